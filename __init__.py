@@ -1,0 +1,1 @@
+"""Pliant: soft bodies, particles, fluids and robots for Blender."""

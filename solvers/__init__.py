@@ -1,0 +1,31 @@
+"""The engine. It needs no Blender, and loads each solver on first use so that importing it costs nothing."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Attachment": "attachment",
+    "BarycentricMapping": "mapping.barycentric",
+    "Collider": "collider",
+    "Elastic": "materials",
+    "FemBody": "fem.body",
+    "ForceField": "fields",
+    "Muscle": "materials",
+    "Plastic": "materials",
+    "PliantError": "errors",
+    "TetMesh": "geometry.tetmesh",
+    "World": "world",
+    "read_tets": "formats.read_tets",
+    "tetrahedralize": "geometry.tetrahedralize",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

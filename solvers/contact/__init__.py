@@ -1,0 +1,1 @@
+"""Frictional contact between surfaces."""

@@ -1,0 +1,33 @@
+"""The surface that a body touches with, and how it follows the body."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Array
+
+
+@dataclass(eq=False)
+class ContactShape:
+    """Triangles whose v vertices are each a weighted sum of four carriers.
+
+    Each vertex also has an *inner point*, a little way into the material behind it. A surface that lies between the
+    two has been penetrated, which tells the sides apart with no history and no trust in the winding of triangles.
+    """
+
+    triangles: Array  # (t, 3) int32
+    carriers: Array  # (v, 4) int32
+    weights: Array  # (v, 4), rows sum to one
+    inner_weights: Array  # (v, 4), the inner points from the same carriers
+    size: float  # m; the body's extent, which scales the contact gap
+    links: Array | None = None  # (v,) int32 for rigid surfaces; a link never touches itself
+    ignored_links: Array | None = None  # (k, 2) int32, further pairs of links that never touch
+
+    def apply(self, carriers: Array) -> Array:
+        """(c, 3) positions or velocities → (v, 3)."""
+        return np.einsum("vk,vkd->vd", self.weights, carriers[self.carriers])
+
+    def apply_transpose(self, forces: Array, carrier_count: int) -> Array:
+        """(v, 3) forces or impulses → (c, 3)."""
+        shares = (self.weights[:, :, None] * forces[:, None, :]).reshape(-1, 3)
+        return np.stack([np.bincount(self.carriers.ravel(), column, carrier_count) for column in shares.T], axis=1)

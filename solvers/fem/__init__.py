@@ -1,0 +1,1 @@
+"""Soft bodies on linear tetrahedra."""

@@ -1,0 +1,1 @@
+"""Meshes and the queries on them."""

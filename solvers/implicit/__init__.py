@@ -1,0 +1,1 @@
+"""One minimisation a substep for all the bodies that are solved implicitly, with their contacts."""

@@ -1,0 +1,16 @@
+"""The sizes past which work is refused, before any memory is taken."""
+
+from .errors import PliantError
+
+MAX_TRIANGLES = 20_000_000
+MAX_TETS = 2_000_000
+MAX_PARTICLES = 50_000_000
+MAX_CELLS = 512**3
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_SUBSTEPS = 100_000
+
+
+def refuse_past(limit: int, count: float, what: str, way_out: str) -> None:
+    """Raise if `count` of `what` (a plural noun, with its owner) is past `limit`."""
+    if count > limit:
+        raise PliantError(f"{count:,.0f} {what} is past the limit of {limit:,}. {way_out}")

@@ -1,0 +1,1 @@
+"""Mappings carry positions from a mechanical model to a surface, and forces back."""
