@@ -76,3 +76,54 @@ class Plastic(Elastic):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("yield_stress", using=checks.positive)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snow(Elastic):
+    """For MPM. It packs or breaks past the critical strains, and is e^(hardening · volume lost) times stiffer for it.
+
+    Stomakhin, Schroeder, Chai, Teran and Selle 2013; the defaults are theirs.
+    """
+
+    young: float = 1.4e5
+    poisson: float = 0.2
+    density: float = 400.0
+    critical_compression: float = 0.025
+    critical_stretch: float = 0.0075
+    hardening: float = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("critical_compression", using=lambda value, what: checks.number(value, what, least=0, most=0.9))
+        self._check("critical_stretch", "hardening", using=checks.non_negative)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sand(Elastic):
+    """For MPM. Drucker-Prager grains, matched in plane strain to Mohr-Coulomb's angle (degrees) and cohesion (Pa)."""
+
+    young: float = 3.5e5
+    poisson: float = 0.3
+    density: float = 1600.0
+    friction_angle: float = 35.0
+    cohesion: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("friction_angle", using=lambda value, what: checks.number(value, what, least=0, most=75))
+        self._check("cohesion", using=checks.non_negative)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goo(Elastic):
+    """For MPM. It flows with `viscosity` Pa·s once its von Mises stress passes `yield_stress` Pa, as Bingham's does."""
+
+    young: float = 5e4
+    poisson: float = 0.4
+    density: float = 1000.0
+    viscosity: float = 10.0
+    yield_stress: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("viscosity", "yield_stress", using=checks.non_negative)
