@@ -8,6 +8,7 @@ MAX_PARTICLES = 50_000_000
 MAX_CELLS = 512**3
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_SUBSTEPS = 100_000
+MAX_LINKS = 500
 
 
 def refuse_past(limit: int, count: float, what: str, way_out: str) -> None:

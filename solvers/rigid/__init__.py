@@ -1,0 +1,1 @@
+"""Rigid bodies, and trees of them in reduced coordinates."""

@@ -1,0 +1,186 @@
+"""Plain descriptions of links and joints, from which a robot is built. Everything is in SI units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+import numpy as np
+
+from .. import checks
+from ..checks import Array
+from ..errors import PliantError
+from ..limits import MAX_LINKS, refuse_past
+
+JOINT_KINDS = ("fixed", "revolute", "continuous", "prismatic", "ball")
+
+
+@dataclass(eq=False)
+class Shape:
+    """A triangle mesh in its link's frame. `missing` marks a placeholder for a file that could not be read."""
+
+    vertices: Array
+    triangles: Array
+    _: KW_ONLY
+    name: str = "Shape"
+    colour: tuple[float, ...] | None = None
+    missing: bool = False
+
+    def __post_init__(self) -> None:
+        self.vertices, self.triangles = checks.triangle_mesh(self.vertices, self.triangles, self.name)
+
+
+@dataclass(eq=False)
+class Link:
+    """A rigid part that touches with its `shapes` and is drawn as its `visuals`.
+
+    `centre` (3,) and `inertia` (3, 3, about the centre) are in the link's frame. Whichever of `mass`, `centre` and
+    `inertia` is None comes from the shapes, or failing them the visuals, filled at `density`.
+    """
+
+    name: str
+    _: KW_ONLY
+    shapes: Sequence[Shape] = ()
+    visuals: Sequence[Shape] = ()
+    mass: float | None = None
+    centre: Array | None = None
+    inertia: Array | None = None
+    density: float = 1000.0
+
+    def __post_init__(self) -> None:
+        self.density = checks.positive(self.density, f"{self.name}'s density")
+        if self.mass is not None:
+            self.mass = checks.positive(self.mass, f"{self.name}'s mass")
+        if self.centre is not None:
+            self.centre = checks.vector(self.centre, f"{self.name}'s centre")
+        if self.inertia is not None:
+            self.inertia = checks.shaped(self.inertia, f"{self.name}'s inertia", (3, 3))
+
+
+@dataclass(eq=False)
+class Joint:
+    """Carries link `child` on link `parent`. At position zero, the child's frame is at `origin` in the parent's.
+
+    It turns about, or slides along, `axis` in the child's frame, from `lower` to `upper`. For a ball joint these bound
+    the twist about the axis, and `swing` bounds how far the axis tilts. `damping` is viscous, `friction` is dry, and
+    `effort` bounds the drive. A joint that `mimic`s another stays at `multiplier` times its position plus `offset`.
+    """
+
+    name: str
+    kind: str
+    parent: str
+    child: str
+    _: KW_ONLY
+    origin: Array = field(default_factory=lambda: np.eye(4))
+    axis: Array = field(default_factory=lambda: np.array([0.0, 0.0, 1.0]))
+    lower: float = -math.inf
+    upper: float = math.inf
+    swing: float = math.inf
+    damping: float = 0.0
+    friction: float = 0.0
+    effort: float = math.inf
+    mimic: str | None = None
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        what = f"Joint {self.name!r}"
+        checks.choice(self.kind, f"{what}'s kind", JOINT_KINDS)
+        self.origin = rigid_pose(self.origin, f"{what}'s origin")
+        axis = checks.vector(self.axis, f"{what}'s axis")
+        if not axis.any() and self.kind != "fixed":
+            raise PliantError(f"{what} has a zero axis. Give the direction it turns about or slides along.")
+        self.axis = axis / (np.linalg.norm(axis) or 1.0)
+        for name, open_end in (("lower", -math.inf), ("upper", math.inf), ("swing", math.inf), ("effort", math.inf)):
+            if getattr(self, name) != open_end:
+                check = checks.number if name in ("lower", "upper") else checks.non_negative
+                setattr(self, name, check(getattr(self, name), f"{what}'s {name} limit"))
+        if self.lower > self.upper:
+            raise PliantError(f"{what}'s lower limit {self.lower:g} is above its upper {self.upper:g}. Swap them.")
+        if self.kind == "continuous":
+            self.lower, self.upper = -math.inf, math.inf
+        self.damping = checks.non_negative(self.damping, f"{what}'s damping")
+        self.friction = checks.non_negative(self.friction, f"{what}'s friction")
+        self.multiplier = checks.number(self.multiplier, f"{what}'s multiplier")
+        self.offset = checks.number(self.offset, f"{what}'s offset")
+
+    @property
+    def dofs(self) -> int:
+        return {"fixed": 0, "ball": 3}.get(self.kind, 1)
+
+
+def rigid_pose(value: Array, what: str) -> Array:
+    """A 4 x 4 rotation and translation, cleaned of the rounding that single precision leaves."""
+    pose = checks.floats(value, what)
+    if pose.shape != (4, 4):
+        raise PliantError(f"{what} has shape {pose.shape}. Give a 4 x 4 matrix.")
+    left, stretches, right = np.linalg.svd(pose[:3, :3])
+    if np.abs(stretches - 1).max() > 1e-3 or np.linalg.det(pose[:3, :3]) < 0:
+        raise PliantError(f"{what} scales, shears or mirrors. Give a rotation and a translation only.")
+    pose[:3, :3], pose[3] = left @ right, (0, 0, 0, 1)
+    return pose
+
+
+def joined(shapes: Sequence[Shape]) -> tuple[Array, Array]:
+    """The vertices and triangles of several shapes, as one mesh."""
+    starts = np.cumsum([0, *(len(shape.vertices) for shape in shapes)])
+    triangles = [shape.triangles + start for shape, start in zip(shapes, starts, strict=False)]
+    return np.concatenate([shape.vertices for shape in shapes]), np.concatenate(triangles).astype(np.int32)
+
+
+def root_first(links: Sequence[Link], joints: Sequence[Joint], owner: str) -> list[int]:
+    """The links' indices with every parent before its children. Raises unless they make one tree."""
+    if not links:
+        raise PliantError(f"{owner} has no links. Give it at least one.")
+    refuse_past(MAX_LINKS, len(links), f"links in {owner}", "Join the parts that move together.")
+    for kind, names in (("links", [link.name for link in links]), ("joints", [joint.name for joint in joints])):
+        seen: set[str] = set()
+        for name in names:
+            if name in seen:
+                raise PliantError(f"{owner} has two {kind} named {name!r}. Rename one.")
+            seen.add(name)
+    index = {link.name: i for i, link in enumerate(links)}
+    carried_by: dict[str, Joint] = {}
+    children: dict[str, list[str]] = {name: [] for name in index}
+    for joint in joints:
+        for name in (joint.parent, joint.child):
+            if name not in index:
+                raise PliantError(
+                    f"{owner}: joint {joint.name!r} names the unknown link {name!r}. Add it, or mend the name."
+                )
+        if joint.child in carried_by:
+            raise PliantError(
+                f"{owner}: joints {carried_by[joint.child].name!r} and {joint.name!r} both carry link "
+                f"{joint.child!r}, which closes a loop. Remove one, so that the links make a tree."
+            )
+        carried_by[joint.child] = joint
+        children[joint.parent].append(joint.child)
+    roots = [name for name in index if name not in carried_by]
+    order = list(roots)
+    for name in order:
+        order.extend(children[name])
+    if len(order) < len(links):
+        stranded = ", ".join(repr(joint.name) for joint in joints if joint.child not in order)
+        raise PliantError(f"{owner}: the joints {stranded} make a loop. Remove one, so that the links make a tree.")
+    if len(roots) > 1:
+        raise PliantError(f"{owner}: no joints connect links {roots[0]!r} and {roots[1]!r}. Join them, or remove one.")
+    return [index[name] for name in order]
+
+
+def leaders(joints: Sequence[Joint], owner: str) -> dict[str, tuple[str, float, float]]:
+    """For each movable joint, the (independent joint, multiplier, offset) that gives its position."""
+    by_name = {joint.name: joint for joint in joints if joint.dofs}
+    result = {}
+    for joint in by_name.values():
+        leader, multiplier, offset, hops = joint, 1.0, 0.0, 0
+        while leader.mimic is not None:
+            followed = by_name.get(leader.mimic)
+            if followed is None or followed.dofs != 1 or leader.dofs != 1:
+                raise PliantError(
+                    f"{owner}: joint {leader.name!r} cannot mimic {leader.mimic!r}. "
+                    "Both must be revolute, continuous or prismatic joints of this robot."
+                )
+            if (hops := hops + 1) > len(by_name):
+                raise PliantError(f"{owner}: joint {joint.name!r} is in a loop of mimics. Let one of them lead.")
+            leader, multiplier, offset = followed, multiplier * leader.multiplier, offset + multiplier * leader.offset
+        result[joint.name] = leader.name, multiplier, offset
+    return result
