@@ -1,0 +1,73 @@
+"""Simple shapes, as outward (vertices, triangles) or as tets."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import Array
+from .tetmesh import TetMesh
+from .triangles import weld
+
+# Corner k of a cell is at (k & 1, k >> 1 & 1, k >> 2).
+CELL_CORNERS = np.array([corner[::-1] for corner in itertools.product((0, 1), repeat=3)])
+# Five tets to a cell: four cut off the corners, listed first in each, and one is left in the middle. Neighbours are
+# mirror images, so faces match and no diagonal is preferred. Indexed by the parity of the cell's x + y + z.
+CELL_TETS = np.array(
+    [
+        [[1, 0, 5, 3], [2, 0, 3, 6], [4, 0, 6, 5], [7, 3, 5, 6], [0, 3, 6, 5]],
+        [[0, 1, 2, 4], [3, 1, 7, 2], [5, 1, 4, 7], [6, 2, 7, 4], [1, 2, 4, 7]],
+    ]
+)
+
+
+def box(lower: ArrayLike = (-1, -1, -1), upper: ArrayLike = (1, 1, 1)) -> tuple[Array, Array]:
+    """8 vertices and 12 triangles."""
+    quads = np.array([[0, 2, 3, 1], [4, 5, 7, 6], [0, 1, 5, 4], [2, 6, 7, 3], [0, 4, 6, 2], [1, 3, 7, 5]])
+    return np.where(CELL_CORNERS, upper, lower).astype(np.float64), _split_quads(quads)
+
+
+def sphere(radius: float = 1.0, *, centre: ArrayLike = (0, 0, 0), segments: int = 32) -> tuple[Array, Array]:
+    """A UV sphere of about segments² triangles."""
+    angles = np.linspace(0, np.pi, segments // 2 + 1)
+    spokes = np.sin(angles)
+    spokes[-1] = 0
+    return _revolve(radius * spokes, -radius * np.cos(angles), segments, centre)
+
+
+def torus(
+    major: float = 1.0, minor: float = 0.25, *, centre: ArrayLike = (0, 0, 0), segments: int = 32
+) -> tuple[Array, Array]:
+    """About the z axis, with segments² triangles."""
+    angles = np.append(np.linspace(0, 2 * np.pi, segments // 2, endpoint=False), 0)
+    return _revolve(major + minor * np.cos(angles), minor * np.sin(angles), segments, centre)
+
+
+def join(*meshes: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Several meshes as the parts of one."""
+    starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
+    triangles = np.vstack([faces + start for (_, faces), start in zip(meshes, starts, strict=False)])
+    return np.vstack([vertices for vertices, _ in meshes]), triangles.astype(np.int32)
+
+
+def tet_box(lower: ArrayLike, upper: ArrayLike, cells: tuple[int, int, int]) -> TetMesh:
+    """A lattice with five tets to a cell. Nodes are numbered with x slowest and z fastest."""
+    shape = np.add(cells, 1)
+    points = np.add(lower, np.indices(shape).reshape(3, -1).T / cells * np.subtract(upper, lower))
+    origins = np.indices(cells).reshape(3, -1).T
+    corners = origins[:, None, None] + CELL_CORNERS[CELL_TETS[origins.sum(axis=1) % 2]]
+    return TetMesh(points, np.ravel_multi_index(tuple(corners.reshape(-1, 3).T), shape).reshape(-1, 4))
+
+
+def _revolve(spokes: Array, heights: Array, segments: int, centre: ArrayLike) -> tuple[Array, Array]:
+    turns = np.linspace(0, 2 * np.pi, segments, endpoint=False)
+    rings = [np.outer(spokes, np.cos(turns)), np.outer(spokes, np.sin(turns)), np.outer(heights, np.ones(segments))]
+    here = np.arange(len(spokes) * segments).reshape(-1, segments)
+    beside = np.roll(here, -1, axis=1)
+    quads = np.stack([here[:-1], beside[:-1], beside[1:], here[1:]], axis=2).reshape(-1, 4)
+    vertices, triangles, _ = weld(np.stack(rings, axis=2).reshape(-1, 3), _split_quads(quads))
+    return vertices + np.asarray(centre), triangles
+
+
+def _split_quads(quads: Array) -> Array:
+    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3).astype(np.int32)

@@ -1,0 +1,114 @@
+"""The mechanical model of a soft body."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array, Strict
+from ..errors import PliantError
+from ..limits import MAX_TETS, refuse_past
+
+FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # Outward; face k is opposite corner k.
+EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
+_FLAT = 1e-9  # Volume over the cube of the size, below which a tet is rounding error.
+
+
+class TetMesh(Strict):
+    """Nodes and tets. Tets of either orientation are stored positive; flat ones are left out; unused nodes stay."""
+
+    points: Array  # (n, 3) float64, m
+    tets: Array  # (m, 4) int32
+    fill: Array  # (m,) the share of each tet that is material, in (0, 1]
+    tet_volumes: Array  # (m,) geometric, m³
+    kept: Array  # (m,) the row that each tet had in the input
+    source: tuple[Array, Array] | None  # the vertices and triangles that it was made from
+    # Where cells are doubled at a narrow gap: sparse (source triangles, nodes), true for the copies that carry each.
+    sides: Any
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        tets: ArrayLike,
+        *,
+        fill: ArrayLike | None = None,
+        source: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> None:
+        if hasattr(tets, "__len__"):
+            refuse_past(MAX_TETS, len(tets), "tets", "Use a coarser mesh.")  # type: ignore[arg-type]
+        self.points = checks.points(points, "The tet mesh's points")
+        corners = checks.indices(tets, "The tet mesh's tets", len(self.points), width=4)
+        shares = checks.shaped(1.0 if fill is None else fill, "The tet mesh's fill", (len(corners),))
+        if ((shares <= 0) | (shares > 1)).any():
+            raise PliantError("The tet mesh's fill is out of range. Give shares above 0 and up to 1.")
+
+        edges = self.points[corners[:, 1:]] - self.points[corners[:, :1]]
+        volumes = _edge_volumes(edges)
+        corners[volumes < 0] = corners[volumes < 0][:, [0, 1, 3, 2]]
+        self.kept = np.flatnonzero(np.abs(volumes) > _FLAT * np.abs(edges).max(axis=(1, 2), initial=0) ** 3)
+        if len(self.kept) == 0:
+            raise PliantError("The tet mesh has no tets, or only flat ones, and encloses no volume. Give it some.")
+        self.tets, self.fill, self.tet_volumes = corners[self.kept], shares[self.kept], np.abs(volumes[self.kept])
+        self.source = None if source is None else checks.triangle_mesh(*source, "The tet mesh's source")
+        self.sides = None
+        self._boundary: Array | None = None
+
+    def __repr__(self) -> str:
+        return f"TetMesh({len(self.points)} nodes, {len(self.tets)} tets, {self.volume:.4g} m³)"
+
+    @property
+    def volume(self) -> float:
+        """Of the material, which may fill a tet only in part."""
+        return float((self.fill * self.tet_volumes).sum())
+
+    @property
+    def cell_size(self) -> float:
+        """The side of a cube that holds five average tets."""
+        return float(np.cbrt(5 * self.tet_volumes.mean()))
+
+    def surface(self) -> Array:
+        """(t, 3) int32 outward triangles, as indices into `points`."""
+        return self.tets[self.surface_tets()[:, None], FACES[self._boundary_faces() % 4]]
+
+    def surface_tets(self) -> Array:
+        """(t,) the tet behind each triangle of `surface`."""
+        return self._boundary_faces() // 4
+
+    def _boundary_faces(self) -> Array:
+        if self._boundary is None:
+            self._boundary = boundary_faces(self.tets)
+        return self._boundary
+
+
+def signed_volumes(points: Array, tets: Array) -> Array:
+    return _edge_volumes(points[tets[:, 1:]] - points[tets[:, :1]])
+
+
+def _edge_volumes(edges: Array) -> Array:
+    return np.einsum("md,md->m", np.cross(edges[:, 0], edges[:, 1]), edges[:, 2]) / 6
+
+
+def shared_faces(tets: Array) -> tuple[Array, Array]:
+    """Pairs of faces, each as 4 · tet + corner opposite, that have the same three nodes."""
+    faces = np.sort(tets[:, FACES].reshape(-1, 3), axis=1).astype(np.int64)
+    leading = faces[:, 0] << 32 | faces[:, 1]
+    order = np.lexsort((faces[:, 2], leading))
+    same = (np.diff(leading[order]) == 0) & (np.diff(faces[order, 2]) == 0)
+    return order[:-1][same], order[1:][same]
+
+
+def boundary_faces(tets: Array) -> Array:
+    """The faces that belong to one tet alone, each as 4 · tet + corner opposite."""
+    alone = np.ones(tets.size, bool)
+    alone[np.concatenate(shared_faces(tets))] = False
+    return np.flatnonzero(alone)
+
+
+def dihedral_angles(points: Array, tets: Array) -> Array:
+    """(m, 6) degrees. A sliver has some near 0 or 180."""
+    corners = points[tets[:, FACES]]
+    normals = np.cross(corners[:, :, 1] - corners[:, :, 0], corners[:, :, 2] - corners[:, :, 0])
+    normals /= np.linalg.norm(normals, axis=2, keepdims=True)
+    cosines = -np.einsum("med,med->me", normals[:, EDGES[:, 0]], normals[:, EDGES[:, 1]])
+    return np.degrees(np.arccos(np.clip(cosines, -1, 1)))

@@ -1,0 +1,125 @@
+"""Array helpers for triangle meshes and the graphs on them."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..checks import Array
+
+_WELD_BITS = 21  # Per axis, so that a position is one 63-bit key.
+
+
+def components(count: int, first: Array, second: Array) -> Array:
+    """(count,) labels from 0, equal for items that the pairs join."""
+    graph = sparse.coo_matrix((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def sum_by(labels: Array, rows: Array, count: int) -> Array:
+    """(count, k) sums of the (n, k) rows that share a label."""
+    return np.stack([np.bincount(labels, column, count) for column in rows.T], axis=1)
+
+
+def best_by(labels: Array, scores: Array) -> Array:
+    """For each label that occurs, in rising order, the first item with its highest score."""
+    highest = np.full(labels.max(initial=-1) + 1, -np.inf)
+    np.maximum.at(highest, labels, scores.astype(np.float64, copy=False))
+    winners = np.flatnonzero(scores == highest[labels])
+    return winners[np.unique(labels[winners], return_index=True)[1]]
+
+
+def expand(counts: Array) -> tuple[Array, Array]:
+    """Item i repeated counts[i] times, and the number of each repeat from 0."""
+    items = np.repeat(np.arange(len(counts)), counts)
+    return items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]
+
+
+def unit(vectors: Array) -> Array:
+    """Rows scaled to length one; zero rows stay zero."""
+    return vectors / np.maximum(lengths(vectors), 1e-150)[:, None]
+
+
+def lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
+
+
+def area_vectors(vertices: Array, triangles: Array) -> Array:
+    """(t, 3) normals, each as long as its triangle's area."""
+    first = vertices[triangles[:, 0]]
+    return np.cross(vertices[triangles[:, 1]] - first, vertices[triangles[:, 2]] - first) / 2
+
+
+def centroids(vertices: Array, triangles: Array) -> Array:
+    return (vertices[triangles[:, 0]] + vertices[triangles[:, 1]] + vertices[triangles[:, 2]]) / 3
+
+
+def cone_volumes(vertices: Array, triangles: Array, apex: Array) -> Array:
+    """(t,) signed volumes between each triangle and `apex`; a closed mesh's sum to its own."""
+    return np.einsum("td,td->t", vertices[triangles[:, 0]] - apex, area_vectors(vertices, triangles)) / 3
+
+
+def vertex_normals(vertices: Array, triangles: Array) -> Array:
+    """(n, 3) unit normals weighted by angle, so that they do not depend on how faces were cut into triangles."""
+    normals = unit(area_vectors(vertices, triangles))
+    sides = [unit(vertices[triangles[:, (k + 1) % 3]] - vertices[triangles[:, k]]) for k in range(3)]
+    total = np.zeros_like(vertices)
+    for k in range(3):
+        angles = np.arccos(np.clip(-np.einsum("td,td->t", sides[k], sides[k - 1]), -1, 1))
+        total += sum_by(triangles[:, k], normals * angles[:, None], len(vertices))
+    return unit(total)
+
+
+def edge_keys(triangles: Array) -> Array:
+    """(3t,) one number for each undirected edge; entry 3t + k is the edge from corner k to the next."""
+    start, end = triangles.ravel().astype(np.int64), triangles[:, [1, 2, 0]].ravel().astype(np.int64)
+    return np.minimum(start, end) << 32 | np.maximum(start, end)
+
+
+def edge_ends(keys: Array) -> tuple[Array, Array]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def next_around_edges(triangles: Array) -> Array:
+    """(3t,) the next entry, in a cycle, among those on the same edge; itself on a border."""
+    keys = edge_keys(triangles)
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    following = np.roll(order, -1)
+    following[np.append(starts[1:], len(keys)) - 1] = order[starts]
+    result = np.empty_like(order)
+    result[order] = following
+    return result
+
+
+def compact(points: Array, items: Array) -> tuple[Array, Array, Array]:
+    """The points that the items use, the items renumbered, and each kept point's old index."""
+    used = np.zeros(len(points), bool)
+    used[items] = True
+    return points[used], (np.cumsum(used, dtype=np.int32) - 1)[items], np.flatnonzero(used).astype(np.int32)
+
+
+def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
+    """Join vertices that coincide, and drop loose vertices and collapsed or repeated faces.
+
+    Returns the vertices, the triangles, and the row that each triangle had. Two faces back to back are a wall between
+    touching parts and both go, unless most faces are so, which is a mesh made double-sided.
+    """
+    vertices, triangles, _ = compact(vertices, triangles)
+    extent = np.maximum(np.ptp(vertices, axis=0), 1e-150)
+    steps = np.rint((vertices - vertices.min(axis=0)) / extent * (2**_WELD_BITS - 2)).astype(np.int64)
+    keys = (steps[:, 0] << _WELD_BITS | steps[:, 1]) << _WELD_BITS | steps[:, 2]
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    triangles = first[inverse][triangles]
+
+    a, b, c = triangles.T
+    rows = np.flatnonzero((a != b) & (b != c) & (c != a))
+    a, b, c = triangles[rows].T
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    leading, middle = low << 32 | high, a + b + c - low - high
+    order = np.lexsort((middle, leading))
+    starts = (np.diff(leading[order], prepend=-1) != 0) | (np.diff(middle[order], prepend=-1) != 0)
+    turns = np.sign(b - a) * np.sign(c - b) * np.sign(c - a)
+    one_sided = np.bincount(np.cumsum(starts) - 1, turns[order]) != 0
+    chosen = order[starts]
+    rows = rows[np.sort(chosen[one_sided] if 2 * one_sided.sum() > len(chosen) else chosen)]
+    return *compact(vertices, triangles[rows])[:2], rows
