@@ -4,6 +4,7 @@ from .errors import PliantError
 
 MAX_TRIANGLES = 20_000_000
 MAX_TETS = 2_000_000
+MAX_FILE_NODES = 10_000_000  # Nodes, or cells of any kind, in an imported file.
 MAX_PARTICLES = 50_000_000
 MAX_CELLS = 512**3
 MAX_FILE_BYTES = 2 * 1024**3
