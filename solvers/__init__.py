@@ -13,6 +13,7 @@ _HOMES = {
     "Goo": "materials",
     "MpmBody": "mpm.body",
     "Muscle": "materials",
+    "ParticleMapping": "mapping.particles",
     "Plastic": "materials",
     "PliantError": "errors",
     "Sand": "materials",
@@ -20,6 +21,8 @@ _HOMES = {
     "TetMesh": "geometry.tetmesh",
     "World": "world",
     "read_tets": "formats.read_tets",
+    "sample_volume": "geometry.sampling",
+    "surface_particles": "geometry.surfacing",
     "tetrahedralize": "geometry.tetrahedralize",
 }
 __all__ = sorted(_HOMES)

@@ -1,0 +1,78 @@
+"""Carries a mesh on the particles that fill it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from .. import checks
+from ..checks import Array, Strict
+from ..errors import PliantError
+from .particle_weights import fit_weights
+
+_NEIGHBOURS = 32
+
+
+class ParticleMapping(Strict):
+    """Each of the (v, 3) `points` follows the affine motion that best fits the (n, 3) `particles` near it at rest.
+
+    The rest pose and any affine motion are exact. The one exception is where the particles lie in a plane or a line:
+    there a point's height above them keeps its direction.
+    """
+
+    def __init__(self, particles: ArrayLike, points: ArrayLike) -> None:
+        self._rest = checks.points(particles, "The mapping's particles")
+        self._points = checks.points(points, "The mapping's points")
+        tree = cKDTree(self._rest)
+        count = min(_NEIGHBOURS, len(self._rest))
+        distances, near = tree.query(self._points, np.arange(1, count + 2))
+        self._near = np.ascontiguousarray(near[:, :count], np.int32)
+        gaps = tree.query(self._rest[:: len(self._rest) // 500 + 1], [min(5, count)])[0]
+        self._spacing = float(np.median(gaps)) or float(distances[:, 0].max()) or 1.0
+        # Weights fade to nothing at the first particle left out, so they vary smoothly from point to point.
+        self._radii = np.minimum(distances[:, -1], 2 * distances[:, -2]) + 1e-3 * self._spacing
+        self.refit(self._rest)
+
+    def refit(self, positions: ArrayLike, *, ids: ArrayLike | None = None) -> None:
+        """Allow for what has been cut, torn or removed by the time the particles are at `positions`.
+
+        `ids` gives each row's index among the rest particles; higher ids, of particles added since, are ignored. A
+        point by a cut stays on the side of its nearest particle, and one whose particles are all gone falls onto the
+        nearest that is left. Nothing is remembered from earlier calls.
+        """
+        now = checks.floats(positions, "The particles' positions")
+        known = np.arange(len(self._rest)) if ids is None else checks.indices(ids, "The particles' ids", 2**31)
+        now = checks.shaped(now, "The particles' positions", (len(known), 3))
+        original = np.flatnonzero(known < len(self._rest))
+        row_of = np.full(len(self._rest), -1, np.int32)
+        row_of[known[original]] = original
+        rows = row_of[self._near]
+        weights, self._offsets = fit_weights(
+            self._points, self._rest, self._near, self._radii, now, rows, self._spacing
+        )
+        orphans = np.flatnonzero(rows.max(axis=1) < 0)
+        if not len(original):
+            self._offsets[:] = self._points.mean(axis=0)
+            self._matrix = sparse.csr_matrix((len(rows), len(now)))
+            return
+        if len(orphans):
+            rows[orphans, 0] = original[cKDTree(self._rest[known[original]]).query(self._points[orphans])[1]]
+            weights[orphans, 0] = 1.0
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        self._matrix = sparse.csr_matrix((weights.ravel(), np.maximum(rows, 0).ravel(), starts), (len(rows), len(now)))
+
+    def apply(self, positions: ArrayLike) -> Array:
+        """(v, 3) places of the points, from the (n, 3) places of the particles."""
+        shape = (self._matrix.shape[1], 3)
+        return self._matrix @ checks.shaped(positions, "The particles' positions", shape) + self._offsets
+
+    def interpolate(self, values: ArrayLike) -> Array:
+        """(v, ...) values at the points, from (n,) or (n, k) values such as velocities on the particles."""
+        clean = checks.floats(values, "The particles' values")
+        if clean.ndim not in (1, 2) or len(clean) != self._matrix.shape[1]:
+            raise PliantError(f"The values have shape {clean.shape}. Give a row for each of the particles.")
+        return self._matrix @ clean
+
+    def apply_transpose(self, forces: ArrayLike) -> Array:
+        """(n, 3) forces on the particles that do the same work as the (v, 3) forces on the points."""
+        return self._matrix.T @ checks.shaped(forces, "The forces", self._points.shape)
