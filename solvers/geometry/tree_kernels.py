@@ -208,7 +208,9 @@ def count_crossings(
 
 
 @kernel
-def sum_solid_angles(links: Array, corners: Array, dipoles: Array, points: Array, stack: Array, windings: Array) -> None:
+def sum_solid_angles(
+    links: Array, corners: Array, dipoles: Array, points: Array, stack: Array, windings: Array
+) -> None:
     """Generalised winding numbers; a far node counts as one dipole (Barill et al. 2018).
 
     `dipoles` rows hold a node's centre, its summed area vectors and the squared distance from which they serve.

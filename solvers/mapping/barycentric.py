@@ -1,0 +1,55 @@
+"""The mapping that moves each point with one tet."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .. import checks
+from ..checks import Array
+from ..geometry.queries import query_points
+from ..geometry.tetmesh import TetMesh
+from . import kernels
+from .base import Mapping, weight_matrix
+from .binding import host_tets, weights_in
+
+
+class BarycentricMapping(Mapping):
+    """Points outside the tets extrapolate from the nearest, so the rest pose and every affine motion are exact.
+
+    `triangles`, over the points, tell it which side of a narrow gap a point belongs to.
+    """
+
+    tets: Array  # (p,) int32, each point's host
+    nodes: Array  # (p, 4) int32
+    weights: Array  # (p, 4), rows sum to one
+
+    def __init__(self, mesh: TetMesh, points: ArrayLike, triangles: ArrayLike | None = None) -> None:
+        super().__init__(mesh)
+        places = query_points(points)
+        faces = None if triangles is None else checks.indices(triangles, "The triangles", len(places), width=3)
+        self.tets = host_tets(mesh, places, faces)
+        self.nodes = mesh.tets[self.tets]
+        self.weights = weights_in(mesh, self.tets, places)
+
+    def __len__(self) -> int:
+        return len(self.tets)
+
+    def _apply(self, positions: Array) -> Array:
+        result = np.empty((len(self), 3))
+        kernels.gather(self.nodes, self.weights, positions, result)
+        return result
+
+    def _apply_transpose(self, forces: Array) -> Array:
+        result = np.zeros_like(self.mesh.points)
+        kernels.scatter(self.nodes, self.weights, forces, result)
+        return result
+
+    def _blend(self, values: Array) -> Array:
+        return self._convex_weights @ values
+
+    @cached_property
+    def _convex_weights(self) -> sparse.csr_matrix:
+        weights = np.maximum(self.weights, 0)
+        return weight_matrix(self.nodes, weights / weights.sum(axis=1, keepdims=True), len(self.mesh.points))

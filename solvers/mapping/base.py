@@ -1,0 +1,72 @@
+"""What every mapping offers."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .. import checks
+from ..checks import Array, Strict
+from ..errors import PliantError
+from ..geometry.tetmesh import TetMesh
+
+
+class Mapping(Strict, ABC):
+    """A linear map from a tet mesh's n nodes to p points."""
+
+    mesh: TetMesh
+
+    def __init__(self, mesh: TetMesh) -> None:
+        if not isinstance(mesh, TetMesh):
+            raise PliantError(f"A mapping was given {type(mesh).__name__} for its mesh. Give it a TetMesh.")
+        self.mesh = mesh
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of points."""
+
+    def apply(self, positions: ArrayLike) -> Array:
+        """(n, 3) positions or velocities of the nodes → (p, 3)."""
+        return self._apply(checks.shaped(positions, "The nodes' positions", self.mesh.points.shape))
+
+    def apply_transpose(self, forces: ArrayLike) -> Array:
+        """(p, 3) forces on the points → (n, 3) forces on the nodes that do the same work."""
+        return self._apply_transpose(checks.shaped(forces, "The points' forces", (len(self), 3)))
+
+    def node_values(self, values: ArrayLike) -> Array:
+        """(n,) or (n, k) → one for each point, never outside the range of the nodes around it."""
+        return self._blend(per_item(values, len(self.mesh.points), "node"))
+
+    def tet_values(self, values: ArrayLike) -> Array:
+        """(m,) or (m, k), such as stress → one for each point, averaged at the nodes so that no tets show."""
+        return self._blend(self._node_averages @ per_item(values, len(self.mesh.tets), "tet"))
+
+    @cached_property
+    def _node_averages(self) -> sparse.csr_matrix:
+        tets, amounts = self.mesh.tets, np.repeat(self.mesh.fill * self.mesh.tet_volumes, 4)
+        shares = amounts / np.bincount(tets.ravel(), amounts)[tets.ravel()]
+        return weight_matrix(tets, shares, len(self.mesh.points)).T.tocsr()
+
+    @abstractmethod
+    def _apply(self, positions: Array) -> Array: ...
+
+    @abstractmethod
+    def _apply_transpose(self, forces: Array) -> Array: ...
+
+    @abstractmethod
+    def _blend(self, values: Array) -> Array: ...
+
+
+def weight_matrix(columns: Array, weights: Array, width: int) -> sparse.csr_matrix:
+    """The matrix whose row i holds weights[i] at columns[i]."""
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    return sparse.csr_matrix((weights.ravel(), columns.ravel(), starts), shape=(len(columns), width), copy=True)
+
+
+def per_item(values: ArrayLike, count: int, item: str) -> Array:
+    result = checks.floats(values, f"The {item} values")
+    if result.ndim not in (1, 2) or len(result) != count:
+        raise PliantError(f"The {item} values have shape {result.shape}. Give {count} rows, one for each {item}.")
+    return result

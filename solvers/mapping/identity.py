@@ -1,0 +1,16 @@
+"""The mapping whose points are the nodes themselves."""
+
+from ..checks import Array
+from .base import Mapping
+
+
+class IdentityMapping(Mapping):
+    """One point for each node, in their order."""
+
+    def __len__(self) -> int:
+        return len(self.mesh.points)
+
+    def _apply(self, positions: Array) -> Array:
+        return positions
+
+    _apply_transpose = _blend = _apply
