@@ -1,0 +1,45 @@
+"""The kinds of volume cell, and how each is split into tets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Array
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`faces` list corners in order round each face. Cells of higher order have their corners first."""
+
+    plural: str
+    corners: int
+    tets: int
+    faces: tuple[tuple[int, ...], ...]
+
+
+TET = Shape("tets", 4, 1, ((0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3)))
+PYRAMID = Shape("pyramids", 5, 2, ((0, 1, 2, 3), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)))
+WEDGE = Shape("wedges", 6, 3, ((0, 1, 2), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)))
+HEX = Shape("hexahedra", 8, 6, ((0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)))
+VOXEL = Shape("hexahedra", 8, 6, ((0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (1, 3, 7, 5), (3, 2, 6, 7), (2, 0, 4, 6)))
+
+
+def split(shape: Shape, cells: Array) -> Array:
+    """(t, 4) tets that fill (m, corners) `cells`, with no new nodes.
+
+    Each cell is a cone from its lowest node to its other faces, and each quad is cut from its own lowest node, so
+    neighbours agree on the face that they share.
+    """
+    if shape is TET:
+        return cells
+    apexes = cells.min(axis=1, keepdims=True)
+    parts = []
+    for face in shape.faces:
+        rings = cells[:, face]
+        opposite = (rings != apexes).all(axis=1)
+        rings = rings[opposite]
+        rings = np.take_along_axis(rings, (rings.argmin(axis=1)[:, None] + np.arange(len(face))) % len(face), axis=1)
+        parts += [np.hstack([apexes[opposite], rings[:, [0, k, k + 1]]]) for k in range(1, len(face) - 1)]
+    tets = np.concatenate(parts)
+    # Some meshers write a wedge as a hexahedron with repeated nodes.
+    return tets[np.diff(np.sort(tets, axis=1), axis=1).all(axis=1)]

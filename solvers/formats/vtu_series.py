@@ -1,0 +1,97 @@
+"""Writes moving tets and their fields for ParaView: one .vtu file a frame, listed with their times in a .pvd."""
+
+import base64
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array, Strict
+from ..errors import PliantError
+
+_VTK_TETRA = 10
+_NUMBER_TYPES = {"Float64": "<f8", "Float32": "<f4", "Int32": "<i4", "UInt8": "u1"}
+
+
+class VtuSeries(Strict):
+    """The series `path` (a .pvd), whose frames go into a folder of the same name. It is whole after every `add`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        file = Path(os.path.expanduser(path))
+        self._path = file if file.suffix.lower() == ".pvd" else Path(f"{file}.pvd")
+        self._index = Element("VTKFile", type="Collection", version="1.0")
+        self._frames = SubElement(self._index, "Collection")
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    def add(
+        self,
+        time: float,
+        points: ArrayLike,
+        tets: ArrayLike,
+        *,
+        point_fields: Mapping[str, ArrayLike] | None = None,
+        cell_fields: Mapping[str, ArrayLike] | None = None,
+    ) -> Path:
+        """Write the frame at `time` (s) and return its file. A field has one number, vector or 3 x 3 tensor a row."""
+        time = checks.number(time, "The frame's time")
+        places = checks.points(points, "The frame's points")
+        corners = checks.indices(tets, "The frame's tets", len(places), width=4)
+        root = Element(
+            "VTKFile", type="UnstructuredGrid", version="1.0", byte_order="LittleEndian", header_type="UInt64"
+        )
+        grid = SubElement(root, "UnstructuredGrid")
+        piece = SubElement(grid, "Piece", NumberOfPoints=str(len(places)), NumberOfCells=str(len(corners)))
+        _add_fields(SubElement(piece, "PointData"), point_fields or {}, len(places))
+        _add_fields(SubElement(piece, "CellData"), cell_fields or {}, len(corners))
+        _add_array(SubElement(piece, "Points"), "points", places, "Float64")
+        cells = SubElement(piece, "Cells")
+        _add_array(cells, "connectivity", corners.ravel(), "Int32")
+        _add_array(cells, "offsets", 4 * np.arange(1, len(corners) + 1), "Int32")
+        _add_array(cells, "types", np.full(len(corners), _VTK_TETRA), "UInt8")
+
+        name = f"{self._path.stem}/{len(self._frames):06d}.vtu"
+        _write(root, self._path.parent / name)
+        SubElement(self._frames, "DataSet", timestep=repr(time), file=name)
+        _write(self._index, self._path)
+        return self._path.parent / name
+
+
+def _add_fields(parent: Element, fields: Mapping[str, ArrayLike], rows: int) -> None:
+    for name, field in fields.items():
+        values = checks.floats(field, f"The field {name!r}")
+        if values.shape[:1] != (rows,):
+            raise PliantError(f"The field {name!r} has shape {values.shape}. Give it {rows} rows.")
+        _add_array(parent, "".join(filter(str.isprintable, name)), values, "Float32")
+
+
+def _add_array(parent: Element, name: str, values: Array, kind: str) -> None:
+    data = values.astype(_NUMBER_TYPES[kind]).tobytes()
+    element = SubElement(parent, "DataArray", type=kind, Name=name, format="binary")
+    if values.ndim > 1:
+        element.set("NumberOfComponents", str(np.prod(values.shape[1:])))
+    element.text = base64.b64encode(len(data).to_bytes(8, "little") + data).decode()
+
+
+def _write(root: Element, file: Path) -> None:
+    """Through a second name, so that a reader never meets half a file."""
+    partial = file.with_name(f"{file.name}.partial")
+    ElementTree.indent(root)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+        partial.replace(file)
+    except OSError as fault:
+        with suppress(OSError):
+            partial.unlink()
+        raise PliantError(
+            f"Cannot write {file}: {fault.strerror}. Choose a folder with room that you may write to."
+        ) from None
