@@ -13,9 +13,9 @@ from .protocol import State, Thing
 
 _CHUNK = 8192  # Points at a time, so that temporaries stay in the processor's cache.
 _MODES = 24
-_EDDY_WAVENUMBER = 4.0  # With the next, gives the correlation length and the spread of Blender's turbulence.
-_EDDY_RMS = 0.18
-_GUST_RMS = 0.4  # The spread of Blender's Noise Amount of 1.
+_EDDY_WAVENUMBER = 4.4  # With the next, gives the correlation length and the spread of Blender's turbulence.
+_EDDY_RMS = 0.175
+_GUST_RMS = 0.36  # The spread of Blender's Noise Amount of 1.
 
 
 def _one_of(*options: str) -> Checked[str]:
@@ -46,6 +46,7 @@ class ForceField(Thing):
 
     Settings are named and act as in Blender's `FieldSettings`, and are in units of `unit_length` metres; `pose` is in
     metres. `strength` is an acceleration and `flow` a rate (1/s). A `distance_max` or `radial_max` of None is no limit.
+    The two drags mean what they say; Blender's particles feel its Linear and Quadratic the other way round.
     """
 
     kind = _one_of("force", "wind", "vortex", "turbulence", "drag")

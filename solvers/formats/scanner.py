@@ -86,7 +86,7 @@ class Scanner:
         """A whole number that is text even in a binary file."""
         position, word = self.position, self.word()
         if not re.fullmatch(rb"[+-]?\d+", word):
-            raise self._not_a_number(word, position) if word else cut_short()
+            raise self._not_a_number(word, position)
         return int(word)
 
     def integer(self, kind: DTypeLike = "i4") -> int:
@@ -160,6 +160,8 @@ class Scanner:
             raise self._not_a_number(word, start) from None
 
     def _not_a_number(self, word: bytes, start: int) -> PliantError:
+        if self.data.endswith(word):
+            return cut_short()
         line = self._line_number(self.data.find(word, start))
         if re.fullmatch(rb"[+-]?\d+,\d+([eE][+-]?\d+)?", word):
             return PliantError(f"Line {line} has {quoted(word)}, with a comma. Export it with decimal points.")

@@ -43,7 +43,7 @@ def sizes_between(offsets: Array, length: int) -> Array:
 
 def read_vtk(data: bytes) -> Cells:
     scan, cells = Scanner(data), Cells()
-    scan.skip_past(rb"# *vtk")
+    scan.skip_past(b"vtk")
     scan.line()
     title = scan.position
     scan.line()
@@ -58,7 +58,8 @@ def read_vtk(data: bytes) -> Cells:
 
     _find(scan, b"points")
     count = checked_count(scan.text_integer(), "nodes")
-    cells.add_nodes(np.arange(count), scan.numbers(3 * count, _number_type(scan)).reshape(count, 3))
+    points = scan.numbers(3 * count, _number_type(scan)).reshape(count, 3)
+    cells.add_nodes(np.arange(count), points)
     scan.end_of_numbers()
 
     _find(scan, b"cells")
