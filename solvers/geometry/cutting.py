@@ -31,9 +31,9 @@ class Pieces:
 
     def find(self, triangles: Array, cells: Array) -> Array:
         """The piece of each triangle in each cell, or -1."""
-        rank = position_in(self.surface_cells, cells)
+        rank = tri.position_in(self.surface_cells, cells)
         return np.where(
-            rank < 0, -1, position_in(self._keys, triangles.astype(np.int64) * len(self.surface_cells) + rank)
+            rank < 0, -1, tri.position_in(self._keys, triangles.astype(np.int64) * len(self.surface_cells) + rank)
         )
 
     def having(self, bit: int) -> Array:
@@ -52,12 +52,6 @@ class Segments:
     ends: tuple[Array, Array]  # pairs of a segment and a triangle that it meets
     material: float  # the volume that the rays see, in cells
     covered: float  # the same for the closed mesh, with overlaps counted as often as they are covered
-
-
-def position_in(sorted_keys: Array, keys: Array) -> Array:
-    """Where each key is, or -1."""
-    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[places] == keys, places, -1)
 
 
 class Cutter:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..checks import Array
 from . import triangles as tri
-from .cutting import Cutter, Pieces, Segments, position_in
+from .cutting import Cutter, Pieces, Segments
 from .lattice import Lattice
 from .lattice_kernels import EDGE_BIT, FACE_BIT, TET_BIT
 from .primitives import CELL_CORNERS, CELL_TETS
@@ -110,7 +110,7 @@ def _find_lumps(cutter: Cutter, lattice: Lattice, rays: int, pieces: Pieces, seg
         within.append([piece, pieces.find(cutter.neighbours[pieces.triangles[piece], axis], pieces.cells[piece])])
         segment, triangle = these.ends
         within.append([start + segment, pieces.find(triangle, these.cells[segment])])
-        surface_cell = position_in(pieces.surface_cells, these.cells)
+        surface_cell = tri.position_in(pieces.surface_cells, these.cells)
         plain = start + np.flatnonzero(surface_cell < 0)
         within.append([plain, len(cells) + rank[plain]])
         segment, place = (column[surface_cell[these.crossings[0]] >= 0] for column in these.crossings)

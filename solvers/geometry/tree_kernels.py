@@ -6,8 +6,6 @@ The second child follows the first. Items are stored in the tree's order, triang
 
 import math
 
-import numpy as np
-
 from ..checks import Array
 from ..jit import exact_kernel, inlined, kernel
 
@@ -69,7 +67,7 @@ def split_items(centres: Array, order: Array, links: Array) -> int:
                     for d in range(3):
                         centres[item, d], centres[middle, d] = centres[middle, d], centres[item, d]
                     middle += 1
-            if middle == start or middle == end or depth > _BALANCE_DEPTH:
+            if not start < middle < end or depth > _BALANCE_DEPTH:
                 middle = (start + end) // 2
             links[node, 0] = count
             links[count, 1], links[count, 2] = start, middle
@@ -103,10 +101,9 @@ def _along(offset: Vector, edge: Vector) -> tuple[float, float]:
 
 
 @inlined
-def _nearest_on_triangle(corners: Array, item: int, point: Vector, bound: float) -> Vector:
+def nearest_on_triangle(a: Vector, b: Vector, c: Vector, point: Vector, bound: float) -> Vector:
     """The squared distance and the weights of the second and third corners; it may give up at `bound`."""
-    a, b = row(corners, item, 0), row(corners, item, 3)
-    ab, ac, ap = minus(b, a), minus(row(corners, item, 6), a), minus(point, a)
+    ab, ac, ap = minus(b, a), minus(c, a), minus(point, a)
     normal = cross(ab, ac)
     area = dot(normal, normal)
     if area > 1e-24 * dot(ab, ab) * dot(ac, ac):
@@ -148,7 +145,8 @@ def find_closest(
                 top += 2
                 continue
             for item in range(links[node, 1], links[node, 2]):
-                distance, v, w = _nearest_on_triangle(corners, item, point, best)
+                a, b, c = row(corners, item, 0), row(corners, item, 3), row(corners, item, 6)
+                distance, v, w = nearest_on_triangle(a, b, c, point, best)
                 if distance < best:
                     best, best_v, best_w, best_item = distance, v, w, item
         items[index] = best_item

@@ -34,6 +34,12 @@ def expand(counts: Array) -> tuple[Array, Array]:
     return items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]
 
 
+def position_in(sorted_keys: Array, keys: Array) -> Array:
+    """Where each key is, or -1."""
+    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[places] == keys, places, -1)
+
+
 def unit(vectors: Array) -> Array:
     """Rows scaled to length one; zero rows stay zero."""
     return vectors / np.maximum(lengths(vectors), 1e-150)[:, None]
@@ -89,6 +95,12 @@ def next_around_edges(triangles: Array) -> Array:
     result = np.empty_like(order)
     result[order] = following
     return result
+
+
+def without_collapsed(triangles: Array) -> Array:
+    """The triangles whose three corners differ."""
+    a, b, c = triangles.T
+    return triangles[(a != b) & (b != c) & (c != a)]
 
 
 def compact(points: Array, items: Array) -> tuple[Array, Array, Array]:

@@ -1,0 +1,107 @@
+"""Makes the surface that a body touches with from the one that is seen."""
+
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array
+from ..errors import PliantError
+from ..geometry import triangles as tri
+from ..geometry.remesh import resample
+from ..geometry.solid import Shell, Solid
+from ..geometry.tetmesh import TetMesh
+from ..geometry.tree import TriangleTree
+from ..mapping.binding import host_tets, weights_in
+from .shape import ContactShape
+
+_TRIANGLES_PER_CELL = 3.5
+_SMALL_MESH = 1200  # Triangles. Such a mesh keeps all its vertices, and none is reduced further.
+_UNSPACED_BUDGET = 4000
+_LONGEST_EDGE = 1.8  # In spacings; it is the diagonals that reach it.
+_DEPTH = 0.35  # Of the local thickness; an inner point is also no deeper than one spacing.
+_AROUND = tri.unit(np.array(list(itertools.product((-1.0, 0.1, 1.0), repeat=3))))
+
+
+def build_shape(mesh: TetMesh, vertices: ArrayLike | None = None, triangles: ArrayLike | None = None) -> ContactShape:
+    """The shape that stands for a visible surface, carried by the mesh's nodes. With no surface, the tets' own."""
+    visible = (
+        None if vertices is None or triangles is None else checks.triangle_mesh(vertices, triangles, "The surface")
+    )
+    points, faces, nodes = tri.compact(mesh.points, mesh.surface())
+    if visible is None or _is_boundary(mesh, points, faces, *visible):
+        inner = _inner_points(Shell(points, faces, closed=True), points, faces, mesh.cell_size)
+        # Of the tets behind a node, the largest extrapolates least.
+        behind = np.repeat(mesh.surface_tets(), 3)
+        hosts = behind[tri.best_by(faces.ravel(), mesh.tet_volumes[behind])].astype(np.int32)
+        weights = (mesh.tets[hosts] == nodes[:, None]).astype(np.float64)
+    else:
+        points, faces, inner = contact_surface(*visible, mesh.cell_size)
+        hosts = host_tets(mesh, points, faces)
+        weights = weights_in(mesh, hosts, points)
+    size = float(np.ptp(points, axis=0).max())
+    return ContactShape(faces, mesh.tets[hosts], weights, weights_in(mesh, hosts, inner), size)
+
+
+def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | None) -> tuple[Array, Array, Array]:
+    """Vertices on the given surface about `spacing` apart, outward triangles, and a point inside behind each vertex.
+
+    With no spacing, edges are not split, and the mesh is reduced only if it is large.
+    """
+    solid = Solid(*checks.triangle_mesh(vertices, triangles, "The surface"))
+    area = float(tri.lengths(tri.area_vectors(solid.vertices, solid.triangles)).sum())
+    if area == 0 or not _has_area(solid.vertices, solid.triangles).any():
+        raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
+    if spacing is None:
+        spacing, longest, budget = math.sqrt(area / 400), 1e100, _UNSPACED_BUDGET
+    else:
+        # A skin far larger than its tets, or a tiny spacing, must not ask for millions of triangles.
+        spacing = max(checks.positive(spacing, "The contact spacing"), math.sqrt(area / 250_000))
+        longest, budget = _LONGEST_EDGE * spacing, max(_SMALL_MESH, int(_TRIANGLES_PER_CELL * area / spacing**2))
+    small = len(solid.triangles) <= _SMALL_MESH
+    points, faces = resample(solid.vertices, solid.triangles, longest=longest, budget=budget, keep_vertices=small)
+    points, faces, _ = tri.compact(points, faces[_has_area(points, faces)])
+    return points, faces, _inner_points(solid, points, faces, spacing)
+
+
+def _has_area(vertices: Array, triangles: Array) -> Array:
+    sizes = np.ptp(vertices[triangles], axis=1).max(axis=1)
+    return tri.lengths(tri.area_vectors(vertices, triangles)) > 1e-7 * sizes**2
+
+
+def _is_boundary(mesh: TetMesh, points: Array, faces: Array, vertices: Array, triangles: Array) -> bool:
+    """Whether the visible surface is the tets' own, however it is cut into triangles, as a box's is."""
+    area, own_area = (
+        tri.lengths(tri.area_vectors(*surface)).sum() for surface in ((vertices, triangles), (points, faces))
+    )
+    if abs(area - own_area) > 1e-4 * own_area:
+        return False
+    distances = TriangleTree(points, faces).closest(tri.compact(vertices, triangles)[0])[2]
+    return bool(distances.max() < 1e-4 * mesh.cell_size)
+
+
+def _inner_points(shell: Shell, points: Array, faces: Array, spacing: float) -> Array:
+    """Against the normal, or where that grazes or leaves the material, whichever way leads deepest into it."""
+    inward = -tri.vertex_normals(points, faces)
+    inner, clearances = _step_in(shell, points, inward, spacing)
+    steps = tri.lengths(inner - points)
+    poor = np.flatnonzero(clearances <= 0.2 * np.maximum(steps, 0.5 * np.median(steps)))
+    if len(poor):
+        ways = tri.unit((_AROUND + 0.9 * inward[poor, None]).reshape(-1, 3))
+        tries, depths = _step_in(shell, np.repeat(points[poor], len(_AROUND), axis=0), ways, spacing)
+        best = tri.best_by(np.repeat(np.arange(len(poor)), len(_AROUND)), depths)
+        better = depths[best] > 1.2 * clearances[poor] + 1e-6 * spacing
+        inner[poor[better]] = tries[best[better]]
+        on_sheet = poor[~better & (clearances[poor] <= 1e-6 * spacing)]  # No material lies behind these.
+        inner[on_sheet] = points[on_sheet] + 1e-4 * spacing * inward[on_sheet]
+    return inner
+
+
+def _step_in(shell: Shell, points: Array, ways: Array, spacing: float) -> tuple[Array, Array]:
+    """A step along each way, and how far from the surface it ends: zero if it does not run through material."""
+    thickness = shell.tree.exits(points + 1e-6 * spacing * ways, ways, spacing / _DEPTH)
+    steps = _DEPTH * thickness[:, None] * ways
+    through = shell.contains(points + steps) & shell.contains(points + 0.1 * steps)
+    return points + steps, through * shell.tree.closest(points + steps)[2]
