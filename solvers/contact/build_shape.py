@@ -52,7 +52,7 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
     """
     solid = Solid(*checks.triangle_mesh(vertices, triangles, "The surface"))
     area = float(tri.lengths(tri.area_vectors(solid.vertices, solid.triangles)).sum())
-    if area == 0 or not _has_area(solid.vertices, solid.triangles).any():
+    if area == 0 or not tri.has_area(solid.vertices, solid.triangles).any():
         raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
     if spacing is None:
         spacing, longest, budget = math.sqrt(area / 400), 1e100, _UNSPACED_BUDGET
@@ -62,13 +62,8 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
         longest, budget = _LONGEST_EDGE * spacing, max(_SMALL_MESH, int(_TRIANGLES_PER_CELL * area / spacing**2))
     small = len(solid.triangles) <= _SMALL_MESH
     points, faces = resample(solid.vertices, solid.triangles, longest=longest, budget=budget, keep_vertices=small)
-    points, faces, _ = tri.compact(points, faces[_has_area(points, faces)])
+    points, faces, _ = tri.compact(points, faces[tri.has_area(points, faces)])
     return points, faces, _inner_points(solid, points, faces, spacing)
-
-
-def _has_area(vertices: Array, triangles: Array) -> Array:
-    sizes = np.ptp(vertices[triangles], axis=1).max(axis=1)
-    return tri.lengths(tri.area_vectors(vertices, triangles)) > 1e-7 * sizes**2
 
 
 def _is_boundary(mesh: TetMesh, points: Array, faces: Array, vertices: Array, triangles: Array) -> bool:

@@ -14,11 +14,13 @@ from ..limits import MAX_TETS, refuse_past
 from . import triangles as tri
 from .cutting import Cutter
 from .embedding import Embedding, embed
+from .fitting import Fitter
 from .lattice import Bounds, fit_lattice, own_bounds
 from .solid import Solid
 from .tetmesh import TetMesh, signed_volumes
 
 _LEAST_FILL = 0.04  # Of the fullest tet. Emptier tets would be too soft to carry the surface in them.
+_FULL = 0.999
 _SEGMENT_BUDGET = 300_000
 _NO_VOLUME = "The mesh encloses no volume. Close it, or give it some thickness, as a Solidify modifier does."
 
@@ -44,7 +46,7 @@ def tetrahedralize(
     if bounds.volume <= least_volume or (len(solid.caps) == 0 and solid.signed_volume <= least_volume):
         raise PliantError(_NO_VOLUME)
 
-    cutter = Cutter(solid)
+    cutter, fitter = Cutter(solid), Fitter(solid) if fitted else None
     rays = int(np.clip(math.sqrt(_SEGMENT_BUDGET / (3 * target / 5)), 2, 6))
 
     def build(spacing: float, regular: bool) -> Embedding:
@@ -54,10 +56,16 @@ def tetrahedralize(
             found = embed(cutter, lattice, 5 * rays)
         if found is None or found.volume <= least_volume:
             raise PliantError(_NO_VOLUME)
-        return found
+        return fitter.trim(found) if fitter else found
 
     best = _search(build, _first_spacing(solid, bounds, area, target), target)
-    mesh = TetMesh(best.points, best.tets, fill=_settled_fill(best), source=source)
+    if best.fill.min() > _FULL and signed_volumes(best.points, best.tets).sum() > _FULL * best.volume:
+        best.fill[:] = 1
+    elif fitter:
+        best = fitter.snap(best)
+    else:
+        best.fill = _settled_fill(best)
+    mesh = TetMesh(best.points, best.tets, fill=best.fill, source=source)
     if best.sides.nnz:
         rows, nodes = best.sides.nonzero()
         entries = np.ones(len(rows), bool), (solid.rows[rows], nodes)
@@ -102,9 +110,7 @@ def _search(build: Callable[[float, bool], Embedding], spacing: float, target: i
 def _settled_fill(found: Embedding) -> Array:
     """The measured fill with a floor under it, and the partly filled tets scaled so that the volume is the solid's."""
     volumes = signed_volumes(found.points, found.tets)
-    if found.fill.min() > 0.999:
-        return np.ones(len(volumes))
-    full = found.fill > 0.999
+    full = found.fill > _FULL
     if volumes[full].sum() + _LEAST_FILL * volumes[~full].sum() > found.volume:
         full[:] = False
     # Rays overrate what is thinner than their spacing, so the floor also keeps below the mean.

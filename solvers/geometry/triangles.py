@@ -55,6 +55,12 @@ def area_vectors(vertices: Array, triangles: Array) -> Array:
     return np.cross(vertices[triangles[:, 1]] - first, vertices[triangles[:, 2]] - first) / 2
 
 
+def has_area(vertices: Array, triangles: Array) -> Array:
+    """(t,) false where the corners are in a line, to rounding."""
+    first, second = (vertices[triangles[:, k]] - vertices[triangles[:, 0]] for k in (1, 2))
+    return lengths(np.cross(first, second)) > 1e-7 * np.maximum(lengths(first), lengths(second)) ** 2
+
+
 def centroids(vertices: Array, triangles: Array) -> Array:
     return (vertices[triangles[:, 0]] + vertices[triangles[:, 1]] + vertices[triangles[:, 2]]) / 3
 
