@@ -75,3 +75,9 @@ parallel_kernel = _compiler(cached=True, fastmath=FAST_MATH, parallel=True)
 
 inlined = _compiler(cached=False, fastmath=FAST_MATH, forceinline=True, no_cpython_wrapper=True)
 """A small helper that only kernels call. LLVM inlines it, which compiles far faster than Numba's own inlining."""
+
+lean_kernel = _compiler(cached=True, fastmath=FAST_MATH, _nrt=False)
+"""A kernel that makes no arrays. It counts no references, so it may hand many arrays to `lean` helpers for free."""
+
+lean = _compiler(cached=False, fastmath=FAST_MATH, no_cpython_wrapper=True, _nrt=False)
+"""A helper of a `lean_kernel`."""

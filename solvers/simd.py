@@ -115,6 +115,20 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, by halves; their number is a power of two."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, half = arguments[0], vector.lanes // 2
+        while half:
+            picks = (ir.Constant(ir.VectorType(_INDEX, half), list(range(k, k + half))) for k in (0, half))
+            value, half = builder.fadd(*(builder.shuffle_vector(value, value, pick) for pick in picks)), half // 2
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.scalar(vector), generate
+
+
+@intrinsic
 def select(_: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
     vector = _common(if_set, if_clear)
     if vector is None:

@@ -82,9 +82,9 @@ class World(Strict):
         """The things of a class, in the order they were added."""
         return [thing for thing in self._things if isinstance(thing, kind)]
 
-    def field_acceleration(self, points: Array, velocities: Array, time: float) -> Array | None:
-        """(n, 3) in m/s², from all force fields; None if there are none."""
-        parts = [field.acceleration(points, velocities, time) for field in self.things(ForceField)]
+    def field_acceleration(self, points: Array, velocities: Array, time: float, *, dt: float = 0.0) -> Array | None:
+        """(n, 3) in m/s², from all force fields; None if there are none. Drag is stable when applied over `dt`."""
+        parts = [field.acceleration(points, velocities, time, dt=dt) for field in self.things(ForceField)]
         return sum(parts[1:], parts[0]) if parts else None
 
     def step(self) -> None:

@@ -1,12 +1,14 @@
 """What the implicit solver asks of soft bodies, rigid bodies and robots."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..checks import Array
 from ..contact.shape import ContactShape
+from ..errors import PliantError
 from ..protocol import Solid, Substep
 
 if TYPE_CHECKING:
@@ -18,11 +20,16 @@ class Problem(ABC):
 
     The body is not changed before `commit`. Its surface follows (c, 3) *carriers*: a soft body's nodes, or the four
     corners of a tet fixed to each rigid link. `guess` starts the search, which ends when `precondition` of the
-    gradient is below `tolerance` in every unknown.
+    gradient is below `tolerance` in every unknown. `noise` is the rounding error of the energy.
     """
 
     guess: Array
     tolerance: float
+    noise = 0.0
+
+    def prepare(self) -> Iterator[None]:
+        """Slow set-up, such as factoring, which yields as it works."""
+        yield from ()
 
     @abstractmethod
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
@@ -34,11 +41,29 @@ class Problem(ABC):
 
     @abstractmethod
     def displace(self, unknowns: Array, out: Array) -> None:
-        """Overwrite `out` with how far the carriers move during the substep. Affine in the unknowns."""
+        """Overwrite `out` with how far the carriers move during the substep.
+
+        Affine in the unknowns, unless `respond` is overridden: then `evaluate` has always just run on them.
+        """
 
     @abstractmethod
     def pull_back(self, carrier_gradient: Array, gradient: Array) -> None:
         """Add the transpose of `displace`'s derivative, times `carrier_gradient`, to `gradient`."""
+
+    def respond(self, forces: Array, out: Array) -> None:
+        """Overwrite `out` with how far the carriers would move under (c, 3) `forces`, as `precondition` has it."""
+        gradient, change, base = np.zeros_like(self.guess), np.empty_like(self.guess), np.empty_like(out)
+        self.pull_back(forces, gradient)
+        self.precondition(gradient, change)
+        self.displace(np.zeros_like(change), base)
+        # The change is scaled up so that it is not lost in the rounding of the offset.
+        scale = 1 / max(np.abs(change).max(), 1e-300)
+        self.displace(scale * change, out)
+        out[:] = (out - base) / scale
+
+    def held(self, carrier_count: int) -> Array:
+        """(c,) bool: the carriers that no force can move."""
+        return np.full(carrier_count, len(self.guess) == 0)
 
     @abstractmethod
     def commit(self, unknowns: Array) -> None:
@@ -75,3 +100,16 @@ class ImplicitBody(Solid):
     def surface(self) -> tuple[Array, Array]:
         shape = self.contact_shape()
         return shape.apply(self.carriers()), shape.triangles
+
+    def bind(self, points: Array) -> tuple[Array, Array]:
+        """(p, 4) carriers and weights that follow the material at these points."""
+        shape, carriers = self.contact_shape(), self.carriers()
+        if not len(shape.triangles):
+            raise PliantError(f"{self.name} has no surface to attach to. Give it a collision shape.")
+        from ..geometry.queries import closest_points
+
+        nearest = closest_points(shape.apply(carriers), shape.triangles, points)[0]
+        hosts = shape.carriers[shape.triangles[nearest, 0]]
+        edges = (carriers[hosts[:, 1:]] - carriers[hosts[:, :1]]).transpose(0, 2, 1)
+        weights = np.linalg.solve(edges, (points - carriers[hosts[:, 0]])[:, :, None])[:, :, 0]
+        return hosts, np.column_stack([1 - weights.sum(axis=1), weights])

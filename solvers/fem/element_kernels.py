@@ -1,0 +1,197 @@
+"""Loops over tets, LANES at a time. `elements.Elements` describes the arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import matrix, simd
+from ..jit import inlined, kernel, parallel_kernel, prange
+from ..matrix import Matrix
+from . import energies
+
+LANES = 8
+BLOCKS_PER_CHUNK = 64
+STABLE_NEOHOOKEAN, COROTATED, NEOHOOKEAN = range(3)
+
+Array = Any
+Law = tuple[int, float, float, float, float, float]
+"""The model, μ, λ, the yield strain (0 for none), the fibres' stretch cap, and stiffness damping over the substep."""
+
+
+@inlined
+def _load_matrix(data: Array, block: int) -> Matrix:
+    at = block * 9 * LANES
+    return (
+        simd.load(data, at, LANES), simd.load(data, at + LANES, LANES), simd.load(data, at + 2 * LANES, LANES),
+        simd.load(data, at + 3 * LANES, LANES), simd.load(data, at + 4 * LANES, LANES),
+        simd.load(data, at + 5 * LANES, LANES), simd.load(data, at + 6 * LANES, LANES),
+        simd.load(data, at + 7 * LANES, LANES), simd.load(data, at + 8 * LANES, LANES),
+    )  # fmt: skip
+
+
+@inlined
+def _store_matrix(data: Array, block: int, values: Matrix) -> None:
+    for k in range(9):
+        simd.store(data, (block * 9 + k) * LANES, values[k])
+
+
+@inlined
+def _column(rows: Any, k: int) -> Any:
+    a, b, c, d, e, f, g, h = rows
+    lane = simd.lane
+    return simd.pack((lane(a, k), lane(b, k), lane(c, k), lane(d, k), lane(e, k), lane(f, k), lane(g, k), lane(h, k)))
+
+
+@inlined
+def _edge(positions: Array, corners: Array, block: int, tet: int, corner: int) -> Any:
+    tip, base = corners[block, tet, corner], corners[block, tet, 0]
+    return simd.load(positions, 4 * tip, 4) - simd.load(positions, 4 * base, 4)
+
+
+@inlined
+def _edges(x: Array, corners: Array, block: int, k: int) -> Any:
+    rows = (
+        _edge(x, corners, block, 0, k), _edge(x, corners, block, 1, k), _edge(x, corners, block, 2, k),
+        _edge(x, corners, block, 3, k), _edge(x, corners, block, 4, k), _edge(x, corners, block, 5, k),
+        _edge(x, corners, block, 6, k), _edge(x, corners, block, 7, k),
+    )  # fmt: skip
+    return _column(rows, 0), _column(rows, 1), _column(rows, 2)
+
+
+@inlined
+def _deformation(positions: Array, corners: Array, rest_inverse: Array, block: int) -> Matrix:
+    a, b, c = (
+        _edges(positions, corners, block, 1),
+        _edges(positions, corners, block, 2),
+        _edges(positions, corners, block, 3),
+    )
+    return matrix.product((a[0], b[0], c[0], a[1], b[1], c[1], a[2], b[2], c[2]), _load_matrix(rest_inverse, block))
+
+
+@inlined
+def _elastic(f: Matrix, law: Law, fibres: Array, block: int) -> Any:
+    model, mu, lam, yield_strain, max_stretch, _ = law
+    if model == COROTATED:
+        energy, stress = energies.corotated(f, mu, lam, yield_strain)
+    else:
+        energy, stress = energies.neohookean(f, mu, lam, model == STABLE_NEOHOOKEAN)
+    if len(fibres):
+        at = block * 4 * LANES
+        direction = (
+            simd.load(fibres, at, LANES),
+            simd.load(fibres, at + LANES, LANES),
+            simd.load(fibres, at + 2 * LANES, LANES),
+        )
+        active_energy, active = energies.fibre(f, direction, simd.load(fibres, at + 3 * LANES, LANES), max_stretch)
+        energy, stress = energy + active_energy, matrix.plus_scaled(stress, 1.0, active)
+    return energy, stress
+
+
+@inlined
+def _row(x: Any, y: Any, z: Any, tet: int) -> Any:
+    return simd.pack((simd.lane(x, tet), simd.lane(y, tet), simd.lane(z, tet), 0.0))
+
+
+@inlined
+def _add(slots: Array, slot: int, value: Any) -> None:
+    simd.store(slots, 4 * slot, simd.load(slots, 4 * slot, 4) + value)
+
+
+@kernel
+def chunk_gradient(
+    chunk: int, positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array,
+    old_metric: Array, law: Law, corner_slots: Array, slots: Array,
+) -> float:  # fmt: skip
+    """The energy of a chunk of tets; its gradient is added to the chunk's own slots."""
+    total = simd.splat(0.0, simd.load(weights, 0, LANES))
+    for block in range(chunk * BLOCKS_PER_CHUNK, min(len(corners), (chunk + 1) * BLOCKS_PER_CHUNK)):
+        f = _deformation(positions, corners, rest_inverse, block)
+        energy, stress = _elastic(f, law, fibres, block)
+        if law[5] > 0:
+            lost, drag = energies.viscous(f, _load_matrix(old_metric, block), law[5] * law[1], law[5] * law[2])
+            energy, stress = energy + lost, matrix.plus_scaled(stress, 1.0, drag)
+        weight = simd.load(weights, block * LANES, LANES)
+        total += weight * energy
+        g = matrix.product(matrix.scaled(weight, stress), matrix.transposed(_load_matrix(rest_inverse, block)))
+        for tet in range(LANES):
+            a, b, c = _row(g[0], g[3], g[6], tet), _row(g[1], g[4], g[7], tet), _row(g[2], g[5], g[8], tet)
+            _add(slots, corner_slots[block, tet, 0], -(a + b + c))
+            _add(slots, corner_slots[block, tet, 1], a)
+            _add(slots, corner_slots[block, tet, 2], b)
+            _add(slots, corner_slots[block, tet, 3], c)
+    return simd.total(total)
+
+
+@parallel_kernel
+def all_gradients(
+    positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array, old_metric: Array,
+    law: Law, corner_slots: Array, slots: Array, chunk_energies: Array,
+) -> None:  # fmt: skip
+    model, mu, lam, yield_strain, max_stretch, damping = law
+    for chunk in prange(len(chunk_energies)):
+        chunk_energies[chunk] = chunk_gradient(
+            np.int64(chunk), positions, corners, rest_inverse, weights, fibres, old_metric,
+            (model, mu, lam, yield_strain, max_stretch, damping), corner_slots, slots,
+        )  # fmt: skip
+
+
+@kernel
+def drain_slots(slots: Array, slot_nodes: Array, chunk_energies: Array, gradient: Array) -> float:
+    """Add the slots to the (n, 3) gradient in a fixed order, and clear them. Returns the total energy."""
+    for slot in range(len(slot_nodes)):
+        for axis in range(3):
+            gradient[slot_nodes[slot], axis] += slots[slot, axis]
+            slots[slot, axis] = 0.0
+    energy = 0.0
+    for chunk in range(len(chunk_energies)):
+        energy += chunk_energies[chunk]
+    return energy
+
+
+@kernel
+def store_metric(positions: Array, corners: Array, rest_inverse: Array, metric: Array) -> None:
+    for block in range(len(corners)):
+        f = _deformation(positions, corners, rest_inverse, block)
+        _store_matrix(metric, block, matrix.product(matrix.transposed(f), f))
+
+
+@kernel
+def flow_plastically(positions: Array, corners: Array, rest_inverse: Array, yield_strain: float) -> None:
+    """Change the rest shapes, at constant volume, so that no shear strain is past `yield_strain`."""
+    for block in range(len(corners)):
+        f = _deformation(positions, corners, rest_inverse, block)
+        rotation, total = energies.polar_rotation(f)
+        shear = matrix.plus_scaled(f, total * (-1 / 3), rotation)
+        excess = 1.0 - yield_strain / simd.maximum(simd.sqrt(matrix.squared_norm(shear)), yield_strain)
+        cofactors = matrix.cofactor(f)
+        volume = matrix.determinant(f, cofactors)
+        # A crushed tet is left elastic, or it would be crushed for good.
+        rate = simd.select(volume > 0.2, excess / volume, 0.0)
+        flow = matrix.plus_diagonal(matrix.scaled(-rate, matrix.product(matrix.transposed(cofactors), shear)), 1.0)
+        growth = matrix.determinant(flow, matrix.cofactor(flow))
+        shrink = simd.splat(1.0, growth) / simd.sqrt(simd.sqrt(growth))
+        for _ in range(4):
+            shrink *= (4.0 - growth * shrink * shrink * shrink) * (1 / 3)
+        _store_matrix(
+            rest_inverse, block, matrix.product(_load_matrix(rest_inverse, block), matrix.scaled(shrink, flow))
+        )
+
+
+@kernel
+def von_mises_stress(
+    positions: Array, corners: Array, rest_inverse: Array, fibres: Array, law: Law, out: Array
+) -> None:
+    for block in range(len(corners)):
+        f = _deformation(positions, corners, rest_inverse, block)
+        kirchhoff = matrix.product(_elastic(f, law, fibres, block)[1], matrix.transposed(f))
+        shear = matrix.plus_diagonal(kirchhoff, matrix.trace(kirchhoff) * (-1 / 3))
+        volume = simd.maximum(matrix.determinant(f, matrix.cofactor(f)), energies.SMALLEST_LOG_VOLUME)
+        simd.store(out, block * LANES, simd.sqrt(1.5 * matrix.squared_norm(shear)) / volume)
+
+
+@kernel
+def strain_norm(positions: Array, corners: Array, rest_inverse: Array, out: Array) -> None:
+    for block in range(len(corners)):
+        f = _deformation(positions, corners, rest_inverse, block)
+        strain = matrix.plus_scaled(f, -1.0, energies.polar_rotation(f)[0])
+        simd.store(out, block * LANES, simd.sqrt(matrix.squared_norm(strain)))

@@ -1,0 +1,66 @@
+"""Where the nodes are, how they move, and the history that the integrator needs."""
+
+import numpy as np
+
+from .. import checks
+from ..checks import Array
+from ..protocol import State
+
+_LARGEST_STEP_RATIO = 2.5
+
+
+class Motion:
+    """Variable-step BDF2, which is backward Euler where it has no history.
+
+    Both take the form  move = carry · last move + γ · v,  v = coasting velocity + γ · acceleration.
+    `positions` and `velocities` are handed to users, who may edit them in place; a step replaces them.
+    """
+
+    _ARRAYS = ("positions", "velocities", "last_move", "last_gain", "deformation_acceleration")
+
+    def __init__(self, positions: Array) -> None:
+        self.positions = positions.copy()
+        self.velocities = np.zeros_like(positions)
+        self._seen = self.positions.copy(), self.velocities.copy()
+        self.forget()
+
+    def forget(self) -> None:
+        self.last_move = self.last_gain = self.deformation_acceleration = np.zeros_like(self.positions)
+        self.last_dt = 0.0
+
+    def take_edits(self, owner: str) -> Array | None:
+        """Drop the history if the user has changed anything, and say which nodes they moved."""
+        if np.array_equal(self.positions, self._seen[0]) and np.array_equal(self.velocities, self._seen[1]):
+            return None
+        moved = (self.positions != self._seen[0]).any(axis=1)
+        self.positions = checks.floats(self.positions, f"{owner}'s positions")
+        self.set(self.positions, checks.floats(self.velocities, f"{owner}'s velocities"))
+        self.forget()
+        return moved
+
+    def set(self, positions: Array, velocities: Array) -> None:
+        self.positions, self.velocities = positions, velocities
+        self._seen = positions.copy(), velocities.copy()
+
+    def coefficients(self, dt: float, integrator: str) -> tuple[float, float]:
+        """The carry, and γ in s."""
+        if integrator != "bdf2" or dt > _LARGEST_STEP_RATIO * self.last_dt:
+            return 0.0, dt
+        ratio = dt / self.last_dt
+        return ratio * ratio / (1 + 2 * ratio), dt * (1 + ratio) / (1 + 2 * ratio)
+
+    def advance(self, move: Array, dt: float, carry: float, gamma: float, acceleration: Array) -> None:
+        """`acceleration` is the part not due to gravity, which starts the next search."""
+        velocities = (move - carry * self.last_move) / gamma
+        self.last_move, self.last_gain, self.last_dt = move, velocities - self.velocities, dt
+        self.deformation_acceleration = acceleration
+        self.set(self.positions + move, velocities)
+
+    def state(self) -> State:
+        return {name: getattr(self, name).copy() for name in self._ARRAYS} | {"last_dt": np.array(self.last_dt)}
+
+    def restore(self, state: State) -> None:
+        for name in self._ARRAYS:
+            setattr(self, name, checks.shaped(state[name], name, self.positions.shape))
+        self.last_dt = float(state["last_dt"])
+        self.set(self.positions, self.velocities)

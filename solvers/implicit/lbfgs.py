@@ -1,0 +1,152 @@
+"""Preconditioned L-BFGS (Nocedal and Wright 2006, chapter 7). Sums run in a fixed order, on one thread."""
+
+from collections.abc import Generator
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..jit import kernel
+
+Array = Any
+MEMORY = 8
+_MOST_BACKTRACKS = 20
+
+
+class Objective(Protocol):
+    noise: float
+    inverse_tolerances: Array
+
+    def evaluate(self, unknowns: Array, gradient: Array) -> float: ...
+    def precondition(self, gradient: Array, out: Array) -> None: ...
+
+
+@kernel
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@kernel
+def _add_scaled(a: Array, scale: float, b: Array, out: Array) -> None:
+    for k in range(len(a)):
+        out[k] = a[k] + scale * b[k]
+
+
+@kernel
+def _accumulate(scale: float, b: Array, out: Array) -> None:
+    for k in range(len(out)):
+        out[k] += scale * b[k]
+
+
+@kernel
+def _first_loop(
+    gradient: Array, steps: Array, changes: Array, curvatures: Array, stored: int, alphas: Array, out: Array
+) -> None:
+    for k in range(len(out)):
+        out[k] = gradient[k]
+    for age in range(min(stored, MEMORY)):
+        pair = (stored - 1 - age) % MEMORY
+        alphas[pair] = _dot(steps[pair], out) / curvatures[pair]
+        _accumulate(-alphas[pair], changes[pair], out)
+
+
+@kernel
+def _second_loop(
+    gradient: Array,
+    steps: Array,
+    changes: Array,
+    curvatures: Array,
+    stored: int,
+    alphas: Array,
+    weights: Array,
+    out: Array,
+) -> tuple[float, float]:
+    """Finishes the step, to be subtracted; returns its product with the gradient and its largest weighted entry."""
+    for age in range(min(stored, MEMORY) - 1, -1, -1):
+        pair = (stored - 1 - age) % MEMORY
+        _accumulate(alphas[pair] - _dot(changes[pair], out) / curvatures[pair], steps[pair], out)
+    largest = 0.0
+    for k in range(len(out)):
+        largest = max(largest, abs(out[k]) * weights[k])
+    return _dot(gradient, out), largest
+
+
+@kernel
+def _curvature(step: Array, length: float, gradient: Array, new_gradient: Array) -> float:
+    return length * (_dot(step, gradient) - _dot(step, new_gradient))
+
+
+class Search:
+    """A search from `start` that can be resumed after the objective has changed a little, keeping its curvature.
+
+    Errors are in units of the objective's tolerances. The objective's last evaluation is always at `unknowns`.
+    """
+
+    def __init__(self, objective: Objective, start: Array) -> None:
+        self._objective = objective
+        self.unknowns = start
+        self.iterations = 0
+        self.first_error = np.nan
+        self._trial, self._gradient, self._trial_gradient, self._bent, self._step = np.empty((5, len(start)))
+        self._steps, self._changes = np.empty((2, MEMORY, len(start)))
+        self._curvatures, self._alphas = np.empty((2, MEMORY))
+        self._stored = 0
+
+    def forget(self) -> None:
+        self._stored = 0
+
+    def worst_unknown(self) -> int:
+        return int(np.argmax(np.nan_to_num(np.abs(self._step), nan=np.inf) * self._objective.inverse_tolerances))
+
+    def run(self, slack: float, most_iterations: int) -> Generator[None, None, bool]:
+        """Descend until the error is under `slack` times the goal, and say whether it got there.
+
+        The goal is the tolerance, or a tenth of the first error if that is less, so that slow motion is solved too.
+        """
+        objective = self._objective
+        energy = objective.evaluate(self.unknowns, self._gradient)
+        while self.iterations < most_iterations:
+            history = self._steps, self._changes, self._curvatures, self._stored, self._alphas
+            _first_loop(self._gradient, *history, self._bent)
+            objective.precondition(self._bent, self._step)
+            descent, error = _second_loop(self._gradient, *history, objective.inverse_tolerances, self._step)
+            if not np.isfinite(descent + energy):
+                return False
+            if self.iterations == 0:
+                self.first_error = error
+            self.iterations += 1
+            done = error <= slack * min(1.0, max(0.1 * self.first_error, 1e-3))
+            energy, moved = self._line_search(energy, descent)
+            if done:
+                return True
+            if not moved:
+                if not self._stored:
+                    return bool(error <= slack)
+                self.forget()
+            yield
+        return False
+
+    def _line_search(self, energy: float, descent: float) -> tuple[float, bool]:
+        objective, length = self._objective, 1.0
+        noise = objective.noise + 1e-13 * abs(energy)
+        for _ in range(_MOST_BACKTRACKS):
+            _add_scaled(self.unknowns, -length, self._step, self._trial)
+            new_energy = objective.evaluate(self._trial, self._trial_gradient)
+            curvature = _curvature(self._step, length, self._gradient, self._trial_gradient)
+            # Where rounding hides the gain in energy, the slopes at the two ends still show it.
+            gain = energy - new_energy if abs(energy - new_energy) > noise else length * descent - 0.5 * curvature
+            if gain >= 1e-4 * length * descent:
+                if curvature > 1e-6 * length * descent > 0:
+                    pair = self._stored % MEMORY
+                    _add_scaled(self._trial, -1.0, self.unknowns, self._steps[pair])
+                    _add_scaled(self._trial_gradient, -1.0, self._gradient, self._changes[pair])
+                    self._curvatures[pair] = curvature
+                    self._stored += 1
+                self.unknowns, self._trial = self._trial, self.unknowns
+                self._gradient, self._trial_gradient = self._trial_gradient, self._gradient
+                return new_energy, True
+            parabola = 0.5 * length * descent / (length * descent - gain) if np.isfinite(gain) and descent > 0 else 0
+            length *= min(0.5, max(0.05, parabola))
+        return objective.evaluate(self.unknowns, self._gradient), False

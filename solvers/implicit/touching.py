@@ -1,0 +1,99 @@
+"""Keeps track of who touches whom, from substep to substep."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..attachment import Attachment
+from ..checks import Array
+from ..collider import Collider
+from ..contact.constraints import Constraints
+from ..contact.scene import Scene
+from ..protocol import State, Substep
+from .body import ImplicitBody, Problem
+
+if TYPE_CHECKING:
+    from ..world import World
+
+
+def _blank_memory() -> State:
+    wholes = np.zeros(0, np.int64)
+    memory = dict.fromkeys(("layout", "keys", "features", "parts"), wholes)
+    return memory | {"forces": np.zeros((0, 3)), "touches": np.zeros((0, 4))}
+
+
+class Touching:
+    """Its memory holds the last substep's forces, which also anchor friction, and which side each feature was on."""
+
+    def __init__(self, world: "World") -> None:
+        self._world = world
+        self._memory = _blank_memory()
+        self._built_from: list[Any] = []
+        self._scene: Scene
+
+    def begin(self, bodies: Sequence[ImplicitBody], problems: Sequence[Problem], substep: Substep) -> bool:
+        """Get ready for a substep. False if nothing can touch."""
+        colliders = self._world.things(Collider)
+        if len(bodies) + len(colliders) == 1 and not bodies[0].self_collision:
+            return False
+        shapes, carriers = [body.contact_shape() for body in bodies], [body.carriers() for body in bodies]
+        sources = [*shapes, *((collider, collider.revision) for collider in colliders)]
+        if sources != self._built_from:
+            self._scene, self._built_from = Scene(shapes, carriers, colliders), sources
+        if not np.array_equal(self._memory["layout"], self._scene.layout):
+            self._memory = _blank_memory()
+        self._scene.remember(self._memory["features"], self._memory["parts"], self._memory["touches"])
+
+        counts = [len(points) for points in carriers]
+        self.carrier_sizes = np.repeat([shape.size for shape in shapes], counts)
+        self._held = np.concatenate([problem.held(count) for problem, count in zip(problems, counts, strict=True)])
+        self._friction, self._dt = _friction_table(bodies, colliders), substep.dt
+        solved = np.array([len(problem.guess) > 0 for problem in problems] + [False] * len(colliders))
+        meets = solved[:, None] | solved
+        meets[np.diag_indices(len(bodies))] &= [body.self_collision for body in bodies]
+        positions, offsets = np.concatenate(carriers), np.cumsum([0, *counts])
+        self._ties = []
+        for number, tie in enumerate(self._world.things(Attachment)):
+            if tie.active and all(body in bodies for body in tie.bodies):
+                first, second = (bodies.index(body) for body in tie.bodies)
+                meets[first, second] = meets[second, first] = meets[first, second] and tie.collide
+                self._ties.append(tie.constraints(number, (offsets[first], offsets[second]), positions, self._known()))
+        self._scene.begin(positions, substep.start, substep.end, meets)
+        return True
+
+    def _known(self) -> tuple[Array, Array]:
+        return self._memory["keys"], self._memory["forces"]
+
+    def find(self, moves: Array, before: Constraints | None) -> Constraints:
+        """The constraints along these moves of the carriers. Those that were pushing `before` stay."""
+        found = self._scene.detect(moves, solved=before is not None)
+        known = self._known() if before is None else (before.keys, before.multipliers)
+        constraints = Constraints.of_contacts(self._scene, *found, self._held, self._friction, self._dt, known)
+        if before is not None:
+            return constraints.joined(before, before.multipliers.any(axis=1) | np.isinf(before.friction))
+        for ties in self._ties:
+            constraints = constraints.joined(ties)
+        return constraints
+
+    def commit(self, constraints: Constraints | None) -> None:
+        self._memory = _blank_memory()
+        if constraints:
+            loaded = constraints.multipliers.any(axis=1)
+            self._memory = dict(zip(("features", "parts", "touches"), constraints.touches(), strict=True))
+            self._memory |= {"keys": constraints.keys[loaded], "forces": constraints.multipliers[loaded]}
+            self._memory["layout"] = self._scene.layout
+
+    def state(self) -> State:
+        return {name: value.copy() for name, value in self._memory.items()}
+
+    def restore(self, state: State) -> None:
+        self._memory = {name: state[name].copy() for name in self._memory}
+
+
+def _friction_table(bodies: Sequence[ImplicitBody], colliders: Sequence[Collider]) -> Array:
+    """A collider's friction stands as it is; two bodies take the geometric mean of theirs."""
+    own = np.array([body.friction for body in bodies] + [collider.friction for collider in colliders])
+    table = np.sqrt(np.outer(own, own))
+    table[len(bodies) :, :], table[:, len(bodies) :] = own[len(bodies) :, None], own[len(bodies) :]
+    return table
