@@ -23,6 +23,12 @@ def demo(bpy: str | None, arguments: Sequence[str]) -> int:
     return subprocess.run([python.with_name("pliant"), "demo", *arguments]).returncode
 
 
+def setup(bpy: str | None, arguments: Sequence[str]) -> int:
+    """Only set up the tests' environment, and print its interpreter."""
+    print(prepare_blender(bpy, ["test"]))
+    return 0
+
+
 def test(bpy: str | None, arguments: Sequence[str]) -> int:
     """Run the tests, on all cores."""
     python = prepare_blender(bpy, ["test"])
@@ -75,7 +81,7 @@ def lint(bpy: str | None, arguments: Sequence[str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for action in (demo, test, blender_tests, gui, benchmark, lint):
+    for action in (demo, setup, test, blender_tests, gui, benchmark, lint):
         command = commands.add_parser(action.__name__.replace("_", "-"), help=action.__doc__, allow_abbrev=False)
         command.set_defaults(action=action, bpy=None)
         if action is not lint:

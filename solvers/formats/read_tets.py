@@ -46,7 +46,7 @@ def read_tets(path: str | os.PathLike[str]) -> TetMesh:
 def _parse(file: Path) -> Cells:
     head = _contents(file, _HEAD_BYTES).lstrip()
     uncommented = without_comments(head).lstrip()
-    if re.match(rb"(?i)#\s*vtk\s+datafile", head):
+    if re.match(rb"(?i)#\W*vtk\W+datafile", head):
         return read_vtk(_contents(file))
     if head.startswith(b"<") and b"VTKFile" in head:
         return read_vtu(_contents(file))
