@@ -1,1 +1,48 @@
-"""Pliant: soft bodies, particles, fluids and robots for Blender."""
+"""Pliant: soft bodies, particles, fluids and robots for Blender.
+
+Every name loads on first use, so `pliant.solvers` needs no Blender and enabling the add-on imports no Numba.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "PliantError": "solvers.errors",
+    "add_collider": "addon.roles.collider",
+    "add_example": "addon.examples",
+    "add_skin": "addon.roles.skin",
+    "add_soft_body": "addon.roles.soft_body",
+    "bake": "addon.scripting",
+    "bake_to_keyframes": "addon.shape_keys",
+    "extract_surface": "addon.roles.skin",
+    "free_bake": "addon.scripting",
+    "import_tets": "addon.tet_objects",
+    "make_tets": "addon.tet_objects",
+    "remove": "addon.casting",
+    "simulate": "addon.scripting",
+}
+__all__ = ["register", "unregister", *sorted(_HOMES)]
+
+
+def register() -> None:
+    """Add Pliant to Blender. Enabling the extension does this; call it yourself only if Pliant came from pip."""
+    import_module(".addon.registration", __name__).register(_layers())
+
+
+def unregister() -> None:
+    import_module(".addon.registration", __name__).unregister()
+
+
+def _layers() -> list[Any]:
+    packages = [import_module(f".{name}", __name__) for name in ("addon", "operators", "panels")]
+    return [import_module(f".{name}", package.__name__) for package in packages for name in package.MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

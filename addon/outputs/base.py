@@ -1,0 +1,53 @@
+"""What every kind of output does."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..refs import Ref
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An output's share of a cache folder. Sample 0 plays at `first_frame`; `scale` is metres per Blender unit."""
+
+    folder: Path
+    stem: str
+    first_frame: int
+    frames: int
+    scale: float
+
+    def path(self, ending: str) -> Path:
+        """`ending` is an extension, perhaps after one lower-case word: ".pc2" or "_nodes.pc2"."""
+        return self.folder / f"{self.stem}{ending}"
+
+    def frame_path(self, index: int, extension: str) -> Path:
+        return self.path(f"_{index:06d}{extension}")
+
+
+class Output(ABC):
+    """Carries one result to one object. It reads the engine through functions that it was given, in SI."""
+
+    def __init__(self, obj: Any) -> None:
+        self.target = Ref(obj)
+
+    @abstractmethod
+    def write(self, slot: Slot, index: int) -> None:
+        """Store the present state as sample `index`. A resumed bake may write a sample again.
+
+        Save As shares files by hard links, so write them with `cache.replacing`.
+        """
+
+    @abstractmethod
+    def attach(self, slot: Slot) -> None:
+        """Make the target play the files, with nothing of Pliant's. `slot.frames` is how many are expected.
+
+        Store paths as `playback.blender_path` gives them. `Role.free` undoes this.
+        """
+
+    def finish(self, slot: Slot) -> None:  # noqa: B027
+        """`slot.frames` is how many there are, for now. It may be called again with more."""
+
+    def preview(self, scale: float) -> None:  # noqa: B027
+        """Show the present state with no cache. The run removes preview modifiers when it closes."""

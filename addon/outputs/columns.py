@@ -1,0 +1,52 @@
+"""Named attributes as the float columns that files and proxies hold."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...solvers.checks import Array
+from .. import meshes, stack
+
+POSITION = ("x", "y", "z")
+PROXY = "proxy"
+
+
+def names(attribute: str) -> tuple[str, ...]:
+    """The three columns of a vector."""
+    return tuple(f"v{axis}" if attribute == "velocity" else f"{attribute}_{axis}" for axis in POSITION)
+
+
+def split(points: Array, attributes: dict[str, Array]) -> dict[str, Array]:
+    columns = dict(zip(POSITION, points.T, strict=True))
+    for name, values in attributes.items():
+        columns |= dict(zip(names(name), values.T, strict=True)) if values.ndim == 2 else {name: values}
+    return columns
+
+
+def data_types(attributes: dict[str, Array]) -> dict[str, str]:
+    """What Blender calls the type of each."""
+    return {
+        name: "FLOAT_VECTOR" if values.ndim == 2 else "INT" if values.dtype.kind in "iu" else "FLOAT"
+        for name, values in attributes.items()
+    }
+
+
+def new_proxy() -> Any:
+    """An object in no scene, whose mesh a node group reads in place of a file."""
+    proxy = bpy.data.objects.new(".Pliant proxy", bpy.data.meshes.new(".Pliant proxy"))
+    proxy[stack.MARK] = PROXY
+    return proxy
+
+
+def feed(proxy: Any, columns: dict[str, Array], triangles: Array | None = None) -> None:
+    """Make a proxy's mesh what importing these columns would give."""
+    mesh = proxy.data
+    points = np.stack([columns[axis] for axis in POSITION], axis=1)
+    if (triangles is None or not len(triangles)) and not mesh.polygons and len(mesh.vertices) == len(points):
+        meshes.set_positions(mesh, points)
+    else:
+        meshes.fill(mesh, points, triangles)
+    for name, values in columns.items():
+        if name not in POSITION:
+            meshes.set_attribute(mesh, name, values)

@@ -1,0 +1,71 @@
+"""Moves the vertices of the user's own mesh: a PC2 file through Mesh Cache."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...solvers.checks import Array
+from .. import compat, playback, stack
+from . import columns, fallback, graph, pc2, ply
+from .base import Output, Slot
+
+
+class Deformation(Output):
+    """`positions` gives (n, 3) in metres, one for each of `stage.vertices(obj)`.
+
+    `attributes` may be added to until the first frame. Each gives (n,) or (n, 3), which becomes a named attribute.
+    """
+
+    def __init__(self, obj: Any, positions: Callable[[], Array]) -> None:
+        super().__init__(obj)
+        self.positions = positions
+        self.attributes: dict[str, Callable[[], Array]] = {}
+
+    def write(self, slot: Slot, index: int) -> None:
+        points = self.positions() / slot.scale
+        if self.attributes:
+            ply.write(slot.frame_path(index, ".ply"), columns.split(points, self._values()))
+        pc2.write(slot.path(".pc2"), index, points)
+
+    def attach(self, slot: Slot) -> None:
+        obj = self.target.get()
+        reader = stack.add(obj, stack.CACHE_MODIFIER, "MESH_CACHE")
+        reader.cache_format, reader.frame_start = "PC2", slot.first_frame
+        reader.filepath = playback.blender_path(slot.path(".pc2"))
+        nodes = graph.Graph(stack.RESULT)
+        source = nodes.files(slot, playback.blender_path(slot.folder)) if self.attributes else None
+        stack.add_nodes(obj, self._close(nodes, nodes.add("GeometryNodeInputPosition"), source))
+        if self.attributes and not compat.HAS_IMPORT_PLY:
+            fallback.prepare(obj.users_scene[0])
+
+    def finish(self, slot: Slot) -> None:
+        graph.hold_last_frame(self.target.get(), slot.frames)
+        self.target.get().update_tag(refresh={"DATA"})
+
+    def preview(self, scale: float) -> None:
+        obj = self.target.get()
+        proxy = graph.preview_proxy(obj)
+        if proxy is None:
+            nodes, proxy = graph.Graph(stack.PREVIEW), columns.new_proxy()
+            source = nodes.proxy(proxy)
+            position = _sampled(nodes, source, nodes.add("GeometryNodeInputPosition"), "FLOAT_VECTOR")
+            stack.add_nodes(obj, self._close(nodes, position, source))
+        columns.feed(proxy, columns.split(self.positions() / scale, self._values()))
+
+    def _values(self) -> dict[str, Array]:
+        return {name: read() for name, read in self.attributes.items()}
+
+    def _close(self, nodes: graph.Graph, position: Any, source: Any) -> Any:
+        local = nodes.add("FunctionNodeTransformPoint", position, nodes.world_to_object())
+        # On a mesh that has been edited since, Mesh Cache does nothing, and what is already local must stay put.
+        count = nodes.add("GeometryNodeAttributeDomainSize", nodes.input)
+        fits = nodes.add("ShaderNodeMath", count, len(self.positions()), 0.5, operation="COMPARE")
+        geometry = nodes.add("GeometryNodeSetPosition", nodes.input, fits, local)
+        for name, data_type in columns.data_types(self._values()).items():
+            value = _sampled(nodes, source, nodes.attribute(name, data_type), data_type)
+            geometry = nodes.store(geometry, name, value, data_type)
+        return nodes.close(geometry)
+
+
+def _sampled(nodes: graph.Graph, source: Any, field: Any, data_type: str) -> Any:
+    index = nodes.add("GeometryNodeInputIndex")
+    return nodes.add("GeometryNodeSampleIndex", source, field, index, data_type=data_type)

@@ -1,0 +1,43 @@
+"""Plays PLY sequences in a Blender older than 4.5, which has no node for it, by feeding each group's proxy."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from .. import stack
+from . import columns, graph, ply
+from .base import Slot
+
+
+def prepare(scene: Any) -> None:
+    scene.render.use_lock_interface = True  # Otherwise a handler that writes meshes crashes renders.
+    load(scene)
+
+
+def load(scene: Any, *_: Any) -> None:
+    if stack.MARK in scene:
+        return
+    for group in bpy.data.node_groups:
+        if group.get(stack.MARK) == stack.RESULT and graph.PROXY_NODE in group.nodes:
+            _load(group.nodes, scene.frame_current + round(scene.frame_subframe))
+
+
+def _load(nodes: Any, frame: int) -> None:
+    proxy = nodes[graph.PROXY_NODE].inputs["Object"].default_value
+    first, last = nodes[graph.SAMPLE_NODE].inputs[1].default_value, nodes[graph.RANGE_NODE].inputs["Max"].default_value
+    folder = Path(bpy.path.abspath(nodes[graph.FOLDER_NODE].string))
+    slot = Slot(folder, nodes[graph.STEM_NODE].string, round(first), round(last) + 1, 1.0)
+    path = slot.frame_path(max(0, min(frame - slot.first_frame, slot.frames - 1)), ".ply")
+    if proxy is None or proxy.get("file") == str(path):
+        return
+    try:
+        columns.feed(proxy, *ply.read(path))
+        proxy["file"] = str(path)
+    except (OSError, ValueError):
+        columns.feed(proxy, columns.split(np.empty((0, 3)), {}))
+        proxy["file"] = ""
+
+
+HANDLERS = {"frame_change_pre": load}

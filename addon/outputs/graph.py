@@ -1,0 +1,107 @@
+"""Builds the geometry node groups that play and preview results."""
+
+from typing import Any
+
+import bpy
+
+from .. import compat, stack
+from . import columns
+from .base import Slot
+
+FOLDER_NODE, STEM_NODE, SAMPLE_NODE, RANGE_NODE, PROXY_NODE = "Pliant Folder", "Stem", "Sample", "Range", "Proxy"
+_COLUMN_WIDTH, _ROW_HEIGHT = 200, 240
+
+
+class Graph:
+    """A new group. Its values sit in nodes, not on the modifier, where each Blender sets them in its own way."""
+
+    def __init__(self, purpose: str) -> None:
+        self.group: Any = bpy.data.node_groups.new(f".Pliant {purpose}", "GeometryNodeTree")
+        self.group[stack.MARK] = purpose
+        for side in ("INPUT", "OUTPUT"):
+            self.group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+        self._depths: dict[str, int] = {}
+        self.input = self.add("NodeGroupInput")
+
+    def node(self, kind: str, *inputs: Any, named: dict[str, Any] | None = None, **options: Any) -> Any:
+        """`inputs` fill the sockets in order (None skips one), and `named` by name. Each is a socket or a value."""
+        node = self.group.nodes.new(kind)
+        self._depths[options.get("name", node.name)] = 0
+        for option, value in options.items():
+            setattr(node, option, value)
+        sockets = [socket for socket in node.inputs if socket.enabled]
+        for socket, value in zip(sockets, inputs, strict=False):
+            self.plug(socket, value)
+        for name, value in (named or {}).items():
+            self.plug(next(socket for socket in sockets if socket.name == name), value)
+        return node
+
+    def add(self, kind: str, *inputs: Any, **keywords: Any) -> Any:
+        """The first output of a new `node`."""
+        return next(socket for socket in self.node(kind, *inputs, **keywords).outputs if socket.enabled)
+
+    def plug(self, socket: Any, value: Any) -> None:
+        if isinstance(value, bpy.types.NodeSocket):
+            self.group.links.new(value, socket)
+            name = socket.node.name
+            self._depths[name] = max(self._depths[name], self._depths[value.node.name] + 1)
+        elif value is not None:
+            socket.default_value = value
+
+    def close(self, geometry: Any) -> Any:
+        """Connect the result, lay the nodes out, and return the group."""
+        self.node("NodeGroupOutput", geometry)
+        placed: list[int] = []
+        for name, depth in self._depths.items():
+            self.group.nodes[name].location = depth * _COLUMN_WIDTH, -placed.count(depth) * _ROW_HEIGHT
+            placed.append(depth)
+        return self.group
+
+    def world_to_object(self) -> Any:
+        """Caches hold world space: in the object's own, a turning object is wrong between frames."""
+        info = self.node("GeometryNodeObjectInfo", self.add("GeometryNodeSelfObject"))
+        return self.add("FunctionNodeInvertMatrix", info.outputs["Transform"])
+
+    def attribute(self, name: str, data_type: str = "FLOAT") -> Any:
+        """The field of an attribute that `columns.split` stored."""
+        if data_type == "FLOAT_VECTOR":
+            return self.add("ShaderNodeCombineXYZ", *map(self.attribute, columns.names(name)))
+        return self.add("GeometryNodeInputNamedAttribute", name, data_type="FLOAT")
+
+    def store(self, geometry: Any, name: str, value: Any, data_type: str) -> Any:
+        named = {"Name": name, "Value": value}
+        return self.add("GeometryNodeStoreNamedAttribute", geometry, named=named, data_type=data_type)
+
+    def proxy(self, proxy: Any) -> Any:
+        return self.node("GeometryNodeObjectInfo", proxy, name=PROXY_NODE).outputs["Geometry"]
+
+    def files(self, slot: Slot, folder: str) -> Any:
+        """The geometry of this frame's PLY file. Without the Import PLY node, `fallback` feeds a proxy with it."""
+        directory = self.add("FunctionNodeInputString", name=FOLDER_NODE, string=folder)
+        stem = self.add("FunctionNodeInputString", name=STEM_NODE, string=slot.stem)
+        frame = self.node("GeometryNodeInputSceneTime").outputs["Frame"]
+        sample = self.add("ShaderNodeMath", frame, slot.first_frame, name=SAMPLE_NODE, operation="SUBTRACT")
+        clamped = self.add("ShaderNodeClamp", sample, 0, slot.frames - 1, name=RANGE_NODE)
+        if not compat.HAS_IMPORT_PLY:
+            return self.proxy(columns.new_proxy())
+        index = self.add("FunctionNodeFloatToInt", clamped, rounding_mode="ROUND")
+        path = self.node("FunctionNodeFormatString", "{folder}/{stem}_{index:06}.ply")
+        for kind, name, value in (("STRING", "folder", directory), ("STRING", "stem", stem), ("INT", "index", index)):
+            path.format_items.new(kind, name)
+            self.plug(path.inputs[name], value)
+        return self.add("GeometryNodeImportPLY", path.outputs[0])
+
+
+def hold_last_frame(obj: Any, frames: int) -> None:
+    """Past its last file a sequence would go empty."""
+    for modifier in stack.ours(obj, stack.RESULT):
+        node = modifier.node_group.nodes.get(RANGE_NODE) if modifier.type == "NODES" else None
+        if node is not None and node.inputs["Max"].default_value != frames - 1:
+            node.inputs["Max"].default_value = frames - 1
+
+
+def preview_proxy(obj: Any) -> Any:
+    """The proxy that an object's preview modifier reads, or None."""
+    for modifier in stack.ours(obj, stack.PREVIEW):
+        return modifier.node_group.nodes[PROXY_NODE].inputs["Object"].default_value
+    return None

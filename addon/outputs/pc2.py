@@ -1,0 +1,36 @@
+"""PC2 point caches: a header, then float32 positions, sample after sample."""
+
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from ...solvers.checks import Array
+from .. import cache
+
+_HEADER = struct.Struct("<12siiffi")  # Signature, version, points, first frame, frames a sample, samples.
+_SIGNATURE = b"POINTCACHE2"
+
+
+def write(path: Path, index: int, points: Array) -> None:
+    """Make `points` the last sample. The count never exceeds the data, which would play as the rest pose."""
+    data = np.ascontiguousarray(points, "<f4")
+    if index and path.stat().st_nlink > 1:
+        with cache.replacing(path) as own, path.open("rb") as shared:
+            shutil.copyfileobj(shared, own)
+    with path.open("r+b" if index else "wb") as file:
+        file.seek(_HEADER.size + index * data.nbytes)
+        file.write(data.data)
+        file.seek(0)
+        file.write(_HEADER.pack(_SIGNATURE, 1, len(data), 0.0, 1.0, index + 1))
+
+
+def read(path: Path, index: int) -> Array:
+    """(n, 3) float32: the sample nearest to `index`."""
+    with path.open("rb") as file:
+        _, _, points, _, _, samples = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+        if not 0 < 12 * points * samples <= path.stat().st_size - _HEADER.size or points < 0:
+            raise OSError(f"{path} is cut short")
+        file.seek(12 * points * max(0, min(index, samples - 1)), 1)
+        return np.frombuffer(file.read(12 * points), "<f4").reshape(points, 3)

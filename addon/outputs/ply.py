@@ -1,0 +1,41 @@
+"""Binary PLY files of float columns and triangles, as Blender's Import PLY node reads them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ...solvers.checks import Array
+from .. import cache
+
+_FACE = np.dtype([("corners", "u1"), ("vertices", "<i4", 3)])
+_END = b"end_header\n"
+
+
+def write(path: Path, columns: dict[str, Array], triangles: Array | None = None) -> None:
+    """`columns` are (n,) each, and start with x, y and z."""
+    table = np.empty((len(columns["x"]), len(columns)), "<f4")
+    for index, values in enumerate(columns.values()):
+        table[:, index] = values
+    faces = np.empty(0 if triangles is None else len(triangles), _FACE)
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(table)}"]
+    header += [f"property float {name}" for name in columns]
+    if len(faces):
+        faces["corners"], faces["vertices"] = 3, triangles
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+    with cache.replacing(path) as file:
+        file.writelines(["\n".join([*header, ""]).encode(), _END, table.tobytes(), faces.tobytes()])
+
+
+def read(path: Path) -> tuple[dict[str, Array], Array]:
+    """The columns and triangles of a file from `write`. Anything else raises ValueError."""
+    header, _, body = path.read_bytes().partition(_END)
+    text = header.decode("ascii")
+    names = re.findall(r"property float (\w+)", text)
+    counts = {element: int(count) for element, count in re.findall(r"element (\w+) (\d{1,10})\n", text)}
+    vertices = counts.get("vertex", 0)
+    table = np.frombuffer(body, "<f4", vertices * len(names)).reshape(vertices, len(names))
+    triangles = np.frombuffer(body, _FACE, counts.get("face", 0), table.nbytes)["vertices"]
+    if names[:3] != ["x", "y", "z"] or ((triangles < 0) | (triangles >= vertices)).any():
+        raise ValueError(f"{path} was not written by Pliant")
+    return dict(zip(names, table.T, strict=True)), triangles

@@ -1,0 +1,94 @@
+"""Replaces an object's geometry with points or a mesh that changes: one PLY file a frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...solvers.checks import Array
+from .. import compat, playback, stack
+from . import columns, fallback, graph, ply
+from .base import Output, Slot
+
+_UNIT_DIAGONAL = (3**-0.5,) * 3
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """(n, 3) points in m and velocities in m/s, where n may be 0; (t, 3) outward triangles, or None for points.
+
+    `attributes` are (n,) or (n, 3), with the same names at every frame. "radius" is in m. Blender drops "id".
+    """
+
+    points: Array
+    velocities: Array
+    triangles: Array | None = None
+    attributes: dict[str, Array] = field(default_factory=dict)
+
+
+class Sequence(Output):
+    """`material` is called when the nodes are made; by default the geometry wears the object's first material."""
+
+    def __init__(self, obj: Any, read: Callable[[], Geometry], *, material: Callable[[], Any] | None = None) -> None:
+        super().__init__(obj)
+        self.read = read
+        self._material = material
+        self._layout: tuple[bool, dict[str, str]] | None = None
+
+    def write(self, slot: Slot, index: int) -> None:
+        ply.write(slot.frame_path(index, ".ply"), *self._sample(slot.scale))
+
+    def attach(self, slot: Slot) -> None:
+        nodes = graph.Graph(stack.RESULT)
+        self._add(nodes, nodes.files(slot, playback.blender_path(slot.folder)))
+        if not compat.HAS_IMPORT_PLY:
+            fallback.prepare(self.target.get().users_scene[0])
+
+    def finish(self, slot: Slot) -> None:
+        graph.hold_last_frame(self.target.get(), slot.frames)
+
+    def preview(self, scale: float) -> None:
+        sample = self._sample(scale)
+        proxy = graph.preview_proxy(self.target.get())
+        if proxy is None:
+            nodes, proxy = graph.Graph(stack.PREVIEW), columns.new_proxy()
+            self._add(nodes, nodes.proxy(proxy))
+        columns.feed(proxy, *sample)
+
+    def _sample(self, scale: float) -> tuple[dict[str, Array], Array | None]:
+        geometry = self.read()
+        attributes = {"velocity": geometry.velocities / scale} | geometry.attributes
+        if "radius" in attributes:
+            attributes["radius"] = attributes["radius"] / scale
+        self._layout = geometry.triangles is not None, columns.data_types(attributes)
+        return columns.split(geometry.points / scale, attributes), geometry.triangles
+
+    def _add(self, nodes: graph.Graph, geometry: Any) -> None:
+        if self._layout is None:
+            self._sample(1.0)
+        is_mesh, data_types = self._layout or (False, {})
+        obj, inverse = self.target.get(), nodes.world_to_object()
+        local = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition"), inverse)
+        geometry = nodes.add("GeometryNodeSetPosition", geometry, None, local)
+        for name, data_type in data_types.items():
+            value = nodes.attribute(name, data_type)
+            if name == "velocity":
+                value = nodes.add("FunctionNodeTransformDirection", value, inverse)
+            if data_type != "FLOAT":
+                geometry = nodes.store(geometry, name, value, data_type)
+        geometry = _as_surface(nodes, geometry, obj) if is_mesh else _as_points(nodes, geometry, inverse)
+        material = self._material() if self._material else next((slot.material for slot in obj.material_slots), None)
+        stack.add_nodes(obj, nodes.close(nodes.add("GeometryNodeSetMaterial", geometry, None, material)))
+
+
+def _as_surface(nodes: graph.Graph, mesh: Any, obj: Any) -> Any:
+    obj.users_scene[0].view_layers[0].update()
+    if obj.matrix_world.is_negative:
+        mesh = nodes.add("GeometryNodeFlipFaces", mesh)
+    return nodes.add("GeometryNodeSetShadeSmooth", mesh)
+
+
+def _as_points(nodes: graph.Graph, mesh: Any, inverse: Any) -> Any:
+    unit = nodes.add("FunctionNodeTransformDirection", _UNIT_DIAGONAL, inverse)
+    length = nodes.add("ShaderNodeVectorMath", unit, operation="LENGTH")
+    radius = nodes.add("ShaderNodeMath", nodes.attribute("radius"), length, operation="MULTIPLY")
+    return nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})

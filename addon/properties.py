@@ -1,0 +1,55 @@
+"""`obj.pliant` and `scene.pliant`, put together from the settings of every role and feature."""
+
+from typing import Any
+
+import bpy
+from bpy.props import IntProperty, PointerProperty, StringProperty
+
+from . import registry
+
+FORMAT_VERSION = 1
+OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
+
+_registered: list[Any] = []
+
+
+def register() -> None:
+    features = registry.features()
+    per_object = {role.key: role.Settings for role in registry.roles().values()}
+    per_object |= {feature.key: feature.ObjectSettings for feature in features if feature.ObjectSettings}
+    per_scene = {feature.key: feature.SceneSettings for feature in features if feature.SceneSettings}
+    role = StringProperty(name="Role", description="What the object is in the simulation", options={"HIDDEN"})
+    folder = StringProperty(name="Cache Folder", description="Where the scene's bake is kept", options={"HIDDEN"})
+    _attach(bpy.types.Object, per_object, role=role)
+    _attach(bpy.types.Scene, per_scene, cache_folder=folder)
+
+
+def unregister() -> None:
+    del bpy.types.Object.pliant, bpy.types.Scene.pliant  # type: ignore[attr-defined]
+    while _registered:
+        bpy.utils.unregister_class(_registered.pop())
+
+
+def _attach(owner: Any, groups: dict[str, Any], **fields: Any) -> None:
+    fields["version"] = IntProperty(name="Format", description="The format of Pliant's data", options={"HIDDEN"})
+    for key, group in groups.items():
+        _register(group)
+        fields[key] = PointerProperty(type=group, override=OVERRIDABLE)
+    root = type(f"Pliant{owner.__name__}", (bpy.types.PropertyGroup,), {"__annotations__": fields})
+    _register(root)
+    owner.pliant = PointerProperty(type=root, override=OVERRIDABLE)
+
+
+def _register(group: Any) -> None:
+    """Register a group after the groups that it holds, with every setting open to library overrides."""
+    if group in _registered:
+        return
+    for base in group.__mro__:
+        for field in vars(base).get("__annotations__", {}).values():
+            keywords = getattr(field, "keywords", None)
+            if keywords is not None:
+                keywords.setdefault("override", OVERRIDABLE)
+                if issubclass(keywords.get("type", object), bpy.types.PropertyGroup):
+                    _register(keywords["type"])
+    bpy.utils.register_class(group)
+    _registered.append(group)

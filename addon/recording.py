@@ -1,0 +1,69 @@
+"""Writes the frames of a run to a cache, and makes them the scene's bake."""
+
+from . import cache, fingerprint, playback, stack
+from .outputs.base import Output, Slot
+from .properties import FORMAT_VERSION
+from .run import Run
+
+
+class Recording:
+    """Starts at the run's present frame, which plays at the scene's first. The scene is untouched until `attach`.
+
+    Given the `folder` of an earlier recording of the same scene, it goes on in that one.
+    """
+
+    def __init__(self, run: Run, *, folder: cache.Folder | None = None) -> None:
+        self.run = run
+        self._origin = run.frame if folder is None else run.first_frame
+        outputs = run.outputs
+        if folder is None:
+            stems = {cache.stem(index, output.target.name): output.target.name for index, output in enumerate(outputs)}
+            manifest = cache.Manifest(
+                first_frame=run.first_frame, fingerprint=fingerprint.of_scene(run.scene), stems=stems
+            )
+            folder = cache.Folder.create(playback.home(), manifest)
+        self.folder = folder
+        self.attached = False
+        self._stems = list(zip(outputs, folder.manifest.stems, strict=True))
+
+    def write(self) -> None:
+        """Store the run's present frame."""
+        index = self.run.frame - self._origin
+        with cache.writing(self.folder.path):
+            for output, slot in self._slots():
+                output.write(slot, index)
+            self.folder.manifest.frames = index + 1
+            self.folder.save_manifest()
+
+    def checkpoint(self) -> None:
+        """Store what resuming needs. Between frames only."""
+        with cache.writing(self.folder.path):
+            self.folder.save_checkpoint(self.run.state())
+
+    def attach(self, *, frames: int | None = None) -> None:
+        """Replace the scene's bake, once a frame is written. `frames` is how many to expect, if more will follow."""
+        scene = self.run.scene
+        earlier = playback.folder_of(scene)
+        places = [stack.boundary(output.target.get()) for output, _ in self._stems]
+        playback.detach(scene)
+        for (output, slot), place in zip(self._slots(frames), places, strict=True):
+            output.attach(slot)
+            stack.move_results(output.target.get(), place)
+        scene.pliant.cache_folder = playback.blender_path(self.folder.path)
+        scene.pliant.version = FORMAT_VERSION
+        self.attached = True
+        playback.discard(earlier)
+
+    def finish(self) -> None:
+        """No more frames will come. A recording that was never attached is deleted."""
+        if not self.attached:
+            playback.discard(self.folder)
+            return
+        for output, slot in self._slots():
+            if output.target.find() is not None:
+                output.finish(slot)
+
+    def _slots(self, frames: int | None = None) -> list[tuple[Output, Slot]]:
+        path, manifest, scale = self.folder.path, self.folder.manifest, self.run.stage.scale
+        count = manifest.frames if frames is None else frames
+        return [(output, Slot(path, stem, manifest.first_frame, count, scale)) for output, stem in self._stems]

@@ -1,0 +1,49 @@
+"""Registers what the listed modules declare, and takes all of it back."""
+
+import atexit
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+
+import bpy
+
+_undo: list[Callable[[], object]] = []
+
+
+def register(modules: list[ModuleType]) -> None:
+    """A module may have CLASSES, HANDLERS ({name of a bpy.app.handlers list: function}), register and unregister."""
+    if _undo:
+        return
+    try:
+        for module in modules:
+            _register_module(module)
+    except Exception:
+        unregister()
+        raise
+    if not bpy.app.binary_path:
+        atexit.register(unregister)  # The bpy wheel hangs at exit while a class is still registered.
+
+
+def unregister() -> None:
+    atexit.unregister(unregister)
+    while _undo:
+        _undo.pop()()
+
+
+def _register_module(module: ModuleType) -> None:
+    for blender_class in getattr(module, "CLASSES", ()):
+        bpy.utils.register_class(blender_class)
+        _undo.append(partial(bpy.utils.unregister_class, blender_class))
+    for event, handler in getattr(module, "HANDLERS", {}).items():
+        getattr(bpy.app.handlers, event).append(bpy.app.handlers.persistent(handler))
+        _undo.append(partial(_remove_handler, event, handler))
+    if hasattr(module, "register"):
+        module.register()
+    if hasattr(module, "unregister"):
+        _undo.append(module.unregister)
+
+
+def _remove_handler(event: str, handler: Callable[..., None]) -> None:
+    handlers = getattr(bpy.app.handlers, event)
+    if handler in handlers:
+        handlers.remove(handler)

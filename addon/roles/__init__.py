@@ -1,0 +1,1 @@
+"""What an object can be in a simulation. `addon.ROLES` lists them."""

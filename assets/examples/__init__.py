@@ -1,0 +1,1 @@
+"""Scripts that each build one example scene."""

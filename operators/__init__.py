@@ -1,0 +1,9 @@
+"""Buttons. They are thin: the work is in `addon`."""
+
+# Modules of this package that have CLASSES, HANDLERS, or `register` and `unregister`.
+MODULES = [
+    "roles",
+    "bake",
+    "tets",
+    "examples",
+]

@@ -1,0 +1,119 @@
+"""What operators share: showing a PliantError, and driving a generator from a timer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from ..addon import jobs
+from ..solvers.errors import PliantError
+
+SLICE_SECONDS = 0.03
+_TICK_SECONDS = 0.001
+
+
+class Action(bpy.types.Operator):
+    """Runs `act` at once."""
+
+    bl_options = {"REGISTER", "UNDO"}  # noqa: RUF012
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return context.mode in ("OBJECT", "POSE")
+
+    def act(self, context: Any) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Any) -> Any:
+        try:
+            self.act(context)
+        except PliantError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class TimedAction(Action):
+    """From a click, drives `steps` a slice at a time while the window stays usable, until it ends or Esc is pressed.
+
+    From a script it drives them to the end. While it runs it is the current job.
+    """
+
+    bl_options = {"UNDO"}  # noqa: RUF012
+
+    def start(self, context: Any) -> Any:
+        """The job: it has `steps()`, `close()` and `status`, and has called `jobs.begin`."""
+        raise NotImplementedError
+
+    def show(self, context: Any, job: Any) -> None:
+        """Called after each slice."""
+
+    def ended(self, context: Any, job: Any) -> None:
+        """Called once the job is closed, unless an error or something outside stopped it."""
+
+    def act(self, context: Any) -> None:
+        job = self.start(context)
+        try:
+            for _ in job.steps():
+                pass
+        finally:
+            job.close()
+        self.ended(context, job)
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        if bpy.app.background:
+            return self.execute(context)
+        try:
+            self._job = self.start(context)
+        except PliantError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self._steps: Iterator[None] = self._job.steps()
+        self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
+        self._shown = ""
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> Any:
+        if jobs.current() is not self._job:
+            self.cancel(context)
+            return {"CANCELLED", "PASS_THROUGH"}
+        try:
+            if (event.type, event.value) == ("ESC", "PRESS") or (event.type == "TIMER" and self._advance(context)):
+                self.cancel(context)
+                self.ended(context, self._job)
+                return {"FINISHED"}
+        except Exception as error:
+            self.cancel(context)
+            if not isinstance(error, PliantError):
+                raise
+            self.report({"ERROR"}, str(error))
+            return {"FINISHED"}  # What was done so far is kept, and so needs an undo step.
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: Any) -> None:
+        if self._timer is not None:
+            context.window_manager.event_timer_remove(self._timer)
+            self._timer = None
+            if context.workspace is not None:
+                context.workspace.status_text_set(None)
+            redraw(context)
+            self._job.close()
+
+    def _advance(self, context: Any) -> bool:
+        if bpy.app.is_job_running("RENDER"):
+            return False  # Changing data under a render crashes it.
+        done = jobs.drive(self._steps, SLICE_SECONDS)
+        self.show(context, self._job)
+        if self._shown != self._job.status:
+            self._shown = self._job.status
+            context.workspace.status_text_set(f"Pliant: {self._shown}. Esc stops")
+            redraw(context)
+        return done
+
+
+def redraw(context: Any) -> None:
+    for window in context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D":
+                area.tag_redraw()

@@ -1,0 +1,75 @@
+"""`pliant.add_<role>` for every role, `pliant.remove`, and the button that mends a problem."""
+
+from typing import Any
+
+import bpy
+from bpy.props import StringProperty
+
+from ..addon import casting, compiling, inspection, registry
+from ..addon.parts import Role
+from .base import Action
+
+
+def chosen_objects(context: Any) -> list[Any]:
+    """The active object, and the rest of the selection."""
+    active = [context.object] if context.object else []
+    return active + [obj for obj in context.selected_objects if obj != context.object]
+
+
+def _add_operator(role: type[Role]) -> type[Action]:
+    class Add(Action):
+        bl_idname = f"pliant.add_{role.key}"
+        bl_label = role.label
+        bl_description = role.description
+
+        @classmethod
+        def poll(cls, context: Any) -> bool:
+            return super().poll(context) and context.object is not None and context.object.type in role.object_types
+
+        def act(self, context: Any) -> None:
+            others = [obj for obj in chosen_objects(context)[1:] if not obj.pliant.role]
+            objects = [obj for obj in (context.object, *others) if obj.type in role.object_types]
+            for obj in objects:
+                role.admit(obj)
+            for obj in objects:
+                casting.assign(obj, role)
+                role.suit(obj)
+            if not bpy.app.background:
+                compiling.start(compiling.needs(context.scene))
+
+    Add.__name__ = f"PLIANT_OT_add_{role.key}"
+    return Add
+
+
+class PLIANT_OT_remove(Action):
+    """Take the selected objects out of the simulation, leaving them as they were before"""
+
+    bl_idname = "pliant.remove"
+    bl_label = "Remove Role"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and any(obj.pliant.role for obj in chosen_objects(context))
+
+    def act(self, context: Any) -> None:
+        for obj in chosen_objects(context):
+            if obj.pliant.role and obj.library is None:
+                casting.remove(obj)
+
+
+class PLIANT_OT_fix(Action):
+    """Make the change that this message asks for"""
+
+    bl_idname = "pliant.fix"
+    bl_label = "Fix"
+    bl_options = {"UNDO", "INTERNAL"}  # noqa: RUF012
+
+    message: StringProperty(name="Problem", description="The message of the problem; blank for all", options={"HIDDEN"})
+
+    def act(self, context: Any) -> None:
+        for problem in inspection.problems(context.scene):
+            if problem.fix is not None and self.message in ("", problem.message):
+                problem.fix()
+
+
+CLASSES = [*map(_add_operator, registry.roles().values()), PLIANT_OT_remove, PLIANT_OT_fix]

@@ -1,0 +1,86 @@
+"""Importing, making and showing tetrahedra."""
+
+from typing import Any
+
+import bpy
+from bpy.props import StringProperty
+from bpy_extras.io_utils import ImportHelper
+
+from ..addon import overlay, tet_objects
+from ..addon.compiling import Errand
+from ..addon.refs import Ref
+from ..addon.roles import skin
+from .base import Action, TimedAction
+
+
+class PLIANT_OT_import_tets(Action, ImportHelper):
+    """Import a Gmsh, VTK, VTU, Medit or TetGen volume mesh as a soft body"""
+
+    bl_idname = "pliant.import_tets"
+    bl_label = "Import Tetrahedra"
+    bl_options = {"UNDO"}  # noqa: RUF012
+
+    check_extension = None
+    filter_glob: StringProperty(default="*.msh;*.vtk;*.vtu;*.mesh;*.meshb;*.node;*.ele", options={"HIDDEN"})
+
+    def act(self, context: Any) -> None:
+        for notice in tet_objects.import_tets_with_notices(self.filepath):  # type: ignore[attr-defined]
+            self.report({"WARNING"}, notice)
+
+
+class _OnSoftBody(TimedAction):
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and context.object is not None and context.object.pliant.role == "soft_body"
+
+    def start(self, context: Any) -> Errand:
+        body = Ref(context.object)
+        return Errand({"soft_body"}, lambda: self.work(body.get()))
+
+    def work(self, obj: Any) -> None:
+        raise NotImplementedError
+
+
+class PLIANT_OT_build_tets(_OnSoftBody):
+    """Work out the body's tets now, so that the overlay can show them before a bake"""
+
+    bl_idname = "pliant.build_tets"
+    bl_label = "Build Tets"
+
+    def work(self, obj: Any) -> None:
+        self.report({"INFO"}, f"{overlay.build(obj, bpy.context.scene):,} tets")
+
+
+class PLIANT_OT_make_tets(_OnSoftBody):
+    """Store fitted tets as a soft body of their own, with this object as its skin"""
+
+    bl_idname = "pliant.make_tets"
+    bl_label = "Store Tets"
+
+    def work(self, obj: Any) -> None:
+        skin.store_tets(obj)
+
+
+class PLIANT_OT_extract_surface(_OnSoftBody):
+    """Make the boundary of the body's tets a new object, which follows them from the next bake"""
+
+    bl_idname = "pliant.extract_surface"
+    bl_label = "Extract Surface"
+
+    def work(self, obj: Any) -> None:
+        skin.extract_surface(obj)
+
+
+def _import_entry(menu: Any, _context: Any) -> None:
+    menu.layout.operator(PLIANT_OT_import_tets.bl_idname, text="Tetrahedra (.msh/.vtk/.vtu/.mesh/.node)")
+
+
+def register() -> None:
+    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)
+
+
+CLASSES = [PLIANT_OT_import_tets, PLIANT_OT_build_tets, PLIANT_OT_make_tets, PLIANT_OT_extract_surface]

@@ -1,0 +1,68 @@
+"""What panels share."""
+
+import textwrap
+from typing import Any, ClassVar
+
+import bpy
+
+OBJECT_PANEL, BAKE_PANEL = "PLIANT_PT_object", "PLIANT_PT_bake"
+_PIXELS_A_LETTER = 6.2
+_MARGIN_PIXELS = 95
+
+
+class SidebarPanel(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Pliant"
+
+    def column(self) -> Any:
+        """Laid out as Blender's own property panels are."""
+        self.layout.use_property_split = True
+        return self.layout.column()
+
+
+class RolePanel(SidebarPanel):
+    """A closed subpanel for objects with one of `roles`. `draw_settings` gets `obj.pliant.<its role>`."""
+
+    bl_parent_id = OBJECT_PANEL
+    bl_options = {"DEFAULT_CLOSED"}  # noqa: RUF012
+    roles: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return context.object is not None and context.object.pliant.role in cls.roles
+
+    def draw(self, context: Any) -> None:
+        obj = context.object
+        self.draw_settings(self.column(), getattr(obj.pliant, obj.pliant.role), context)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        raise NotImplementedError
+
+
+class MainRolePanel(RolePanel):
+    """A role's common controls, always open and with no header."""
+
+    bl_label = ""
+    bl_options = {"HIDE_HEADER"}  # noqa: RUF012
+
+
+class ScenePanel(SidebarPanel):
+    """A closed subpanel under Bake."""
+
+    bl_parent_id = BAKE_PANEL
+    bl_options = {"DEFAULT_CLOSED"}  # noqa: RUF012
+
+
+def props(layout: Any, settings: Any, *names: str) -> None:
+    for name in names:
+        layout.prop(settings, name)
+
+
+def paragraph(layout: Any, context: Any, text: str, *, icon: str = "INFO") -> None:
+    """A label that wraps to the sidebar's width."""
+    pixels = context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for index, line in enumerate(textwrap.wrap(text, max(16, int(pixels / _PIXELS_A_LETTER)))):
+        column.label(text=line, icon="BLANK1" if index else icon, translate=False)

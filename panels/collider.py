@@ -1,0 +1,15 @@
+"""The panel of a collider."""
+
+from typing import Any
+
+from .base import MainRolePanel
+
+
+class PLIANT_PT_collider(MainRolePanel):
+    roles = ("collider",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        layout.prop(settings, "friction")
+
+
+CLASSES = [PLIANT_PT_collider]

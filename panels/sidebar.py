@@ -1,0 +1,105 @@
+"""The two top panels: the scene's bake, and the active object's role."""
+
+from typing import Any
+
+import bpy
+
+from ..addon import compiling, examples, inspection, jobs, playback, registry, shape_keys, summary, units
+from ..assets import EXAMPLES
+from .base import ScenePanel, SidebarPanel, paragraph, props
+
+
+class PLIANT_MT_examples(bpy.types.Menu):
+    bl_label = "Examples"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator_context = "INVOKE_DEFAULT"
+        for name in EXAMPLES:
+            self.layout.operator("pliant.add_example", text=examples.label(name)).name = name
+
+
+class PLIANT_PT_bake(SidebarPanel):
+    bl_label = "Simulation"
+    bl_order = 0
+
+    def draw(self, context: Any) -> None:
+        layout, job = self.layout, jobs.current()
+        if job is not None:
+            layout.progress(factor=getattr(job, "progress", 0), text=job.status)
+            layout.operator("pliant.stop", icon="CANCEL")
+            return
+        row = layout.row(align=True)
+        row.scale_y = 1.4
+        row.operator("pliant.bake", icon="PHYSICS")
+        free = row.row(align=True)
+        free.enabled = bool(context.scene.pliant.cache_folder)
+        free.operator("pliant.free_bake", icon="TRASH")
+        _draw_bake(layout, context)
+        if compiling.busy():
+            paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
+        for problem in inspection.problems(context.scene):
+            box = layout.box()
+            paragraph(box, context, problem.message, icon="ERROR" if problem.blocking else "INFO")
+            if problem.fix is not None:
+                box.operator("pliant.fix").message = problem.message
+
+
+def _draw_bake(layout: Any, context: Any) -> None:
+    scene = context.scene
+    baked = summary.of_scene(scene)
+    if baked is None:
+        if scene.pliant.cache_folder and playback.folder_of(scene) is None:
+            text = f'The bake in "{scene.pliant.cache_folder}" is missing. Put its folder back, or bake again.'
+            paragraph(layout, context, text, icon="ERROR")
+        return
+    layout.label(
+        text=f"Frames {baked.first_frame} to {baked.last_frame}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE"
+    )
+    if baked.out_of_date:
+        paragraph(layout, context, "The scene has changed since. Bake again.", icon="FILE_REFRESH")
+    elif baked.last_frame < scene.frame_end:
+        layout.operator("pliant.bake", text="Resume", icon="PLAY").resume = True
+    if not bpy.data.filepath:
+        paragraph(layout, context, "Save the file to keep the bake.")
+
+
+class PLIANT_PT_scene(ScenePanel):
+    bl_label = "Scene"
+
+    def draw(self, context: Any) -> None:
+        layout, scene = self.column(), context.scene
+        frames = layout.column(align=True)
+        frames.prop(scene, "frame_start", text="Frame Start")
+        frames.prop(scene, "frame_end", text="End")
+        props(layout, scene, "use_gravity")
+        gravity = layout.column()
+        gravity.active = scene.use_gravity
+        gravity.prop(scene, "gravity", text=" ")
+        if units.gravity_unit(scene) != units.metres_per_unit(scene):
+            paragraph(layout, context, "Blender's factory gravity is taken as 9.81 m/s² at any unit scale.")
+        props(layout, scene.pliant.accuracy, "substeps", "integrator")
+
+
+class PLIANT_PT_object(SidebarPanel):
+    bl_label = "Object"
+    bl_order = 1
+
+    def draw(self, context: Any) -> None:
+        layout, obj = self.layout, context.object
+        if role := registry.role_of(obj):
+            row = layout.row()
+            row.label(text=f"{obj.name}: {role.label}", icon=role.icon, translate=False)
+            row.operator("pliant.remove", text="", icon="X", emboss=False)
+            if shape_keys.can_key(obj):
+                layout.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
+            return
+        offered = [role for role in registry.roles().values() if obj is not None and obj.type in role.object_types]
+        if not offered:
+            paragraph(layout, context, "Select a mesh to simulate it.")
+        grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
+        for role in offered:
+            grid.operator(f"pliant.add_{role.key}", icon=role.icon)
+        layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
+
+
+CLASSES = [PLIANT_MT_examples, PLIANT_PT_bake, PLIANT_PT_scene, PLIANT_PT_object]

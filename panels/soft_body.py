@@ -1,0 +1,74 @@
+"""The panels of a soft body."""
+
+from typing import Any
+
+from ..addon import elastic, overlay, stack, tet_objects
+from .base import MainRolePanel, RolePanel, props
+
+
+def draw_stiffness(layout: Any, settings: Any) -> None:
+    """For any role with `ElasticSettings`. Typing a stiffness turns the preset to Custom."""
+    layout.prop(settings, "preset")
+    row = layout.row()
+    row.active = not elastic.is_suited(settings)
+    row.prop(settings, "young")
+
+
+class PLIANT_PT_soft_body(MainRolePanel):
+    roles = ("soft_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        draw_stiffness(layout, settings)
+        if tet_objects.holds_tets(context.object):
+            layout.label(text=f"Holds {len(context.object.data[tet_objects.TETS]) // 4:,} tets", icon="MESH_ICOSPHERE")
+        else:
+            layout.prop(settings, "target_tets")
+        layout.prop_search(settings, "pin_group", context.object, "vertex_groups")
+
+
+class PLIANT_PT_soft_material(RolePanel):
+    bl_label = "Material"
+    roles = ("soft_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        props(layout, settings, "poisson", "density", "damping", "stiffness_damping", "model")
+        layout.separator()
+        props(layout, settings, "friction", "self_collision")
+
+
+class PLIANT_PT_soft_motion(RolePanel):
+    bl_label = "Motion"
+    roles = ("soft_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        props(layout, settings, "velocity", "spin", "force", "gravity_scale")
+
+
+class PLIANT_PT_soft_surface(RolePanel):
+    bl_label = "Surface"
+    roles = ("soft_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        if not tet_objects.holds_tets(context.object):
+            props(layout, settings, "detail", "mapping", "fitted")
+            layout.operator("pliant.make_tets", icon="MESH_ICOSPHERE")
+        layout.operator("pliant.extract_surface", icon="OUTLINER_OB_SURFACE")
+
+
+class PLIANT_PT_soft_overlay(RolePanel):
+    bl_label = "Viewport Display"
+    roles = ("soft_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        props(layout.column(heading="Show"), settings, "show_nodes", "show_tets", "show_wireframe", "show_mesh")
+        if not stack.ours(context.object, stack.RESULT) and overlay.shape_of(context.object, context.scene) is None:
+            layout.operator("pliant.build_tets", icon="FILE_REFRESH")
+
+
+CLASSES = [
+    PLIANT_PT_soft_body,
+    PLIANT_PT_soft_material,
+    PLIANT_PT_soft_motion,
+    PLIANT_PT_soft_surface,
+    PLIANT_PT_soft_overlay,
+]
