@@ -1,6 +1,5 @@
 """Reads a volume mesh, telling its format by its content."""
 
-import codecs
 import os
 import re
 import warnings
@@ -10,11 +9,11 @@ import numpy as np
 
 from ..errors import PliantError
 from ..geometry.tetmesh import TetMesh
-from ..limits import MAX_FILE_BYTES, refuse_past
 from .cells import Cells, FormatNotice
+from .files import contents
 from .gmsh import read_gmsh
 from .medit import read_binary_medit, read_medit
-from .scanner import COARSER, without_comments
+from .scanner import without_comments
 from .tetgen import lists_tets, read_tetgen
 from .vtk import read_vtk
 from .vtu import read_vtu
@@ -44,22 +43,22 @@ def read_tets(path: str | os.PathLike[str]) -> TetMesh:
 
 
 def _parse(file: Path) -> Cells:
-    head = _contents(file, _HEAD_BYTES).lstrip()
+    head = contents(file, _HEAD_BYTES).lstrip()
     uncommented = without_comments(head).lstrip()
     if re.match(rb"(?i)#\W*vtk\W+datafile", head):
-        return read_vtk(_contents(file))
+        return read_vtk(contents(file))
     if head.startswith(b"<") and b"VTKFile" in head:
-        return read_vtu(_contents(file))
+        return read_vtu(contents(file))
     if re.match(rb"\x01\0\0\0[\x01-\x04]\0\0\0|\0\0\0\x01\0\0\0[\x01-\x04]", head):
-        return read_binary_medit(_contents(file))
+        return read_binary_medit(contents(file))
     if re.match(rb"\$[A-Za-z]", uncommented):
-        return read_gmsh(_contents(file))
+        return read_gmsh(contents(file))
     if re.match(rb"(?i)meshversionformatted|dimension\s", uncommented):
-        return read_medit(_contents(file))
+        return read_medit(contents(file))
     if re.match(rb"\d+[ \t]+(2|3|4|10)([ \t]+\d+){0,2}[ \t]*([\r\n]|$)", uncommented):
         if lists_tets(head) or file.suffix.lower() == ".ele":
-            return read_tetgen(_contents(_companion(file, ".node")), _contents(file))
-        return read_tetgen(_contents(file), _contents(_companion(file, ".ele")))
+            return read_tetgen(contents(_companion(file, ".node")), contents(file))
+        return read_tetgen(contents(file), contents(_companion(file, ".ele")))
     if not head:
         raise PliantError("It is empty. Copy or export it again.")
     if head.startswith(_ARCHIVES):
@@ -68,25 +67,6 @@ def _parse(file: Path) -> Cells:
         "It does not begin as a Gmsh, VTK, VTU, Medit or TetGen file does. Convert it to one of these; "
         "a surface needs no converting, as any mesh can be made a soft body."
     )
-
-
-def _contents(file: Path, most: int = -1) -> bytes:
-    """The file's bytes, or its first `most`, with any byte-order mark undone."""
-    try:
-        if not file.is_file():
-            raise PliantError(f"It {'is not a file' if file.exists() else 'does not exist'}. Check the path.")
-        refuse_past(MAX_FILE_BYTES, file.stat().st_size, "bytes", COARSER)
-        with file.open("rb") as stream:
-            data = stream.read(most)
-    except OSError as fault:
-        raise PliantError(f"{fault.strerror}. Check the path and its permissions.") from None
-    for marks, encoding in (
-        ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-        ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ):
-        if data.startswith(marks):
-            return data.decode(encoding, "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _companion(file: Path, suffix: str) -> Path:

@@ -1,0 +1,27 @@
+"""Reads a user's file, however it was saved."""
+
+import codecs
+from pathlib import Path
+
+from ..errors import PliantError
+from ..limits import MAX_FILE_BYTES, refuse_past
+from .scanner import COARSER
+
+
+def contents(file: Path, most: int = -1) -> bytes:
+    """The file's bytes, or its first `most`, with any byte-order mark undone."""
+    try:
+        if not file.is_file():
+            raise PliantError(f"It {'is not a file' if file.exists() else 'does not exist'}. Check the path.")
+        refuse_past(MAX_FILE_BYTES, file.stat().st_size, "bytes", COARSER)
+        with file.open("rb") as stream:
+            data = stream.read(most)
+    except OSError as fault:
+        raise PliantError(f"{fault.strerror}. Check the path and its permissions.") from None
+    for marks, encoding in (
+        ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+        ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ):
+        if data.startswith(marks):
+            return data.decode(encoding, "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
