@@ -1,0 +1,326 @@
+"""A body made of particles."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array, Checked
+from ..errors import PliantError
+from ..limits import MAX_PARTICLES, refuse_past
+from ..materials import Elastic, Muscle
+from ..muscle import Fibres
+from ..protocol import Body, Solid, State, nest, unnest
+from .estimate import Estimate, estimate
+from .holds import Holds, Tie
+from .particles import Particles
+from .solver import MpmSolver
+
+_FIBRE_ARRAYS = ("groups", "directions", "actuation")
+
+
+class MpmBody(Body):
+    """n particles at (n, 3) `points`, each of `particle_volume` m³; there may be none at first.
+
+    Every array is in the order of `ids`, which is the order in which the particles were added. `positions` and
+    `velocities` may be assigned or edited in place. `force` is a constant total in N, shared equally. Pins are rigid at
+    `pin_strength` 1 and springs below that; `goal_strength` scales the weights given to `set_goal`.
+    """
+
+    solver_type = MpmSolver
+    force = Checked(checks.vector)
+    pin_strength = Checked(partial(checks.number, least=0, most=1))
+    goal_strength = Checked(partial(checks.number, least=0, most=1))
+
+    def __init__(self, points: ArrayLike, particle_volume: float, material: Elastic, *, friction: float = 0.5) -> None:
+        super().__init__(friction=friction)
+        self._volume = checks.positive(particle_volume, f"{self.name}'s particle_volume")
+        self._particles = Particles(self._checked_points(points, 0))
+        self._ids = np.arange(self.particle_count, dtype=np.int64)
+        self._next_id = self.particle_count
+        self._holds = Holds()
+        self._fibres: Fibres | None = None
+        self._lent: dict[str, Array] = {}
+        self.material = material
+        self.force, self.pin_strength, self.goal_strength = (0, 0, 0), 1, 1
+
+    def _checked_points(self, points: ArrayLike, present: int) -> Array:
+        given = len(points) if isinstance(points, np.ndarray) and points.ndim else 0
+        refuse_past(MAX_PARTICLES, present + given, f"particles in {self.name}", "Space them more widely.")
+        clean = checks.floats(points, f"{self.name}'s points")
+        if clean.size and (clean.ndim != 2 or clean.shape[1] != 3):
+            raise PliantError(f"{self.name}'s points have shape {clean.shape}. Give an array of shape (n, 3).")
+        return clean.reshape(-1, 3)
+
+    @property
+    def material(self) -> Elastic:
+        return self._material
+
+    @material.setter
+    def material(self, material: Elastic) -> None:
+        if not isinstance(material, Elastic):
+            raise PliantError(
+                f"{self.name} cannot be made of {type(material).__name__}. "
+                "Use Elastic, Muscle, Plastic, Snow, Sand or Goo."
+            )
+        if type(material) is not type(getattr(self, "_material", material)):
+            self._particles.write("swelling", np.zeros((self.particle_count, 1)))
+        self._material = material
+        if not isinstance(material, Muscle):
+            self._fibres = None
+            self._particles.channels.pop("fibres", None)
+        elif self._fibres is None or len(self._fibres.actuation) != material.groups:
+            self._fibres = Fibres(self.particle_count, material.groups)
+            self._lay_fibres()
+
+    @property
+    def particle_count(self) -> int:
+        return self._particles.count
+
+    @property
+    def particle_volume(self) -> float:
+        return self._volume
+
+    @property
+    def particle_mass(self) -> float:
+        return self._material.density * self._volume
+
+    @property
+    def spacing(self) -> float:
+        """The side of a cube of one particle's volume, in m."""
+        return float(np.cbrt(self._volume))
+
+    @property
+    def ids(self) -> Array:
+        """(n,) rising numbers that particles keep for life, and that are never used again."""
+        return self._ids.copy()
+
+    @property
+    def positions(self) -> Array:
+        return self._lend("positions")
+
+    @positions.setter
+    def positions(self, values: ArrayLike) -> None:
+        self._assign("positions", values)
+
+    @property
+    def velocities(self) -> Array:
+        return self._lend("velocities")
+
+    @velocities.setter
+    def velocities(self, values: ArrayLike) -> None:
+        self._assign("velocities", values)
+
+    def _lend(self, name: str) -> Array:
+        if name not in self._lent:
+            self._lent[name] = self._particles.read(name)
+        return self._lent[name]
+
+    def _assign(self, name: str, values: ArrayLike) -> None:
+        clean = checks.shaped(values, f"{self.name}'s {name}", (self.particle_count, 3))
+        self._lent.pop(name, None)
+        moved = (clean != self._particles.read(name)).any(axis=1)
+        if name == "velocities" and "gradients" in self._particles.channels:
+            self._particles.write("gradients", self._particles.read("gradients") * ~moved[:, None])
+        if name == "positions" and len(self._holds.pinned):
+            self._holds.stay_at(clean, self._holds.pinned[moved[self._holds.pinned]])
+        self._particles.write(name, clean)
+
+    def _take_edits(self) -> None:
+        """Adopt what was changed in place in the arrays that were handed out."""
+        while self._lent:
+            name, values = self._lent.popitem()
+            if not np.array_equal(values, self._particles.read(name)):
+                self._assign(name, values)
+
+    @property
+    def deformation_gradients(self) -> Array:
+        """(n, 3, 3). For materials that flow, only the elastic part."""
+        return self._particles.read("deformation").reshape(-1, 3, 3)
+
+    @property
+    def strain(self) -> Array:
+        """(n,) about the norm of the elastic principal stretches less one, plus the volume that was packed away."""
+        gradients = self.deformation_gradients.astype(np.float32)
+        stretch = np.einsum("nij,nkj->nik", gradients, gradients)
+        trace = np.einsum("nii->n", stretch)
+        stretch -= np.eye(3, dtype=np.float32)
+        elastic = np.sqrt(np.einsum("nij,nij->n", stretch, stretch)) / (1 + np.sqrt(trace / 3))
+        return elastic + np.maximum(-self._particles.read("swelling")[:, 0], 0)
+
+    @property
+    def mass(self) -> float:
+        return self.particle_mass * self.particle_count
+
+    @property
+    def momentum(self) -> Array:
+        return self.particle_mass * self.velocities.sum(axis=0)
+
+    @property
+    def centre_of_mass(self) -> Array:
+        """The origin, while there are no particles."""
+        return self.positions.sum(axis=0) / max(self.particle_count, 1)
+
+    @property
+    def angular_momentum(self) -> Array:
+        """(3,) about the centre of mass, in kg·m²/s, with the spin of each particle about itself."""
+        gradient = self._particles.read("gradients").sum(axis=0).reshape(3, 3)
+        spin = (gradient - gradient.T)[[2, 0, 1], [1, 2, 0]] * self._particles.cell**2 / 4
+        return self.particle_mass * (np.cross(self.positions - self.centre_of_mass, self.velocities).sum(axis=0) + spin)
+
+    @property
+    def kinetic_energy(self) -> float:
+        return float(0.5 * self.particle_mass * (self.velocities**2).sum())
+
+    def surface(self) -> tuple[Array, Array]:
+        """A closed mesh round the particles, made afresh."""
+        from ..geometry.surfacing import surface_particles
+
+        return surface_particles(self.positions, self.spacing)[:2]
+
+    def estimate(self, dt: float, *, cell_size: float | None = None) -> Estimate:
+        """The substeps, memory and time that a step of `dt` will take."""
+        return estimate(self._material, self.particle_count, self._volume, dt, cell_size=cell_size)
+
+    def add_particles(self, points: ArrayLike, velocities: ArrayLike = (0, 0, 0)) -> Array:
+        """Returns their ids."""
+        places = self._checked_points(points, self.particle_count)
+        speeds = checks.shaped(velocities, f"{self.name}'s new velocities", places.shape)
+        ids = self._next_id + np.arange(len(places), dtype=np.int64)
+        if len(ids):
+            self._take_edits()
+            self._particles.append(places, speeds)
+            self._holds.append(places)
+            self._ids, self._next_id = np.concatenate([self._ids, ids]), self._next_id + len(ids)
+            if (fibres := self._fibres) is not None:
+                fresh = Fibres(len(ids), 1)
+                fibres.groups = np.concatenate([fibres.groups, fresh.groups])
+                fibres.directions = np.concatenate([fibres.directions, fresh.directions])
+                self._lay_fibres()
+        return ids
+
+    def remove_particles(self, indices: ArrayLike) -> None:
+        """Takes indices into the present order, or a mask."""
+        kept = np.ones(self.particle_count, bool)
+        kept[self._chosen(indices, "particles to remove")] = False
+        if not kept.all():
+            self._take_edits()
+            self._particles.keep(kept)
+            self._holds.keep(kept)
+            self._ids = self._ids[kept]
+            if (fibres := self._fibres) is not None:
+                fibres.groups, fibres.directions = fibres.groups[kept], fibres.directions[kept]
+
+    def _chosen(self, indices: ArrayLike, what: str) -> Array:
+        if isinstance(indices, np.ndarray) and indices.dtype == bool and indices.shape == self._ids.shape:
+            return np.flatnonzero(indices)
+        return checks.indices(indices, f"{self.name}'s {what}", self.particle_count)
+
+    def add_force(self, total: ArrayLike) -> None:
+        self.force = self.force + checks.vector(total, f"{self.name}'s force")
+
+    @property
+    def pinned(self) -> Array:
+        """The rising indices of the pinned particles."""
+        return self._holds.pinned.copy()
+
+    def pin(self, indices: ArrayLike) -> None:
+        """Hold these particles too: where they are, or at their targets once `set_targets` has been called."""
+        chosen = self._chosen(indices, "pins")
+        if len(chosen):
+            self._holds.stay_at(self.positions, chosen)
+            self._holds.pinned = np.union1d(self._holds.pinned, chosen)
+
+    def unpin(self) -> None:
+        self._holds.pinned = self._holds.pinned[:0]
+
+    def set_targets(self, positions: ArrayLike) -> None:
+        """Places that pins and goals pull to, reached during the next step: (n, 3), or a row for each of `pinned`."""
+        holds, what = self._holds, f"{self.name}'s targets"
+        targets = checks.floats(positions, what)
+        if not len(holds.targets):
+            holds.stay_at(self.positions, holds.pinned)
+        if targets.shape == (len(holds.pinned), 3):
+            given, targets = targets, holds.next_targets.copy()
+            targets[holds.pinned] = given
+        holds.aim(checks.shaped(targets, what, (self.particle_count, 3)))
+        holds.animated = True
+
+    def set_goal(self, weights: ArrayLike) -> None:
+        """(n,) from 0, free, to 1, nearly rigid."""
+        self._holds.goal = checks.shaped(weights, f"{self.name}'s goal weights", self._ids.shape).clip(0, 1)
+        self._holds.stay_at(self.positions, self._holds.pinned[:0])
+
+    def tie(
+        self, solid: Solid, indices: ArrayLike, anchors: ArrayLike, weights: ArrayLike, *, carried: bool = False
+    ) -> None:
+        """Have k particles follow the sums, with (k, 4) `weights`, of the vertices `anchors` of the solid's surface.
+
+        This replaces any tie to that solid, and ends contact with it. `carried` says that the solid has added those
+        particles' inertia, without their weight, to its own.
+        """
+        if not isinstance(solid, Solid):
+            raise PliantError(f"{self.name} cannot be tied to a {type(solid).__name__}. Use a soft or rigid body.")
+        chosen = self._chosen(indices, "tied particles")
+        corners = checks.indices(anchors, f"{self.name}'s anchors", len(solid.surface()[0]), width=4)
+        shares = checks.shaped(weights, f"{self.name}'s anchor weights", (len(chosen), 4))
+        if len(corners) != len(chosen) or not np.allclose(shares.sum(axis=1), 1, atol=1e-4):
+            raise PliantError(
+                f"{self.name}'s ties do not fit. Give each particle four anchors, with weights that sum to 1."
+            )
+        others = [tie for tie in self._holds.ties if tie.solid is not solid]
+        self._holds.ties = [*others, Tie(solid, chosen, corners, shares, carried)]
+
+    def set_muscle(self, groups: ArrayLike | None = None, directions: ArrayLike | None = None) -> None:
+        """A group and a fibre direction for each particle, or one for all."""
+        self._muscle().lay(groups, directions, self.name)
+        self._lay_fibres()
+
+    def set_actuation(self, values: ArrayLike) -> None:
+        """One value a group; positive contracts."""
+        self._muscle().actuate(values, self.name)
+
+    def _muscle(self) -> Fibres:
+        if self._fibres is None:
+            raise PliantError(f"{self.name} has no fibres. Make it of a Muscle material.")
+        return self._fibres
+
+    def _lay_fibres(self) -> None:
+        self._particles.write("fibres", np.column_stack([self._muscle().directions, self._muscle().groups]))
+
+    def grab(self, point: ArrayLike) -> None:
+        place = checks.vector(point, "The grabbed point")
+        if not self.particle_count:
+            raise PliantError(f"{self.name} has no particles to grab. Add some first.")
+        self._holds.grab(place, self.positions, self.spacing)
+
+    def drag_to(self, point: ArrayLike) -> None:
+        if not self._holds.held:
+            super().drag_to(point)
+        self._holds.grab_target = checks.vector(point, "The dragged point")
+
+    def release(self) -> None:
+        self._holds.grabbed, self._holds.held = self._holds.grabbed[:0], False
+
+    def end_step(self) -> None:
+        self._holds.targets = self._holds.next_targets
+
+    def state(self) -> State:
+        self._take_edits()
+        state = nest("particles", self._particles.state()) | nest("holds", self._holds.state())
+        if self._fibres is not None:
+            state |= nest("fibres", {name: getattr(self._fibres, name).copy() for name in _FIBRE_ARRAYS})
+        return state | {"ids": self.ids, "next_id": np.array(self._next_id)}
+
+    def restore(self, state: State) -> None:
+        self._lent.clear()
+        self._particles.restore(unnest("particles", state))
+        self._holds.restore(unnest("holds", state))
+        self._ids, self._next_id = state["ids"].copy(), int(state["next_id"])
+        if self._fibres is not None:
+            saved, groups = unnest("fibres", state), len(self._fibres.actuation)
+            self._fibres = Fibres(self.particle_count, groups)
+            for name in _FIBRE_ARRAYS if len(saved.get("actuation", ())) == groups else ():
+                setattr(self._fibres, name, saved[name].copy())
+            self._lay_fibres()

@@ -1,0 +1,61 @@
+"""What a run will cost, known before it starts. This imports no Numba, so panels may call it."""
+
+import math
+from dataclasses import dataclass
+
+from ..limits import MAX_MPM_SUBSTEPS, MAX_PARTICLES
+from ..materials import Elastic, Goo, Plastic, Sand, Snow
+
+PARTICLES_ACROSS_CELL = 2
+WAVE_COURANT = 0.7
+BYTES_PER_PARTICLE = 280
+# Rough costs of a substep on a two-core desktop: fixed, and for each particle without and with a decomposition.
+SUBSTEP_SECONDS, PARTICLE_SECONDS, DECOMPOSED_SECONDS = 2e-4, 2.5e-8, 3.5e-8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For one step: the substeps at rest and the likely seconds. `refusal` says what to change, if it cannot run."""
+
+    substeps: int
+    memory: int
+    seconds: float
+    refusal: str | None
+
+
+def rest_stiffness(material: Elastic) -> float:
+    """In m²/s². A lone particle, which is the worst case, swells and shrinks with this (Sun, Shinar, Schroeder 2020)."""
+    return (3 * material.lame_lambda + 2 * material.shear_modulus) / material.density
+
+
+def stable_substep(material: Elastic, cell_size: float, stiffening: float = 1.0) -> float:
+    speed = math.sqrt(rest_stiffness(material) * stiffening)
+    damping_ratio = material.stiffness_damping * math.sqrt(rest_stiffness(material) / stiffening) / cell_size
+    return WAVE_COURANT * cell_size / (speed * (math.hypot(1, damping_ratio) + damping_ratio))
+
+
+def estimate(
+    material: Elastic, particle_count: int, particle_volume: float, dt: float, *, cell_size: float | None = None
+) -> Estimate:
+    cell = cell_size or PARTICLES_ACROSS_CELL * particle_volume ** (1 / 3)
+    substeps = max(math.ceil(min(dt / max(stable_substep(material, cell), 1e-300), 1e18)), 1)
+    decomposed = isinstance(material, Snow | Sand | Goo | Plastic) or material.model == "corotated"
+    seconds = substeps * (SUBSTEP_SECONDS + particle_count * (DECOMPOSED_SECONDS if decomposed else PARTICLE_SECONDS))
+    refusal = None
+    if particle_count > MAX_PARTICLES:
+        refusal = f"{particle_count:,} particles is past the limit of {MAX_PARTICLES:,}. Space them more widely."
+    elif substeps > MAX_MPM_SUBSTEPS:
+        refusal = _too_stiff(material, cell, dt, substeps)
+    return Estimate(substeps, BYTES_PER_PARTICLE * particle_count, seconds, refusal)
+
+
+def _too_stiff(material: Elastic, cell: float, dt: float, substeps: int) -> str:
+    excess = substeps / MAX_MPM_SUBSTEPS
+    if material.stiffness_damping * math.sqrt(rest_stiffness(material)) > cell:
+        way_out = f"Lower its stiffness damping or Young's modulus {math.ceil(excess):,} times or more"
+    else:
+        way_out = f"Lower its Young's modulus below {0.9 * material.young / excess**2:.2g} Pa"
+    return (
+        f"It would need {substeps:,} substeps for each step of {dt:.3g} s, past the limit of {MAX_MPM_SUBSTEPS:,}. "
+        f"{way_out}, make its particles and cells over {excess:.2g} times larger, or make it a FEM or rigid body."
+    )

@@ -1,0 +1,72 @@
+"""Which nodes a thin obstacle hides from which particles.
+
+A node by a face keeps that face's plane, as (normal towards the node, distance). A particle beyond the plane uses the
+node's twin. So particles need no memory of their side, and material joins up again past an open edge.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..jit import kernel
+from ..simd import absolute, any_lane, lane, load, pack, select, total
+from .codes import NODE_BLOCK
+from .facets import FACET, direction_at, offsets_from, survey
+from .lanes import bits, constant, lowest_bit, store_quads, zeros
+from .matrices import dot, scaled
+from .stencils import corner_of, node_index
+
+REACH = 2.0
+FACING = 0.45  # The least squared cosine between a face's normal and the way to a node, for the face to hide it.
+
+_slab_y, _slab_z = constant(k // 4 for k in range(16)), constant(k % 4 for k in range(16))
+
+
+@kernel
+def find_planes(chosen: Any, sources: Any, groups: Any, table: Any, planes: Any, used: Any) -> None:
+    """Fills `planes` for the `chosen` node blocks, and flags in `used` those where any node has one."""
+    zero = zeros()
+    half = np.float32(0), np.float32(1.5), np.float32(1.5)
+    for node_block in chosen:
+        octant = 0
+        while sources[node_block, octant] < 0:
+            octant += 1
+        block = sources[node_block, octant]
+        x, y, z = 4 * (octant >> 2), 4 * (octant >> 1 & 1), 4 * (octant & 1)
+        for slab in range(4):
+            points = zero + (x + slab), _slab_y() + y, _slab_z() + z
+            centre = np.float32(x + slab), np.float32(y + 1.5), np.float32(z + 1.5)
+            best, nx, ny, nz, gap = zero + REACH * REACH, zero, zero, zero, zero + 1.0
+            for group in range(groups[block], groups[block + 1]):
+                near = bits(survey(table, group, centre, half)[2] < REACH)
+                while near:
+                    at, near = group * 16 * FACET + lowest_bit(near), near & near - 1
+                    offsets, height = offsets_from(table, at, points)
+                    square = dot(offsets, offsets)
+                    score = square - 1e-3 * absolute(height)  # At an edge, the face that looks at the node wins.
+                    better, faced = score < best, height * height >= FACING * square - 1e-6
+                    a, b, c = scaled(direction_at(table, at), select(faced, select(height < 0.0, zero - 1.0, 1.0), 0.0))
+                    nx, ny, nz = select(better, a, nx), select(better, b, ny), select(better, c, nz)
+                    best, gap = select(better, score, best), select(better, absolute(height), gap)
+            store_quads(planes, node_block * NODE_BLOCK + 64 * slab, nx, ny, nz, gap)
+            if any_lane(nx * nx + ny * ny + nz * nz > 0.0):
+                used[node_block] = True
+
+
+@kernel
+def find_masks(blocks: Any, starts: Any, live: Any, targets: Any, positions: Any, planes: Any, masks: Any) -> None:
+    """Sets bit 9 i + 3 j + k of a particle's mask if node (i, j, k) of its stencil is hidden from it."""
+    for block in blocks:
+        for tile in range(starts[block], starts[block + 1]):
+            for p in range(live[tile]):
+                (x, y, z), (dx, dy, dz) = corner_of(positions, tile, p)
+                mask = 0
+                middle = load(planes, node_index(targets, block, x + 1, y + 1, z + 1), 4)
+                if total(absolute(middle)) > lane(middle, 3):
+                    for i in range(3):
+                        for j in range(3):
+                            for k in range(3):
+                                plane = load(planes, node_index(targets, block, x + i, y + j, z + k), 4)
+                                offset = dx - np.float32(i), dy - np.float32(j), dz - np.float32(k), np.float32(1)
+                                mask |= (total(plane * pack(offset)) < 0) << 9 * i + 3 * j + k
+                masks[tile, p] = mask

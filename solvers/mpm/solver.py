@@ -1,0 +1,130 @@
+"""Steps all the MPM bodies of a world together, in substeps that follow their wave speeds and velocities."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import PliantError
+from ..fields import ForceField
+from ..limits import MAX_SUBSTEPS
+from ..protocol import Body, Solid, Solver, State, Substep
+from .estimate import PARTICLES_ACROSS_CELL
+from .meetings import Meetings
+from .mover import Mover
+from .obstacles import Obstacles, top_speed
+
+if TYPE_CHECKING:
+    from ..world import World
+    from .body import MpmBody
+
+FIELD_SUBSTEPS = 8  # Force fields are sampled once in this many substeps.
+SOLID_TRAVEL = 0.3  # The most that a solid and the particles may close in a substep of the world, in spacings.
+SOLID_SAG = 0.03  # The most that gravity alone may move a solid in one, likewise.
+
+
+class MpmSolver(Solver):
+    order = 10
+
+    def __init__(self, world: "World") -> None:
+        super().__init__(world)
+        self._obstacles = Obstacles(world)
+        self._meetings = Meetings()
+        self._movers: dict[MpmBody, Mover] = {}
+
+    def _bodies(self) -> list["MpmBody"]:
+        return [body for body in self.world.things(Body) if body.solver_type is MpmSolver]
+
+    def _cell_size(self) -> float:
+        return self.world.cell_size or PARTICLES_ACROSS_CELL * max(body.spacing for body in self._bodies())
+
+    def _active_movers(self) -> list[Mover]:
+        known = self._movers
+        bodies = [body for body in self._bodies() if body.active and body.particle_count]
+        self._movers = {body: known.get(body) or Mover(body, self.world, self._obstacles) for body in bodies}
+        for mover in self._movers.values():
+            mover.body._take_edits()
+            mover.begin()
+        return list(self._movers.values())
+
+    def longest_substep(self) -> float:
+        """Solids move without feeling the particles, so near them the world's substeps must be short."""
+        cell, longest = self._cell_size(), math.inf
+        for body in self._bodies():
+            if body.active and (refusal := body.estimate(self.world.dt, cell_size=cell).refusal):
+                raise PliantError(f"{body.name} cannot be solved. {refusal}")
+        solids = [solid for solid in self.world.things(Solid) if solid.active]
+        movers = self._active_movers() if solids else []
+        gravity = math.hypot(*self.world.gravity)
+        for solid in solids:
+            vertices, solid_speed = solid.surface()[0], top_speed(solid.surface_velocities())
+            for mover in movers if len(vertices) else ():
+                mover.sort(cell)
+                keys, spacing = mover.grid.layout.keys, mover.body.spacing
+                gaps = np.maximum(4 * cell * keys - vertices.max(axis=0), vertices.min(axis=0) - 4 * cell * (keys + 2))
+                speed = solid_speed + mover.speed(cell) + gravity * self.world.dt
+                if gaps.max(axis=1).min() < 2 * speed * self.world.dt:
+                    # Even at rest, flesh and its links must hear from each other about as often as a wave allows.
+                    wave = 8 * mover.longest_substep(cell, 0.0)
+                    sag = math.sqrt(SOLID_SAG * spacing / gravity) if gravity else math.inf
+                    longest = min(longest, wave, sag, SOLID_TRAVEL * spacing / max(speed, 1e-30))
+        return longest
+
+    def advance(self, substep: Substep) -> Iterator[None]:
+        movers, obstacles = self._active_movers(), self._obstacles
+        if not movers:
+            return
+        cell, fields = self._cell_size(), bool(self.world.things(ForceField))
+        obstacles.begin(substep)
+        if not fields:
+            for mover in movers:
+                mover.body._particles.channels.pop("pulls", None)
+        rest, taken = substep, 0
+        while True:
+            parts = self._parts(movers, cell, rest)
+            part = Substep(rest.time, rest.dt / parts, rest.start, rest.start + (rest.end - rest.start) / parts)
+            for mover in movers:
+                mover.sort(cell)
+                if fields and taken % FIELD_SUBSTEPS == 0:
+                    mover.sample_fields(part.time, part.dt * min(FIELD_SUBSTEPS, parts))
+            self._take(movers, part, cell)
+            taken += 1
+            if parts == 1:
+                break
+            rest = Substep(rest.time + part.dt, rest.dt - part.dt, part.end, rest.end)
+            yield
+        obstacles.end()
+        self.world.stats["mpm_substeps"] = taken + (self.world.stats["mpm_substeps"] if substep.start else 0)
+
+    def _parts(self, movers: list[Mover], cell: float, rest: Substep) -> int:
+        """How many substeps the rest would take at the present speeds."""
+        limits = [mover.longest_substep(cell, self._obstacles.speed) for mover in movers]
+        if self.world.dt > MAX_SUBSTEPS * min(limits):
+            mover = movers[limits.index(min(limits))]
+            raise PliantError(
+                f"{mover.body.name} would need over {MAX_SUBSTEPS:,} substeps in one step at {rest.time:.4g} s, where "
+                f"it or a collider moves at {mover.speed(cell) + self._obstacles.speed:.3g} m/s. "
+                "Slow it, remove falling particles with a sink, or use larger cells."
+            )
+        return max(math.ceil(rest.dt / min(limits) - 1e-9), 1)
+
+    def _take(self, movers: list[Mover], substep: Substep, cell: float) -> None:
+        obstacles, dt = self._obstacles, substep.dt
+        obstacles.accelerate(dt)
+        obstacles.sides[:] = 0
+        for mover in movers:
+            mover.find_contacts(dt)
+        two_sided = obstacles.sides == 3
+        for mover in movers:
+            mover.scatter(dt, two_sided if two_sided.any() else None)
+        self._meetings.resolve(movers)
+        for mover in movers:
+            mover.finish(substep)
+        obstacles.move(dt, cell)
+
+    def state(self) -> State:
+        return self._obstacles.state()
+
+    def restore(self, state: State) -> None:
+        self._obstacles.restore(state)
