@@ -15,6 +15,7 @@ _HOMES = {
     "MpmBody": "mpm.body",
     "Joint": "rigid.description",
     "Link": "rigid.description",
+    "Liquid": "fluid.liquid",
     "Muscle": "materials",
     "ParticleMapping": "mapping.particles",
     "Plastic": "materials",

@@ -47,3 +47,12 @@ def times(matrix: Array, vector: Array) -> Array:
         for j in range(len(vector)):
             out[i] += matrix[i, j] * vector[j]
     return out
+
+
+@kernel
+def add_transposed(matrix: Array, vector: Array, out: Array) -> None:
+    """out += matrixᵀ vector."""
+    for i in range(len(matrix)):
+        if vector[i] != 0:
+            for j in range(len(out)):
+                out[j] += matrix[i, j] * vector[i]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Array
@@ -108,7 +109,7 @@ class Joint:
         return {"fixed": 0, "ball": 3}.get(self.kind, 1)
 
 
-def rigid_pose(value: Array, what: str) -> Array:
+def rigid_pose(value: ArrayLike, what: str) -> Array:
     """A 4 x 4 rotation and translation, cleaned of the rounding that single precision leaves."""
     pose = checks.floats(value, what)
     if pose.shape != (4, 4):

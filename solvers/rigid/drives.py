@@ -1,0 +1,69 @@
+"""What each degree of freedom of a robot has been told to do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..checks import Array
+from ..protocol import State
+from .description import Joint
+from .joint_laws import DAMPING, EFFORT, FRICTION, KP, KV, POSITION, PUSH, VELOCITY
+
+BY_FORCE, BY_VELOCITY, BY_POSITION = range(3)
+DEFAULT_FREQUENCY = 100.0  # rad/s; default gains would damp the whole robot critically at this
+
+
+class Drives:
+    """Arrays with an entry for each degree of freedom. A gain that is NaN suits itself to the robot.
+
+    A position goal travels from `starts` to `goals` during the next step.
+    """
+
+    _STATE = ("modes", "goals", "starts", "kp", "kv", "efforts")
+
+    def __init__(self, joints: Sequence[Joint]) -> None:
+        owners = [joint for joint in joints for _ in range(joint.dofs)]
+        self.modes = np.full(len(owners), BY_FORCE)
+        self.goals, self.starts = np.zeros(len(owners)), np.zeros(len(owners))
+        self.kp, self.kv = np.full(len(owners), np.nan), np.full(len(owners), np.nan)
+        self.efforts = np.array([joint.effort for joint in owners], dtype=np.float64)
+        self._passive = np.zeros((len(owners), 8))
+        self._passive[:, DAMPING] = [joint.damping for joint in owners]
+        self._passive[:, FRICTION] = [joint.friction for joint in owners]
+        self._driven = np.array([joint.mimic is None for joint in owners], dtype=bool)
+
+    def command(self, mode: int, dofs: Array, goals: Array, starts: Array) -> None:
+        """Mimic joints follow their leaders, whatever they are told."""
+        driven = self._driven[dofs]
+        dofs = dofs[driven]
+        self.modes[dofs], self.goals[dofs], self.starts[dofs] = mode, goals[driven], starts[driven]
+
+    def gains(self, inertias: Array) -> tuple[Array, Array]:
+        """kp and kv, given the inertia that each degree of freedom might have to move."""
+        return (
+            np.where(np.isnan(self.kp), DEFAULT_FREQUENCY**2 * inertias, self.kp),
+            np.where(np.isnan(self.kv), 2 * DEFAULT_FREQUENCY * inertias, self.kv),
+        )
+
+    def settings(self, inertias: Array, fraction: float, step: float) -> Array:
+        """The table that `joint_rows` reads, `fraction` of the way through a step of `step` seconds."""
+        table = self._passive.copy()
+        table[:, EFFORT] = self.efforts
+        table[:, PUSH] = self.goals * (self.modes == BY_FORCE)
+        if self.modes.any():
+            kp, kv = self.gains(inertias)
+            placed, travel = self.modes == BY_POSITION, self.goals - self.starts
+            table[:, KP], table[:, KV] = kp * placed, kv * (self.modes != BY_FORCE)
+            table[:, POSITION] = self.starts + fraction * travel
+            table[:, VELOCITY] = np.where(placed, travel / step, self.goals)
+        return table
+
+    def end_step(self) -> None:
+        self.starts = self.goals.copy()
+
+    def state(self) -> State:
+        return {name: getattr(self, name).copy() for name in self._STATE}
+
+    def restore(self, state: State) -> None:
+        for name in self._STATE:
+            setattr(self, name, state[name].reshape(self.goals.shape).copy())

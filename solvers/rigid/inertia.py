@@ -1,0 +1,108 @@
+"""Mass, centre of mass and inertia, of meshes and of links."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Array
+from ..geometry.solid import Solid
+from .description import Link, joined
+
+PILOT_SAMPLES, SAMPLES = 2_000, 100_000
+# Roberts's additive recurrence, which fills a box evenly without lining up with its faces as a grid would.
+_STRIDES = 1.2207440846057596 ** -np.arange(1.0, 4.0)
+# A link that can move needs some inertia. These are shares of the heaviest link's mass and of the robot's size.
+TOKEN_MASS, TOKEN_RADIUS, LEAST_RADIUS = 1e-4, 0.05, 1e-4
+
+
+class MassProperties(NamedTuple):
+    mass: float
+    centre: Array  # (3,)
+    inertia: Array  # (3, 3), about the centre
+
+
+def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None:
+    """Of what a mesh encloses, at unit density; None if that is nothing.
+
+    The integrals are exact for the mesh with its holes capped. Only where that counts space wrongly, as where parts
+    overlap, is a correction sampled.
+    """
+    solid = Solid(vertices, triangles)
+    if len(solid.triangles) < 2:
+        return None
+    lower, upper = solid.vertices.min(axis=0), solid.vertices.max(axis=0)
+    middle, extent = (lower + upper) / 2, upper - lower
+    corners = solid.closed_vertices[solid.closed_triangles] - middle
+    volumes, sums = np.linalg.det(corners) / 6, corners.sum(axis=1)
+    volume, first = volumes.sum(), np.einsum("t,ti->i", volumes, sums) / 4
+    second = (np.einsum("t,tki,tkj->ij", volumes, corners, corners) + _outer_sum(volumes, sums)) / 20
+    for count in (PILOT_SAMPLES, SAMPLES):
+        offsets = ((np.arange(1, count + 1)[:, None] * _STRIDES) % 1 - 0.5) * extent
+        covers = solid.tree.crossings(middle + offsets)
+        errors = (solid.is_material(middle + offsets, covers) - covers) * extent.prod() / count
+        if not errors.any():
+            break
+    volume += errors.sum()
+    if volume <= 1e-7 * np.linalg.norm(extent) ** 3:
+        return None
+    centre = (first + np.einsum("t,ti->i", errors, offsets)) / volume
+    spread = second + _outer_sum(errors, offsets) - volume * np.outer(centre, centre)
+    return MassProperties(float(volume), middle + centre, np.trace(spread) * np.eye(3) - spread)
+
+
+def _outer_sum(weights: Array, rows: Array) -> Array:
+    return np.einsum("t,ti,tj->ij", weights, rows, rows)
+
+
+def link_masses(links: Sequence[Link], welded: Array, size: float, notices: list[str]) -> Array:
+    """The (L, 13) masses of `dynamics`. Links with the same `welded` label move as one. Guesses go in `notices`."""
+    masses = np.array([_packed(_link_properties(link, size, notices)) for link in links])
+    token = TOKEN_MASS * masses[:, 0].max() or 1.0
+    for leader in np.unique(welded):
+        if not masses[welded == leader, 0].any():
+            masses[leader] = _packed(MassProperties(token, np.zeros(3), token * (TOKEN_RADIUS * size) ** 2 * np.eye(3)))
+    return masses
+
+
+def _link_properties(link: Link, size: float, notices: list[str]) -> MassProperties:
+    filled = None
+    if link.mass is None or link.centre is None or link.inertia is None:
+        for shapes in (link.shapes, link.visuals):
+            if filled is None and shapes:
+                filled = solid_properties(*joined(shapes))
+    if filled is None:
+        if link.mass is None:
+            return MassProperties(0.0, np.zeros(3), np.zeros((3, 3)))
+        filled = MassProperties(1.0, np.zeros(3), np.zeros((3, 3)))
+    mass = link.density * filled.mass if link.mass is None else link.mass
+    inertia = filled.inertia * mass / filled.mass if link.inertia is None else (link.inertia + link.inertia.T) / 2
+    moments, axes = np.linalg.eigh(inertia)
+    least = mass * (LEAST_RADIUS * size) ** 2
+    if moments[0] < -least:
+        notices.append(f"Link {link.name!r} has a negative moment of inertia, so its magnitude is used.")
+        moments = np.abs(moments)
+    inertia = axes * np.maximum(moments, least) @ axes.T
+    return MassProperties(mass, filled.centre if link.centre is None else link.centre, inertia)
+
+
+def _packed(properties: MassProperties) -> Array:
+    return np.r_[properties.mass, properties.centre, properties.inertia.ravel()]
+
+
+def combined(first: Array, second: Array) -> Array:
+    """Two sets of (L, 13) masses, each link's taken together."""
+    total = first[:, :1] + second[:, :1]
+    share = second[:, :1] / np.where(total > 0, total, 1)
+    apart = second[:, 1:4] - first[:, 1:4]
+    steiner = (apart**2).sum(axis=1)[:, None, None] * np.eye(3) - apart[:, :, None] * apart[:, None]
+    inertia = first[:, 4:] + second[:, 4:] + first[:, :1] * share * steiner.reshape(-1, 9)
+    return np.hstack([total, first[:, 1:4] + share * apart, inertia])
+
+
+def lumped_points(masses: Array) -> Array:
+    """(L, 6, 3) points that, with a sixth of the mass each, have their link's centre and inertia."""
+    moments, axes = np.linalg.eigh(masses[:, 4:].reshape(-1, 3, 3))
+    spreads = np.maximum(moments.sum(axis=1, keepdims=True) / 2 - moments, 0)
+    arms = (axes * np.sqrt(3 * spreads / np.maximum(masses[:, :1], 1e-300))[:, None]).transpose(0, 2, 1)
+    return masses[:, None, 1:4] + np.concatenate([arms, -arms], axis=1)

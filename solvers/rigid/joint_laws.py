@@ -1,0 +1,211 @@
+"""Kernels for the forces in joints, and for the energy that a linkage minimises in a substep.
+
+Drives, damping, dry friction and limits all follow one law. A *row* has a direction a over at most three unknowns,
+and pushes along it with clip(f - k a·x, least, most), which is the slope of a convex energy.
+"""
+
+import math
+
+import numpy as np
+
+from ..checks import Array
+from ..jit import kernel
+from .dense import factor, solve, times
+from .kinematics import BALL, FIXED, ROOT, SLIDE, Tree, Vector, cross, dot, three
+
+FORCE, STIFFNESS, LEAST, MOST = range(3, 7)
+"""The entries of a row, after the three of its direction."""
+KP, KV, POSITION, VELOCITY, PUSH, EFFORT, DAMPING, FRICTION = range(8)
+"""The entries of a degree of freedom's settings."""
+HARDNESS = 1e3  # of limits and of sticking, over the joint's own inertia and drive
+RECOVERY_SPEED = 2.0  # rad/s, or sizes/s, at which a joint that was put past a limit comes back
+
+
+@kernel
+def _turn_to(q: Array, target: Vector) -> Vector:
+    """The rotation vector, in a ball's own frame, that takes it from quaternion q to a rotation vector."""
+    angle = math.sqrt(dot(target, target))
+    w, along = math.cos(angle / 2), math.sin(angle / 2) / angle if angle > 0 else 0.0
+    swirl = cross(target, three(q, 1))
+    x, y, z = (
+        along * (q[0] * target[0] + swirl[0]) - w * q[1],
+        along * (q[0] * target[1] + swirl[1]) - w * q[2],
+        along * (q[0] * target[2] + swirl[2]) - w * q[3],
+    )
+    cosine, sine = w * q[0] + along * dot(target, three(q, 1)), math.sqrt(x * x + y * y + z * z)
+    scale = math.copysign(2 * math.atan2(sine, abs(cosine)), cosine) / sine if sine > 0 else 0.0
+    return scale * x, scale * y, scale * z
+
+
+@kernel
+def _room(kind: int, q: Array, axis: Vector, bounds: Array, side: int) -> tuple[float, Vector]:
+    """How far a joint is within its lower (0), upper (1) or swing (2) limit, and how that grows as it moves."""
+    value, slope = q[0], (1.0, 0.0, 0.0)
+    if kind == BALL:
+        w, vector = q[0], three(q, 1)
+        along, across = dot(vector, axis), cross(axis, vector)
+        square = max(w * w + along * along, 1e-6)
+        if side == 2:
+            value, scale = 2 * math.acos(min(math.sqrt(square), 1.0)), 1 / math.sqrt(square * max(1 - square, 1e-12))
+            keep, turn, lean = scale * w, -scale * along, -scale * w * along
+        else:
+            value = 2 * math.atan2(along if w >= 0 else -along, abs(w))
+            keep, turn, lean = along / square, w / square, w * w / square
+        slope = (
+            keep * vector[0] + turn * across[0] + lean * axis[0],
+            keep * vector[1] + turn * across[1] + lean * axis[1],
+            keep * vector[2] + turn * across[2] + lean * axis[2],
+        )
+    if side == 0:
+        return value - bounds[0], slope
+    return bounds[side] - value, (-slope[0], -slope[1], -slope[2])
+
+
+@kernel
+def relax_limits(tree: Tree, positions: Array, bounds: Array, slack: Array, size: float, dt: float) -> Array:
+    """(L, 3), how far past each limit a joint may be at the end of the next substep."""
+    out = np.zeros((len(slack), 3))
+    for link in range(len(slack)):
+        recovery = RECOVERY_SPEED * dt * (size if tree.kinds[link] == SLIDE else 1.0)
+        for side in range(3):
+            if math.isfinite(bounds[link, side]):
+                room = _room(tree.kinds[link], positions[link], three(tree.axes[link], 0), bounds[link], side)[0]
+                out[link, side] = max(min(slack[link, side], -room) - recovery, 0.0)
+    return out
+
+
+@kernel
+def _add_row(rows: Array, count: int, slope: Vector, force: float, stiffness: float, least: float, most: float) -> int:
+    row = rows[count]
+    row[0], row[1], row[2] = slope
+    row[FORCE], row[STIFFNESS], row[LEAST], row[MOST] = force, stiffness, least, most
+    return count + 1 if stiffness > 0 and most > least else count
+
+
+@kernel
+def joint_rows(
+    tree: Tree,
+    positions: Array,
+    velocities: Array,
+    matrix: Array,
+    settings: Array,
+    bounds: Array,
+    slack: Array,
+    scales: Array,
+    dt: float,
+) -> tuple[Array, Array, Array, Array]:
+    """The laws of the joints, for a correction x to a coast that ended at these positions and velocities.
+
+    Returns the (r, 7) rows, their (r, 3) unknowns, the (n,) constant forces, and the (n,) inertia that damping and
+    unbounded drives add over this substep.
+    """
+    rows, unknowns = np.zeros((6 * len(settings) + 1, 7)), np.zeros((6 * len(settings) + 1, 3), np.int64)
+    pushes, resistance, count = np.zeros(tree.size), np.zeros(tree.size), np.int64(0)
+    for link in range(len(tree.order)):
+        kind, first, q = tree.kinds[link], tree.spans[link, 0], positions[link]
+        if kind in (FIXED, ROOT):
+            continue
+        start, lead, ratio = count, tree.drivers[first], tree.ratios[first]
+        errors = (settings[first - 6, POSITION] - q[0], 0.0, 0.0)
+        if kind == BALL:
+            errors = _turn_to(q, three(settings[:, POSITION], first - 6))
+        hardness = 0.0
+        for d in range(3 if kind == BALL else 1):
+            law, rate = settings[first - 6 + d], ratio * velocities[lead + d]
+            slope = (1.0 if d == 0 else 0.0, 1.0 if d == 1 else 0.0, 1.0 if d == 2 else 0.0)
+            drive, damping = law[KP] + law[KV] / dt, law[DAMPING] / dt
+            # The share of the whole mass keeps a light link firm when the robot's weight bears on it.
+            own = (matrix[lead + d, lead + d] + 1e-3 * matrix[0, 0] * scales[lead + d] ** 2) / dt**2
+            push = min(max(law[PUSH], -law[EFFORT]), law[EFFORT])
+            hardness = max(hardness, HARDNESS * (own + abs(push) + (drive if law[EFFORT] == np.inf else 0.0)))
+            hardness = max(hardness, HARDNESS * min(drive, law[EFFORT]))
+            force = law[KP] * errors[d] + law[KV] * (law[VELOCITY] - rate)
+            count = _add_row(rows, count, slope, force, drive, -law[EFFORT], law[EFFORT])
+            count = _add_row(rows, count, slope, -law[DAMPING] * rate, damping, -np.inf, np.inf)
+            sticking = HARDNESS * own
+            count = _add_row(rows, count, slope, -sticking * dt * rate, sticking, -law[FRICTION], law[FRICTION])
+            pushes[lead + d] += ratio * push
+            resistance[lead + d] += (ratio * dt) ** 2 * (damping + (drive if law[EFFORT] == np.inf else 0.0))
+        for side in range(3):
+            if math.isfinite(bounds[link, side]):
+                room, slope = _room(kind, q, three(tree.axes[link], 0), bounds[link], side)
+                count = _add_row(rows, count, slope, -hardness * (room + slack[link, side]), hardness, 0.0, np.inf)
+        for row in range(start, count):
+            for d in range(3):
+                unknowns[row, d] = lead - tree.held + (d if kind == BALL else 0)
+                rows[row, d] *= ratio / scales[lead]
+    return rows[:count], unknowns[:count], pushes, resistance
+
+
+@kernel
+def _free_force(row: Array, unknowns: Array, x: Array) -> float:
+    return row[FORCE] - row[STIFFNESS] * (row[0] * x[unknowns[0]] + row[1] * x[unknowns[1]] + row[2] * x[unknowns[2]])
+
+
+@kernel
+def energy(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, gradient: Array) -> float:
+    """½ xᵀ matrix x - loads·x and the rows' energies. The gradient is overwritten."""
+    total, inertial = 0.0, times(matrix, x)
+    for i in range(len(x)):
+        gradient[i] = inertial[i] - loads[i]
+        total += x[i] * (inertial[i] / 2 - loads[i])
+    for r in range(len(rows)):
+        free = _free_force(rows[r], unknowns[r], x)
+        force = min(max(free, rows[r, LEAST]), rows[r, MOST])
+        total += force * (free - force / 2) / rows[r, STIFFNESS]
+        for d in range(3):
+            gradient[unknowns[r, d]] -= force * rows[r, d]
+    return total
+
+
+@kernel
+def factor_hessian(matrix: Array, rows: Array, unknowns: Array, x: Array) -> Array:
+    hessian = matrix.copy()
+    for r in range(len(rows)):
+        if rows[r, LEAST] < _free_force(rows[r], unknowns[r], x) < rows[r, MOST]:
+            for i in range(3):
+                for j in range(3):
+                    hessian[unknowns[r, i], unknowns[r, j]] += rows[r, STIFFNESS] * rows[r, i] * rows[r, j]
+    return factor(hessian, np.int64(0))
+
+
+@kernel
+def _slope(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, step: Array, length: float) -> float:
+    trial, gradient, slope = np.zeros(len(x)), np.zeros(len(x)), 0.0
+    for i in range(len(x)):
+        trial[i] = x[i] - length * step[i]
+    energy(matrix, loads, rows, unknowns, trial, gradient)
+    for i in range(len(x)):
+        slope -= gradient[i] * step[i]
+    return slope
+
+
+@kernel
+def minimise(matrix: Array, loads: Array, rows: Array, unknowns: Array, tolerance: float) -> tuple[Array, Array]:
+    """The x of least `energy`, and the Hessian's factor there.
+
+    The energy is piecewise quadratic, so Newton's method with an exact line search ends once it has the right piece.
+    """
+    x, step = np.zeros(len(loads)), np.zeros(len(loads))
+    lower = factor_hessian(matrix, rows, unknowns, x)
+    for _ in range(20 + 2 * len(rows)):
+        energy(matrix, loads, rows, unknowns, x, step)
+        solve(lower, np.int64(0), step, step)
+        longest = 0.0
+        for i in range(len(x)):
+            longest = max(longest, abs(step[i]))
+        short, long = 0.0, 1.0
+        at_start = _slope(matrix, loads, rows, unknowns, x, step, 0.0)
+        if longest > tolerance and _slope(matrix, loads, rows, unknowns, x, step, 1.0) > -1e-9 * at_start:
+            for _ in range(40):
+                middle = (short + long) / 2
+                if _slope(matrix, loads, rows, unknowns, x, step, middle) > 0:
+                    long = middle
+                else:
+                    short = middle
+        for i in range(len(x)):
+            x[i] -= long * step[i]
+        if not longest > tolerance or len(rows) == 0:
+            break
+        lower = factor_hessian(matrix, rows, unknowns, x)
+    return x, lower

@@ -1,0 +1,198 @@
+"""What rigid bodies and robots share: a tree of links, its state, and how other solvers push on it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array
+from ..contact.shape import ContactShape
+from ..errors import PliantError
+from ..geometry.queries import closest_points
+from ..implicit.body import ImplicitBody, Problem
+from ..implicit.solver import ImplicitSolver
+from ..protocol import State, Substep, Thing, nest, unnest
+from .configuration import Points
+from .description import Link
+from .model import Model
+from .motion import Motion
+from .surface import carrier_points, linkage_surface
+
+if TYPE_CHECKING:
+    from ..world import World
+
+
+class Linkage(ImplicitBody):
+    """L rigid links. Twists and wrenches are (L, 6): angular then linear, in world axes, about each link's origin.
+
+    With `touches` false it has no contact surface, as suits links that are buried in skin.
+    """
+
+    solver_type = ImplicitSolver
+    touches: bool
+
+    def __init__(self, model: Model, root_pose: Array, *, friction: float, self_collision: bool = False) -> None:
+        super().__init__(friction=friction, self_collision=self_collision)
+        self.touches = True
+        self._model = model
+        self._motion = Motion(model, root_pose, carrier_points(model))
+        self._surfaces: dict[bool, tuple[ContactShape, Points]] = {}
+        self._companions: list[Thing] = []
+
+    @property
+    def links(self) -> list[Link]:
+        return list(self._model.links)
+
+    @property
+    def link_names(self) -> list[str]:
+        return list(self._model.link_index)
+
+    @property
+    def mass(self) -> float:
+        return float(self._model.masses[:, 0].sum())
+
+    @property
+    def centre_of_mass(self) -> Array:
+        motion = self._motion
+        return np.einsum("p,pd->d", motion.lump_masses, motion.now.locate(motion.lumps)) / self.mass
+
+    @property
+    def momentum(self) -> Array:
+        return np.einsum("p,pd->d", self._motion.lump_masses, self._lump_velocities())
+
+    @property
+    def angular_momentum(self) -> Array:
+        """(3,) about the centre of mass, in kg·m²/s."""
+        arms = self._motion.now.locate(self._motion.lumps) - self.centre_of_mass
+        return np.einsum("p,pd->d", self._motion.lump_masses, np.cross(arms, self._lump_velocities()))
+
+    @property
+    def kinetic_energy(self) -> float:
+        """In J."""
+        return float(np.einsum("p,pd->", self._motion.lump_masses, self._lump_velocities() ** 2)) / 2
+
+    def _lump_velocities(self) -> Array:
+        return self._motion.now.point_velocities(self._motion.lumps, self._motion.velocities)
+
+    def link_poses(self) -> Array:
+        """(L, 4, 4), in world space."""
+        return self._motion.now.poses.copy()
+
+    def link_twists(self) -> Array:
+        return self._motion.now.link_twists(self._motion.shown_velocities(self.active))
+
+    def respond_to_wrenches(self, impulses: ArrayLike) -> Array:
+        """How the twists would change under (L, 6) impulses."""
+        return self._motion.now.link_twists(self._response(self._wrench_forces(impulses)))
+
+    def apply_wrenches(self, impulses: ArrayLike) -> None:
+        if self.active:
+            self._motion.take(self._wrench_forces(impulses))
+
+    def link_compliance(self) -> Array:
+        """`respond_to_wrenches` as a (6L, 6L) matrix."""
+        now, units = self._motion.now, np.eye(self._model.tree.size)
+        jacobian = np.array([now.link_twists(unit).ravel() for unit in units])
+        answers = np.array([now.link_twists(self._response(unit)).ravel() for unit in units])
+        return np.einsum("ni,nj->ij", answers, jacobian)
+
+    def _wrench_forces(self, impulses: ArrayLike) -> Array:
+        wrenches = checks.shaped(impulses, f"{self.name}'s wrenches", (len(self._model.links), 6))
+        return self._motion.now.wrench_forces(wrenches)
+
+    def _response(self, impulses: Array) -> Array:
+        return self._motion.respond(impulses) if self.active else np.zeros_like(impulses)
+
+    def carry(self, masses: ArrayLike, centres: ArrayLike, inertias: ArrayLike, *, gravity_scale: float = 0.0) -> None:
+        """Have the links move a load, in place of any earlier one. It is left out of `mass` and `momentum`.
+
+        `masses` is (L,); `centres` (L, 3) and `inertias` about them (L, 3, 3) are in the links' frames.
+        """
+        count, what = len(self._model.links), f"{self.name}'s load"
+        parts = [
+            checks.shaped(masses, f"{what}'s masses", (count,)),
+            checks.shaped(centres, f"{what}'s centres", (count, 3)),
+            checks.shaped(inertias, f"{what}'s inertias", (count, 3, 3)).reshape(count, 9),
+        ]
+        checks.non_negative(parts[0].min(), f"{what}'s least mass")
+        self._motion.carry(np.column_stack(parts), checks.number(gravity_scale, f"{what}'s gravity_scale"))
+
+    def add_companion(self, thing: Thing) -> None:
+        """Have `thing` join a world along with this body."""
+        self._companions.append(thing)
+
+    def companions(self) -> list[Thing]:
+        return list(self._companions)
+
+    def _surface(self) -> tuple[ContactShape, Points]:
+        touches = bool(self.touches)
+        if touches not in self._surfaces:
+            self._surfaces[touches] = linkage_surface(self._model, touches=touches)
+        return self._surfaces[touches]
+
+    def contact_shape(self) -> ContactShape:
+        return self._surface()[0]
+
+    def carriers(self) -> Array:
+        return self._motion.now.locate(self._motion.carriers)
+
+    def surface(self) -> tuple[Array, Array]:
+        shape, points = self._surface()
+        return self._motion.now.locate(points), shape.triangles
+
+    def surface_velocities(self) -> Array:
+        return self._motion.now.point_velocities(self._surface()[1], self._motion.shown_velocities(self.active))
+
+    def respond(self, impulses: Array) -> Array:
+        return self._motion.now.point_velocities(self._surface()[1], self._response(self._surface_forces(impulses)))
+
+    def apply_impulses(self, impulses: Array) -> None:
+        if self.active:
+            self._motion.take(self._surface_forces(impulses))
+
+    def _surface_forces(self, impulses: Array) -> Array:
+        points = self._surface()[1]
+        return self._motion.now.point_forces(points, checks.shaped(impulses, "The impulses", points.local.shape))
+
+    def grab(self, point: ArrayLike) -> None:
+        place, now = checks.vector(point, f"The point where {self.name} is grabbed"), self._motion.now
+        vertices, triangles = self.surface()
+        if len(triangles):
+            faces, weights, _ = closest_points(vertices, triangles, place[None])
+            link, held = self._surface()[1].links[triangles[faces[0], 0]], weights[0] @ vertices[triangles[faces[0]]]
+        else:
+            lumps = now.locate(self._motion.lumps)
+            nearest = np.linalg.norm(lumps - place, axis=1).argmin()
+            link, held = self._motion.lumps.links[nearest], lumps[nearest]
+        pose = now.poses[link]
+        self._motion.grip = np.r_[link, (held - pose[:3, 3]) @ pose[:3, :3], held]
+
+    def drag_to(self, point: ArrayLike) -> None:
+        if not len(self._motion.grip):
+            raise PliantError(f"{self.name} is not being held. Call grab first.")
+        self._motion.grip = np.r_[self._motion.grip[:4], checks.vector(point, f"The point {self.name} is dragged to")]
+
+    def release(self) -> None:
+        self._motion.grip = np.zeros(0)
+
+    def longest_substep(self, world: "World") -> float:
+        return self._motion.longest_substep(world) if self.active else np.inf
+
+    def _weight_share(self) -> float:
+        return self.gravity_scale
+
+    def begin(self, substep: Substep, world: "World") -> Problem:
+        if not self.active:
+            return self._motion.wait(substep, world)
+        return self._motion.begin(substep, world, self._weight_share(), touching=bool(self.contact_force.any()))
+
+    def end_step(self) -> None:
+        self._motion.end_step()
+
+    def state(self) -> State:
+        return {"contact_force": self.contact_force.copy()} | nest("motion", self._motion.state())
+
+    def restore(self, state: State) -> None:
+        self._motion.restore(unnest("motion", state))
+        self.contact_force = state["contact_force"].copy()

@@ -1,0 +1,50 @@
+"""A linkage's substep, as the implicit solver sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..checks import Array
+from ..implicit.body import Problem
+from . import dense, joint_laws
+
+
+@dataclass(eq=False)
+class LinkageProblem(Problem):
+    """The unknowns correct a coast under gravity: they are the substep times the change of generalised velocity.
+
+    The carriers go along the chords of that coast, so a fast wheel stays round, and the correction acts at its end.
+    """
+
+    matrix: Array  # (m, m)
+    loads: Array  # (m,)
+    rows: Array  # of `joint_laws`
+    row_unknowns: Array
+    chords: Array  # (c, 3)
+    jacobian: Array  # (3c, m)
+    tolerance: float
+    finish: Callable[[Array, Array], None]  # takes the unknowns, and the (m,) force that held them there
+
+    def start(self, expected_contact: Array) -> "LinkageProblem":
+        """Guess the exact answer under these (m,) contact forces."""
+        laws = self.rows, self.row_unknowns
+        self.guess, self._factor = joint_laws.minimise(
+            self.matrix, self.loads + expected_contact, *laws, self.tolerance
+        )
+        return self
+
+    def evaluate(self, unknowns: Array, gradient: Array) -> float:
+        return joint_laws.energy(self.matrix, self.loads, self.rows, self.row_unknowns, unknowns, gradient)
+
+    def precondition(self, gradient: Array, out: Array) -> None:
+        dense.solve(self._factor, 0, gradient, out)
+
+    def displace(self, unknowns: Array, out: Array) -> None:
+        out[:] = self.chords + dense.times(self.jacobian, unknowns).reshape(-1, 3)
+
+    def pull_back(self, carrier_gradient: Array, gradient: Array) -> None:
+        dense.add_transposed(self.jacobian, carrier_gradient.reshape(-1), gradient)
+
+    def commit(self, unknowns: Array) -> None:
+        gradient = unknowns.copy()
+        self.evaluate(unknowns, gradient)
+        self.finish(unknowns, gradient)

@@ -1,0 +1,239 @@
+"""Jointed robots."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from .. import checks
+from ..checks import Array, Checked
+from ..errors import PliantError
+from ..formats.urdf import read_urdf
+from .description import Joint, Link, rigid_pose
+from .drives import BY_FORCE, BY_POSITION, BY_VELOCITY
+from .linkage import Linkage
+from .model import ROOT_DOFS, Model
+
+Names = Sequence[str] | str | None
+
+
+class Robot(Linkage):
+    """A tree of links, whose root is `fixed` at, or floats from, `position` and `rotation`.
+
+    `rotation` is a 3 x 3 matrix, a quaternion (w, x, y, z), or roll, pitch and yaw in radians. `gravity_compensation`
+    is the share of each link's weight that is carried for it. `notices` lists what was assumed or ignored.
+
+    Arrays of joint values follow `dof_names`: one entry for each joint, but three for a ball, whose position is a
+    rotation vector and whose velocity and force are about its child's axes. Units are rad or m, and N·m or N. Joints
+    swing freely until they are controlled. Mimic joints are listed too, but only ever follow their leaders.
+    """
+
+    gravity_compensation = Checked(partial(checks.number, least=0))
+    notices: list[str]
+
+    def __init__(
+        self,
+        links: Sequence[Link],
+        joints: Sequence[Joint],
+        *,
+        position: ArrayLike = (0, 0, 0),
+        rotation: ArrayLike | None = None,
+        fixed: bool = True,
+        gravity_compensation: float = 0.0,
+        self_collision: bool = False,
+        friction: float = 0.5,
+        name: str = "Robot",
+    ) -> None:
+        model = Model(links, joints, fixed=fixed, owner=name)
+        super().__init__(model, _pose(position, rotation, name), friction=friction, self_collision=self_collision)
+        self.name, self.notices = name, list(model.notices)
+        self.gravity_compensation = gravity_compensation
+
+    @classmethod
+    def from_urdf(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        position: ArrayLike = (0, 0, 0),
+        rotation: ArrayLike | None = None,
+        scale: float = 1.0,
+        fixed: bool = True,
+        gravity_compensation: float = 0.0,
+        self_collision: bool = False,
+        friction: float = 0.5,
+    ) -> "Robot":
+        """`scale` multiplies lengths by s, mass by s³ and inertia by s⁵."""
+        urdf = read_urdf(path, scale=scale)
+        robot = cls(
+            urdf.links,
+            urdf.joints,
+            position=position,
+            rotation=rotation,
+            fixed=fixed,
+            gravity_compensation=gravity_compensation,
+            self_collision=self_collision,
+            friction=friction,
+            name=urdf.name,
+        )
+        robot.notices[:0] = urdf.notices
+        return robot
+
+    @property
+    def fixed(self) -> bool:
+        return bool(self._model.tree.held)
+
+    @property
+    def joints(self) -> list[Joint]:
+        """All of them, as they were described."""
+        return list(self._model.joints)
+
+    @property
+    def joint_names(self) -> list[str]:
+        """The movable joints."""
+        return list(self._model.joint_dofs)
+
+    @property
+    def dof_names(self) -> list[str]:
+        suffixes = {1: [""], 3: [".x", ".y", ".z"]}
+        return [joint.name + suffix for joint in self._model.movable for suffix in suffixes[joint.dofs]]
+
+    @property
+    def joint_positions(self) -> Array:
+        return self._model.joint_values(self._motion.now.positions)
+
+    @joint_positions.setter
+    def joint_positions(self, positions: ArrayLike) -> None:
+        values = self._values(positions, None, "joint positions")[1]
+        self._motion.put(self._model.positions(self.base_pose, values))
+        self._motion.slack = np.full_like(self._motion.slack, np.inf)
+
+    @property
+    def joint_velocities(self) -> Array:
+        return self._model.ratios * self._motion.velocities[self._model.tree.drivers[ROOT_DOFS:]]
+
+    @joint_velocities.setter
+    def joint_velocities(self, velocities: ArrayLike) -> None:
+        values = self._values(velocities, None, "joint velocities")[1]
+        self._motion.velocities[ROOT_DOFS:] = values[self._model.independent]
+
+    def link_pose(self, name: str) -> Array:
+        """4 x 4, in world space."""
+        if name not in self.link_names:
+            raise PliantError(f"{self.name} has no link named {name!r}. Choose from {', '.join(self.link_names)}.")
+        return self._motion.now.poses[self._model.link_index[name]].copy()
+
+    @property
+    def base_pose(self) -> Array:
+        """The root link's. Assigning it moves the whole robot at once."""
+        return self._motion.now.poses[self._model.root].copy()
+
+    @base_pose.setter
+    def base_pose(self, pose: ArrayLike) -> None:
+        pose = rigid_pose(pose, f"{self.name}'s base_pose")
+        self._motion.put(self._model.with_root(self._motion.now.positions, pose))
+
+    def move_base_to(self, pose: ArrayLike) -> None:
+        """Have a fixed base, or a robot that is not active, travel to `pose` during the next step."""
+        if self.active and not self.fixed:
+            raise PliantError(f"{self.name}'s base floats. Make it fixed, or assign its base_pose.")
+        self._motion.destination = rigid_pose(pose, f"{self.name}'s base pose")
+
+    @property
+    def base_velocity(self) -> Array:
+        """(3,) of the root link's origin, in m/s."""
+        return self._motion.velocities[:3].copy()
+
+    @base_velocity.setter
+    def base_velocity(self, velocity: ArrayLike) -> None:
+        self._motion.velocities[:3] = checks.vector(velocity, f"{self.name}'s base_velocity")
+
+    @property
+    def base_angular_velocity(self) -> Array:
+        """(3,) in world axes, in rad/s."""
+        return self._motion.velocities[3:ROOT_DOFS].copy()
+
+    @base_angular_velocity.setter
+    def base_angular_velocity(self, velocity: ArrayLike) -> None:
+        self._motion.velocities[3:ROOT_DOFS] = checks.vector(velocity, f"{self.name}'s base_angular_velocity")
+
+    def control_dofs_position(self, positions: ArrayLike, *, joints: Names = None, ramp: bool = False) -> None:
+        """Drive with kp (target - position) - kv velocity, from now on.
+
+        With `ramp`, the target travels to `positions` during the next step, and kv acts on the velocity relative to
+        it, so that a path is followed without jerk or lag.
+        """
+        dofs, goals = self._values(positions, joints, "target positions")
+        drives, starts = self._motion.drives, goals
+        if ramp:
+            starts = np.where(drives.modes == BY_POSITION, drives.starts, self.joint_positions)[dofs]
+        drives.command(BY_POSITION, dofs, goals, starts)
+
+    def control_dofs_velocity(self, velocities: ArrayLike, *, joints: Names = None) -> None:
+        """Drive with kv (target - velocity), from now on."""
+        dofs, goals = self._values(velocities, joints, "target velocities")
+        self._motion.drives.command(BY_VELOCITY, dofs, goals, goals)
+
+    def control_dofs_force(self, forces: ArrayLike, *, joints: Names = None) -> None:
+        """Drive with a constant force from now on. Zero lets a joint swing freely."""
+        dofs, goals = self._values(forces, joints, "forces")
+        self._motion.drives.command(BY_FORCE, dofs, goals, goals)
+
+    @property
+    def gains(self) -> tuple[Array, Array]:
+        """kp and kv."""
+        return self._motion.drives.gains(self._motion.reflected_inertias)
+
+    def set_gains(self, kp: ArrayLike | None = None, kv: ArrayLike | None = None, *, joints: Names = None) -> None:
+        """A gain that is None suits itself to the robot, stiff enough to hold its whole weight at arm's length."""
+        self._set(self._motion.drives.kp, kp, joints, "kp gains", np.nan)
+        self._set(self._motion.drives.kv, kv, joints, "kv gains", np.nan)
+
+    @property
+    def effort_limits(self) -> Array:
+        return self._motion.drives.efforts.copy()
+
+    def set_effort_limits(self, limits: ArrayLike | None, *, joints: Names = None) -> None:
+        """The most that each drive may push with. None lifts the limit."""
+        self._set(self._motion.drives.efforts, limits, joints, "effort limits", np.inf)
+
+    def _set(self, setting: Array, given: ArrayLike | None, joints: Names, what: str, unset: float) -> None:
+        dofs, values = self._values(0.0 if given is None else given, joints, what)
+        checks.non_negative(values.min(initial=0), f"The least of {self.name}'s {what}")
+        setting[dofs] = unset if given is None else values
+
+    def _values(self, given: ArrayLike, joints: Names, what: str) -> tuple[Array, Array]:
+        """The dofs of some joints, and a value for each."""
+        known, dofs = self._model.joint_dofs, np.arange(self._model.dof_count)
+        if joints is not None:
+            names = [joints] if isinstance(joints, str) else list(joints)
+            for name in names:
+                if name not in known:
+                    raise PliantError(f"{self.name} has no movable joint {name!r}. Choose from {', '.join(known)}.")
+            dofs = np.concatenate([dofs[:0], *(known[name] for name in names)])
+        values = checks.floats(given, f"{self.name}'s {what}")
+        if values.shape not in ((), dofs.shape):
+            raise PliantError(
+                f"{self.name} was given {what} of shape {values.shape}. Give {len(dofs)} values, one for each of "
+                f"{', '.join(self.dof_names[dof] for dof in dofs) or 'its movable joints'}."
+            )
+        return dofs, np.broadcast_to(values, dofs.shape)
+
+    def _weight_share(self) -> float:
+        return self.gravity_scale * (1 - self.gravity_compensation)
+
+
+def _pose(position: ArrayLike, rotation: ArrayLike | None, owner: str) -> Array:
+    pose, what = np.eye(4), f"{owner}'s rotation"
+    pose[:3, 3] = checks.vector(position, f"{owner}'s position")
+    turn = np.eye(3) if rotation is None else checks.floats(rotation, what)
+    if turn.shape == (3,):
+        turn = Rotation.from_euler("xyz", turn).as_matrix()
+    elif turn.shape == (4,) and turn.any():
+        turn = Rotation.from_quat(np.roll(turn, -1)).as_matrix()
+    elif turn.shape != (3, 3):
+        raise PliantError(f"{what} is no rotation. Give a 3 x 3 matrix, a quaternion (w, x, y, z), or three angles.")
+    pose[:3, :3] = turn
+    return rigid_pose(pose, what)

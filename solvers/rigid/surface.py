@@ -1,0 +1,63 @@
+"""The surface that a linkage touches with."""
+
+import itertools
+
+import numpy as np
+
+from ..checks import Array
+from ..contact.build_shape import contact_surface
+from ..contact.shape import ContactShape
+from .configuration import Points
+from .description import joined
+from .model import Model
+
+
+def carrier_points(model: Model) -> Points:
+    """Each link's origin, and a point along each of its axes."""
+    return Points.on_every_link(np.tile(model.size * np.eye(4, 3, -1), (len(model.links), 1, 1)))
+
+
+def linkage_surface(model: Model, *, touches: bool) -> tuple[ContactShape, Points]:
+    """The contact shape, and its vertices as points on links."""
+    parts = [(np.zeros((0, 3)), np.zeros((0, 3), np.int32), np.zeros((0, 3)), np.zeros(0, np.int64))]
+    count, sizes = 0, []
+    for index, link in enumerate(model.links):
+        if touches and link.shapes:
+            vertices, triangles = joined(link.shapes)
+            sizes.append(float(np.ptp(vertices, axis=0).max()))
+            vertices, triangles, inner = contact_surface(vertices, triangles, None)
+            parts.append((vertices, triangles + count, inner, np.full(len(vertices), index, np.int64)))
+            count += len(vertices)
+    local, triangles, inner, links = map(np.concatenate, zip(*parts, strict=True))
+    shape = ContactShape(
+        triangles=triangles.astype(np.int32),
+        carriers=(4 * links[:, None] + np.arange(4)).astype(np.int32),
+        weights=_carrier_weights(local / model.size),
+        inner_weights=_carrier_weights(inner / model.size),
+        size=float(np.median(sizes)) if sizes else model.size,
+        links=model.welded[links].astype(np.int32),
+        ignored_links=_neighbours(model, set(model.welded[links].tolist())),
+    )
+    return shape, Points(links, local)
+
+
+def _carrier_weights(coordinates: Array) -> Array:
+    return np.column_stack([1 - coordinates.sum(axis=1), coordinates])
+
+
+def _neighbours(model: Model, solid: set[int]) -> Array:
+    """Pairs of solid links that meet at a joint, or at a row of joints with nothing solid between them."""
+    hub_of: dict[int, int] = {}
+    hubs: dict[int, list[int]] = {}
+    for link in model.tree.order.tolist():
+        if model.welded[link] != link:
+            continue
+        parent = int(model.welded[model.tree.parents[link]]) if link != model.root else None
+        if parent is not None and parent not in solid:
+            hub_of[link] = hub_of[parent]
+        else:
+            hub_of[link], hubs[link] = link, [] if parent is None else [parent]
+        if link in solid:
+            hubs[hub_of[link]].append(link)
+    pairs = [pair for members in hubs.values() for pair in itertools.combinations(members, 2)]
+    return np.array(pairs, np.int32).reshape(-1, 2)
