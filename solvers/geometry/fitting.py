@@ -46,7 +46,7 @@ class Fitter:
         deep[_boundary(tets)] = False
         keep = deep[tets].any(axis=1) | (found.fill > 0.98)
         creased = self._onto_creases(found.points, _CREASE_REACH * 1.5 * _cell(volumes))[0]
-        keep |= np.isin(tets, creased).sum(axis=1) * (found.fill > 0.3) >= 2
+        keep |= np.isin(tets, creased).sum(axis=1) * (found.fill > 0.15) >= 2
         far = ~_touching(tets, keep) & (found.fill > 0.05)
         keep |= _touching(tets, far) & (found.fill > 0.15)
         if volumes[keep].sum() < 0.7 * found.volume:

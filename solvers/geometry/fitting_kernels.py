@@ -10,7 +10,7 @@ from ..jit import inlined, kernel
 from .tree_kernels import Vector, cross, dot, minus, row
 
 # Distortion is the inverse mean ratio cubed (Liu and Joe 1994): 1 for a regular tet, and infinite for a flat one.
-_WORST = 20.0
+_WORST = 12.0
 _CONTENT = 4.0
 
 

@@ -32,7 +32,7 @@ def sphere(radius: float = 1.0, *, centre: ArrayLike = (0, 0, 0), segments: int 
     angles = np.linspace(0, np.pi, segments // 2 + 1)
     spokes = np.sin(angles)
     spokes[-1] = 0
-    return _revolve(radius * spokes, -radius * np.cos(angles), segments, centre)
+    return revolve(radius * spokes, -radius * np.cos(angles), segments, centre)
 
 
 def torus(
@@ -40,7 +40,7 @@ def torus(
 ) -> tuple[Array, Array]:
     """About the z axis, with segments² triangles."""
     angles = np.append(np.linspace(0, 2 * np.pi, segments // 2, endpoint=False), 0)
-    return _revolve(major + minor * np.cos(angles), minor * np.sin(angles), segments, centre)
+    return revolve(major + minor * np.cos(angles), minor * np.sin(angles), segments, centre)
 
 
 def join(*meshes: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -52,14 +52,15 @@ def join(*meshes: tuple[Array, Array]) -> tuple[Array, Array]:
 
 def tet_box(lower: ArrayLike, upper: ArrayLike, cells: tuple[int, int, int]) -> TetMesh:
     """A lattice with five tets to a cell. Nodes are numbered with x slowest and z fastest."""
-    shape = np.add(cells, 1)
+    shape = [count + 1 for count in cells]
     points = np.add(lower, np.indices(shape).reshape(3, -1).T / cells * np.subtract(upper, lower))
     origins = np.indices(cells).reshape(3, -1).T
     corners = origins[:, None, None] + CELL_CORNERS[CELL_TETS[origins.sum(axis=1) % 2]]
     return TetMesh(points, np.ravel_multi_index(tuple(corners.reshape(-1, 3).T), shape).reshape(-1, 4))
 
 
-def _revolve(spokes: Array, heights: Array, segments: int, centre: ArrayLike) -> tuple[Array, Array]:
+def revolve(spokes: Array, heights: Array, segments: int, centre: ArrayLike) -> tuple[Array, Array]:
+    """A profile of distances from the z axis and heights, turned about it. It faces outward where it rises."""
     turns = np.linspace(0, 2 * np.pi, segments, endpoint=False)
     rings = [np.outer(spokes, np.cos(turns)), np.outer(spokes, np.sin(turns)), np.outer(heights, np.ones(segments))]
     here = np.arange(len(spokes) * segments).reshape(-1, segments)

@@ -55,7 +55,7 @@ def _cluster(vertices: Array, triangles: Array, size: float) -> tuple[Array, Arr
     patches = tri.components(len(vertices), start[together], end[together])
     count = patches.max() + 1
     vectors = tri.area_vectors(vertices, triangles)
-    normals = tri.unit(sum(tri.sum_by(patches[column], vectors, count) for column in triangles.T))
+    normals = tri.unit(tri.sum_at_corners(patches[triangles], vectors, count))
     offsets = vertices - (tri.sum_by(patches, vertices, count) / np.bincount(patches)[:, None])[patches]
     scores = np.einsum("nd,nd->n", offsets, normals[patches] - 0.2 / size * offsets)
     scores[_extremes(vertices, len(vertices))] = np.inf
@@ -114,4 +114,4 @@ def _quadrics(points: Array, triangles: Array) -> Array:
     normals = tri.unit(vectors)
     planes = np.column_stack([normals, -np.einsum("td,td->t", normals, points[triangles[:, 0]])])
     products = np.einsum("t,ti,tj->tij", tri.lengths(vectors), planes, planes).reshape(-1, 16)
-    return np.ascontiguousarray(sum(tri.sum_by(column, products, len(points)) for column in triangles.T))
+    return np.ascontiguousarray(tri.sum_at_corners(triangles, products, len(points)))

@@ -53,7 +53,7 @@ def tetrahedralize(
         lattice = fit_lattice(bounds, spacing, regular=regular)
         found = embed(cutter, lattice, rays)
         if found is None and len(solid.caps) == 0:
-            found = embed(cutter, lattice, 5 * rays)
+            found = embed(cutter, lattice, 7)  # An odd number sends a ray down the middle of a thin rod.
         if found is None or found.volume <= least_volume:
             raise PliantError(_NO_VOLUME)
         return fitter.trim(found) if fitter else found

@@ -20,6 +20,12 @@ def sum_by(labels: Array, rows: Array, count: int) -> Array:
     return np.stack([np.bincount(labels, column, count) for column in rows.T], axis=1)
 
 
+def sum_at_corners(triangles: Array, rows: Array, count: int) -> Array:
+    """(count, k) for each vertex, the sum of its triangles' (t, k) rows."""
+    a, b, c = (sum_by(column, rows, count) for column in triangles.T)
+    return a + b + c
+
+
 def best_by(labels: Array, scores: Array) -> Array:
     """For each label that occurs, in rising order, the first item with its highest score."""
     highest = np.full(labels.max(initial=-1) + 1, -np.inf)

@@ -65,7 +65,7 @@ def _nearest_faces(mesh: TetMesh, points: Array, triangles: Array | None, outsid
     if triangles is None or len(triangles) == 0:
         return faces
     vectors = tri.area_vectors(points, triangles)
-    normals = tri.unit(sum(tri.sum_by(column, vectors, len(points)) for column in triangles.T)[outside])
+    normals = tri.unit(tri.sum_at_corners(triangles, vectors, len(points))[outside])
     agreement = -np.einsum("pd,pd->p", normals, tri.unit(tri.area_vectors(mesh.points, inward))[faces])
     winding = 1 if agreement.sum() >= 0 else -1
     opposed = np.flatnonzero(winding * agreement < _OPPOSED)

@@ -25,7 +25,8 @@ class SurfaceMapping(Mapping):
     def _apply(self, positions: Array) -> Array:
         return positions[self.nodes]
 
-    _blend = _apply
+    def _blend(self, values: Array) -> Array:
+        return values[self.nodes]
 
     def _apply_transpose(self, forces: Array) -> Array:
         result = np.zeros_like(self.mesh.points)

@@ -13,4 +13,8 @@ class IdentityMapping(Mapping):
     def _apply(self, positions: Array) -> Array:
         return positions
 
-    _apply_transpose = _blend = _apply
+    def _apply_transpose(self, forces: Array) -> Array:
+        return forces
+
+    def _blend(self, values: Array) -> Array:
+        return values

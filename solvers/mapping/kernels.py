@@ -52,7 +52,7 @@ def find_weights(corners: Array, items: Array, points: Array, weights: Array) ->
 
 
 @inlined
-def add_row(total: Vector, weight: float, values: Array, index: int) -> Vector:
+def _add(total: Vector, weight: float, values: Array, index: int) -> Vector:
     at = np.uint32(index)
     return total[0] + weight * values[at, 0], total[1] + weight * values[at, 1], total[2] + weight * values[at, 2]
 
@@ -62,7 +62,7 @@ def gather(nodes: Array, weights: Array, values: Array, result: Array) -> None:
     for index in range(len(nodes)):
         total = 0.0, 0.0, 0.0
         for k in range(4):
-            total = add_row(total, weights[index, k], values, nodes[index, k])
+            total = _add(total, weights[index, k], values, nodes[index, k])
         result[index, 0], result[index, 1], result[index, 2] = total
 
 

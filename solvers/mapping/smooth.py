@@ -43,7 +43,7 @@ class SmoothMapping(BarycentricMapping):
     def _apply(self, positions: Array) -> Array:
         result = np.empty((len(self), 3))
         terms = self._terms @ np.vstack([positions, self._gradients @ positions])
-        gather_curved(self._hosts, self.weights, terms, result)
+        gather_curved(self._hosts, self.weights, terms.reshape(-1, 30), result)
         return result
 
     def _apply_transpose(self, forces: Array) -> Array:
