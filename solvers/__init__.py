@@ -27,6 +27,7 @@ _HOMES = {
     "Robot": "rigid.robot",
     "SmoothMapping": "mapping.smooth",
     "SurfaceMapping": "mapping.extraction",
+    "Smoke": "fluid.smoke",
     "TetMesh": "geometry.tetmesh",
     "World": "world",
     "read_tets": "formats.read_tets",
