@@ -10,6 +10,9 @@ _HOMES = {
     "PliantError": "solvers.errors",
     "add_collider": "addon.roles.collider",
     "add_example": "addon.examples",
+    "add_mpm_body": "addon.roles.mpm_body",
+    "add_mpm_emitter": "addon.roles.mpm_emitter",
+    "add_mpm_sink": "addon.roles.mpm_sink",
     "add_skin": "addon.roles.skin",
     "add_soft_body": "addon.roles.soft_body",
     "bake": "addon.scripting",
@@ -20,6 +23,7 @@ _HOMES = {
     "make_tets": "addon.tet_objects",
     "remove": "addon.casting",
     "simulate": "addon.scripting",
+    "switch_solver": "addon.switching",
 }
 __all__ = ["register", "unregister", *sorted(_HOMES)]
 

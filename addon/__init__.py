@@ -5,6 +5,9 @@ ROLES = [
     "soft_body",
     "collider",
     "skin",
+    "mpm_body",
+    "mpm_emitter",
+    "mpm_sink",
 ]
 
 # Modules of this package, each with a FEATURE, in the order that they act.

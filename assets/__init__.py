@@ -8,4 +8,7 @@ EXAMPLES = [
     "organ_identity",
     "organ_skin",
     "organ_surface",
+    "snowball",
+    "hourglass",
+    "sliced_jelly",
 ]

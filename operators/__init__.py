@@ -5,5 +5,6 @@ MODULES = [
     "roles",
     "bake",
     "tets",
+    "mpm",
     "examples",
 ]

@@ -6,4 +6,5 @@ MODULES = [
     "soft_body",
     "collider",
     "skin",
+    "mpm",
 ]

@@ -16,7 +16,7 @@ from .primitives import CELL_CORNERS
 from .solid import Solid
 from .triangles import sum_by
 
-_PERIOD = 12  # The side of the tile, in spacings.
+TILE_SIDE = 12  # In spacings.
 # The tiling is turned so that no flat face along the axes shows the same cut of it twice.
 _TURN = Rotation.from_rotvec([0.43, 0.71, 0.29]).as_matrix()
 _NUDGE = np.array([0.19, 0.23, 0.17])  # In spacings.
@@ -39,7 +39,7 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
 
     found, shallow, spare, covered = [], [], [], 0
     centres, on_surface = _tiles(solid, spacing) if expected >= 0.5 else (np.zeros((0, 3)), np.zeros(0, bool))
-    pattern = (_tile() - _PERIOD / 2) @ _TURN * spacing
+    pattern = (blue_noise_tile() - TILE_SIDE / 2) @ _TURN * spacing
     for start in range(0, len(centres), _TILES_AT_ONCE):
         batch = slice(start, start + _TILES_AT_ONCE)
         points = (centres[batch, None] + pattern).reshape(-1, 3)
@@ -72,29 +72,29 @@ def _spread(rows: Array, count: int) -> Array:
 def _tiles(solid: Solid, spacing: float) -> tuple[Array, Array]:
     """The centres of the tiles that may hold material, and which may meet the surface. Empty space costs nothing."""
     lower, upper = solid.vertices.min(axis=0), solid.vertices.max(axis=0)
-    levels = max(math.ceil(math.log2(math.dist(lower, upper) / (_PERIOD * spacing))), 0)
+    levels = max(math.ceil(math.log2(math.dist(lower, upper) / (TILE_SIDE * spacing))), 0)
     centres, on_surface = (lower + upper)[None] / 2, np.ones(1, bool)
     for level in reversed(range(levels)):
-        side = _PERIOD * spacing * 2.0**level
+        side = TILE_SIDE * spacing * 2.0**level
         centres = (centres[:, None] + (CELL_CORNERS - 0.5) @ _TURN * side).reshape(-1, 3)
         on_surface = solid.tree.closest(centres)[2] < 0.87 * side + spacing / 2
         kept = on_surface | solid.contains(centres)
         centres, on_surface = centres[kept], on_surface[kept]
-        refuse_past(8 * MAX_PARTICLES, len(centres) * _PERIOD**3, "places to try for particles", _WIDEN)
+        refuse_past(8 * MAX_PARTICLES, len(centres) * TILE_SIDE**3, "places to try for particles", _WIDEN)
     return centres, on_surface
 
 
 @cache
-def _tile() -> Array:
+def blue_noise_tile() -> Array:
     """Blue noise that tiles space, one point to a unit of volume: jittered points that have pushed each other apart."""
     reach = 1.5
-    points: Array = np.indices((_PERIOD,) * 3).reshape(3, -1).T + np.random.default_rng(4).random((_PERIOD**3, 3))
+    points = np.indices((TILE_SIDE,) * 3).reshape(3, -1).T + np.random.default_rng(4).random((TILE_SIDE**3, 3))
     for _ in range(16):
-        pairs = cKDTree(points, boxsize=_PERIOD).query_pairs(reach, output_type="ndarray")
+        pairs = cKDTree(points, boxsize=TILE_SIDE).query_pairs(reach, output_type="ndarray")
         pairs = pairs[np.lexsort(pairs.T)]
         first, second = pairs[:, 0], pairs[:, 1]
-        apart = (points[first] - points[second] + _PERIOD / 2) % _PERIOD - _PERIOD / 2
+        apart = (points[first] - points[second] + TILE_SIDE / 2) % TILE_SIDE - TILE_SIDE / 2
         distances = np.linalg.norm(apart, axis=1, keepdims=True)
         pushes = 0.6 * (1 - distances / reach) ** 2 * apart / distances
-        points = (points + sum_by(first, pushes, len(points)) - sum_by(second, pushes, len(points))) % _PERIOD
+        points = np.mod(points + sum_by(first, pushes, len(points)) - sum_by(second, pushes, len(points)), TILE_SIDE)
     return points

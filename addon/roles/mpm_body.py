@@ -1,0 +1,138 @@
+"""A mesh that is filled with particles: jelly, snow, sand, goo or plastic."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import IntProperty
+
+from ... import solvers
+from ...solvers.checks import Array
+from ...solvers.errors import PliantError
+from ...solvers.limits import MAX_PARTICLES
+from .. import detail, inspection, mpm_role, solids, units
+from ..outputs.deformation import Deformation
+from ..parts import Problem
+from .soft_body import PIN_WEIGHT, BodySettings, SoftBodySettings
+
+_SOFT_BODY_FIELDS = vars(SoftBodySettings)["__annotations__"]
+
+
+class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.PropertyGroup):
+    target_particles: IntProperty(
+        name="Particles",
+        description="About how many particles fill the body. More show finer detail, and bake more slowly",
+        default=30_000,
+        min=1,
+        soft_min=1000,
+        soft_max=2_000_000,
+        max=MAX_PARTICLES,
+        options=set(),
+    )
+    output: mpm_role.output_property(mpm_role.OUTPUTS)
+    detail: _SOFT_BODY_FIELDS["detail"]
+    pin_group: _SOFT_BODY_FIELDS["pin_group"]
+
+
+class MpmBody(mpm_role.ParticleRole):
+    """Once built it has `body`, the mesh at rest (`vertices`, `triangles`), and the `particles` at rest, whose rows are
+    their ids. `pinned` holds ids. Shown as its own mesh, it also has a `mapping` and a `deformation` output.
+    """
+
+    key = "mpm_body"
+    label = "Particle Body"
+    description = "Fill the selected meshes with snow, sand, goo, plastic, or jelly that can be cut (MPM)"
+    icon = "OUTLINER_OB_POINTCLOUD"
+    Settings = MpmBodySettings
+
+    @classmethod
+    def measure(cls, obj: Any) -> tuple[Array, float]:
+        vertices, triangles = solids.first_surface(obj)
+        signed = abs(np.linalg.det((vertices - vertices.mean(axis=0))[triangles]).sum()) / 6
+        return vertices, max(signed, 1e-4 * np.ptp(vertices, axis=0).prod())
+
+    @classmethod
+    def amount(cls, obj: Any, scene: Any) -> tuple[int, float]:
+        options = obj.pliant.mpm_body
+        volume = max(options.suited_measure * cls.growth(obj) ** 3, 1e-60)
+        spacing = options.spacing * units.metres_per_unit(scene) or (volume / options.target_particles) ** (1 / 3)
+        return round(volume / spacing**3), spacing
+
+    @classmethod
+    def shown_as(cls, options: Any) -> str:
+        solid = options.output == "AUTO" and options.behaviour in ("ELASTIC", "PLASTIC")
+        return "MESH" if solid else super().shown_as(options)
+
+    @classmethod
+    def check(cls, obj: Any, scene: Any) -> Iterator[Problem]:
+        yield from solids.has_faces(obj)
+        yield from inspection.vertex_group(obj, obj.pliant.mpm_body.pin_group, "pins")
+        if cls.shown_as(obj.pliant.mpm_body) == "MESH":
+            yield from inspection.render_topology(obj, scene)
+        yield from super().check(obj, scene)
+
+    @classmethod
+    def suit(cls, obj: Any) -> None:
+        if not obj.pliant.mpm_body.detail:
+            obj.pliant.mpm_body.detail = detail.suited_levels(obj, *solids.first_surface(obj))
+
+    @classmethod
+    def leave(cls, obj: Any) -> None:
+        obj.pliant.mpm_body.detail = 0
+
+    def build(self) -> Iterator[None]:
+        from ...solvers.geometry.solid import Solid
+
+        self.vertices, self.triangles = solids.solid_surface(self.stage, self.obj)
+        shape = self.stage.surface(self.obj, detail=False)
+        spacing = self.settings.spacing * self.stage.scale
+        # A mesh with no volume gets any spacing, so that it is the sampler that says what is wrong.
+        spacing = spacing or np.cbrt(max(Solid(*shape).signed_volume, 0) / self.settings.target_particles) or 1.0
+        self.particles = solvers.sample_volume(*shape, spacing)
+        yield
+        self.make_body(self.particles, spacing, self.vertices)
+        self.pinned = self._pinned_particles()
+        self.body.pin(self.pinned)
+        self._launch()
+        if self.shown_as(self.settings) == "MESH":
+            yield
+            self.mapping = solvers.ParticleMapping(self.particles, self.vertices)
+            self.deformation = Deformation(self.obj, self._carried_vertices)
+            self.outputs.append(self.deformation)
+
+    def update(self) -> None:
+        super().update()
+        if self.changed("force", force := tuple(self.settings.force)):
+            self.body.force = force
+
+    def _carried_vertices(self) -> Array:
+        self.mapping.refit(self.body.positions, ids=self.body.ids)
+        return self.mapping.apply(self.body.positions)
+
+    def _pinned_particles(self) -> Array:
+        from ...solvers.mapping.particle_pins import pinned_particles
+
+        if not (group := self.settings.pin_group):
+            return np.zeros(0, np.int32)
+        chosen = np.flatnonzero(self.stage.weights(self.obj, group, detail=False) >= PIN_WEIGHT)
+        if not len(chosen):
+            raise PliantError(
+                f'The pin group "{group}" of "{self.ref.name}" is empty. '
+                f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
+            )
+        return pinned_particles(self.particles, self.body.spacing, *self.stage.surface(self.obj, detail=False), chosen)
+
+    def _launch(self) -> None:
+        velocity, spin = np.array(self.settings.velocity) * self.stage.scale, 2 * np.pi * np.array(self.settings.spin)
+        velocities = velocity + np.cross(spin, self.particles - self.body.centre_of_mass)
+        velocities[self.pinned] = 0
+        self.body.velocities = velocities
+
+
+ROLE = MpmBody
+
+
+def add_mpm_body(obj: Any, **settings: Any) -> Any:
+    """Fill a mesh with particles, and return its settings. `preset` is SNOW, JELLY, SAND, GOO or PLASTIC."""
+    return MpmBody.assign(obj, settings)

@@ -1,0 +1,50 @@
+"""Turns a soft body from tetrahedra (FEM) to particles (MPM) and back."""
+
+from typing import Any
+
+from ..solvers.errors import PliantError
+from . import casting, compat, settings
+from .roles.mpm_body import MpmBody
+from .roles.soft_body import SoftBody
+
+
+def can_switch(obj: Any) -> bool:
+    role = obj.pliant.role
+    return role == SoftBody.key or (role == MpmBody.key and obj.pliant.mpm_body.behaviour == "ELASTIC")
+
+
+def switch_solver(obj: Any) -> Any:
+    """Give the object the other solver, with every setting and keyframe that both have. Returns the new settings."""
+    casting.require_object(obj)
+    if not can_switch(obj):
+        raise PliantError(f'"{obj.name}" cannot change solver. Pick a soft body, or a particle body that is Elastic.')
+    before = getattr(obj.pliant, obj.pliant.role)
+    role = MpmBody if obj.pliant.role == SoftBody.key else SoftBody
+    shared = {field.identifier for field in settings.fields(role.Settings)} - {"preset"}
+    names = [field.identifier for field in settings.fields(before) if field.identifier in shared]
+    values = {name: settings.plain(getattr(before, name)) for name in names}
+    suited = before.preset == ("AUTO" if role is MpmBody else "JELLY")
+    paths = {before.path_from_id(name): name for name in names}
+
+    after = casting.assign(obj, role)
+    if role is MpmBody:
+        after.preset = "JELLY"
+    elif suited:
+        after.preset = "AUTO"
+    if suited:
+        values["young"] = after.young  # The object may have been scaled since the old value was noted.
+    for name, value in values.items():
+        if settings.plain(getattr(after, name)) != value:
+            setattr(after, name, value)
+    _move_animation(obj, {path: after.path_from_id(name) for path, name in paths.items()})
+    return after
+
+
+def _move_animation(obj: Any, paths: dict[str, str]) -> None:
+    animation = obj.animation_data
+    if animation is None:
+        return
+    if any(curve.data_path in paths for curve in compat.fcurves(obj)) and animation.action.users > 1:
+        animation.action = animation.action.copy()
+    for curve in (*compat.fcurves(obj), *animation.drivers):
+        curve.data_path = paths.get(curve.data_path, curve.data_path)

@@ -1,0 +1,36 @@
+"""Materials for particle bodies, chosen by eye for Blender's 2 m cube.
+
+For another size, stresses scale with length and viscosity with its power 1.5, which keeps the look of the motion.
+"""
+
+from typing import Any
+
+SIZE_POWERS = {"young": 1.0, "yield_stress": 1.0, "cohesion": 1.0, "viscosity": 1.5}
+
+_COMMON = {"poisson": 0.3, "density": 1000, "damping": 0, "stiffness_damping": 0}
+
+# Each is a description and settings. Files store a preset by its place here, so add new ones at the end.
+PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "SNOW": (
+        "Packs when pressed, and breaks into clumps and powder",
+        _COMMON
+        | {"behaviour": "SNOW", "young": 4e5, "poisson": 0.2, "density": 400}
+        | {"critical_compression": 0.025, "critical_stretch": 0.0075, "hardening": 10},
+    ),
+    "JELLY": (
+        "Wobbles and springs back, and can be cut",
+        _COMMON | {"behaviour": "ELASTIC", "young": 2.4e5, "poisson": 0.4, "damping": 0.5, "stiffness_damping": 0.004},
+    ),
+    "SAND": (
+        "Dry grains that pour and pile up",
+        _COMMON | {"behaviour": "SAND", "young": 2e6, "density": 1600, "friction_angle": 35, "cohesion": 0},
+    ),
+    "GOO": (
+        "Thick and sticky. It slumps and spreads slowly",
+        _COMMON | {"behaviour": "GOO", "young": 3e5, "poisson": 0.4, "viscosity": 3000, "yield_stress": 500},
+    ),
+    "PLASTIC": (
+        "Like modelling clay, it keeps its dents",
+        _COMMON | {"behaviour": "PLASTIC", "young": 1.5e6, "poisson": 0.35, "yield_stress": 3e4},
+    ),
+}

@@ -1,0 +1,27 @@
+"""The switch between the two solvers of soft bodies."""
+
+from typing import Any
+
+import bpy
+
+from ..addon import compiling, switching
+from .base import Action
+
+
+class PLIANT_OT_switch_solver(Action):
+    """Solve this body with tetrahedra (FEM) or with particles that can be cut and torn (MPM), keeping its settings"""
+
+    bl_idname = "pliant.switch_solver"
+    bl_label = "Switch Solver"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and context.object is not None and switching.can_switch(context.object)
+
+    def act(self, context: Any) -> None:
+        switching.switch_solver(context.object)
+        if not bpy.app.background:
+            compiling.start(compiling.needs(context.scene))
+
+
+CLASSES = [PLIANT_OT_switch_solver]

@@ -1,0 +1,24 @@
+"""Finds the particles that stand for a mesh's pinned vertices."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..checks import Array
+from ..geometry.tree import TriangleTree
+
+_DEPTH = 1.5  # In spacings. Any less leaves gaps in the held layer.
+
+
+def pinned_particles(particles: Array, spacing: float, vertices: Array, triangles: Array, pinned: Array) -> Array:
+    """The particles to hold so that the `pinned` vertices stay put, and with them the edges and faces between them."""
+    held = np.zeros(len(vertices), bool)
+    held[pinned] = True
+    faces = triangles[held[triangles].any(axis=1)]
+    chosen = np.zeros(len(particles), bool)
+    chosen[cKDTree(particles).query(vertices[pinned])[1]] = True
+    if len(faces):
+        # A face with free corners collapses to its pinned edge or vertex.
+        stand_ins = faces[np.arange(len(faces)), held[faces].argmax(axis=1)]
+        collapsed = np.where(held[faces], faces, stand_ins[:, None])
+        chosen |= TriangleTree(vertices, collapsed).closest(particles)[2] < _DEPTH * spacing
+    return np.flatnonzero(chosen)
