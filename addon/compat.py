@@ -39,7 +39,7 @@ def set_linear_keys(curve: Any, frames: Any, values: Any) -> None:
     keys = curve.keyframe_points
     keys.add(len(frames))
     keys.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
-    linear = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items["LINEAR"].value
+    linear = keys[0].bl_rna.properties["interpolation"].enum_items["LINEAR"].value
     keys.foreach_set("interpolation", [linear] * len(frames))
     curve.update()
 

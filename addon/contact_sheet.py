@@ -1,7 +1,10 @@
 """Renders a few frames of a scene side by side."""
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +15,7 @@ COLUMNS = 4
 
 
 def spread_frames(scene: Any, count: int) -> list[int]:
-    """Closer together at first, where most happens."""
-    shares = np.linspace(0, 1, count)
-    span = scene.frame_end - scene.frame_start
-    return sorted({scene.frame_start + round(span * share * (1 + share) / 2) for share in shares})
+    return sorted({round(frame) for frame in np.linspace(scene.frame_start, scene.frame_end, count)})
 
 
 def rendering(scene: Any, frames: list[int], path: Path, *, width: int, samples: int) -> Iterator[None]:
@@ -32,7 +32,7 @@ def rendering(scene: Any, frames: list[int], path: Path, *, width: int, samples:
         scene.frame_set(frame)
         sheet[rows - 1 - index // columns, :, index % columns] = render_pixels(scene)
         yield
-    image = bpy.data.images.new("Contact Sheet", columns * width, rows * height)
+    image: Any = bpy.data.images.new("Contact Sheet", columns * width, rows * height)
     image.pixels.foreach_set(sheet.ravel())
     image.filepath_raw, image.file_format = str(path), "PNG"
     image.save()
@@ -41,12 +41,26 @@ def rendering(scene: Any, frames: list[int], path: Path, *, width: int, samples:
 
 def render_pixels(scene: Any) -> Any:
     """(height, width, 4) of the current frame, bottom row first."""
-    bpy.ops.render.render(scene=scene.name)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _silenced():
+        bpy.ops.render.render(scene=scene.name)
         file = str(Path(folder) / "frame.png")
         bpy.data.images["Render Result"].save_render(file, scene=scene)
-        image = bpy.data.images.load(file)
+        image: Any = bpy.data.images.load(file)
         pixels = np.empty((image.size[1], image.size[0], 4), np.float32)
         image.pixels.foreach_get(pixels.ravel())
         bpy.data.images.remove(image)
     return pixels
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Cycles prints dozens of lines a frame, from C."""
+    sys.stdout.flush()
+    console = os.dup(1)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(console, 1)
+        os.close(console)

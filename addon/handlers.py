@@ -18,14 +18,13 @@ def _stop(*_: Any) -> None:
 def _tidy(*_: Any) -> None:
     """An undo step or a file from the middle of a run still holds the run's scaffolding."""
     stage.sweep()
-    for obj in list(bpy.data.objects):
-        if obj.library is None and stack.MARK not in obj:
-            stack.remove(obj, stack.PREVIEW)
+    for obj in [obj for obj in bpy.data.objects if obj.library is None and stack.ours(obj, stack.PREVIEW)]:
+        stack.remove(obj, stack.PREVIEW)
 
 
 def _loaded(*_: Any) -> None:
     _tidy()
-    for scene in _baked_scenes():
+    for scene in playback.baked_scenes():
         if folder := playback.folder_of(scene):
             playback.relink(scene, folder.path)
 
@@ -34,9 +33,9 @@ def _before_save(blend: str, *_: Any) -> None:
     blend = os.path.abspath(blend) if blend else ""
     _folders_before_save.clear()
     if blend and blend != bpy.data.filepath:
-        if _baked_scenes():
+        if playback.baked_scenes():
             jobs.stop()  # Its folder is about to be left behind.
-        for scene in _baked_scenes():
+        for scene in playback.baked_scenes():
             if folder := playback.folder_of(scene):
                 _folders_before_save[scene.name] = folder.path
                 playback.move_with_file(scene, blend)
@@ -51,11 +50,6 @@ def _after_save(blend: str, *_: Any) -> None:
         if moved and Path(bpy.app.tempdir) in path.parents and (left := cache.Folder.open(path)):
             left.delete()
     _folders_before_save.clear()
-
-
-def _baked_scenes() -> list[Any]:
-    scenes: Any = bpy.data.scenes
-    return [scene for scene in scenes if scene.pliant.cache_folder and not scene.library and stack.MARK not in scene]
 
 
 def register() -> None:

@@ -123,7 +123,7 @@ def _baked(obj: Any, scene: Any) -> Shape | None:
         return None
 
 
-def primitives(shape: Shape, layer: str) -> tuple[str, dict[str, Array]]:
+def primitives(shape: Shape, layer: str) -> tuple[Any, dict[str, Array]]:
     """The kind of primitive and the vertex data that draw one layer."""
     points = shape.points.astype(np.float32)
     if layer == "show_nodes":
@@ -160,7 +160,8 @@ def _draw_layer(uid: int, shape: Shape, layer: str) -> None:
     version, batch = _batches.get((uid, layer), (None, None))
     if version != shape.version:
         kind, data = primitives(shape, layer)
-        batch = batch_for_shader(shader, kind, {name: np.ascontiguousarray(part) for name, part in data.items()})
+        content: Any = {name: np.ascontiguousarray(part) for name, part in data.items()}
+        batch = batch_for_shader(shader, kind, content)
         _batches[uid, layer] = shape.version, batch
     if layer in _COLOURS:
         shader.uniform_float("color", _COLOURS[layer])

@@ -87,7 +87,7 @@ class Role(Part):
 
     label: ClassVar[str]
     description: ClassVar[str]
-    icon: ClassVar[str]
+    icon: ClassVar[Any]
     Settings: ClassVar[Any]
     """A PropertyGroup, found at `obj.pliant.<key>`."""
     object_types: ClassVar[frozenset[str]] = frozenset({"MESH"})

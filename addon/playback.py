@@ -31,6 +31,11 @@ def folder_of(scene: Any) -> cache.Folder | None:
     return cache.Folder.open(Path(os.path.abspath(bpy.path.abspath(stored)))) if stored else None
 
 
+def baked_scenes() -> list[Any]:
+    scenes: Any = bpy.data.scenes
+    return [scene for scene in scenes if scene.pliant.cache_folder and not scene.library and stack.MARK not in scene]
+
+
 def detach(scene: Any) -> None:
     """Take all results off the scene's objects."""
     for obj in list(scene.objects):
@@ -44,8 +49,7 @@ def discard(folder: cache.Folder | None) -> None:
     """Delete a bake, unless it is another file's or a scene still plays it."""
     if folder is None or folder.path.parent != Path(os.path.abspath(home())):
         return
-    scenes = [scene for scene in bpy.data.scenes if stack.MARK not in scene]
-    if not any(scene.pliant.cache_folder.endswith(folder.path.name) for scene in scenes):
+    if not any(scene.pliant.cache_folder.endswith(folder.path.name) for scene in baked_scenes()):
         folder.delete()
 
 

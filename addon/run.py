@@ -59,7 +59,7 @@ class Run:
     def parts_of(self, kind: type[Kind]) -> list[Kind]:
         return [part for part in self.parts if isinstance(part, kind)]
 
-    def role_for(self, obj: Any) -> Role:
+    def role_for(self, obj: Any) -> Any:
         for role in self.roles:
             if role.ref.find() == obj:
                 return role

@@ -12,7 +12,7 @@ from ..addon.roles.collider import add_collider
 from ..solvers.checks import Array
 
 Triple = Sequence[float]
-GREY = (0.55, 0.56, 0.6)
+GREY = (0.3, 0.31, 0.34)
 
 
 class Studio:
@@ -47,16 +47,16 @@ class Studio:
         scale = Matrix.Diagonal((*size, 1))
         return self.place(self._primitive(name, bmesh.ops.create_cube, size=1, matrix=scale), **placing)
 
-    def sphere(self, name: str, radius: float, *, subdivisions: int = 4, **placing: Any) -> Any:
+    def sphere(self, name: str, radius: float, *, subdivisions: int = 4, smooth: bool = True, **placing: Any) -> Any:
         sphere = self._primitive(name, bmesh.ops.create_icosphere, subdivisions=subdivisions, radius=radius)
-        return self.place(sphere, **{"smooth": True} | placing)
+        return self.place(sphere, smooth=smooth, **placing)
 
     def cylinder(self, name: str, radius: float, depth: float, **placing: Any) -> Any:
         shape = {"radius1": radius, "radius2": radius, "depth": depth, "segments": 48, "cap_ends": True}
         return self.place(self._primitive(name, bmesh.ops.create_cone, **shape), **placing)
 
     def suzanne(self, **placing: Any) -> Any:
-        return self.place(self._primitive("Suzanne", bmesh.ops.create_monkey), **{"smooth": True} | placing)
+        return self.place(self._primitive("Suzanne", bmesh.ops.create_monkey), smooth=True, **placing)
 
     def mesh(self, name: str, vertices: Array, faces: Array, **placing: Any) -> Any:
         """From (n, 3) vertices and (f, corners) faces."""
@@ -87,7 +87,7 @@ class Studio:
         return obj
 
     def material(self, name: str, colour: Triple, *, roughness: float = 0.5) -> Any:
-        material = bpy.data.materials.new(name)
+        material: Any = bpy.data.materials.new(name)
         material.diffuse_color = (*colour, 1)
         shader = next(node for node in compat.shader_nodes(material).nodes if node.type == "BSDF_PRINCIPLED")
         shader.inputs["Base Color"].default_value = (*colour, 1)
@@ -104,8 +104,9 @@ class Studio:
 
     def _light(self) -> None:
         sun = self.link("Sun", bpy.data.lights.new("Sun", "SUN"))
-        sun.data.energy, sun.data.angle, sun.rotation_euler = 3.5, 0.3, (0.75, -0.35, -0.2)
+        sun.data.energy, sun.data.angle, sun.rotation_euler = 3.0, 0.3, (0.75, -0.35, -0.2)
         if self.scene.world is None:
+            self.scene.view_settings.view_transform = "Standard"
             self.scene.world = bpy.data.worlds.new("Studio")
             sky = next(node for node in compat.shader_nodes(self.scene.world).nodes if node.type == "BACKGROUND")
             sky.inputs["Color"].default_value = (0.35, 0.4, 0.48, 1)

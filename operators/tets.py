@@ -12,8 +12,10 @@ from ..addon.refs import Ref
 from ..addon.roles import skin
 from .base import Action, TimedAction
 
+_IMPORT_MENU: Any = bpy.types.TOPBAR_MT_file_import
 
-class PLIANT_OT_import_tets(Action, ImportHelper):
+
+class PLIANT_OT_import_tets(Action, ImportHelper):  # type: ignore[misc]
     """Import a Gmsh, VTK, VTU, Medit or TetGen volume mesh as a soft body"""
 
     bl_idname = "pliant.import_tets"
@@ -76,11 +78,11 @@ def _import_entry(menu: Any, _context: Any) -> None:
 
 
 def register() -> None:
-    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
+    _IMPORT_MENU.append(_import_entry)
 
 
 def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)
+    _IMPORT_MENU.remove(_import_entry)
 
 
 CLASSES = [PLIANT_OT_import_tets, PLIANT_OT_build_tets, PLIANT_OT_make_tets, PLIANT_OT_extract_surface]

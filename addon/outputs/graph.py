@@ -16,7 +16,8 @@ class Graph:
     """A new group. Its values sit in nodes, not on the modifier, where each Blender sets them in its own way."""
 
     def __init__(self, purpose: str) -> None:
-        self.group: Any = bpy.data.node_groups.new(f".Pliant {purpose}", "GeometryNodeTree")
+        groups: Any = bpy.data.node_groups
+        self.group = groups.new(f".Pliant {purpose}", "GeometryNodeTree")
         self.group[stack.MARK] = purpose
         for side in ("INPUT", "OUTPUT"):
             self.group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")

@@ -35,7 +35,7 @@ def read(path: Path) -> tuple[dict[str, Array], Array]:
     counts = {element: int(count) for element, count in re.findall(r"element (\w+) (\d{1,10})\n", text)}
     vertices = counts.get("vertex", 0)
     table = np.frombuffer(body, "<f4", vertices * len(names)).reshape(vertices, len(names))
-    triangles = np.frombuffer(body, _FACE, counts.get("face", 0), table.nbytes)["vertices"]
+    triangles: Array = np.frombuffer(body, _FACE, counts.get("face", 0), table.nbytes)["vertices"]
     if names[:3] != ["x", "y", "z"] or ((triangles < 0) | (triangles >= vertices)).any():
         raise ValueError(f"{path} was not written by Pliant")
     return dict(zip(names, table.T, strict=True)), triangles

@@ -62,7 +62,7 @@ class Skin(Role):
 
     def link(self) -> None:
         options = self.obj.pliant.skin
-        self.carrier: Any = self.run.role_for(options.body)
+        self.carrier = self.run.role_for(options.body)
         self.body = self.carrier.body
         vertices, triangles = self.stage.surface(self.obj)
         if not len(vertices):
