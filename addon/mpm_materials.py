@@ -50,9 +50,14 @@ def _leave_preset(settings: Any, _context: Any) -> None:
             return
 
 
+def borrowed(group: type, name: str, **changes: Any) -> Any:
+    """A property defined as it is in another group."""
+    field = vars(group)["__annotations__"][name]
+    return field.function(**field.keywords | changes)
+
+
 def _as_on_soft_bodies(name: str) -> Any:
-    keywords: dict[str, Any] = vars(elastic.ElasticSettings)["__annotations__"][name].keywords
-    return FloatProperty(**keywords | {"update": _leave_preset})
+    return borrowed(elastic.ElasticSettings, name, update=_leave_preset)
 
 
 def _setting(name: str, description: str, default: float, **options: Any) -> Any:
@@ -92,7 +97,7 @@ class MaterialSettings:
     density: _as_on_soft_bodies("density")
     damping: _as_on_soft_bodies("damping")
     stiffness_damping: _as_on_soft_bodies("stiffness_damping")
-    model: vars(elastic.ElasticSettings)["__annotations__"]["model"]
+    model: _as_on_soft_bodies("model")
     yield_stress: _setting(
         "Yield Stress (Pa)", "The stress past which it changes shape for good", 3e4, step=10000, precision=0
     )

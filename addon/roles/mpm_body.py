@@ -12,11 +12,10 @@ from ...solvers.checks import Array
 from ...solvers.errors import PliantError
 from ...solvers.limits import MAX_PARTICLES
 from .. import detail, inspection, mpm_role, solids, units
+from ..mpm_materials import borrowed
 from ..outputs.deformation import Deformation
 from ..parts import Problem
 from .soft_body import PIN_WEIGHT, BodySettings, SoftBodySettings
-
-_SOFT_BODY_FIELDS = vars(SoftBodySettings)["__annotations__"]
 
 
 class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.PropertyGroup):
@@ -31,8 +30,8 @@ class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.Propert
         options=set(),
     )
     output: mpm_role.output_property(mpm_role.OUTPUTS)
-    detail: _SOFT_BODY_FIELDS["detail"]
-    pin_group: _SOFT_BODY_FIELDS["pin_group"]
+    detail: borrowed(SoftBodySettings, "detail")
+    pin_group: borrowed(SoftBodySettings, "pin_group")
 
 
 class MpmBody(mpm_role.ParticleRole):
@@ -85,7 +84,7 @@ class MpmBody(mpm_role.ParticleRole):
         from ...solvers.geometry.solid import Solid
 
         self.vertices, self.triangles = solids.solid_surface(self.stage, self.obj)
-        shape = self.stage.surface(self.obj, detail=False)
+        shape = self.vertices, self.triangles
         spacing = self.settings.spacing * self.stage.scale
         # A mesh with no volume gets any spacing, so that it is the sampler that says what is wrong.
         spacing = spacing or np.cbrt(max(Solid(*shape).signed_volume, 0) / self.settings.target_particles) or 1.0
@@ -115,13 +114,13 @@ class MpmBody(mpm_role.ParticleRole):
 
         if not (group := self.settings.pin_group):
             return np.zeros(0, np.int32)
-        chosen = np.flatnonzero(self.stage.weights(self.obj, group, detail=False) >= PIN_WEIGHT)
+        chosen = np.flatnonzero(self.stage.weights(self.obj, group) >= PIN_WEIGHT)
         if not len(chosen):
             raise PliantError(
                 f'The pin group "{group}" of "{self.ref.name}" is empty. '
                 f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
             )
-        return pinned_particles(self.particles, self.body.spacing, *self.stage.surface(self.obj, detail=False), chosen)
+        return pinned_particles(self.particles, self.body.spacing, self.vertices, self.triangles, chosen)
 
     def _launch(self) -> None:
         velocity, spin = np.array(self.settings.velocity) * self.stage.scale, 2 * np.pi * np.array(self.settings.spin)

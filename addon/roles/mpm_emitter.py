@@ -13,11 +13,11 @@ from ...solvers.checks import Array
 from ...solvers.errors import PliantError
 from ...solvers.protocol import State
 from .. import mpm_role, units
+from ..mpm_materials import borrowed
 from ..parts import Problem
 from ..stage import Stage
 from .soft_body import BodySettings
 
-_BODY_FIELDS = vars(BodySettings)["__annotations__"]
 _HEAP_OVER_OPENING = 3  # Presets suit the heap, which is about this much wider.
 _CROWDED = 0.65  # In spacings. Packed material has few gaps as wide.
 
@@ -46,8 +46,8 @@ class MpmEmitterSettings(mpm_role.ParticleSettings, bpy.types.PropertyGroup):
     )
     pour_end: IntProperty(name="End", description="The frame at which pouring stops", default=100, options=set())
     output: mpm_role.output_property(mpm_role.OUTPUTS[:3])
-    friction: _BODY_FIELDS["friction"]
-    gravity_scale: _BODY_FIELDS["gravity_scale"]
+    friction: borrowed(BodySettings, "friction")
+    gravity_scale: borrowed(BodySettings, "gravity_scale")
 
 
 class MpmEmitter(mpm_role.ParticleRole):
@@ -115,7 +115,8 @@ class MpmEmitter(mpm_role.ParticleRole):
         for body in world.things(solvers.MpmBody):
             blocked |= nozzle.crowded(ends, body.positions, _CROWDED * body.spacing)
         for obstacle in world.things(solvers.Collider | Solid):
-            blocked |= nozzle.crossing(*obstacle.surface(), starts, ends)
+            vertices, triangles = obstacle.surface()
+            blocked |= nozzle.crossing(vertices, triangles, starts, ends)
         return blocked
 
     def state(self) -> State:
