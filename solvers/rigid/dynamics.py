@@ -10,8 +10,9 @@ import numpy as np
 
 from ..checks import Array
 from ..jit import kernel
+from ..vector import cross, dot
 from .dense import factor, solve, times
-from .kinematics import ROOT, Tree, cross, dot, from_root, joint_forces, place, rates, stepped, three, twists
+from .kinematics import ROOT, Tree, from_root, joint_forces, place, rates, stepped, three, twists
 
 TURN_PER_STAGE = 0.2  # rad; Runge-Kutta's error in a stage goes as its fifth power
 MOST_STAGES = 256
@@ -134,7 +135,7 @@ def configure(tree: Tree, masses: Array, positions: Array) -> tuple[Array, Array
 
 
 @kernel
-def _first_moment(matrix: Array) -> tuple[float, float, float]:
+def _centre_of_mass(matrix: Array) -> tuple[float, float, float]:
     """From the root's location to the centre of mass, which the root's block of the mass matrix holds."""
     return matrix[1, 5] / matrix[0, 0], matrix[2, 3] / matrix[0, 0], matrix[0, 4] / matrix[0, 0]
 
@@ -144,7 +145,7 @@ def keep_momentum(old_matrix: Array, old_velocities: Array, matrix: Array, veloc
     """Change the root's velocities so that momentum, and angular momentum about the centre of mass, are as before."""
     old, new = times(old_matrix, old_velocities), times(matrix, velocities)
     linear = three(old, 0)
-    old_orbit, orbit = cross(_first_moment(old_matrix), linear), cross(_first_moment(matrix), linear)
+    old_orbit, orbit = cross(_centre_of_mass(old_matrix), linear), cross(_centre_of_mass(matrix), linear)
     lost, block = np.zeros(6), np.zeros((6, 6))
     for i in range(6):
         lost[i] = old[i] - new[i] + (orbit[i - 3] - old_orbit[i - 3] if i >= 3 else 0.0)

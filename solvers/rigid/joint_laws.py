@@ -10,8 +10,9 @@ import numpy as np
 
 from ..checks import Array
 from ..jit import kernel
+from ..vector import Vector, cross, dot
 from .dense import factor, solve, times
-from .kinematics import BALL, FIXED, ROOT, SLIDE, Tree, Vector, cross, dot, three
+from .kinematics import BALL, FIXED, ROOT, SLIDE, Tree, three
 
 FORCE, STIFFNESS, LEAST, MOST = range(3, 7)
 """The entries of a row, after the three of its direction."""

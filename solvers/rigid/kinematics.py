@@ -15,9 +15,9 @@ import numpy as np
 
 from ..checks import Array
 from ..jit import inlined, kernel
+from ..vector import Vector, cross, dot
 
 FIXED, HINGE, SLIDE, BALL, ROOT = range(5)
-Vector = tuple[float, float, float]
 
 
 class Tree(NamedTuple):
@@ -36,16 +36,6 @@ class Tree(NamedTuple):
 @inlined
 def three(values: Array, start: int) -> Vector:
     return values[start], values[start + 1], values[start + 2]
-
-
-@inlined
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inlined

@@ -44,6 +44,9 @@ class LinkageProblem(Problem):
     def pull_back(self, carrier_gradient: Array, gradient: Array) -> None:
         dense.add_transposed(self.jacobian, carrier_gradient.reshape(-1), gradient)
 
+    def held(self, carrier_count: int) -> Array:
+        return ~self.jacobian.reshape(carrier_count, 3 * len(self.loads)).any(axis=1)
+
     def commit(self, unknowns: Array) -> None:
         gradient = unknowns.copy()
         self.evaluate(unknowns, gradient)
