@@ -12,6 +12,7 @@ from ...solvers.checks import Array
 from ...solvers.errors import PliantError
 from ...solvers.limits import MAX_TETS
 from .. import casting, detail, elastic, inspection, mappings, overlay, solids, tet_objects
+from ..directing.soft_settings import DirectionSettings
 from ..outputs.deformation import Deformation
 from ..parts import Problem, Role
 
@@ -46,7 +47,12 @@ class BodySettings:
 
 
 class SoftBodySettings(
-    elastic.ElasticSettings, BodySettings, mappings.MappingSettings, overlay.OverlaySettings, bpy.types.PropertyGroup
+    elastic.ElasticSettings,
+    BodySettings,
+    DirectionSettings,
+    mappings.MappingSettings,
+    overlay.OverlaySettings,
+    bpy.types.PropertyGroup,
 ):
     target_tets: IntProperty(
         name="Resolution",
@@ -159,19 +165,8 @@ class SoftBody(Role):
     def _pinned_nodes(self) -> Array:
         from ...solvers.mapping.transfer import pinned_nodes
 
-        group, subdivided = self.settings.pin_group, self.settings.detail > 0
-        if not group:
-            return np.zeros(0, np.int32)
-        weights = self.stage.weights(self.obj, group)
-        # Surface Detail ramps the weights across each coarse face, which would pin half of it.
-        least = max(PIN_WEIGHT, 0.999 * weights.max()) if subdivided else PIN_WEIGHT
-        chosen = np.flatnonzero(weights >= least)
-        if not len(chosen):
-            raise PliantError(
-                f'The pin group "{group}" of "{self.ref.name}" is empty. '
-                f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
-            )
-        if tet_objects.holds_tets(self.obj):
+        chosen = pinned_vertices(self)
+        if not len(chosen) or tet_objects.holds_tets(self.obj):
             return chosen
         return pinned_nodes(self.mesh, self.vertices, self.triangles, chosen)
 
@@ -180,6 +175,23 @@ class SoftBody(Role):
         velocities = velocity + np.cross(spin, self.body.positions - self.body.centre_of_mass)
         velocities[self.pinned] = 0
         self.body.velocities = velocities
+
+
+def pinned_vertices(role: Role) -> Array:
+    """The indices of the vertices that a role's `pin_group` holds."""
+    group, subdivided = role.settings.pin_group, role.settings.detail > 0
+    if not group:
+        return np.zeros(0, np.int32)
+    weights = role.stage.weights(role.obj, group)
+    # Surface Detail ramps the weights across each coarse face, which would pin half of it.
+    least = max(PIN_WEIGHT, 0.999 * weights.max()) if subdivided else PIN_WEIGHT
+    chosen = np.flatnonzero(weights >= least)
+    if not len(chosen):
+        raise PliantError(
+            f'The pin group "{group}" of "{role.ref.name}" is empty. '
+            f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
+        )
+    return chosen
 
 
 ROLE = SoftBody
