@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 from harness import figure
-
 from pliant import solvers as ps
 from pliant.solvers.contact.build_shape import build_shape
 from pliant.solvers.geometry.primitives import sphere

@@ -52,7 +52,7 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
     """
     solid = Solid(*checks.triangle_mesh(vertices, triangles, "The surface"))
     area = float(tri.lengths(tri.area_vectors(solid.vertices, solid.triangles)).sum())
-    if area == 0 or not tri.has_area(solid.vertices, solid.triangles).any():
+    if area == 0 or area < 1e-12 * np.ptp(solid.vertices, axis=0).max() ** 2:
         raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
     if spacing is None:
         spacing, longest, budget = math.sqrt(area / 400), 1e100, _UNSPACED_BUDGET

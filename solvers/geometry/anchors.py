@@ -11,7 +11,7 @@ def own_side(points: Array, sides: sparse.csr_matrix | None, vertices: Array, tr
     """The points, with each copied node moved to the nearest spot on the triangles that it carries; and which moved."""
     places, moved = points.copy(), np.zeros(len(points), bool)
     if sides is not None:
-        by_node = sides.tocsc()
+        by_node = (sides > 0).tocsc()
         moved = np.diff(by_node.indptr) > 0
         for node in np.flatnonzero(moved):
             own = triangles[by_node.indices[by_node.indptr[node] : by_node.indptr[node + 1]]]

@@ -179,4 +179,6 @@ def _sides(pieces: Pieces, of_piece: Array, nodes: Array, used: Array, places: A
     carriers = twins[nodes[of_piece[near]]]
     piece, corner = np.nonzero(carriers >= 0)
     entries = np.ones(len(piece), bool), (pieces.triangles[near[piece]], carriers[piece, corner])
-    return sparse.csr_matrix(entries, shape=(count, len(used)))
+    own = sparse.csr_matrix(entries, shape=(count, len(used)))
+    at_place = sparse.csr_matrix((np.ones(len(used), bool), (np.arange(len(used)), inverse)))
+    return 2 * own.astype(np.int8) - (own @ at_place @ at_place.T).astype(np.int8)

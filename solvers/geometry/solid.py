@@ -40,8 +40,11 @@ class Shell:
         return crossings - self._cap_tree.windings(points) if len(self.caps) else crossings
 
     def is_material(self, points: Array, crossings: Array) -> Array:
-        # Leaning toward the capped mesh ends a tube at its mouths, and not in a hollow short of them.
-        return self.windings(points, crossings) > np.where(crossings > 0, 0.25, 0.5)
+        """Within the capped mesh, or where the winding number says so, as it does for patches with cracks between."""
+        material = crossings > 0
+        if len(self.caps):
+            material[~material] = self.windings(points[~material], crossings[~material]) > 0.5
+        return material
 
     def contains(self, points: Array) -> Array:
         if len(self.triangles) == 0:
@@ -57,6 +60,10 @@ class Solid(Shell):
         closed = True
         if len(triangles):
             triangles, patches, borders = _wind_consistently(vertices, triangles)
+            if borders.any() and (walls := _inner_walls(vertices, triangles, patches)[patches]).any():
+                vertices, triangles, _ = tri.compact(vertices, triangles[~walls])
+                self.rows = self.rows[~walls]
+                triangles, patches, borders = _wind_consistently(vertices, triangles)
             closed = not borders.any()
             triangles = _flipped(triangles, _inward_patches(vertices, triangles, patches, borders)[patches])
         super().__init__(vertices, triangles, closed=closed)
@@ -64,7 +71,7 @@ class Solid(Shell):
     @cached_property
     def signed_volume(self) -> float:
         """Of the closed mesh, with overlaps counted as often as they are covered."""
-        return float(tri.cone_volumes(self.closed_vertices, self.closed_triangles, self.vertices.mean(axis=0)).sum())
+        return float(tri.cone_volumes(self.closed_vertices, self.closed_triangles, self.vertices[:1]).sum())
 
 
 def _flipped(triangles: Array, which: Array) -> Array:
@@ -93,6 +100,23 @@ def _wind_consistently(vertices: Array, triangles: Array) -> tuple[Array, Array,
     face, corner = np.divmod(np.flatnonzero(~paired), 3)
     sides = tri.lengths(vertices[triangles[face, corner]] - vertices[triangles[face, (corner + 1) % 3]])
     return _flipped(triangles, flip), patches, np.bincount(patches[face], sides, patches.max() + 1)
+
+
+def _inner_walls(vertices: Array, triangles: Array, patches: Array) -> Array:
+    """Which patches span the inside: they branch off others all round, and no ray from either side gets out."""
+    following, entries = tri.next_around_edges(triangles), np.arange(triangles.size)
+    of_entry = np.repeat(patches, 3)
+    walls = (np.bincount(of_entry, following[following] != entries) > 0) & (
+        np.bincount(of_entry, following == entries) == 0
+    )
+    if walls.any():
+        largest = triangles[tri.best_by(patches, tri.lengths(tri.area_vectors(vertices, triangles)))[walls]]
+        ways = np.tile(tri.unit(np.vstack([_PROBES, -_PROBES]) + 0.1), (len(largest), 1))
+        size = 2 * np.ptp(vertices, axis=0).max()
+        origins = np.repeat(tri.centroids(vertices, largest), 2 * len(_PROBES), axis=0) + 1e-7 * size * ways
+        reach = TriangleTree(vertices, np.vstack([triangles, triangles[:, ::-1]])).exits(origins, ways, size)
+        walls[walls] = (reach < size).reshape(len(largest), -1).all(axis=1)
+    return walls & ~walls.all()
 
 
 def _inward_patches(vertices: Array, triangles: Array, patches: Array, borders: Array) -> Array:

@@ -24,7 +24,8 @@ class TetMesh(Strict):
     tet_volumes: Array  # (m,) geometric, m³
     kept: Array  # (m,) the row that each tet had in the input
     source: tuple[Array, Array] | None  # the vertices and triangles that it was made from
-    # Where cells are doubled at a narrow gap: sparse (source triangles, nodes), true for the copies that carry each.
+    # Where nodes are copied at a narrow gap: sparse (source triangles, nodes), with 1 for the copies that carry a
+    # triangle and -1 for the other copies of those. None if there are no copies.
     sides: Any
 
     def __init__(
@@ -35,7 +36,7 @@ class TetMesh(Strict):
         fill: ArrayLike | None = None,
         source: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None:
-        if hasattr(tets, "__len__"):
+        if isinstance(tets, list | tuple) or getattr(tets, "ndim", 0):
             refuse_past(MAX_TETS, len(tets), "tets", "Use a coarser mesh.")  # type: ignore[arg-type]
         self.points = checks.points(points, "The tet mesh's points")
         corners = checks.indices(tets, "The tet mesh's tets", len(self.points), width=4)

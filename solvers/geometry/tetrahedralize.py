@@ -20,6 +20,7 @@ from .solid import Solid
 from .tetmesh import TetMesh, signed_volumes
 
 _LEAST_FILL = 0.04  # Of the fullest tet. Emptier tets would be too soft to carry the surface in them.
+_FARTHEST = 1e15
 _FULL = 0.999
 _SEGMENT_BUDGET = 300_000
 _NO_VOLUME = "The mesh encloses no volume. Close it, or give it some thickness, as a Solidify modifier does."
@@ -36,6 +37,8 @@ def tetrahedralize(
     target = checks.count(target_tets, "The tet count")
     refuse_past(MAX_TETS, target, "tets", "Lower the resolution.")
     source = checks.triangle_mesh(vertices, triangles, "The mesh")
+    if np.abs(source[0]).max() > _FARTHEST:
+        raise PliantError(f"The mesh reaches past {_FARTHEST:g} m. Scale it down, or delete its stray vertices.")
     solid = Solid(*source)
     area = _area(solid.vertices, solid.triangles)
     if area == 0:
@@ -67,8 +70,8 @@ def tetrahedralize(
         best.fill = _settled_fill(best)
     mesh = TetMesh(best.points, best.tets, fill=best.fill, source=source)
     if best.sides.nnz:
-        rows, nodes = best.sides.nonzero()
-        entries = np.ones(len(rows), bool), (solid.rows[rows], nodes)
+        sides = best.sides.tocoo()
+        entries = sides.data, (solid.rows[sides.row], sides.col)
         mesh.sides = sparse.csr_matrix(entries, shape=(len(source[1]), len(mesh.points)))
     return mesh
 

@@ -14,11 +14,11 @@ class BoxTree:
     """A tree of boxes over triangles or tets. `order` lists the items as `corners` stores them."""
 
     def __init__(self, points: Array, items: Array) -> None:
-        centres = np.ascontiguousarray(sum(points[column] for column in items.T), np.float64)
+        centres = np.ascontiguousarray(sum(points.take(column, axis=0) for column in items.T), np.float64)
         self.order = np.arange(len(items), dtype=np.int32)
         links = np.zeros((2 * len(items), 3), np.int32)
         self.links = links[: tree_kernels.split_items(centres, self.order, links)].copy()
-        self.corners = as_rows(points[items[self.order]].reshape(len(items), -1))
+        self.corners = as_rows(points.take(items.take(self.order, axis=0), axis=0).reshape(len(items), -1))
         self.boxes = np.empty((len(self.links), 6))
         tree_kernels.fit_boxes(self.corners, self.links, self.boxes)
         self.stack = np.empty(tree_kernels.STACK, np.int64)

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..checks import Array
 
+_BLOCK = 8192  # Triangles at a time, whose temporaries stay in the processor's cache.
 _WELD_BITS = 21  # Per axis, so that a position is one 63-bit key.
 
 
@@ -55,31 +56,42 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
 
 
+def corners(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
+    """The three corners' positions, (t, 3) each. `take` is several times quicker than indexing."""
+    a, b, c = (vertices.take(column, axis=0) for column in triangles.T)
+    return a, b, c
+
+
 def area_vectors(vertices: Array, triangles: Array) -> Array:
     """(t, 3) normals, each as long as its triangle's area."""
-    first = vertices[triangles[:, 0]]
-    return np.cross(vertices[triangles[:, 1]] - first, vertices[triangles[:, 2]] - first) / 2
+    result = np.empty((len(triangles), 3))
+    for start in range(0, len(triangles), _BLOCK):
+        a, b, c = corners(vertices, triangles[start : start + _BLOCK])
+        result[start : start + _BLOCK] = np.cross(b - a, c - a) / 2
+    return result
 
 
 def has_area(vertices: Array, triangles: Array) -> Array:
     """(t,) false where the corners are in a line, to rounding."""
-    first, second = (vertices[triangles[:, k]] - vertices[triangles[:, 0]] for k in (1, 2))
-    return lengths(np.cross(first, second)) > 1e-7 * np.maximum(lengths(first), lengths(second)) ** 2
+    a, b, c = corners(vertices, triangles)
+    return lengths(area_vectors(vertices, triangles)) > 5e-8 * np.maximum(lengths(b - a), lengths(c - a)) ** 2
 
 
 def centroids(vertices: Array, triangles: Array) -> Array:
-    return (vertices[triangles[:, 0]] + vertices[triangles[:, 1]] + vertices[triangles[:, 2]]) / 3
+    a, b, c = corners(vertices, triangles)
+    return (a + b + c) / 3
 
 
 def cone_volumes(vertices: Array, triangles: Array, apex: Array) -> Array:
     """(t,) signed volumes between each triangle and `apex`; a closed mesh's sum to its own."""
-    return np.einsum("td,td->t", vertices[triangles[:, 0]] - apex, area_vectors(vertices, triangles)) / 3
+    return np.einsum("td,td->t", vertices.take(triangles[:, 0], axis=0) - apex, area_vectors(vertices, triangles)) / 3
 
 
 def vertex_normals(vertices: Array, triangles: Array) -> Array:
     """(n, 3) unit normals weighted by angle, so that they do not depend on how faces were cut into triangles."""
     normals = unit(area_vectors(vertices, triangles))
-    sides = [unit(vertices[triangles[:, (k + 1) % 3]] - vertices[triangles[:, k]]) for k in range(3)]
+    a, b, c = corners(vertices, triangles)
+    sides = unit(b - a), unit(c - b), unit(a - c)
     total = np.zeros_like(vertices)
     for k in range(3):
         angles = np.arccos(np.clip(-np.einsum("td,td->t", sides[k], sides[k - 1]), -1, 1))
@@ -126,7 +138,7 @@ def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     """Join vertices that coincide, and drop loose vertices and collapsed or repeated faces.
 
     Returns the vertices, the triangles, and the row that each triangle had. Two faces back to back are a wall between
-    touching parts and both go, unless most faces are so, which is a mesh made double-sided.
+    touching parts and both go, unless nearly all of a part is so, which is a part made double-sided.
     """
     vertices, triangles, _ = compact(vertices, triangles)
     extent = np.maximum(np.ptp(vertices, axis=0), 1e-150)
@@ -145,5 +157,8 @@ def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     turns = np.sign(b - a) * np.sign(c - b) * np.sign(c - a)
     one_sided = np.bincount(np.cumsum(starts) - 1, turns[order]) != 0
     chosen = order[starts]
-    rows = rows[np.sort(chosen[one_sided] if 2 * one_sided.sum() > len(chosen) else chosen)]
+    if not one_sided.all():
+        parts = components(len(vertices), np.r_[a, a], np.r_[b, c])[a[chosen]]
+        chosen = chosen[one_sided | (np.bincount(parts, one_sided) < 0.05 * np.bincount(parts))[parts]]
+    rows = rows[np.sort(chosen)]
     return *compact(vertices, triangles[rows])[:2], rows

@@ -1,6 +1,7 @@
 """Chooses the tet that carries each point."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..checks import Array
 from ..geometry import triangles as tri
@@ -9,6 +10,7 @@ from ..geometry.tree import BoxTree, TriangleTree, as_rows
 from . import kernels
 
 _MOST_HOLDERS = 12  # Of the tets that meet or overlap at a point, how many are compared.
+_MOST_NEARBY = 40
 _OPPOSED = -0.5  # The cosine between normals below which two surfaces face each other.
 
 
@@ -17,11 +19,11 @@ def host_tets(mesh: TetMesh, points: Array, triangles: Array | None) -> Array:
     tree = BoxTree(mesh.points, mesh.tets)
     tree.boxes += 1e-4 * mesh.cell_size * np.repeat([-1, 1], 3)
     hosts = _holders(tree, points, 1)[:, 0]
-    if mesh.sides is not None:
-        _choose_among_copies(mesh, tree, points, hosts)
     outside = np.flatnonzero(hosts < 0)
     if len(outside):
         hosts[outside] = mesh.surface_tets()[_nearest_faces(mesh, points, triangles, outside)]
+    if mesh.sides is not None:
+        _keep_to_own_side(mesh, tree, points, hosts)
     return hosts
 
 
@@ -38,23 +40,38 @@ def _holders(tree: BoxTree, points: Array, most: int) -> Array:
     return np.append(tree.order, np.int32(-1))[items]
 
 
-def _choose_among_copies(mesh: TetMesh, tree: BoxTree, points: Array, hosts: Array) -> None:
-    """Where cells are doubled, take the copy whose nodes carry the nearest triangle of the source."""
+def _keep_to_own_side(mesh: TetMesh, tree: BoxTree, points: Array, hosts: Array) -> None:
+    """Where nodes are copied, move each point to a tet whose copies carry the source's nearest triangle."""
     assert mesh.source is not None
-    doubled = np.zeros(len(mesh.points), bool)
-    doubled[mesh.sides.indices] = True
-    unsure = np.flatnonzero((hosts >= 0) & doubled[mesh.tets].any(axis=1)[hosts])
-    holders = _holders(tree, points[unsure], _MOST_HOLDERS)
-    unsure, holders = unsure[holders[:, 1] >= 0], holders[holders[:, 1] >= 0]
-    if len(unsure) == 0:
-        return
+    copied = np.zeros(len(mesh.points), bool)
+    copied[mesh.sides.indices] = True
+    unsure = np.flatnonzero(copied[mesh.tets].any(axis=1)[hosts])
     listed = np.flatnonzero(np.diff(mesh.sides.indptr))
     nearest = listed[TriangleTree(mesh.source[0], mesh.source[1][listed]).closest(points[unsure])[0]]
-    point, slot = np.nonzero(holders >= 0)
-    tets = holders[point, slot]
-    nodes = mesh.tets[tets]
-    own = np.asarray(mesh.sides[np.repeat(nearest[point], 4), nodes.ravel()]).reshape(-1, 4)
-    hosts[unsure] = tets[tri.best_by(point, 0.5 * mesh.fill[tets] - (doubled[nodes] & ~own).sum(axis=1))]
+
+    def astray(triangles: Array, tets: Array) -> Array:
+        if len(tets) == 0:
+            return np.zeros(0, bool)
+        return np.asarray(mesh.sides[np.repeat(triangles, 4), mesh.tets[tets].ravel()]).reshape(-1, 4).min(axis=1) < 0
+
+    def overlapping(places: Array) -> Array:
+        return _holders(tree, places, _MOST_HOLDERS)
+
+    def nearby(places: Array) -> Array:
+        centres = cKDTree(mesh.points[mesh.tets].mean(axis=1))
+        return centres.query(places, range(1, min(_MOST_NEARBY, len(mesh.tets)) + 1))[1].astype(np.int32)
+
+    for search in (overlapping, nearby):
+        wrong = astray(nearest, hosts[unsure])
+        unsure, nearest = unsure[wrong], nearest[wrong]
+        if len(unsure) == 0:
+            return
+        candidates = search(points[unsure])
+        point, tets = np.nonzero(candidates >= 0)[0], candidates[candidates >= 0]
+        fit = ~astray(nearest[point], tets)
+        point, tets = point[fit], tets[fit]
+        best = tri.best_by(point, weights_in(mesh, tets, points[unsure[point]]).min(axis=1))
+        hosts[unsure[point[best]]] = tets[best]
 
 
 def _nearest_faces(mesh: TetMesh, points: Array, triangles: Array | None, outside: Array) -> Array:
