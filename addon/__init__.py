@@ -8,18 +8,34 @@ ROLES = [
     "mpm_body",
     "mpm_emitter",
     "mpm_sink",
+    "rigid_body",
+    "robot",
+    "liquid",
+    "liquid_domain",
+    "smoke",
+    "smoke_domain",
 ]
 
 # Modules of this package, each with a FEATURE, in the order that they act.
 FEATURES = [
     "accuracy",
+    "rigs.joint_settings",
+    "directing.shot",
+    "directing.instances",
+    "directing.force_fields",
+    "directing.soft_direction",
+    "directing.attachments",
+    "analysis.measures",
 ]
 
 # Modules of this package that have CLASSES, HANDLERS, or `register` and `unregister`.
 MODULES = [
     "properties",
     "handlers",
+    "rigs.joint_settings",
     "outputs.fallback",
+    "outputs.poses",
     "overlay",
+    "analysis.legend",
     "cli",
 ]

@@ -11,4 +11,10 @@ EXAMPLES = [
     "snowball",
     "hourglass",
     "sliced_jelly",
+    "car",
+    "ragdoll",
+    "dam_break",
+    "glass_of_water",
+    "honey",
+    "plume",
 ]

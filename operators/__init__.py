@@ -4,7 +4,11 @@
 MODULES = [
     "roles",
     "bake",
+    "live",
+    "directing",
     "tets",
     "mpm",
+    "robots",
     "examples",
+    "fluids",
 ]

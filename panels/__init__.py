@@ -3,8 +3,12 @@
 # Modules of this package that have CLASSES. A parent comes before its subpanels, and the order here is theirs.
 MODULES = [
     "sidebar",
+    "live",
     "soft_body",
     "collider",
     "skin",
     "mpm",
+    "rigid",
+    "directing",
+    "fluids",
 ]

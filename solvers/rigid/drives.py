@@ -19,7 +19,7 @@ class Drives:
     A position goal travels from `starts` to `goals` during the next step.
     """
 
-    _STATE = ("modes", "goals", "starts", "kp", "kv", "efforts")
+    _STATE = ("modes", "goals", "starts", "kp", "kv", "efforts", "dampings")
 
     def __init__(self, joints: Sequence[Joint]) -> None:
         owners = [joint for joint in joints for _ in range(joint.dofs)]
@@ -27,8 +27,8 @@ class Drives:
         self.goals, self.starts = np.zeros(len(owners)), np.zeros(len(owners))
         self.kp, self.kv = np.full(len(owners), np.nan), np.full(len(owners), np.nan)
         self.efforts = np.array([joint.effort for joint in owners], dtype=np.float64)
+        self.dampings = np.array([joint.damping for joint in owners], dtype=np.float64)
         self._passive = np.zeros((len(owners), 8))
-        self._passive[:, DAMPING] = [joint.damping for joint in owners]
         self._passive[:, FRICTION] = [joint.friction for joint in owners]
         self._driven = np.array([joint.mimic is None for joint in owners], dtype=bool)
 
@@ -48,7 +48,7 @@ class Drives:
     def settings(self, inertias: Array, fraction: float, step: float) -> Array:
         """The table that `joint_rows` reads, `fraction` of the way through a step of `step` seconds."""
         table = self._passive.copy()
-        table[:, EFFORT] = self.efforts
+        table[:, EFFORT], table[:, DAMPING] = self.efforts, self.dampings
         table[:, PUSH] = self.goals * (self.modes == BY_FORCE)
         if self.modes.any():
             kp, kv = self.gains(inertias)

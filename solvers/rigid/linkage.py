@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import checks
-from ..checks import Array
+from ..checks import Array, Checked
 from ..contact.shape import ContactShape
 from ..errors import PliantError
 from ..geometry.queries import closest_points
@@ -26,15 +26,16 @@ if TYPE_CHECKING:
 class Linkage(ImplicitBody):
     """L rigid links. Twists and wrenches are (L, 6): angular then linear, in world axes, about each link's origin.
 
-    With `touches` false it has no contact surface, as suits links that are buried in skin.
+    `force` (N) is a constant push, shared by mass. With `touches` false it has no contact surface.
     """
 
     solver_type = ImplicitSolver
+    force = Checked(checks.vector)
     touches: bool
 
     def __init__(self, model: Model, root_pose: Array, *, friction: float, self_collision: bool = False) -> None:
         super().__init__(friction=friction, self_collision=self_collision)
-        self.touches = True
+        self.force, self.touches = np.zeros(3), True
         self._model = model
         self._motion = Motion(model, root_pose, carrier_points(model))
         self._surfaces: dict[bool, tuple[ContactShape, Points]] = {}
@@ -118,6 +119,9 @@ class Linkage(ImplicitBody):
         checks.non_negative(parts[0].min(), f"{what}'s least mass")
         self._motion.carry(np.column_stack(parts), checks.number(gravity_scale, f"{what}'s gravity_scale"))
 
+    def add_force(self, total: ArrayLike) -> None:
+        self.force = self.force + checks.vector(total, f"The force on {self.name}")
+
     def add_companion(self, thing: Thing) -> None:
         """Have `thing` join a world along with this body."""
         self._companions.append(thing)
@@ -185,7 +189,8 @@ class Linkage(ImplicitBody):
     def begin(self, substep: Substep, world: "World") -> Problem:
         if not self.active:
             return self._motion.wait(substep, world)
-        return self._motion.begin(substep, world, self._weight_share(), touching=bool(self.contact_force.any()))
+        pull = self._weight_share() * world.gravity + self.force / self.mass
+        return self._motion.begin(substep, world, pull, touching=bool(self.contact_force.any()))
 
     def end_step(self) -> None:
         self._motion.end_step()

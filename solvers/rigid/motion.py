@@ -41,7 +41,7 @@ class Motion:
         self.slack = np.full((len(model.links), 3), np.inf)
         self.grip = np.zeros(0)  # Empty, or a link, a point on it, and where that is pulled to.
         self.destination = np.zeros((0, 4))  # Empty, or the pose that a prescribed root reaches in the next step.
-        self.root_rate = np.zeros(ROOT_DOFS)  # Of a root that is moved while the linkage is not active.
+        self.root_rate = np.zeros(ROOT_DOFS)  # Of a root that is moved while not active; kept when let go.
         self._resistance, self._owed, self._contact = np.zeros((3, model.tree.size))
         self.carry(np.zeros_like(model.masses), 0.0)
 
@@ -88,9 +88,9 @@ class Motion:
         turn = Rotation.from_matrix(self.destination[:3, :3] @ pose[:3, :3].T).as_rotvec()
         return np.r_[self.destination[:3, 3] - pose[:3, 3], turn] / (world.dt * (1 - substep.start))
 
-    def _kicked(self, substep: Substep, world: "World", weight_share: float) -> Array:
+    def _kicked(self, substep: Substep, world: "World", pull: Array) -> Array:
         now, velocities = self.now, self.velocities.copy()
-        pull = np.broadcast_to(weight_share * world.gravity, self.lumps.local.shape)
+        velocities[:ROOT_DOFS] += self.root_rate
         moving = now.point_velocities(self.lumps, velocities)
         fields = world.field_acceleration(now.locate(self.lumps), moving, substep.time, dt=substep.dt)
         forces = now.point_forces(self.lumps, self.lump_masses[:, None] * (pull if fields is None else pull + fields))
@@ -104,9 +104,10 @@ class Motion:
             impulses -= dense.times(now.matrix, jolt)
         return velocities + now.accelerate(impulses)
 
-    def begin(self, substep: Substep, world: "World", weight_share: float, *, touching: bool) -> LinkageProblem:
+    def begin(self, substep: Substep, world: "World", pull: Array, *, touching: bool) -> LinkageProblem:
+        """`pull` is the (3,) acceleration that all of its own mass feels."""
         model, tree, dt = self.model, self.model.tree, substep.dt
-        ahead, coasting = self.now.coast(self._kicked(substep, world, weight_share), dt)
+        ahead, coasting = self.now.coast(self._kicked(substep, world, pull), dt)
         slack = joint_laws.relax_limits(tree, self.now.positions, model.bounds, self.slack, model.size, dt)
         settings = self.drives.settings(self.reflected_inertias, substep.end, world.dt)
         rows, row_unknowns, loads, resistance = joint_laws.joint_rows(
@@ -124,7 +125,7 @@ class Motion:
             arrived, velocities = ahead.moved(correction), coasting + correction / dt
             self.velocities = arrived.inherit(ahead, velocities, velocities)
             self.slack, self._resistance, self._owed = slack, resistance, np.zeros(tree.size)
-            self._contact = np.r_[np.zeros(tree.held), contact]
+            self._contact, self.root_rate = np.concatenate([np.zeros(tree.held), contact]), np.zeros(ROOT_DOFS)
             self._arrive(arrived)
 
         return LinkageProblem(

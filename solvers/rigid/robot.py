@@ -119,6 +119,21 @@ class Robot(Linkage):
         values = self._values(velocities, None, "joint velocities")[1]
         self._motion.velocities[ROOT_DOFS:] = values[self._model.independent]
 
+    @property
+    def joint_damping(self) -> Array:
+        return self._motion.drives.dampings.copy()
+
+    @joint_damping.setter
+    def joint_damping(self, damping: ArrayLike) -> None:
+        self._set(self._motion.drives.dampings, damping, None, "joint damping", 0.0)
+
+    @property
+    def joint_inertias(self) -> Array:
+        """What each degree of freedom would have to move now, were all others locked; zero for a mimic joint."""
+        inertias = np.zeros(self._model.dof_count)
+        inertias[self._model.independent] = np.diag(self._motion.now.matrix)[ROOT_DOFS:]
+        return inertias
+
     def link_pose(self, name: str) -> Array:
         """4 x 4, in world space."""
         if name not in self.link_names:

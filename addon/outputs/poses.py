@@ -1,0 +1,151 @@
+"""Moves objects and bones: F-curves on hidden empties, which a Copy Transforms constraint follows.
+
+The user's own action is left alone, since it holds the keyframes that drive the simulation. Each link has a keyed
+empty at its frame, so it turns about the right point between frames, and a child of that with the owner's scale.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...solvers.checks import Array
+from .. import cache, compat, stack
+from ..refs import Ref
+from . import pc2
+from .base import Output, Slot
+
+POSE = "pose"
+_CHANNELS = [("location", axis) for axis in range(3)] + [("rotation_quaternion", axis) for axis in range(4)]
+
+
+@dataclass(frozen=True)
+class Follower:
+    """An object, or one of its bones, whose world matrix is a link's pose times `offset`. Both are in metres."""
+
+    ref: Ref
+    bone: str
+    link: int
+    offset: Array
+
+    def owner(self) -> Any:
+        obj = self.ref.find()
+        return obj.pose.bones.get(self.bone) if obj is not None and self.bone else obj
+
+
+class Poses(Output):
+    """`poses` gives the links' (L, 4, 4)."""
+
+    def __init__(self, obj: Any, followers: Sequence[Follower], poses: Callable[[], Array]) -> None:
+        super().__init__(obj)
+        self.followers, self.poses = followers, poses
+        self._attached = False
+
+    def write(self, slot: Slot, index: int) -> None:
+        columns = self.poses()[:, :3].transpose(0, 2, 1).reshape(-1, 3)
+        pc2.write(slot.path(".pc2"), index, columns)
+        if self._attached:
+            self._key(slot, index, columns)
+
+    def attach(self, slot: Slot) -> None:
+        for follower in self.followers:
+            _constrain(follower, stack.RESULT, slot.scale)
+        folder = cache.Folder.open(slot.folder)
+        for index in range(folder.manifest.frames if folder else 0):
+            self._key(slot, index, pc2.read(slot.path(".pc2"), index))
+        self._attached = True
+
+    def preview(self, scale: float) -> None:
+        poses = self.poses()
+        for follower in self.followers:
+            empty = _empty(follower.owner(), stack.PREVIEW) or _constrain(follower, stack.PREVIEW, scale)
+            pose = poses[follower.link].copy()
+            pose[:3, 3] /= scale
+            if empty is not None:
+                empty.matrix_basis = Matrix(pose.tolist())
+
+    def end_preview(self) -> None:
+        release([follower.owner() for follower in self.followers], stack.PREVIEW)
+
+    def _key(self, slot: Slot, index: int, columns: Array) -> None:
+        frame, poses = slot.first_frame + index, columns.astype(np.float32).reshape(-1, 4, 3)
+        for follower in self.followers:
+            if (empty := _empty(follower.owner(), stack.RESULT)) is None:
+                continue
+            curves = compat.fcurves(empty) or [compat.ensure_fcurve(empty, *channel) for channel in _CHANNELS]
+            turn = np.array(Matrix(poses[follower.link, :3].T.tolist()).to_quaternion())
+            if index and np.dot(turn, [curve.evaluate(frame - 1) for curve in curves[3:]]) < 0:
+                turn = -turn
+            for curve, value in zip(curves, (*poses[follower.link, 3] / slot.scale, *turn), strict=False):
+                curve.keyframe_points.insert(frame, value, options={"FAST"}).interpolation = "LINEAR"
+
+
+def _name(purpose: str) -> str:
+    return f"Pliant {purpose.title()}"
+
+
+def constraints(owner: Any, purpose: str) -> list[Any]:
+    return [item for item in owner.constraints if item.name.startswith(_name(purpose))] if owner is not None else []
+
+
+def _empty(owner: Any, purpose: str) -> Any:
+    """The one that moves."""
+    return next((item.target.parent for item in constraints(owner, purpose) if item.target), None)
+
+
+def _constrain(follower: Follower, purpose: str, scale: float) -> Any:
+    owner = follower.owner()
+    if owner is None:
+        return None
+    moving, target = (bpy.data.objects.new(f".Pliant {POSE}", None) for _ in range(2))
+    for empty in (moving, target):
+        empty[stack.MARK], empty.use_fake_user = POSE, True  # They are in no scene, and a constraint is no user.
+    moving.rotation_mode, target.parent = "QUATERNION", moving
+    offset = follower.offset.copy()
+    offset[:3] /= scale
+    target.matrix_parent_inverse = Matrix(offset.tolist())
+    constraint = owner.constraints.new("COPY_TRANSFORMS")
+    constraint.name, constraint.target, constraint.show_expanded = _name(purpose), target, False
+    return moving
+
+
+def owners(objects: Any) -> Iterator[Any]:
+    """The objects, and their bones."""
+    for obj in objects:
+        if obj.library is None:
+            yield obj
+            yield from obj.pose.bones if obj.pose else ()
+
+
+def release(chosen: Any, purpose: str) -> None:
+    """Take our constraints off some objects and bones, and delete the empties that nothing follows any more."""
+    found = [(owner, constraint) for owner in chosen for constraint in constraints(owner, purpose)]
+    for owner, constraint in found:
+        owner.constraints.remove(constraint)
+    if found:
+        _sweep()
+
+
+def _sweep() -> None:
+    targets = [getattr(item, "target", None) for owner in owners(bpy.data.objects) for item in owner.constraints]
+    used = {empty for target in targets if target is not None for empty in (target, target.parent)}
+    idle = [obj for obj in bpy.data.objects if obj.get(stack.MARK) == POSE and obj.library is None and obj not in used]
+    actions = {obj.animation_data.action for obj in idle if obj.animation_data and obj.animation_data.action}
+    bpy.data.batch_remove([*idle, *(action for action in actions if action.users == 1)])
+
+
+def strip(stand_in: Any) -> None:
+    for owner in owners([stand_in]):
+        for constraint in constraints(owner, stack.RESULT) + constraints(owner, stack.PREVIEW):
+            owner.constraints.remove(constraint)
+
+
+def _end_previews(*_: Any) -> None:
+    """An undo step or a file from the middle of live play still holds its constraints."""
+    release(owners(bpy.data.objects), stack.PREVIEW)
+
+
+HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _end_previews)

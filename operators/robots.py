@@ -1,0 +1,65 @@
+"""Importing URDF, and giving many joints the same settings."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy_extras.io_utils import ImportHelper
+
+from ..addon.rigs import members, urdf_import
+from .base import Action
+
+
+class PLIANT_OT_import_urdf(Action, ImportHelper):
+    """Import a URDF robot as an armature with its meshes"""
+
+    bl_idname = "pliant.import_urdf"
+    bl_label = "Import URDF"
+    bl_options = {"UNDO"}  # noqa: RUF012
+
+    check_extension = None
+    filter_glob: StringProperty(default="*.urdf;*.xml;*.xacro", options={"HIDDEN"})
+    scale: FloatProperty(
+        name="Scale",
+        description="Multiplies lengths, and mass by its cube",
+        default=1,
+        min=1e-6,
+        soft_min=0.01,
+        soft_max=100,
+    )
+    fixed: BoolProperty(name="Fixed Base", description="Hold the root link in place, as for an arm", default=True)
+
+    def act(self, context: Any) -> None:
+        robot = urdf_import.build_from_urdf(self.filepath, self.scale, {"fixed": self.fixed})  # type: ignore[attr-defined]
+        for notice in robot.notices.splitlines():
+            self.report({"WARNING"}, notice)
+
+
+class PLIANT_OT_copy_joint(Action):
+    """Give the other selected bones or objects the active one's joint, limits and motor"""
+
+    bl_idname = "pliant.copy_joint"
+    bl_label = "Copy to Selected"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and members.active_link(context.object) is not None
+
+    def act(self, context: Any) -> None:
+        selected = context.selected_pose_bones if context.object.type == "ARMATURE" else context.selected_objects
+        members.copy_joint(members.active_link(context.object), selected or ())
+
+
+def _import_entry(menu: Any, _context: Any) -> None:
+    menu.layout.operator(PLIANT_OT_import_urdf.bl_idname, text="URDF Robot (.urdf)")
+
+
+def register() -> None:
+    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)
+
+
+CLASSES = [PLIANT_OT_import_urdf, PLIANT_OT_copy_joint]

@@ -1,0 +1,150 @@
+"""The panels of rigid bodies and robots, and of a robot's joints and links."""
+
+from typing import Any
+
+import bpy
+
+from ..addon.rigs import members
+from .base import MainRolePanel, RolePanel, SidebarPanel, paragraph, props
+
+_TARGETS = {"REVOLUTE": "angle", "PRISMATIC": "distance", "BALL": "rotation"}
+_LIMITS = {
+    "REVOLUTE": ("lower_angle", "upper_angle"),
+    "PRISMATIC": ("lower_distance", "upper_distance"),
+    "BALL": ("lower_angle", "upper_angle", "swing"),
+}
+
+
+class PLIANT_PT_rigid_body(MainRolePanel):
+    roles = ("rigid_body",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        props(layout, settings, "density", "friction", "animated")
+
+
+class PLIANT_PT_robot(MainRolePanel):
+    roles = ("robot",)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        props(layout, settings, "fixed", "self_collision", "control", "joint_damping", "density", "friction")
+        if context.object.type != "ARMATURE":
+            paragraph(layout, context, "Select a child to set its joint.")
+        elif context.mode != "POSE":
+            paragraph(layout, context, "Select a bone in Pose Mode to set its joint.")
+
+
+class PLIANT_PT_rigid_motion(RolePanel):
+    bl_label = "Motion"
+    roles = ("rigid_body", "robot")
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        is_robot, start = context.object.pliant.role == "robot", layout.column()
+        start.active = not (is_robot and settings.fixed)
+        props(start, settings, "velocity", "spin")
+        props(layout, settings, "force", "gravity_scale", *["gravity_compensation"] * is_robot)
+
+
+class PLIANT_PT_robot_notices(RolePanel):
+    bl_label = "Import Notices"
+    roles = ("robot",)
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and bool(context.object.pliant.robot.notices)
+
+    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
+        for notice in settings.notices.splitlines():
+            paragraph(layout, context, notice)
+
+
+class PLIANT_PT_joint(SidebarPanel):
+    bl_label = "Robot Joint"
+    bl_order = 2
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        robot = members.robot_of(context.object)
+        return robot is not None and (robot != context.object or members.active_link(robot) is not None)
+
+    def draw(self, context: Any) -> None:
+        layout, link, robot = self.column(), members.active_link(context.object), members.robot_of(context.object)
+        if link is None:
+            layout.prop(context.object.pliant.joint, "touches")
+        elif link == robot:
+            layout.label(text=f"{link.name} is the base", icon="OBJECT_DATA", translate=False)
+        else:
+            joint = link.pliant.joint
+            layout.label(text=link.name, icon="BONE_DATA" if robot.pose else "OBJECT_DATA", translate=False)
+            layout.prop(joint, "kind")
+            if joint.kind != "FIXED":
+                layout.prop(joint, "twist_axis" if joint.kind == "BALL" else "axis")
+                if joint.kind == "BALL" or not joint.mimic:
+                    _draw_motor(layout, joint, robot.pliant.robot.control)
+            layout.operator("pliant.copy_joint", icon="COPYDOWN")
+
+
+def _draw_motor(layout: Any, joint: Any, default: str) -> None:
+    layout.prop(joint, "control")
+    control = default if joint.control == "ROBOT" else joint.control
+    if target := {"POSITION": _TARGETS[joint.kind], "VELOCITY": "speed", "FORCE": "force"}.get(control):
+        layout.prop(joint, target)
+    if control != "FREE":
+        layout.prop(joint, "effort")
+    if control not in ("FREE", "FORCE"):
+        layout.prop(joint, "use_gains")
+        if joint.use_gains:
+            props(layout, joint, *["kp"] * (control != "VELOCITY"), "kv")
+
+
+class _LinkPanel(SidebarPanel):
+    bl_parent_id = "PLIANT_PT_joint"
+    bl_options = {"DEFAULT_CLOSED"}  # noqa: RUF012
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return members.active_link(context.object) is not None
+
+
+class PLIANT_PT_joint_limits(_LinkPanel):
+    bl_label = "Limits and Coupling"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        link = members.active_link(context.object)
+        return link is not None and link != members.robot_of(context.object) and link.pliant.joint.kind != "FIXED"
+
+    def draw(self, context: Any) -> None:
+        layout, robot = self.column(), members.robot_of(context.object)
+        joint = members.active_link(context.object).pliant.joint
+        layout.prop(joint, "use_limits")
+        limits = layout.column(align=True)
+        limits.active = joint.use_limits
+        props(limits, joint, *_LIMITS[joint.kind])
+        props(layout, joint, "damping", "friction", "joint_name")
+        if joint.kind != "BALL":
+            layout.prop_search(joint, "mimic", *((robot.pose, "bones") if robot.pose else (bpy.data, "objects")))
+            if joint.mimic:
+                props(layout, joint, "multiplier", "offset")
+
+
+class PLIANT_PT_joint_link(_LinkPanel):
+    bl_label = "Shape and Mass"
+
+    def draw(self, context: Any) -> None:
+        layout, joint = self.column(), members.active_link(context.object).pliant.joint
+        if context.object.pose:
+            props(layout, joint, "shape", *["radius"] * (joint.shape != "NONE"))
+        else:
+            layout.prop(joint, "touches")
+        props(layout, joint, "mass", "use_centre", *["centre"] * joint.use_centre, "moments", "products")
+
+
+CLASSES = [
+    PLIANT_PT_rigid_body,
+    PLIANT_PT_robot,
+    PLIANT_PT_rigid_motion,
+    PLIANT_PT_robot_notices,
+    PLIANT_PT_joint,
+    PLIANT_PT_joint_limits,
+    PLIANT_PT_joint_link,
+]
