@@ -1,0 +1,135 @@
+"""Smoke as a Volume object: one VDB file a frame. Its preview is built by nodes, and needs no OpenVDB."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...solvers.errors import PliantError
+from .. import cache as files
+from .. import fluid_box, meshes, playback, stack
+from . import columns, graph
+from .base import Output, Slot
+
+NO_OPENVDB = (
+    "This Blender has no openvdb module, so smoke can be played live but not baked. Use a Blender from blender.org."
+)
+_VOLUME, _PURPOSE = "pliant_volume", "volume"
+_FAINT = 1e-3  # Of the greatest density. Fainter cells are left out of the files.
+
+
+@cache
+def openvdb() -> Any:
+    """The module, or None."""
+    if hasattr(bpy.utils, "expose_bundled_modules"):
+        bpy.utils.expose_bundled_modules()
+    for name in ("openvdb", "pyopenvdb"):
+        try:
+            return import_module(name)
+        except ImportError:
+            continue
+    return None
+
+
+def volume_of(domain: Any) -> Any:
+    """The Volume object that plays a domain's bake, or None."""
+    return domain.get(_VOLUME)
+
+
+def remove_volume(domain: Any) -> None:
+    """A duplicated domain names the same volume, which goes with the last of them."""
+    if _VOLUME not in domain:
+        return
+    volume = domain.pop(_VOLUME)
+    objects: Any = bpy.data.objects
+    if volume is not None and not any(volume_of(obj) == volume and stack.MARK not in obj for obj in objects):
+        bpy.data.batch_remove([volume, volume.data] if volume.data.users == 1 else [volume])
+
+
+class Volume(Output):
+    """`gas` is the engine's smoke, and `matrix` takes the domain object's own coordinates to metres."""
+
+    def __init__(self, obj: Any, gas: Any, matrix: Any, material: Callable[[], Any]) -> None:
+        super().__init__(obj)
+        self._gas, self._material = gas, material
+        self._cells_to_object = np.linalg.inv(matrix) @ gas.cell_transform
+        self._hidden = False
+
+    def write(self, slot: Slot, index: int) -> None:
+        vdb = openvdb()
+        if vdb is None:
+            raise PliantError(NO_OPENVDB)
+        density = self._gas.density
+        seen = density > _FAINT * density.max()
+        spans = [np.flatnonzero(seen.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        crop = tuple(slice(span[0], span[-1] + 1) if len(span) else slice(0, 1) for span in spans)
+        seen, matrix = seen[crop], self._gas.cell_transform
+        matrix[:3] /= slot.scale
+        fields = {
+            "density": density[crop] * seen,
+            "temperature": self._gas.temperature[crop] * seen,
+            "velocity": self._gas.velocities[crop] * (seen[..., None] / slot.scale),
+        }
+        grids = []
+        for name, values in fields.items():
+            grid = vdb.Vec3SGrid() if name == "velocity" else vdb.FloatGrid()
+            grid.copyFromArray(np.ascontiguousarray(values, np.float32), ijk=tuple(int(part.start) for part in crop))
+            grid.name, grid.transform = name, vdb.createLinearTransform(matrix.T.tolist())
+            grid.gridClass = vdb.GridClass.UNKNOWN if name == "velocity" else vdb.GridClass.FOG_VOLUME
+            grids.append(grid)
+        with files.replacing(slot.frame_path(index, ".vdb")) as file:
+            vdb.write(file.name, grids=grids)
+
+    def attach(self, slot: Slot) -> None:
+        domain = self.target.get()
+        name = f"{domain.name} Smoke"
+        data = bpy.data.volumes.new(name)
+        data.filepath = playback.blender_path(slot.frame_path(0, ".vdb"))
+        data.is_sequence, data.sequence_mode = True, "EXTEND"
+        data.frame_start, data.frame_duration, data.frame_offset = slot.first_frame, slot.frames, -1
+        data.velocity_grid, data.velocity_unit = "velocity", "SECOND"
+        data.display.density = 5
+        data.materials.append(self._material())
+        volume = bpy.data.objects.new(name, data)
+        volume[stack.MARK] = _PURPOSE
+        domain.users_collection[0].objects.link(volume)
+        domain[_VOLUME] = volume
+
+    def finish(self, slot: Slot) -> None:
+        if (volume := volume_of(self.target.get())) is not None:
+            volume.data.frame_duration = slot.frames
+
+    def preview(self, scale: float) -> None:
+        domain, density = self.target.get(), self._gas.density.ravel(order="F")
+        proxy = graph.preview_proxy(domain)
+        if proxy is None:
+            proxy = columns.new_proxy()
+            proxy.data.vertices.add(len(density))
+            stack.add_nodes(domain, self._preview_nodes(proxy))
+            fluid_box.show_fluid(domain, True)
+            if (volume := volume_of(domain)) is not None and not volume.hide_viewport:
+                volume.hide_viewport = self._hidden = True
+        meshes.set_attribute(proxy.data, "density", density)
+        proxy.data.update_tag()
+
+    def end_preview(self) -> None:
+        domain = self.target.find()
+        if self._hidden and domain is not None and (volume := volume_of(domain)) is not None:
+            volume.hide_viewport = self._hidden = False
+
+    def _preview_nodes(self, proxy: Any) -> Any:
+        nodes, counts = graph.Graph(stack.PREVIEW), np.array(self._gas.shape)
+        last, strides = np.maximum(counts - 1, 1).tolist(), (1, counts[0], counts[0] * counts[1])
+        cell = nodes.add("ShaderNodeVectorMath", nodes.add("GeometryNodeInputPosition"), (0.5,) * 3, operation="ADD")
+        cell = nodes.add("ShaderNodeVectorMath", cell, operation="FLOOR")
+        index = nodes.add("ShaderNodeVectorMath", cell, strides, operation="DOT_PRODUCT")
+        named = {"Value": nodes.attribute("density"), "Index": index}
+        density = nodes.add("GeometryNodeSampleIndex", nodes.proxy(proxy), named=named, data_type="FLOAT")
+        sizes = {f"Resolution {axis}": count + 1 for axis, count in zip("XYZ", last, strict=True)}
+        cube = nodes.add("GeometryNodeVolumeCube", named={"Density": density, "Min": (0, 0, 0), "Max": last} | sizes)
+        placing = {"Translation": self._cells_to_object[:3, 3], "Scale": self._cells_to_object.diagonal()[:3]}
+        placed = nodes.add("GeometryNodeTransform", cube, named=placing)
+        return nodes.close(nodes.add("GeometryNodeSetMaterial", placed, None, self._material()))

@@ -1,0 +1,1 @@
+"""Incompressible liquid and smoke on a staggered grid."""

@@ -1,0 +1,82 @@
+"""What one triangle mesh covers of a grid."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..checks import Array
+from ..geometry.primitives import CELL_CORNERS
+from ..geometry.solid import Solid
+from ..geometry.tree import TriangleTree
+from ..geometry.triangles import area_vectors, unit
+from .crossings import bin_triangles
+from .grid import Grid
+
+SAMPLES = CELL_CORNERS / 2 - 0.25
+"""A cell's eight samples, from its centre. Particles are born on them."""
+
+BAND = 1.5
+"""Cells this near to a mesh, along each axis, know their distance to it."""
+
+
+def swept_triangles(start: Array, end: Array, triangles: Array) -> Array:
+    """The (t, 8, 4) array that `crossings` works on."""
+    swept = np.zeros((len(triangles), 8, 4))
+    for first, vertices in ((0, start), (4, end)):
+        swept[:, first : first + 3, :3] = vertices[triangles]
+        swept[:, first + 3, :3] = unit(area_vectors(vertices, triangles))
+    return swept
+
+
+def closed_solid(vertices: Array, triangles: Array) -> Solid | None:
+    solid = Solid(vertices, triangles)
+    return solid if len(solid.triangles) and not len(solid.caps) else None
+
+
+class Footprint:
+    """For the flat indices `cells` near a mesh that is given in cells:
+
+    `distances` from their centres, negative inside; `normals`, away from the mesh; `corners` and `weights`, (n, 3), the
+    vertices that make up the nearest point; `covered`, a bit for each of `SAMPLES` that is inside. `buried` lists the
+    cells deeper inside. A mesh that is open or `hollow` is a sheet, which has no inside.
+    """
+
+    def __init__(self, grid: Grid, vertices: Array, triangles: Array, *, hollow: bool) -> None:
+        counts = np.zeros(grid.shape, np.int32)
+        still = swept_triangles(vertices, vertices, triangles)
+        bin_triangles(still, BAND, grid.sizes, counts.ravel(), np.zeros(0, np.int32))
+        self.cells = np.flatnonzero(counts)
+        centres = grid.centres(self.cells)
+        nearest, self.weights, self.distances = TriangleTree(vertices, triangles).closest(centres)
+        self.corners = triangles[nearest]
+        away = unit(centres - np.einsum("nk,nkd->nd", self.weights, vertices[self.corners]))
+        self.normals = np.where(self.distances[:, None] > 1e-9, away, still[nearest, 3, :3])
+        self.covered = np.zeros(len(self.cells), np.uint8)
+        self.buried = self.cells[:0]
+        solid = None if hollow else closed_solid(vertices, triangles)
+        self.is_sheet = solid is None
+        if solid is not None:
+            self._find_inside(solid, centres)
+            self.buried = _buried_cells(grid, solid, counts == 0)
+
+    def _find_inside(self, solid: Solid, centres: Array) -> None:
+        inside = solid.contains(centres)
+        cut = self.distances < np.linalg.norm(SAMPLES[0])
+        self.distances[inside] *= -1
+        self.normals[inside] *= -1
+        self.covered[inside] = 255
+        samples = solid.contains((centres[cut, None] + SAMPLES).reshape(-1, 3))
+        self.covered[cut] = np.packbits(samples, bitorder="little")
+
+
+def _buried_cells(grid: Grid, solid: Solid, clear: Array) -> Array:
+    """No triangle passes between the `clear` cells of one region, so one of them answers for all."""
+    limit = np.array(grid.shape[::-1]) - 2
+    lower, upper = (np.clip(end, 2, limit).astype(int) for end in (solid.vertices.min(0), solid.vertices.max(0) + 1))
+    labels, count = ndimage.label(clear[lower[2] : upper[2], lower[1] : upper[1], lower[0] : upper[0]])
+    if not count:
+        return np.zeros(0, np.int64)
+    members = np.zeros(count + 1, np.int64)
+    members[labels.ravel()] = np.arange(labels.size)
+    inside = solid.contains(np.column_stack(np.unravel_index(members, labels.shape)[::-1]) + lower + 0.5)
+    inside[0] = False
+    return (np.argwhere(inside[labels])[:, ::-1] + lower) @ grid.strides

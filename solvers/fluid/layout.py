@@ -1,0 +1,26 @@
+"""How grids lie in memory.
+
+A field is a C-ordered (planes, z, y, x) array with `PAD` cells beyond each side. Positions in cells count the padding,
+so cell (i, j, k) spans [i, i + 1) and so on. A cell holds the values of its three lower faces. Kernels work on runs of
+`LANES` cells along x, named by the flat index of their first cell.
+"""
+
+PAD = 4
+LANES = 8
+
+FRACTION = 3
+"""A flow's planes are the face velocities along x, y and z (m/s), and then the share of each cell that is fluid."""
+
+SURFACE = 0.5
+"""The fraction above which a cell has a pressure."""
+
+SOLVED = 16.0
+"""The rank of a face whose velocity is known. Each layer extrapolated from it ranks one lower, and the rest zero."""
+
+WALL_VELOCITY = 3
+"""The walls' planes are the open share of the faces along x, y and z, and then the walls' velocities on them."""
+
+
+def padded_shape(counts: tuple[int, ...]) -> tuple[int, int, int]:
+    """(z, y, x) for a grid of (x, y, z) cells."""
+    return counts[2] + 2 * PAD, counts[1] + 2 * PAD, -(-(counts[0] + 2 * PAD) // LANES) * LANES

@@ -1,0 +1,48 @@
+"""Makes a flow free of divergence."""
+
+from collections.abc import Iterator
+
+from ..checks import Array
+from . import projection_kernels as kernels
+from .face_kernels import clear
+from .grid import Grid
+from .multigrid import Multigrid
+from .threads import Runs
+from .walls import Walls
+
+# A shift of particles is redone every substep, so its error never adds up.
+_SHIFT_TOLERANCE = 0.1
+
+
+class Projection:
+    """`ranks` says which faces the last solve reached; `pressure` sums the solves since `prepare`, per unit density."""
+
+    def __init__(self, grid: Grid, walls: Walls) -> None:
+        self._grid, self._walls = grid, walls
+        self.solver = Multigrid(grid.counts)
+        self.ranks = grid.field(3)
+        self.pressure = grid.field(1)
+
+    def prepare(self, runs: Runs, flow: Array) -> None:
+        """Set up the matrix for the present walls and fluid fractions."""
+        self.forget_pressure()
+        self.solver.clear()
+        kernels.assemble(runs.starts, flow, self._walls.faces, self._grid.aspect, self.solver.matrix)
+        self.solver.prepare(runs.starts)
+
+    def forget_pressure(self) -> None:
+        clear(self.solver.runs.starts, self.pressure, 0, 1)
+
+    def project(self, runs: Runs, flow: Array, dt: float, tolerance: float) -> Iterator[None]:
+        solver, walls, aspect = self.solver, self._walls.faces, self._grid.aspect
+        kernels.convergence(solver.runs.starts, flow, walls, aspect, solver.matrix, solver.wide)
+        yield from solver.solve(tolerance)
+        kernels.subtract_gradient(runs.starts, flow, walls, aspect, solver.wide, flow, self.ranks)
+        kernels.add_pressure(solver.runs.starts, solver.wide, self._grid.cell / dt, self.pressure)
+
+    def spread(self, runs: Runs, flow: Array, excess: Array, rate: float, result: Array) -> Iterator[None]:
+        """Write to `result` the flow plus one that carries off `rate` times each cell's excess volume a second."""
+        solver, grid = self.solver, self._grid
+        kernels.crowding(solver.runs.starts, excess, rate * grid.cell, solver.matrix, solver.wide)
+        yield from solver.solve(_SHIFT_TOLERANCE)
+        kernels.subtract_gradient(runs.starts, flow, self._walls.faces, grid.aspect, solver.wide, result, self.ranks)
