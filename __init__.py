@@ -34,6 +34,7 @@ _HOMES = {
     "import_urdf": "addon.rigs.urdf_import",
     "make_tets": "addon.tet_objects",
     "remove": "addon.casting",
+    "set_joint": "addon.rigs.joint_settings",
     "simulate": "addon.scripting",
     "switch_solver": "addon.switching",
     "use_settled_state": "addon.directing.settling",

@@ -63,5 +63,6 @@ def remove(obj: Any) -> None:
 def _leave(obj: Any) -> None:
     if role := registry.role_of(obj):
         stack.remove(obj, stack.PREVIEW)
+        stack.remove(obj, stack.VIEW)
         role.free(obj)
         role.leave(obj)

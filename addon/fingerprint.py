@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from . import compat, meshes, registry, settings, stack, units
+from .directing import instances
 
 _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 _COSMETIC = ("show_", "is_", "execution_time", "persistent_uid", "cache_", "version")
@@ -20,10 +21,12 @@ def of_scene(scene: Any) -> str:
     facts = [scene.frame_start, units.frame_seconds(scene), units.metres_per_unit(scene), *_facts(scene, values, [])]
     waiting = [obj for obj, _ in registry.cast(scene)]
     waiting += [obj for obj in scene.objects if obj.field and obj.field.type != "NONE" and stack.MARK not in obj]
+    waiting += [empty for empty, _ in instances.instanced_colliders(scene)]
     seen = set()
     for obj in waiting:
         if obj not in seen:
             seen.add(obj)
+            waiting += instances.instanced_by(obj)
             facts += _facts(obj, _values(obj), waiting)
             if obj.type == "MESH":
                 facts += [zlib.crc32(meshes.positions(obj.data).tobytes()), *_facts(obj.data.shape_keys, [], [])]

@@ -89,11 +89,11 @@ class Run:
             self.restore(state)
         self.status = "Simulating"
 
-    def stepping(self) -> Iterator[None]:
-        """Go on to the next frame, yielding between substeps and solver iterations."""
-        self._read(self.frame + 1)
+    def stepping(self, *, frames: int = 1) -> Iterator[None]:
+        """One step, yielding between substeps and solver iterations. With `frames` 0 the animation stands still."""
+        self._read(self.frame + frames)
         yield from self.world.stepping()
-        self.frame += 1
+        self.frame += frames
         for part in self.parts:
             with _naming(part):
                 part.stepped()

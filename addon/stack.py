@@ -6,14 +6,14 @@ import bpy
 
 MARK = "pliant_purpose"
 """The custom property that says what a data-block of ours is for."""
-RESULT, PREVIEW, DETAIL = "result", "preview", "detail"
+RESULT, PREVIEW, DETAIL, VIEW = "result", "preview", "detail", "view"
 CACHE_MODIFIER = "Pliant Cache"
 # At the end of a stack these refine or use the finished shape, so they stay after the simulation.
 _TRAILING = {"SUBSURF", "WEIGHTED_NORMAL", "EDGE_SPLIT", "COLLISION", "PARTICLE_SYSTEM"}
 
 
 def purpose(modifier: Any) -> str | None:
-    """RESULT, PREVIEW or DETAIL for a modifier of ours, else None."""
+    """RESULT, PREVIEW, DETAIL or VIEW for a modifier of ours, else None."""
     if modifier.type == "MESH_CACHE":
         return RESULT if modifier.name.startswith(CACHE_MODIFIER) else None
     return modifier.node_group.get(MARK) if modifier.type == "NODES" and modifier.node_group else None

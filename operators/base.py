@@ -51,6 +51,18 @@ class TimedAction(Action):
     def ended(self, context: Any, job: Any) -> None:
         """Called once the job is closed, unless an error or something outside stopped it."""
 
+    def advance(self) -> bool:
+        """Do one slice of the work. True once it is done."""
+        self._steps = self._steps or self._job.steps()
+        return jobs.drive(self._steps, SLICE_SECONDS)
+
+    def handle(self, context: Any, event: Any) -> bool:
+        """True to keep an event from the rest of Blender."""
+        return False
+
+    def status_line(self) -> str:
+        return f"Pliant: {self._job.status}. Esc stops"
+
     def act(self, context: Any) -> None:
         job = self.start(context)
         try:
@@ -68,7 +80,7 @@ class TimedAction(Action):
         except PliantError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        self._steps: Iterator[None] = self._job.steps()
+        self._steps: Iterator[None] | None = None
         self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
         self._shown = ""
         context.window_manager.modal_handler_add(self)
@@ -79,6 +91,8 @@ class TimedAction(Action):
             self.cancel(context)
             return {"CANCELLED", "PASS_THROUGH"}
         try:
+            if self.handle(context, event):
+                return {"RUNNING_MODAL"}
             if (event.type, event.value) == ("ESC", "PRESS") or (event.type == "TIMER" and self._advance(context)):
                 self.cancel(context)
                 self.ended(context, self._job)
@@ -103,11 +117,11 @@ class TimedAction(Action):
     def _advance(self, context: Any) -> bool:
         if bpy.app.is_job_running("RENDER"):
             return False  # Changing data under a render crashes it.
-        done = jobs.drive(self._steps, SLICE_SECONDS)
+        done = self.advance()
         self.show(context, self._job)
         if self._shown != self._job.status:
             self._shown = self._job.status
-            context.workspace.status_text_set(f"Pliant: {self._shown}. Esc stops")
+            context.workspace.status_text_set(self.status_line())
             redraw(context)
         return done
 

@@ -31,7 +31,7 @@ class PLIANT_PT_soft_material(RolePanel):
     roles = ("soft_body",)
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
-        props(layout, settings, "poisson", "density", "damping", "stiffness_damping", "model")
+        props(layout, settings, "poisson", "density", "damping", "stiffness_damping", "model", "yield_stress")
         layout.separator()
         props(layout, settings, "friction", "self_collision")
 

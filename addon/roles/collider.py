@@ -5,9 +5,10 @@ from typing import Any
 import bpy
 from bpy.props import FloatProperty
 
-from ... import solvers
 from ...solvers.errors import PliantError
 from .. import casting
+from ..directing import instances
+from ..directing.obstacle import Obstacle
 from ..parts import SURFACE_TYPES, Role
 
 
@@ -24,19 +25,27 @@ class ColliderSettings(bpy.types.PropertyGroup):
 class Collider(Role):
     key = "collider"
     label = "Collider"
-    description = "Make the selected objects obstacles. They may be open, like a plane"
+    description = "Make the selected objects obstacles. They may be open like a plane, and may move and deform"
     icon = "MOD_PHYSICS"
     Settings = ColliderSettings
-    object_types = SURFACE_TYPES
+    object_types = SURFACE_TYPES | {"EMPTY"}
     takes_results = False
+    _obstacle: Obstacle | None = None
+
+    @classmethod
+    def admit(cls, obj: Any) -> None:
+        if obj.type == "EMPTY" and not instances.instanced_by(obj):
+            raise PliantError(f'"{obj.name}" is an empty with no faces. Use a mesh, or an instance of a collection.')
 
     def build(self) -> None:
-        vertices, triangles = self.stage.surface(self.obj)
-        if not len(triangles):
-            raise PliantError(f'The collider "{self.ref.name}" has no faces. Give it some, or remove its role.')
-        self.add(solvers.Collider(vertices, triangles))
+        if not instances.is_only_a_template(self.obj, self.run.scene):
+            self._obstacle = Obstacle(self.stage, self.obj)
+            self.add(self._obstacle.collider)
 
     def update(self) -> None:
+        if self._obstacle is None:
+            return
+        self._obstacle.follow()
         if self.changed("friction", self.settings.friction):
             self.body.friction = self.settings.friction
 

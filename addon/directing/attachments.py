@@ -1,0 +1,118 @@
+"""Ties one body to another."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, PointerProperty, StringProperty
+
+from ... import solvers
+from ...solvers.checks import Array
+from ...solvers.errors import PliantError
+from .. import casting, inspection, registry, settings
+from ..parts import Feature, Problem, Role
+from .soft_direction import painted_weights
+
+ROLES = ("soft_body", "rigid_body", "robot")
+_MOST_POINTS = 24
+_REACH = 0.05  # Of the smaller body's size: the widest gap that counts as touching.
+
+
+class AttachmentSettings(bpy.types.PropertyGroup):
+    to: PointerProperty(
+        type=bpy.types.Object,
+        name="Attach To",
+        description="The body that this one is tied to. Each pulls on the other",
+        poll=lambda self, obj: obj != self.id_data and obj.pliant.role in ROLES,
+    )
+    group: StringProperty(name="Group", description="The vertices to tie; blank for wherever the two bodies touch")
+    holds: BoolProperty(name="Hold", description="Key this off to let go", default=True)
+    collide: BoolProperty(name="Collide", description="Keep the two bodies from passing through each other")
+
+
+def _attached(scene: Any) -> list[Any]:
+    return [obj for obj, role in registry.cast(scene) if role.key in ROLES and obj.pliant.attachment.to]
+
+
+class Attachments(Feature):
+    key = "attachment"
+    ObjectSettings = AttachmentSettings
+
+    @classmethod
+    def check(cls, scene: Any) -> Iterator[Problem]:
+        for obj in _attached(scene):
+            other = obj.pliant.attachment.to
+            if other == obj or other.pliant.role not in ROLES or other.name not in scene.objects:
+                yield Problem(
+                    f'"{obj.name}" is attached to "{other.name}", which is not another soft body, rigid body or robot '
+                    "in this scene. Choose one, or use a pin group and Follow."
+                )
+            if obj.type == "MESH":
+                yield from inspection.vertex_group(obj, obj.pliant.attachment.group, "attachment")
+
+    @classmethod
+    def kernels(cls, scene: Any) -> tuple[str, ...]:
+        return ("direction",) if _attached(scene) else ()
+
+    def link(self) -> Iterator[None]:
+        self._ties = []
+        for obj in _attached(self.run.scene):
+            role, other = self.run.role_for(obj), self.run.role_for(obj.pliant.attachment.to)
+            points = _spread(self._points(role, other))
+            self._ties.append((role, self.run.world.add(solvers.Attachment(role.body, other.body, points))))
+            yield
+
+    def update(self) -> None:
+        for role, tie in self._ties:
+            options = self.stage.settings(role.obj).attachment
+            tie.active, tie.collide = options.holds, options.collide
+
+    def _points(self, role: Role, other: Role) -> Array:
+        if role.obj.type == "MESH" and (group := role.obj.pliant.attachment.group):
+            weights = painted_weights(self.stage, role.obj, group, "attachment")
+            return self.stage.vertices(role.obj)[weights >= 0.5 * weights.max()]
+        points = _meeting(role.body.surface(), other.body.surface())
+        if not len(points):
+            raise PliantError(
+                f'"{role.ref.name}" does not touch "{other.ref.name}", which it is attached to. '
+                "Move them together, or choose a Group to tie."
+            )
+        return points
+
+
+def _meeting(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
+    """The vertices of each surface that are inside the other, or about as near to it as any."""
+    from ...solvers.geometry.queries import closest_points, inside
+
+    if not (len(first[1]) and len(second[1])):
+        return np.zeros((0, 3))
+    pairs = (first, second[0]), (second, first[0])
+    gaps = np.concatenate([closest_points(*shape, points)[2] * ~inside(*shape, points) for shape, points in pairs])
+    reach = _REACH * min(np.ptp(shape[0], axis=0).max() for shape in (first, second))
+    return np.vstack([second[0], first[0]])[gaps <= min(reach, gaps.min() + reach / 2)]
+
+
+def _spread(points: Array) -> Array:
+    """A few of them, as far apart as can be. More ties than the tets can bend to would only fight each other."""
+    chosen, distances = [0], np.linalg.norm(points - points[0], axis=1)
+    while len(chosen) < _MOST_POINTS and distances.max() > 0:
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
+    return points[chosen]
+
+
+FEATURE = Attachments
+
+
+def attach(obj: Any, to: Any, **values: Any) -> Any:
+    """Tie the body `obj` to the body `to`, and return the tie's settings. Keywords set them."""
+    for body in (obj, to):
+        casting.require_object(body)
+        if body.pliant.role not in ROLES:
+            raise PliantError(f'"{body.name}" cannot be attached. Make it a soft body, rigid body or robot first.')
+    if obj == to:
+        raise PliantError(f'"{obj.name}" cannot be attached to itself. Choose another body.')
+    for name, value in settings.checked(AttachmentSettings, values | {"to": to}, f'"{obj.name}"').items():
+        setattr(obj.pliant.attachment, name, value)
+    return obj.pliant.attachment

@@ -1,0 +1,119 @@
+"""Runs a scene against the clock, with no end and no bake."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .. import jobs
+from ..directing import shot
+from ..refs import Ref
+from ..run import Run
+from .hand import Hand, Ray
+from .take import Take
+
+_PATIENCE_SECONDS = 0.25
+
+
+class Play:
+    """A job. Call `advance` often. It knows no role: it steps the run, shows its outputs and grabs its bodies."""
+
+    paused = False
+
+    def __init__(self, scene: Any) -> None:
+        jobs.stop()
+        self._scene, self._playhead = Ref(scene, among="scenes"), scene.frame_current
+        self._closed = False
+        self._begin(Run(scene, live=True))
+        jobs.begin(self)
+
+    @property
+    def status(self) -> str:
+        if not self._started:
+            return self.run.status
+        return f"{'Paused at' if self.paused else 'Playing'} frame {self.run.frame}"
+
+    @property
+    def progress(self) -> float:
+        first = self.run.first_frame
+        return min(1.0, (self.run.frame - first) / max(1, self.run.scene.frame_end - first))
+
+    def advance(self, seconds: float) -> None:
+        """Work for at most about that long, and never run ahead of the scene's frame rate."""
+        now = time.perf_counter()
+        if self._work is None and (self._steps_wanted or (not self.paused and now >= self._due)):
+            self._steps_wanted = max(0, self._steps_wanted - 1)
+            self._due = max(self._due, now - self.run.frame_seconds) + self.run.frame_seconds
+            self._work = self._stepping()
+        self._finish(seconds)
+
+    def toggle_pause(self) -> None:
+        self.paused = not self.paused
+
+    def step(self) -> None:
+        """Pause, after one more frame."""
+        self.paused, self._steps_wanted = True, 1
+
+    def reset(self) -> None:
+        """Start again from the scene as it is now, so that moved bodies and new settings count too."""
+        run = Run(self._scene.get(), live=True)
+        self._end()
+        self._begin(run)
+
+    def grab(self, ray: Ray) -> bool:
+        """False if there is no body under the mouse. In the middle of a slow frame that is not yet known."""
+        if not self._started:
+            return False
+        self._finish(_PATIENCE_SECONDS)
+        self.hand.press(ray)
+        if self._work is None:
+            self.hand.act()
+        return self.hand.holding
+
+    def held_object(self) -> Any:
+        """The object whose body is being dragged, or None."""
+        return next((role.obj for role in self.run.roles if self.hand.body in shot.bodies_of(role)), None)
+
+    def record(self) -> int:
+        """Make what was played the scene's bake, and stop. Returns how many frames that is."""
+        self.take.keep()
+        self._playhead = self.run.first_frame
+        self.close()
+        return self.take.frames
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        jobs.end(self)
+        self._end()
+        if (scene := self._scene.find()) is not None:
+            scene.frame_current = self._playhead
+
+    def _begin(self, run: Run) -> None:
+        self.run, self.hand, self.take = run, Hand(run.world), Take(run)
+        self._work: Iterator[None] | None = self._starting()
+        self._started, self._steps_wanted, self._due = False, 0, 0.0
+
+    def _end(self) -> None:
+        self._work = None
+        self.take.close()
+        self.run.close()
+
+    def _finish(self, seconds: float) -> None:
+        if self._work is not None and jobs.drive(self._work, seconds):
+            self._work = None
+
+    def _starting(self) -> Iterator[None]:
+        yield from self.run.starting()
+        self._arrive()
+        self._started, self._due = True, time.perf_counter() + self.run.frame_seconds
+
+    def _stepping(self) -> Iterator[None]:
+        self.hand.act()
+        yield from self.run.stepping()
+        self._arrive()
+
+    def _arrive(self) -> None:
+        self.run.show()
+        self.take.add_frame()
+        self.run.scene.frame_current = self.run.frame  # So that animated colliders are seen where they act.

@@ -1,0 +1,98 @@
+"""What has been played so far, held on disk in case it is to be recorded."""
+
+from typing import Any
+
+import numpy as np
+
+from ...solvers.errors import PliantError
+from .. import compat, fingerprint, playback, registry, stack
+from ..recording import Recording
+from ..refs import Ref
+from ..run import Run
+
+MOST_BYTES = 2 * 1024**3
+MOST_FRAMES = 10_000
+_FRAMES_BETWEEN_WEIGHINGS = 50
+_CHANNELS = ("location", "rotation_euler", "rotation_quaternion", "scale")
+
+
+class Take:
+    """Follows a run from its first frame. Past its limits, or on a full disk, it stops growing and says why."""
+
+    ended = ""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._recording: Recording | None = None
+        self._paths: list[tuple[Ref, list[Any]]] = [(Ref(obj), []) for obj in _props(run.scene)]
+
+    @property
+    def frames(self) -> int:
+        return self._recording.folder.manifest.frames if self._recording else 0
+
+    @property
+    def kept(self) -> bool:
+        return self._recording is not None and self._recording.attached
+
+    def add_frame(self) -> None:
+        if self.ended:
+            return
+        try:
+            self._recording = self._recording or Recording(self._run)
+            self._recording.write()
+        except PliantError as error:
+            self.ended = str(error)
+            return
+        for ref, path in self._paths:
+            obj = ref.find()
+            path.append(path[-1] if obj is None else [tuple(getattr(obj, channel)) for channel in _CHANNELS])
+        heavy = self.frames % _FRAMES_BETWEEN_WEIGHINGS == 0 and self._recording.folder.size() > MOST_BYTES
+        if heavy or self.frames >= MOST_FRAMES:
+            self.ended = f"Record will keep only the first {self.frames:,} frames. Reset to start a new take."
+
+    def keep(self) -> None:
+        """Make it the scene's bake. What was moved by hand gets keyframes, so that it plays back too."""
+        recording, scene = self._recording, self._run.scene
+        if recording is None or not self.frames:
+            raise PliantError(self.ended or "Nothing has been played yet. Play some frames, then record.")
+        if (scratch := recording.folder).path.parent != playback.home():  # The file has been saved elsewhere since.
+            recording.folder = scratch.copy_into(playback.home())
+            if not recording.folder.path.samefile(scratch.path):
+                scratch.delete()
+        for ref, path in self._paths:
+            if (obj := ref.find()) is not None:
+                _key(obj, path, self._run.first_frame)
+        recording.attach()
+        scene.frame_end = recording.folder.manifest.last_frame
+        recording.folder.manifest.fingerprint = fingerprint.of_scene(scene)
+        recording.folder.save_manifest()
+        recording.finish()
+
+    def close(self) -> None:
+        if self._recording is not None and not self.kept:
+            self._recording.folder.delete()
+
+
+def _props(scene: Any) -> list[Any]:
+    """The objects that could be moved by hand to some effect."""
+    found = [obj for obj, _ in registry.cast(scene)]
+    found += [obj for obj in scene.objects if obj.instance_collection or (obj.field and obj.field.type != "NONE")]
+    for obj in found:
+        targets = [getattr(constraint, "target", None) for constraint in obj.constraints]
+        found += {obj.parent, obj.pliant.soft_body.follow, *targets} - {None, *found}
+    return [obj for obj in dict.fromkeys(found) if stack.MARK not in obj and obj.library is None]
+
+
+def _key(obj: Any, path: list[Any], first_frame: int) -> None:
+    """Key the channels that changed, unless the object's own animation changed them."""
+    animation = obj.animation_data
+    if animation and animation.nla_tracks:
+        return
+    curves = [*compat.fcurves(obj), *(animation.drivers if animation else ())]
+    animated = {(curve.data_path, curve.array_index) for curve in curves}
+    for channel, history in zip(_CHANNELS, zip(*path, strict=True), strict=True):
+        for index, values in enumerate(np.array(history).T):
+            moved = np.diff(values) != 0
+            if moved.any() and (channel, index) not in animated:
+                frames = np.flatnonzero(np.r_[moved, False] | np.r_[False, moved])
+                compat.set_linear_keys(compat.ensure_fcurve(obj, channel, index), first_frame + frames, values[frames])

@@ -1,0 +1,97 @@
+"""The settled start, the colour view, and export."""
+
+from typing import Any
+
+from bpy.props import EnumProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper
+
+from ..addon.analysis import colour_view, export
+from ..addon.directing import settling
+from .base import Action, TimedAction, redraw
+
+_FLAT_SHADINGS = ("WIREFRAME", "SOLID")
+
+
+class PLIANT_OT_use_settled_state(TimedAction):
+    """Let the scene come to rest, with its animation held at the first frame, and start every bake from there"""
+
+    bl_idname = "pliant.use_settled_state"
+    bl_label = "Use Settled State as Start"
+
+    def start(self, context: Any) -> settling.Settling:
+        return settling.Settling(context.scene)
+
+    def ended(self, context: Any, job: settling.Settling) -> None:
+        if job.seconds is not None:
+            self.report({"INFO"}, f"Settled in {job.seconds:.1f} s. Bake or play to see it")
+        for notice in job.run.world.notices:
+            self.report({"WARNING"}, notice)
+
+
+class PLIANT_OT_clear_settled_state(Action):
+    """Have every body start from its own shape again"""
+
+    bl_idname = "pliant.clear_settled_state"
+    bl_label = "Clear Settled State"
+
+    def act(self, context: Any) -> None:
+        settling.clear_settled_state(scene=context.scene)
+
+
+class PLIANT_OT_colour_by(Action):
+    bl_idname = "pliant.colour_by"
+    bl_label = "Colour By"
+
+    field: EnumProperty(name="Field", description="What to show on the soft bodies", items=colour_view.ITEMS)
+    _switched = False
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return next(item[2] for item in colour_view.ITEMS if item[0] == properties.field)
+
+    def act(self, context: Any) -> None:
+        """Solid shading cannot show a material, so the viewport goes to Material Preview for the while."""
+        colour_view.colour_by(self.field, scene=context.scene)
+        shading = getattr(context.space_data, "shading", None)
+        if shading is not None and self.field != "NONE" and shading.type in _FLAT_SHADINGS:
+            shading.type, type(self)._switched = "MATERIAL", True
+        elif shading is not None and self.field == "NONE" and self._switched:
+            shading.type, type(self)._switched = "SOLID", False
+        redraw(context)
+
+
+class PLIANT_OT_export_vtu(ExportHelper, Action):
+    """Write the baked tets with stress, strain and velocity, as a series that ParaView opens"""
+
+    bl_idname = "pliant.export_vtu"
+    bl_label = "Export VTU Series"
+    bl_options = set()  # noqa: RUF012
+    filename_ext = ".pvd"
+
+    filter_glob: StringProperty(default="*.pvd", options={"HIDDEN"})
+
+    def act(self, context: Any) -> None:
+        self.report({"INFO"}, f"Wrote {export.export_vtu(self.filepath, scene=context.scene)}")
+
+
+class PLIANT_OT_export_csv(ExportHelper, Action):
+    """Write each body's energy, volume, centre of mass and contact force at every baked frame"""
+
+    bl_idname = "pliant.export_csv"
+    bl_label = "Export CSV"
+    bl_options = set()  # noqa: RUF012
+    filename_ext = ".csv"
+
+    filter_glob: StringProperty(default="*.csv", options={"HIDDEN"})
+
+    def act(self, context: Any) -> None:
+        self.report({"INFO"}, f"Wrote {export.export_csv(self.filepath, scene=context.scene)}")
+
+
+CLASSES = [
+    PLIANT_OT_use_settled_state,
+    PLIANT_OT_clear_settled_state,
+    PLIANT_OT_colour_by,
+    PLIANT_OT_export_vtu,
+    PLIANT_OT_export_csv,
+]
