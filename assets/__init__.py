@@ -5,6 +5,8 @@
 EXAMPLES = [
     "suzanne_drop",
     "jelly_cube",
+    "tori",
+    "jiggle",
     "organ_identity",
     "organ_skin",
     "organ_surface",
