@@ -2,7 +2,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import meshes
+from pliant.addon import compat, meshes
 
 
 @pytest.fixture(autouse=True)
@@ -90,3 +90,80 @@ def silhouette():
         return render_pixels(scene)[..., 3]
 
     return silhouette
+
+
+@pytest.fixture
+def jelly(add):
+    """A coarse soft cube of 1 m, its bottom 0.1 m above the origin."""
+    cube = add("cube", size=1, location=(0, 0, 0.6))
+    pliant.add_soft_body(cube, target_tets=40)
+    return cube
+
+
+@pytest.fixture
+def grains():
+    """grains(obj, frame) gives the attributes, in the object's own space, of the point cloud that it shows."""
+
+    def grains(obj, frame):
+        bpy.context.scene.frame_set(frame)
+        geometry = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).evaluated_geometry()
+        return {
+            layer.name: np.array([item.vector if hasattr(item, "vector") else item.value for item in layer.data])
+            for layer in (geometry.pointcloud.attributes if geometry.pointcloud else ())
+            if layer.data_type in ("FLOAT", "FLOAT_VECTOR", "INT")
+        }
+
+    return grains
+
+
+@pytest.fixture
+def key():
+    """key(owner, "location", {1: a, 5: b}) keys a property, with straight lines or else steps in between."""
+
+    def key(owner, name, values, *, steps=False):
+        for frame, value in values.items():
+            setattr(owner, name, value)
+            owner.keyframe_insert(name, frame=frame)
+        for curve in compat.fcurves(owner.id_data):
+            for point in curve.keyframe_points if curve.data_path.endswith(name) else ():
+                point.interpolation = "CONSTANT" if steps else "LINEAR"
+
+    return key
+
+
+@pytest.fixture
+def paint():
+    """paint(obj, "Name", lambda x, y, z: weight) makes a vertex group from local positions, and returns its name."""
+
+    def paint(obj, name, weight):
+        group = obj.vertex_groups.new(name=name)
+        for vertex in obj.data.vertices:
+            group.add([vertex.index], float(weight(*vertex.co)), "REPLACE")
+        return name
+
+    return paint
+
+
+@pytest.fixture
+def empty():
+    def empty(**options):
+        bpy.ops.object.empty_add(**options)
+        return bpy.context.object
+
+    return empty
+
+
+@pytest.fixture
+def rigged(paint):
+    """rigged(obj) binds all of a mesh to one bone along y at the origin, and returns that pose bone."""
+
+    def rigged(obj):
+        bpy.ops.object.armature_add(enter_editmode=True)
+        rig = bpy.context.object
+        rig.data.edit_bones[0].tail = (0, 1, 0)
+        bpy.ops.object.mode_set(mode="OBJECT")
+        paint(obj, rig.pose.bones[0].name, lambda *_: 1)
+        obj.modifiers.new("Armature", "ARMATURE").object = rig
+        return rig.pose.bones[0]
+
+    return rigged
