@@ -128,7 +128,7 @@ class ParticleRole(Role):
 
     @classmethod
     def kernels(cls, obj: Any) -> tuple[str, ...]:
-        return ("mpm", "mpm_surface") if cls.shown_as(getattr(obj.pliant, cls.key)) == "SURFACE" else ("mpm",)
+        return ("mpm",)
 
     @classmethod
     def shown_as(cls, options: Any) -> str:

@@ -10,19 +10,25 @@ from .roles.soft_body import SoftBody
 
 def can_switch(obj: Any) -> bool:
     role = obj.pliant.role
-    return role == SoftBody.key or (role == MpmBody.key and obj.pliant.mpm_body.behaviour == "ELASTIC")
+    return role == SoftBody.key or (role == MpmBody.key and obj.pliant.mpm_body.behaviour in ("ELASTIC", "PLASTIC"))
 
 
 def switch_solver(obj: Any) -> Any:
     """Give the object the other solver, with every setting and keyframe that both have. Returns the new settings."""
     casting.require_object(obj)
     if not can_switch(obj):
-        raise PliantError(f'"{obj.name}" cannot change solver. Pick a soft body, or a particle body that is Elastic.')
+        raise PliantError(
+            f'"{obj.name}" cannot change solver. Pick a soft body, or an Elastic or Plastic particle body.'
+        )
     before = getattr(obj.pliant, obj.pliant.role)
     role = MpmBody if obj.pliant.role == SoftBody.key else SoftBody
     shared = {field.identifier for field in settings.fields(role.Settings)} - {"preset"}
     names = [field.identifier for field in settings.fields(before) if field.identifier in shared]
     values = {name: settings.plain(getattr(before, name)) for name in names}
+    if role is MpmBody and before.yield_stress:
+        values["behaviour"] = "PLASTIC"
+    elif role is SoftBody and before.behaviour == "ELASTIC":
+        values["yield_stress"] = 0
     suited = before.preset == ("AUTO" if role is MpmBody else "JELLY")
     paths = {before.path_from_id(name): name for name in names}
 

@@ -27,7 +27,7 @@ PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "GOO": (
         "Thick and sticky. It slumps and spreads slowly",
-        _COMMON | {"behaviour": "GOO", "young": 3e5, "poisson": 0.4, "viscosity": 3000, "yield_stress": 500},
+        _COMMON | {"behaviour": "GOO", "young": 3e5, "poisson": 0.4, "viscosity": 800, "yield_stress": 0},
     ),
     "PLASTIC": (
         "Like modelling clay, it keeps its dents",

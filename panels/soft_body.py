@@ -4,6 +4,7 @@ from typing import Any
 
 from ..addon import elastic, overlay, stack, tet_objects
 from .base import MainRolePanel, RolePanel, props
+from .mpm import draw_solver_switch
 
 
 def draw_stiffness(layout: Any, settings: Any) -> None:
@@ -24,6 +25,7 @@ class PLIANT_PT_soft_body(MainRolePanel):
         else:
             layout.prop(settings, "target_tets")
         layout.prop_search(settings, "pin_group", context.object, "vertex_groups")
+        draw_solver_switch(layout, context.object)
 
 
 class PLIANT_PT_soft_material(RolePanel):

@@ -9,13 +9,15 @@ from bpy.props import IntProperty
 
 from ... import solvers
 from ...solvers.checks import Array
-from ...solvers.errors import PliantError
 from ...solvers.limits import MAX_PARTICLES
 from .. import detail, inspection, mpm_role, solids, units
+from ..directing.guide import check_leader
+from ..directing.soft_settings import DirectionSettings
+from ..mpm_holds import Holds
 from ..mpm_materials import borrowed
 from ..outputs.deformation import Deformation
 from ..parts import Problem
-from .soft_body import PIN_WEIGHT, BodySettings, SoftBodySettings
+from .soft_body import BodySettings, SoftBodySettings
 
 
 class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.PropertyGroup):
@@ -32,11 +34,16 @@ class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.Propert
     output: mpm_role.output_property(mpm_role.OUTPUTS)
     detail: borrowed(SoftBodySettings, "detail")
     pin_group: borrowed(SoftBodySettings, "pin_group")
+    pin_strength: borrowed(DirectionSettings, "pin_strength")
+    goal_group: borrowed(DirectionSettings, "goal_group")
+    goal_strength: borrowed(DirectionSettings, "goal_strength")
+    follow: borrowed(DirectionSettings, "follow")
+    follow_bone: borrowed(DirectionSettings, "follow_bone")
 
 
 class MpmBody(mpm_role.ParticleRole):
     """Once built it has `body`, the mesh at rest (`vertices`, `triangles`), and the `particles` at rest, whose rows are
-    their ids. `pinned` holds ids. Shown as its own mesh, it also has a `mapping` and a `deformation` output.
+    their ids. Shown as its own mesh, it also has a `mapping` and a `deformation` output.
     """
 
     key = "mpm_body"
@@ -66,8 +73,11 @@ class MpmBody(mpm_role.ParticleRole):
     @classmethod
     def check(cls, obj: Any, scene: Any) -> Iterator[Problem]:
         yield from solids.has_faces(obj)
-        yield from inspection.vertex_group(obj, obj.pliant.mpm_body.pin_group, "pins")
-        if cls.shown_as(obj.pliant.mpm_body) == "MESH":
+        options = obj.pliant.mpm_body
+        yield from inspection.vertex_group(obj, options.pin_group, "pins")
+        yield from inspection.vertex_group(obj, options.goal_group, "goal")
+        yield from check_leader(obj, options.follow, options.follow_bone)
+        if cls.shown_as(options) == "MESH":
             yield from inspection.render_topology(obj, scene)
         yield from super().check(obj, scene)
 
@@ -91,9 +101,8 @@ class MpmBody(mpm_role.ParticleRole):
         self.particles = solvers.sample_volume(*shape, spacing)
         yield
         self.make_body(self.particles, spacing, self.vertices)
-        self.pinned = self._pinned_particles()
-        self.body.pin(self.pinned)
-        self._launch()
+        self._holds = Holds(self)
+        self.body.velocities = self.launch_velocities()
         if self.shown_as(self.settings) == "MESH":
             yield
             self.mapping = solvers.ParticleMapping(self.particles, self.vertices)
@@ -102,6 +111,7 @@ class MpmBody(mpm_role.ParticleRole):
 
     def update(self) -> None:
         super().update()
+        self._holds.update()
         if self.changed("force", force := tuple(self.settings.force)):
             self.body.force = force
 
@@ -109,24 +119,12 @@ class MpmBody(mpm_role.ParticleRole):
         self.mapping.refit(self.body.positions, ids=self.body.ids)
         return self.mapping.apply(self.body.positions)
 
-    def _pinned_particles(self) -> Array:
-        from ...solvers.mapping.particle_pins import pinned_particles
-
-        if not (group := self.settings.pin_group):
-            return np.zeros(0, np.int32)
-        chosen = np.flatnonzero(self.stage.weights(self.obj, group) >= PIN_WEIGHT)
-        if not len(chosen):
-            raise PliantError(
-                f'The pin group "{group}" of "{self.ref.name}" is empty. '
-                f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
-            )
-        return pinned_particles(self.particles, self.body.spacing, self.vertices, self.triangles, chosen)
-
-    def _launch(self) -> None:
+    def launch_velocities(self) -> Array:
+        """(n, 3) for `particles`, from the start velocity and spin."""
         velocity, spin = np.array(self.settings.velocity) * self.stage.scale, 2 * np.pi * np.array(self.settings.spin)
-        velocities = velocity + np.cross(spin, self.particles - self.body.centre_of_mass)
-        velocities[self.pinned] = 0
-        self.body.velocities = velocities
+        velocities = velocity + np.cross(spin, self.particles - self.particles.mean(axis=0))
+        velocities[self.body.ids[self.body.pinned]] = 0
+        return velocities
 
 
 ROLE = MpmBody

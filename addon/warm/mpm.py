@@ -21,4 +21,5 @@ def warm() -> None:
     jelly.grab((0, 0, 0.5))
     world.step()
     solvers.ParticleMapping(points, vertices).apply(jelly.positions)
+    jelly.surface()  # The mouse picks by it, whatever is shown.
     nozzle.crossing(*floor, points, points - 1)

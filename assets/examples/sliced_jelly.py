@@ -14,10 +14,10 @@ STROKES += [(63, 0.45, DOWN), (71, 0.45, UP)]
 
 def build(studio: Studio) -> None:
     studio.frames(84)
-    studio.floor(friction=0.6)
-    studio.camera((2.6, -6.2, 2.9), (0.5, 0, 0.8))
+    studio.place(studio.floor(friction=0.6), colour=(0.2, 0.12, 0.06))
+    studio.camera((3.0, -6.4, 2.9), (0.9, 0, 0.8))
     jelly = studio.box("Jelly", (2, 1.2, 1.2), location=(0, 0, 0.6), colour=(0.7, 0.02, 0.04), roughness=0.15)
-    add_mpm_body(jelly, preset="JELLY", output="SURFACE", target_particles=40_000)
+    add_mpm_body(jelly, preset="JELLY", output="SURFACE", target_particles=25_000)
     outline = np.array([(0, -1.1, 0.0), (0, 0.8, 0), (0, 1.3, 0.5), (0, 1.5, 1.4), (0, -1.1, 1.4)])
     blade = studio.mesh("Blade", outline, np.arange(5)[None], colour=(0.75, 0.77, 0.8), roughness=0.3)
     studio.box("Handle", (0.1, 0.9, 0.22), location=(0, -1.5, 1.29), colour=(0.03, 0.02, 0.02)).parent = blade

@@ -14,12 +14,13 @@ from ..errors import PliantError
 from ..limits import MAX_PARTICLES, refuse_past
 from .primitives import CELL_CORNERS
 from .solid import Solid
-from .triangles import sum_by
+from .triangles import lengths, sum_by, unit
 
 TILE_SIDE = 12  # In spacings.
 # The tiling is turned so that no flat face along the axes shows the same cut of it twice.
 _TURN = Rotation.from_rotvec([0.43, 0.71, 0.29]).as_matrix()
 _NUDGE = np.array([0.19, 0.23, 0.17])  # In spacings.
+_REACH = 1.5  # How far apart points push each other, in spacings.
 _TILES_AT_ONCE = 128
 _WIDEN = "Raise the spacing, or lower the particle count."
 
@@ -59,8 +60,37 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
         points = np.delete(points, _spread(np.flatnonzero(np.concatenate(shallow)), -lacking), axis=0)
         points = np.concatenate([points, _spread(extra, lacking)])
         if len(points):
-            return points
+            return _settled(points, solid, spacing)
     raise PliantError(f"The mesh is too small or thin to hold a particle at a spacing of {spacing:g} m. Lower it.")
+
+
+def _settled(points: Array, solid: Solid, spacing: float) -> Array:
+    """Draw the outer points in to a layer half a spacing deep, so that the material they stand for ends at the surface."""
+    depths = solid.tree.closest(points)[2] / spacing
+    shell = np.flatnonzero(depths < 1.2 + _REACH)
+    outer, origin = np.flatnonzero(depths[shell] < 1.2), points[0]
+    places = (points[shell] - origin) / spacing
+    pairs = cKDTree(places).query_pairs(_REACH, output_type="ndarray")
+    pairs = pairs[(depths[shell][pairs] < 1.2).any(axis=1)]
+    for round_ in range(6):
+        moved = places[outer]
+        if round_ in (1, 2, 3):
+            pushes = _pushes(places[pairs[:, 0]] - places[pairs[:, 1]], pairs, len(places))[outer]
+            moved = moved + pushes / np.maximum(lengths(pushes) / 0.25, 1)[:, None]
+        faces, shares, _ = solid.tree.closest(moved * spacing + origin)
+        nearest = np.einsum("nk,nkd->nd", shares, solid.closed_vertices[solid.closed_triangles[faces]])
+        inward = moved - (nearest - origin) / spacing
+        moved = moved + unit(inward) * np.maximum(0.5 - lengths(inward), 0)[:, None]
+        inside = solid.contains(moved * spacing + origin)  # In a thin part the move may lead out of the far side.
+        places[outer[inside]] = moved[inside]
+    points[shell[outer]] = places[outer] * spacing + origin
+    return points
+
+
+def _pushes(apart: Array, pairs: Array, count: int) -> Array:
+    """(count, 3) moves that part close pairs, given the first of each less the second. In spacings."""
+    pushes = 0.6 * np.maximum(1 - lengths(apart) / _REACH, 0)[:, None] ** 2 * unit(apart)
+    return sum_by(pairs[:, 0], pushes, count) - sum_by(pairs[:, 1], pushes, count)
 
 
 def _spread(rows: Array, count: int) -> Array:
@@ -87,14 +117,9 @@ def _tiles(solid: Solid, spacing: float) -> tuple[Array, Array]:
 @cache
 def blue_noise_tile() -> Array:
     """Blue noise that tiles space, one point to a unit of volume: jittered points that have pushed each other apart."""
-    reach = 1.5
     points = np.indices((TILE_SIDE,) * 3).reshape(3, -1).T + np.random.default_rng(4).random((TILE_SIDE**3, 3))
     for _ in range(16):
-        pairs = cKDTree(points, boxsize=TILE_SIDE).query_pairs(reach, output_type="ndarray")
-        pairs = pairs[np.lexsort(pairs.T)]
-        first, second = pairs[:, 0], pairs[:, 1]
-        apart = (points[first] - points[second] + TILE_SIDE / 2) % TILE_SIDE - TILE_SIDE / 2
-        distances = np.linalg.norm(apart, axis=1, keepdims=True)
-        pushes = 0.6 * (1 - distances / reach) ** 2 * apart / distances
-        points = np.mod(points + sum_by(first, pushes, len(points)) - sum_by(second, pushes, len(points)), TILE_SIDE)
+        pairs = cKDTree(points, boxsize=TILE_SIDE).query_pairs(_REACH, output_type="ndarray")
+        apart = (points[pairs[:, 0]] - points[pairs[:, 1]] + TILE_SIDE / 2) % TILE_SIDE - TILE_SIDE / 2
+        points = np.mod(points + _pushes(apart, pairs, len(points)), TILE_SIDE)
     return points

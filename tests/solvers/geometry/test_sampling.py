@@ -49,6 +49,13 @@ def test_points_are_even_and_in_no_lattice():
     assert waves.max() < 0.02
 
 
+def test_the_outer_points_make_a_layer_half_a_spacing_deep():
+    points = ps.sample_volume(*CUBE, 0.1)
+    depths = (1 - np.abs(points).max(axis=1)) / 0.1
+    assert depths.min() > 0.4
+    assert np.count_nonzero(depths < 0.6) > 0.7 * (20**3 - 18**3)
+
+
 def test_an_open_duck_in_six_parts_is_filled_as_it_is_tetrahedralised(shared_data):
     rows = [line.split() for line in (shared_data / "meshes" / "duck.obj").read_text().splitlines()]
     vertices = np.array([row[1:4] for row in rows if row[:1] == ["v"]], float)
