@@ -9,8 +9,10 @@ from bpy_extras.io_utils import ImportHelper
 from ..addon.rigs import members, urdf_import
 from .base import Action
 
+_IMPORT_MENU: Any = bpy.types.TOPBAR_MT_file_import
 
-class PLIANT_OT_import_urdf(Action, ImportHelper):
+
+class PLIANT_OT_import_urdf(Action, ImportHelper):  # type: ignore[misc]
     """Import a URDF robot as an armature with its meshes"""
 
     bl_idname = "pliant.import_urdf"
@@ -55,11 +57,11 @@ def _import_entry(menu: Any, _context: Any) -> None:
 
 
 def register() -> None:
-    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
+    _IMPORT_MENU.append(_import_entry)
 
 
 def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)
+    _IMPORT_MENU.remove(_import_entry)
 
 
 CLASSES = [PLIANT_OT_import_urdf, PLIANT_OT_copy_joint]

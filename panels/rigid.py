@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..addon.rigs import members
+from ..addon.rigs.joint_settings import JointOf
 from .base import MainRolePanel, RolePanel, SidebarPanel, paragraph, props
 
 _TARGETS = {"REVOLUTE": "angle", "PRISMATIC": "distance", "BALL": "rotation"}
@@ -73,27 +74,32 @@ class PLIANT_PT_joint(SidebarPanel):
         elif link == robot:
             layout.label(text=f"{link.name} is the base", icon="OBJECT_DATA", translate=False)
         else:
-            joint = link.pliant.joint
+            joint = JointOf(link)
             layout.label(text=link.name, icon="BONE_DATA" if robot.pose else "OBJECT_DATA", translate=False)
-            layout.prop(joint, "kind")
+            _show(layout, joint, "kind")
             if joint.kind != "FIXED":
-                layout.prop(joint, "twist_axis" if joint.kind == "BALL" else "axis")
+                _show(layout, joint, "twist_axis" if joint.kind == "BALL" else "axis")
                 if joint.kind == "BALL" or not joint.mimic:
                     _draw_motor(layout, joint, robot.pliant.robot.control)
             layout.operator("pliant.copy_joint", icon="COPYDOWN")
 
 
+def _show(layout: Any, joint: JointOf, *names: str) -> None:
+    for name in names:
+        layout.prop(*joint.address(name))
+
+
 def _draw_motor(layout: Any, joint: Any, default: str) -> None:
-    layout.prop(joint, "control")
+    _show(layout, joint, "control")
     control = default if joint.control == "ROBOT" else joint.control
     if target := {"POSITION": _TARGETS[joint.kind], "VELOCITY": "speed", "FORCE": "force"}.get(control):
-        layout.prop(joint, target)
+        _show(layout, joint, target)
     if control != "FREE":
-        layout.prop(joint, "effort")
+        _show(layout, joint, "effort")
     if control not in ("FREE", "FORCE"):
-        layout.prop(joint, "use_gains")
+        _show(layout, joint, "use_gains")
         if joint.use_gains:
-            props(layout, joint, *["kp"] * (control != "VELOCITY"), "kv")
+            _show(layout, joint, *["kp"] * (control != "VELOCITY"), "kv")
 
 
 class _LinkPanel(SidebarPanel):
@@ -111,32 +117,34 @@ class PLIANT_PT_joint_limits(_LinkPanel):
     @classmethod
     def poll(cls, context: Any) -> bool:
         link = members.active_link(context.object)
-        return link is not None and link != members.robot_of(context.object) and link.pliant.joint.kind != "FIXED"
+        return link is not None and link != members.robot_of(context.object) and JointOf(link).kind != "FIXED"
 
     def draw(self, context: Any) -> None:
         layout, robot = self.column(), members.robot_of(context.object)
-        joint = members.active_link(context.object).pliant.joint
-        layout.prop(joint, "use_limits")
+        joint = JointOf(members.active_link(context.object))
+        _show(layout, joint, "use_limits")
         limits = layout.column(align=True)
         limits.active = joint.use_limits
-        props(limits, joint, *_LIMITS[joint.kind])
-        props(layout, joint, "damping", "friction", "joint_name")
+        _show(limits, joint, *_LIMITS[joint.kind])
+        _show(layout, joint, "damping", "friction", "joint_name")
         if joint.kind != "BALL":
-            layout.prop_search(joint, "mimic", *((robot.pose, "bones") if robot.pose else (bpy.data, "objects")))
+            layout.prop_search(
+                *joint.address("mimic"), *((robot.pose, "bones") if robot.pose else (bpy.data, "objects"))
+            )
             if joint.mimic:
-                props(layout, joint, "multiplier", "offset")
+                _show(layout, joint, "multiplier", "offset")
 
 
 class PLIANT_PT_joint_link(_LinkPanel):
     bl_label = "Shape and Mass"
 
     def draw(self, context: Any) -> None:
-        layout, joint = self.column(), members.active_link(context.object).pliant.joint
+        layout, joint = self.column(), JointOf(members.active_link(context.object))
         if context.object.pose:
-            props(layout, joint, "shape", *["radius"] * (joint.shape != "NONE"))
+            _show(layout, joint, "shape", *["radius"] * (joint.shape != "NONE"))
         else:
-            layout.prop(joint, "touches")
-        props(layout, joint, "mass", "use_centre", *["centre"] * joint.use_centre, "moments", "products")
+            _show(layout, joint, "touches")
+        _show(layout, joint, "mass", "use_centre", *["centre"] * joint.use_centre, "moments", "products")
 
 
 CLASSES = [

@@ -1,14 +1,17 @@
-"""`bone.pliant.joint` and `obj.pliant.joint`: a link of a robot, and the joint that carries it on its parent."""
+"""The settings of a robot's link, and of the joint that carries it on its parent."""
 
 import math
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, StringProperty
 
+from ...solvers.checks import UnknownAttribute
+from ...solvers.errors import PliantError
+from .. import casting, settings
 from ..parts import Feature
-from ..properties import OVERRIDABLE
 
+_BONE_PREFIX = "pliant_"
 FREE = ("FREE", "Free", "Swing and slide freely", 1)
 ANIMATION = ("ANIMATION", "Follow Pose", "Strive for the pose that keyframes, drivers and constraints give", 5)
 
@@ -126,8 +129,52 @@ class JointSettings(bpy.types.PropertyGroup):
     )
 
 
-class PliantBone(bpy.types.PropertyGroup):
-    joint: PointerProperty(type=JointSettings, override=OVERRIDABLE)
+NAMES = tuple(JointSettings.__annotations__)
+
+
+class JointOf:
+    """The joint settings of a pose bone or an object, which are read, assigned and keyed alike.
+
+    An object has them at `obj.pliant.joint`. Blender cannot animate a group of properties on a bone, so there each
+    stands alone, as `bone.pliant_angle` does.
+    """
+
+    def __init__(self, owner: Any) -> None:
+        if isinstance(owner, bpy.types.PoseBone):
+            vars(self).update(_holder=owner, _prefix=_BONE_PREFIX)
+        elif isinstance(owner, bpy.types.Object):
+            vars(self).update(_holder=owner.pliant.joint, _prefix="")  # type: ignore[attr-defined]
+        else:
+            raise PliantError(f"{owner!r} has no joint. Pass a pose bone, or an object that is parented into a robot.")
+
+    def address(self, name: str) -> tuple[Any, str]:
+        """The struct that holds a setting, and the property's name there."""
+        if name not in NAMES:
+            raise UnknownAttribute(f"A joint has no setting {name!r}. Choose from {', '.join(NAMES)}.")
+        return self._holder, self._prefix + name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(*self.address(name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(*self.address(name), value)
+
+    def keyframe_insert(self, name: str, **options: Any) -> None:
+        holder, identifier = self.address(name)
+        holder.keyframe_insert(identifier, **options)
+
+    def driver_add(self, name: str, index: int = -1) -> Any:
+        holder, identifier = self.address(name)
+        return holder.driver_add(identifier, index)
+
+
+def set_joint(owner: Any, /, **values: Any) -> JointOf:
+    """Return the joint settings of a pose bone, or of an object in a robot. Keywords set them."""
+    casting.require_registered()
+    joint = JointOf(owner)
+    for name, value in settings.checked(JointSettings, values, f'The joint "{owner.name}"').items():
+        setattr(joint, name, value)
+    return joint
 
 
 class Joints(Feature):
@@ -141,10 +188,10 @@ FEATURE = Joints
 
 
 def register() -> None:
-    bpy.utils.register_class(PliantBone)
-    bpy.types.PoseBone.pliant = PointerProperty(type=PliantBone, override=OVERRIDABLE)  # type: ignore[attr-defined]
+    for name, field in JointSettings.__annotations__.items():
+        setattr(bpy.types.PoseBone, _BONE_PREFIX + name, field)
 
 
 def unregister() -> None:
-    del bpy.types.PoseBone.pliant  # type: ignore[attr-defined]
-    bpy.utils.unregister_class(PliantBone)
+    for name in NAMES:
+        delattr(bpy.types.PoseBone, _BONE_PREFIX + name)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .. import settings, stack
+from .. import stack
 from ..parts import SURFACE_TYPES, Problem
+from .joint_settings import NAMES, JointOf
 
 LINK_TYPES = SURFACE_TYPES | {"EMPTY"}
 _OWN_SETTINGS = ("joint_name", "shape", "radius", "touches", "mass", "use_centre", "centre", "moments", "products")
@@ -68,9 +69,9 @@ def active_link(obj: Any) -> Any:
 def copy_joint(source: Any, targets: Any) -> None:
     """All settings but the joint's name, and the link's own shape and mass."""
     for target in targets:
-        for field in settings.fields(source.pliant.joint):
-            if field.identifier not in _OWN_SETTINGS and target.id_data.library is None:
-                setattr(target.pliant.joint, field.identifier, getattr(source.pliant.joint, field.identifier))
+        for name in NAMES:
+            if name not in _OWN_SETTINGS and target.id_data.library is None:
+                setattr(JointOf(target), name, getattr(JointOf(source), name))
 
 
 def problems(robot: Any) -> Iterator[Problem]:
@@ -80,9 +81,9 @@ def problems(robot: Any) -> Iterator[Problem]:
             f'"{robot.name}" has no joints. Give it deforming bones, or parent its parts to it; '
             "one part alone is a Rigid Body."
         )
-    single = {owner.name for owner in owners if owner.pliant.joint.kind in ("REVOLUTE", "PRISMATIC")}
+    single = {owner.name for owner in owners if JointOf(owner).kind in ("REVOLUTE", "PRISMATIC")}
     for owner in owners:
-        joint, start = owner.pliant.joint, f'The joint "{owner.name}" of "{robot.name}"'
+        joint, start = JointOf(owner), f'The joint "{owner.name}" of "{robot.name}"'
         if joint.kind != "FIXED" and not any(joint.twist_axis if joint.kind == "BALL" else joint.axis):
             yield Problem(f"{start} has a zero axis. Give it a direction.")
         if owner.name in single and joint.mimic and joint.mimic not in single - {owner.name}:

@@ -14,6 +14,7 @@ from .. import meshes
 from ..refs import Ref
 from ..stage import Stage
 from . import members
+from .joint_settings import JointOf
 from .shapes import bone_shapes, object_shape
 
 
@@ -69,7 +70,7 @@ class Rig:
     def settings(self, index: int) -> Any:
         """A member's joint settings at the stage's frame."""
         member = self.members[index]
-        return member.owner(self._stage.evaluated(member.ref.get())).pliant.joint
+        return JointOf(member.owner(self._stage.evaluated(member.ref.get())))
 
     def read_matrices(self) -> Array:
         """(L, 4, 4) at the stage's frame. Children are read relative to their parents, which may be playing a bake."""

@@ -9,6 +9,7 @@ from .. import meshes
 from ..parts import SURFACE_TYPES
 from ..stage import Stage
 from . import members
+from .joint_settings import JointOf
 
 Shapes = list[tuple[Array, Array, bool]]
 RADIUS_PER_LENGTH = 1 / 6
@@ -44,7 +45,7 @@ def bone_shapes(stage: Stage, armature: Any, bones: list[str], matrices: Array) 
     for place, name in enumerate(bones):
         if name:
             bone = armature.pose.bones[name]
-            choice = bone.pliant.joint.shape
+            choice = JointOf(bone).shape
             if choice == "NONE":
                 found[place] = []
             elif choice == "CAPSULE" or (not found[place] and bone.bone.use_deform):
@@ -90,6 +91,6 @@ def _capsule(bone: Any, matrix: Array) -> tuple[Array, Array, bool]:
     from ...solvers.rigid.rods import capsule
 
     length = bone.bone.length
-    radius = bone.pliant.joint.radius or RADIUS_PER_LENGTH * length
+    radius = JointOf(bone).radius or RADIUS_PER_LENGTH * length
     vertices, triangles = capsule(radius, max(length - 2 * radius, 0.0), segments=12)
     return meshes.transformed(vertices[:, [1, 2, 0]] + (0, length / 2, 0), matrix), triangles, True

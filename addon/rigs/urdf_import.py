@@ -14,6 +14,7 @@ from ...solvers.errors import PliantError
 from ...solvers.rigid.description import Joint, Link, Shape, root_first
 from .. import casting, compat, meshes, settings, tet_objects, units
 from ..roles.robot import Robot
+from .joint_settings import JointOf
 
 _KINDS = {"continuous": "REVOLUTE"}
 _SMOOTH_BELOW = math.radians(35)
@@ -53,6 +54,7 @@ def build_from_urdf(path: str | PathLike[str], scale: float, values: dict[str, A
     armature = bpy.data.objects.new(urdf.name, bpy.data.armatures.new(urdf.name))
     armature.data.display_type, armature.show_in_front = "STICK", True
     bpy.context.collection.objects.link(armature)
+    bpy.context.view_layer.update()
     tet_objects.select_only(armature)
     if not armature.visible_get():
         bpy.data.batch_remove([armature, armature.data])
@@ -62,8 +64,8 @@ def build_from_urdf(path: str | PathLike[str], scale: float, values: dict[str, A
     shared: dict[Any, Any] = {}
     for link in links:
         bone = armature.pose.bones[bones[link.name]]
-        _describe_link(bone.pliant.joint, link, unit)
-        _describe_joint(bone.pliant.joint, joints.get(link.name), bone_of_joint, unit)
+        _describe_link(JointOf(bone), link, unit)
+        _describe_joint(JointOf(bone), joints.get(link.name), bone_of_joint, unit)
         for touches, shapes in ((False, link.visuals), (True, link.shapes)):
             for shape in shapes:
                 _add_mesh(

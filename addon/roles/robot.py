@@ -16,7 +16,7 @@ from .. import casting, settings
 from ..outputs.poses import Follower, Poses
 from ..parts import Problem
 from ..rigs import members
-from ..rigs.joint_settings import ANIMATION, FREE
+from ..rigs.joint_settings import ANIMATION, FREE, NAMES, JointOf
 from ..rigs.rig import Rig, frame_of, rotation_vector
 from .posed import Posed, PosedSettings
 
@@ -81,18 +81,15 @@ class Robot(Posed):
 
     @classmethod
     def inputs(cls, obj: Any) -> list[tuple[Any, str]]:
-        values = []
-        for bone in members.links(obj) if obj.type == "ARMATURE" else ():
-            values += [*settings.leaves(bone.pliant), *((bone, name) for name in _POSE_CHANNELS)]
-        return values
+        return [value for bone in members.links(obj) for value in _bone_values(bone)] if obj.pose else []
 
     @classmethod
     def follow(cls, obj: Any, stand_in: Any) -> None:
-        for bone in obj.pose.bones if obj.pose and stand_in.pose else ():
+        for bone in members.links(obj) if obj.pose and stand_in.pose else ():
             if (twin := stand_in.pose.bones.get(bone.name)) is not None:
-                settings.copy(bone.pliant, twin.pliant)
-                if twin.matrix_basis != bone.matrix_basis:
-                    twin.matrix_basis = bone.matrix_basis
+                for _, name in _bone_values(bone):
+                    if settings.plain(value := getattr(bone, name)) != settings.plain(getattr(twin, name)):
+                        setattr(twin, name, value)
 
     def build(self) -> Iterator[None]:
         self.stage.watch(self.members(self.obj))
@@ -179,12 +176,16 @@ class Robot(Posed):
         self._posed = {index: state[str(index)].copy() for index in self._posed}
 
 
+def _bone_values(bone: Any) -> list[tuple[Any, str]]:
+    return [*map(JointOf(bone).address, NAMES), *((bone, name) for name in _POSE_CHANNELS)]
+
+
 ROLE = Robot
 
 
 def add_robot(obj: Any, **values: Any) -> Any:
     """Make an armature, or the root of parented objects, a robot, and return its settings. Keywords set them.
 
-    Each joint's settings are at `bone.pliant.joint` on its pose bone, or `child.pliant.joint` on its object.
+    `set_joint` gives the settings of each pose bone or child.
     """
     return casting.assign(obj, Robot, **values)

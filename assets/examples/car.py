@@ -5,6 +5,7 @@ from typing import Any
 
 from mathutils import Matrix
 
+from ...addon.rigs.joint_settings import set_joint
 from ...addon.roles.collider import add_collider
 from ...addon.roles.rigid_body import add_rigid_body
 from ...addon.roles.robot import add_robot
@@ -69,11 +70,9 @@ def _first_wheel(studio: Studio, name: str) -> Any:
 
 def _hang(obj: Any, parent: Any, **joint: Any) -> None:
     obj.parent = parent
-    for name, value in joint.items():
-        setattr(obj.pliant.joint, name, value)
+    set_joint(obj, **joint)
 
 
 def _key(obj: Any, name: str, values: dict[int, float]) -> None:
     for frame, value in values.items():
-        setattr(obj.pliant.joint, name, value)
-        obj.pliant.joint.keyframe_insert(name, frame=frame)
+        set_joint(obj, **{name: value}).keyframe_insert(name, frame=frame)

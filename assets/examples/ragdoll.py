@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ...addon.rigs.joint_settings import set_joint
 from ...addon.roles.collider import add_collider
 from ...addon.roles.robot import add_robot
 from ...addon.tet_objects import select_only
@@ -42,7 +43,7 @@ def build(studio: Studio) -> None:
     _make_bones(doll, bones)
     wood = studio.material("Mannequin", (0.85, 0.42, 0.12), roughness=0.35)
     for name, _, _, _, radius, joint in bones:
-        _set_joint(doll.pose.bones[name].pliant.joint, *joint)
+        _limit(doll.pose.bones[name], *joint)
         _add_limb(studio, doll, name, radius).data.materials[0] = wood
     robot = add_robot(doll, fixed=False, self_collision=True, joint_damping=4, velocity=(0, -1.6, 0), spin=(0.2, 0, 0))
     for frame, control in ((1, "ANIMATION"), (6, "FREE")):
@@ -60,6 +61,7 @@ def _sides(name: str, parent: str | None, head: Any, tail: Any, *rest: Any) -> l
 
 
 def _make_bones(doll: Any, bones: list[tuple[Any, ...]]) -> None:
+    bpy.context.view_layer.update()
     select_only(doll)
     bpy.ops.object.mode_set(mode="EDIT")
     for name, parent, head, tail, *_ in bones:
@@ -69,11 +71,9 @@ def _make_bones(doll: Any, bones: list[tuple[Any, ...]]) -> None:
     bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _set_joint(joint: Any, kind: str, first: float = 0, second: float = 0) -> None:
-    joint.kind, joint.use_limits = kind, True
-    joint.lower_angle, joint.upper_angle = radians(-second if kind == "BALL" else first), radians(second)
-    if kind == "BALL":
-        joint.swing = radians(first)
+def _limit(bone: Any, kind: str, first: float = 0, second: float = 0) -> None:
+    lower, swing = (-second, radians(first)) if kind == "BALL" else (first, None)
+    set_joint(bone, kind=kind, use_limits=True, lower_angle=radians(lower), upper_angle=radians(second), swing=swing)
 
 
 def _add_limb(studio: Studio, doll: Any, name: str, radius: float) -> Any:
