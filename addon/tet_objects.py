@@ -73,6 +73,7 @@ def new_object(name: str, vertices: Array, triangles: Array) -> Any:
 
 
 def select_only(obj: Any) -> None:
+    bpy.context.view_layer.update()
     for other in bpy.context.view_layer.objects.selected[:]:
         other.select_set(False)
     if obj.name in bpy.context.view_layer.objects:

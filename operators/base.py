@@ -1,5 +1,6 @@
 """What operators share: showing a PliantError, and driving a generator from a timer."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..addon import jobs
 from ..solvers.errors import PliantError
 
 SLICE_SECONDS = 0.03
+_LONGEST_SLICE_SECONDS = 0.2
 _TICK_SECONDS = 0.001
 
 
@@ -82,7 +84,7 @@ class TimedAction(Action):
             return {"CANCELLED"}
         self._steps: Iterator[None] | None = None
         self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
-        self._shown = ""
+        self._shown, self._slice_end = "", time.perf_counter()
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 

@@ -11,7 +11,7 @@ def warm() -> None:
     vertices, triangles = primitives.join(primitives.sphere(0.5), primitives.sphere(0.3, centre=(0.85, 0, 0)))
     triangles = triangles[1:]  # An open mesh takes a path of its own.
     solvers.tetrahedralize(vertices, triangles, target_tets=300, fitted=True)
-    mesh = solvers.tetrahedralize(vertices, triangles, target_tets=300)
+    mesh = solvers.tetrahedralize(vertices, triangles, target_tets=5000)  # Enough for the threaded kernels.
     world = solvers.World(dt=1 / 24)
     body = world.add(solvers.FemBody(mesh, solvers.Elastic(1e5, 0.4, 1000, damping=1, stiffness_damping=0.01)))
     world.add(solvers.Collider(*primitives.box((-2, -2, -1), (2, 2, -0.505))))

@@ -1,0 +1,122 @@
+"""Stored tets, skins, extracted surfaces and the overlay."""
+
+import bpy
+import numpy as np
+import pliant
+import pytest
+from pliant.addon import overlay, tet_objects
+
+GMSH = """$MeshFormat
+2.2 0 8
+$EndMeshFormat
+$Nodes
+8
+1 0 0 1
+2 1 0 1
+3 1 1 1
+4 0 1 1
+5 0 0 2
+6 1 0 2
+7 1 1 2
+8 0 1 2
+$EndNodes
+$Elements
+1
+1 5 2 0 0 1 2 3 4 5 6 7 8
+$EndElements
+"""
+
+
+@pytest.fixture
+def block(tmp_path):
+    path = tmp_path / "блок.MSH"
+    path.write_text(GMSH)
+    return path
+
+
+def test_imported_tets_are_saved_and_drive_another_mesh(block, add, shown, tmp_path):
+    assert any("hexahedra" in notice for notice in tet_objects.import_tets_with_notices(str(block)))
+    block.unlink()
+    body = bpy.context.object
+    body.pliant.soft_body.spin = (0, 0, 1)
+    pliant.add_skin(add("uv_sphere", radius=0.7, location=(0.5, 0.5, 1.5)), body, mapping="SMOOTH")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.wm.revert_mainfile()
+    body, skin = bpy.data.objects["блок"], bpy.data.objects["Sphere"]
+    rest = [shown(obj) for obj in (body, skin)]
+    pliant.bake()
+    motion = np.linalg.lstsq(np.c_[rest[0], np.ones(8)], shown(body, 6), rcond=None)[0]
+    assert abs(motion[0, 0]) < 0.5
+    np.testing.assert_allclose(shown(skin), np.c_[rest[1], np.ones(len(rest[1]))] @ motion, atol=0.06)
+
+
+def test_it_is_the_skin_that_lands(block, add, floor, shown, scene):
+    bpy.ops.pliant.import_tets(filepath=str(block))
+    body = bpy.context.object
+    skin = add("cube", size=1, location=(0.5, 0.5, 1.3))
+    pliant.add_skin(skin, body)
+    floor.location.z, scene.frame_end = 0.79, 10
+    pliant.bake()
+    assert shown(skin, 10)[:, 2].min() == pytest.approx(0.79, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [(GMSH[:90], "блок"), (GMSH.replace("5 2 0 0 1 2 3 4 5 6 7 8", "2 2 0 0 1 2 3"), "volume")]
+)
+def test_a_bad_file_adds_nothing(block, census, text, words):
+    block.write_text(text)
+    before = census()
+    with pytest.raises(pliant.PliantError, match=words):
+        pliant.import_tets(block)
+    assert census() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*hexahedra")
+def test_editing_stored_tets_is_named(block):
+    pliant.import_tets(block).id_data.modifiers.new("Array", "ARRAY")
+    with pytest.raises(pliant.PliantError, match="8 nodes, but now has 16"):
+        pliant.bake()
+
+
+def test_the_liver_skin_follows_its_tets(shared_data, shown):
+    body = pliant.import_tets(shared_data / "meshes" / "liver.msh", gravity_scale=0, velocity=(24, 0, 0)).id_data
+    bpy.ops.wm.obj_import(filepath=str(shared_data / "meshes" / "liver-smooth.obj"), forward_axis="Y", up_axis="Z")
+    skin = bpy.context.object
+    pliant.add_skin(skin, body)
+    rest = shown(skin)
+    pliant.bake()
+    np.testing.assert_allclose(shown(skin, 3), rest + np.array([2, 0, 0]), atol=1e-3)
+
+
+def test_an_extracted_surface_lies_on_the_nodes(add, floor, shown, scene):
+    ball = add("ico_sphere", location=(0, 0, 1.02))
+    pliant.add_soft_body(ball, target_tets=300)
+    bpy.ops.pliant.extract_surface()
+    surface = bpy.context.object
+    pliant.bake()
+    points, nodes = shown(surface, 6), overlay.shape_of(ball, scene).points
+    assert np.linalg.norm(points[:, None] - nodes, axis=2).min(axis=1).max() < 1e-5
+    assert points[:, 2].max() < 1.95
+
+
+def test_storing_tets_keeps_the_settings_and_the_look(jelly, shown):
+    pliant.add_soft_body(jelly, preset="FOAM", velocity=(2.4, 0, 0), detail=1)
+    bpy.ops.pliant.make_tets()
+    body = bpy.context.object
+    assert jelly.pliant.skin.body == body and body.pliant.soft_body.preset == "FOAM"
+    pliant.bake()
+    assert shown(jelly, 6)[:, 0].mean() == pytest.approx(0.5, abs=1e-3)
+
+
+def test_the_overlay_shows_tets_before_and_after_a_bake(jelly, scene):
+    assert overlay.shape_of(jelly, scene) is None
+    bpy.ops.pliant.build_tets()
+    rest = overlay.shape_of(jelly, scene)
+    np.testing.assert_allclose(
+        [rest.points.min(axis=0), rest.points.max(axis=0)], [(-0.5, -0.5, 0.1), (0.5, 0.5, 1.1)], atol=1e-6
+    )
+    counts = [len(overlay.primitives(rest, f"show_{layer}")[1]["pos"]) for layer in ("nodes", "wireframe", "tets")]
+    assert counts == [len(rest.points), 12 * len(rest.tets), 12 * len(rest.tets)]
+    pliant.bake()
+    scene.frame_set(6)
+    assert (rest.points - overlay.shape_of(jelly, scene).points)[:, 2] == pytest.approx(0.213, abs=0.01)

@@ -1,0 +1,26 @@
+def test_install_click_bake_and_escape(in_window):
+    notes = in_window("first_bake")
+    assert not notes["enabling imported numba"]
+    assert notes["roles"] == ["soft_body", "collider"]
+    assert notes["compiled in the window"] == []
+    assert any(status.endswith(" left") for status in notes["statuses"])
+    assert notes["zoomed while baking"] and notes["playhead followed"]
+    assert not notes["after Esc"]["running"] and notes["after Esc"]["scenes"] == 1
+    assert 12 <= notes["after Esc"]["frames"] < 250
+    assert notes["heights"][1] < notes["heights"][0] - 0.9
+    assert notes["frames added by Resume"] == 2
+    assert notes["modifiers after Free"] == ["Subdivision"]
+
+
+def test_a_bake_goes_on_or_stops_cleanly_whatever_happens(in_window):
+    notes = in_window("interruptions")
+    assert notes.pop("example") == ["collider", "soft_body"]
+    assert notes == {
+        "Edit Mode": "goes on",
+        "the first save": "stops",
+        "a later save": "goes on",
+        "undo": "stops",
+        "loading a file": "stops",
+        "deleting the object": "stops",
+        "disabling": "stops",
+    }
