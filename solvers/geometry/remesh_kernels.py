@@ -7,7 +7,8 @@ import math
 
 from ..checks import Array
 from ..jit import inlined, kernel
-from .tree_kernels import cross, dot, minus, nearest_on_triangle, row
+from ..vector import cross, dot, minus
+from .tree_kernels import nearest_on_triangle, row
 
 NEVER = 1e300
 _EVENNESS = 1e-4  # The weight of an edge's squared length against squared error; it spreads vertices over flat faces.

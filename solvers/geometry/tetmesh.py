@@ -36,8 +36,8 @@ class TetMesh(Strict):
         fill: ArrayLike | None = None,
         source: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None:
-        if isinstance(tets, list | tuple) or getattr(tets, "ndim", 0):
-            refuse_past(MAX_TETS, len(tets), "tets", "Use a coarser mesh.")  # type: ignore[arg-type]
+        if isinstance(tets, list | tuple) or (isinstance(tets, np.ndarray) and tets.ndim > 0):
+            refuse_past(MAX_TETS, len(tets), "tets", "Use a coarser mesh.")
         self.points = checks.points(points, "The tet mesh's points")
         corners = checks.indices(tets, "The tet mesh's tets", len(self.points), width=4)
         shares = checks.shaped(1.0 if fill is None else fill, "The tet mesh's fill", (len(corners),))

@@ -8,8 +8,8 @@ import math
 
 from ..checks import Array
 from ..jit import exact_kernel, inlined, kernel
+from ..vector import Vector, cross, dot, minus, plus_times
 
-Vector = tuple[float, float, float]
 _LEAF = 4
 _BALANCE_DEPTH = 60  # From here nodes are halved by count, which bounds the depth.
 STACK = 128
@@ -17,22 +17,8 @@ STACK = 128
 
 @inlined
 def row(table: Array, index: int, start: int) -> Vector:
+    """Three columns from `start`."""
     return table[index, start], table[index, start + 1], table[index, start + 2]
-
-
-@inlined
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inlined
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inlined
@@ -96,7 +82,7 @@ def fit_boxes(corners: Array, links: Array, boxes: Array) -> None:
 def _along(offset: Vector, edge: Vector) -> tuple[float, float]:
     """The nearest point of an edge, as a fraction of it, and its squared distance."""
     t = min(max(dot(offset, edge) / max(dot(edge, edge), 1e-300), 0.0), 1.0)
-    rest = minus(offset, (t * edge[0], t * edge[1], t * edge[2]))
+    rest = plus_times(offset, -t, edge)
     return t, dot(rest, rest)
 
 

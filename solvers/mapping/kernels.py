@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..checks import Array
-from ..geometry.tree_kernels import Vector, cross, dot, minus, row
+from ..geometry.tree_kernels import row
 from ..jit import inlined, kernel
+from ..vector import Vector, cross, dot, minus
 
 _MARGIN = 1e-4  # A point this far outside a tet, in weight, still counts as in it.
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.contact.build_shape import build_shape, contact_surface
 from pliant.solvers.formats.obj import read_obj

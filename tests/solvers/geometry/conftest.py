@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
-
 from pliant.solvers.geometry.tetmesh import shared_faces
 from pliant.solvers.geometry.triangles import components
+from scipy.spatial.transform import Rotation
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant.solvers.geometry.primitives import box, join, sphere
 from pliant.solvers.geometry.queries import closest_points, inside
 from pliant.solvers.geometry.tree import TriangleTree

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial import ConvexHull, cKDTree
-
 from pliant import solvers as ps
 from pliant.solvers.formats.obj import read_obj
 from pliant.solvers.geometry.primitives import box, join, sphere, torus
@@ -11,6 +9,7 @@ from pliant.solvers.geometry.queries import inside
 from pliant.solvers.geometry.tetmesh import dihedral_angles
 from pliant.solvers.geometry.triangles import cone_volumes
 from pliant.solvers.limits import MAX_TETS
+from scipy.spatial import ConvexHull, cKDTree
 
 
 def volume_of(mesh):

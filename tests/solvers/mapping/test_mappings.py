@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, join, sphere, tet_box
 from pliant.solvers.geometry.remesh import resample
@@ -105,6 +104,20 @@ def test_the_smooth_mapping_hides_the_tets_in_a_strong_bend():
     )
     assert smooth < 1
     assert faceted > 10 * smooth
+
+
+def test_the_smooth_mapping_evens_out_node_to_node_ripple():
+    block = tet_box((0, 0, 0), (8, 8, 8), (8, 8, 8))
+    ripple = np.outer(block.points.sum(axis=1).round() % 2, [0, 0, 1])
+    points = np.random.default_rng(3).uniform(1, 7, (500, 3))
+    faceted, smooth = (kind(block, points).apply(ripple)[:, 2].std() for kind in EMBEDDED)
+    assert smooth < 0.2 * faceted
+
+
+@pytest.mark.parametrize("kind", EMBEDDED)
+def test_a_single_tet_is_enough(kind):
+    tet = ps.TetMesh(np.vstack([np.zeros(3), np.eye(3)]), [[0, 1, 2, 3]])
+    assert kind(tet, *SKIN).apply(2 * tet.points + 1) == pytest.approx(2 * SKIN[0] + 1, abs=1e-9)
 
 
 @pytest.mark.parametrize("kind", EMBEDDED)
