@@ -92,8 +92,7 @@ class Rows:
     def _begin(self, grid: Grid, dt: float) -> Array:
         """Finds the stencils, and gives the impulses to start from."""
         count, particles = len(self.rows), grid.particles
-        self._places = np.empty((count, 27), np.uint32)
-        self._weights, self._shares = np.empty((2, count, 27), np.float32)
+        self._places, self._weights, self._shares = grid.stencils(count)
         relaxation.prepare(
             self.rows, self.links, particles.channels["positions"], grid.layout.tile_blocks, grid.targets, grid.twins,
             grid.masks, grid.nodes, grid.crowding, self._places, self._weights, self._shares,
@@ -110,7 +109,6 @@ class Rows:
     def _end(self, grid: Grid, impulses: Array, dt: float) -> None:
         if self.channel:
             relaxation.remember(self.links, impulses, dt, grid.particles.tiles(self.channel))
-        del self._places, self._weights, self._shares
 
 
 def _inner(first: Array, second: Array) -> float:

@@ -8,6 +8,7 @@ from . import transfer
 from .codes import ARENA, CHUNKS, KIND, LAW_SIZE, NODE_BLOCK, OFFSETS
 from .layout import Layout, aligned
 from .particles import Particles
+from .stencils import STENCIL
 
 _NO_FIBRES, _NO_ACTUATION = np.zeros((0, 4, 16), np.float32), np.zeros(0, np.float32)
 _OFFSETS_LAW = np.zeros(LAW_SIZE, np.float32)
@@ -28,6 +29,7 @@ class Grid:
         self.particles, self.layout = particles, layout
         self.masks = np.zeros((0, 16), np.int32)
         self._arenas = self._memory = aligned(0)
+        self._stencils = aligned(3, 0, STENCIL)
         self._report = np.zeros((2, CHUNKS))
         self.cut(np.zeros(len(layout.node_keys), bool))
 
@@ -52,6 +54,13 @@ class Grid:
             self._memory = aligned(len(self.sources), NODE_BLOCK)
             self.crowding = np.zeros(64 * len(self.sources), np.float32)
         self.nodes = self._memory[: len(self.sources)]
+
+    def stencils(self, count: int) -> tuple[Array, Array, Array]:
+        """Room for the places, weights and shares of `count` rows. It is kept, as fresh memory is slow to touch."""
+        if self._stencils.shape[1] < count:
+            self._stencils = aligned(3, count + count // 4, STENCIL)
+        places, weights, shares = self._stencils
+        return places.view(np.uint32), weights, shares
 
     def scatter(self, law: Array, actuation: Array | None, kick: Array, dt: float) -> float:
         """Give the nodes their velocities at the end of the substep. Returns the greatest stiffness, in m²/s²."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import lean_kernel
 from ..simd import absolute, any_lane, lane, load, pack, select, total
 from .codes import NODE_BLOCK
 from .facets import FACET, direction_at, offsets_from, survey
@@ -19,10 +19,11 @@ from .stencils import corner_of, node_index
 REACH = 2.0
 FACING = 0.45  # The least squared cosine between a face's normal and the way to a node, for the face to hide it.
 
+_STEPS = np.array([(*step, 0) for step in np.ndindex(3, 3, 3)], np.float32)
 _slab_y, _slab_z = constant(k // 4 for k in range(16)), constant(k % 4 for k in range(16))
 
 
-@kernel
+@lean_kernel
 def find_planes(chosen: Any, sources: Any, groups: Any, table: Any, planes: Any, used: Any) -> None:
     """Fills `planes` for the `chosen` node blocks, and flags in `used` those where any node has one."""
     zero = zeros()
@@ -53,20 +54,17 @@ def find_planes(chosen: Any, sources: Any, groups: Any, table: Any, planes: Any,
                 used[node_block] = True
 
 
-@kernel
+@lean_kernel
 def find_masks(blocks: Any, starts: Any, live: Any, targets: Any, positions: Any, planes: Any, masks: Any) -> None:
     """Sets bit 9 i + 3 j + k of a particle's mask if node (i, j, k) of its stencil is hidden from it."""
     for block in blocks:
         for tile in range(starts[block], starts[block + 1]):
             for p in range(live[tile]):
-                (x, y, z), (dx, dy, dz) = corner_of(positions, tile, p)
-                mask = 0
-                middle = load(planes, node_index(targets, block, x + 1, y + 1, z + 1), 4)
+                corner, (x, y, z) = corner_of(positions, tile, p)
+                place, mask = pack((x, y, z, np.float32(1))), 0
+                middle = load(planes, node_index(targets, block, corner, np.int64(13)), 4)
                 if total(absolute(middle)) > lane(middle, 3):
-                    for i in range(3):
-                        for j in range(3):
-                            for k in range(3):
-                                plane = load(planes, node_index(targets, block, x + i, y + j, z + k), 4)
-                                offset = dx - np.float32(i), dy - np.float32(j), dz - np.float32(k), np.float32(1)
-                                mask |= (total(plane * pack(offset)) < 0) << 9 * i + 3 * j + k
+                    for node in range(27):
+                        plane = load(planes, node_index(targets, block, corner, node), 4)
+                        mask |= (total(plane * (place - load(_STEPS, 4 * node, 4))) < 0) << node
                 masks[tile, p] = mask

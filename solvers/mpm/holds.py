@@ -7,13 +7,13 @@ import numpy as np
 from .. import springs
 from ..checks import Array
 from ..protocol import Solid, State, Substep, nest, unnest
-from .codes import FARTHEST, NEAREST
 from .constraints import Rows
 from .grid import Grid
 from .obstacles import Obstacles, top_speed
 from .particles import Particles
 
 _DAMPING_RATIO = 0.1
+_PIN_RECOVERY = 0.2  # The share of a rigid pin's distance from its target that a substep closes.
 _GRAB_RADIUS = 0.12  # Of the body's size.
 _ARRAYS = ("pinned", "goal", "targets", "next_targets", "grabbed", "grab_target", "grab_offset")
 
@@ -116,22 +116,15 @@ class Holds:
         compliance = np.minimum(1 / (load * stiffness * dt**2), 1e20)
         Rows.holding(slots, moves / dt, None, compliance=compliance).solve(grid, dt)
 
-    def fix(self, grid: Grid, substep: Substep) -> Array:
-        """Give the rigid pins' nodes their velocities. Returns where the pins must then be, for `settle`."""
+    def fix(self, grid: Grid, substep: Substep) -> None:
+        """Rigid pins. They move with the grid like any particle: put straight on target, they would slip in it."""
         particles = grid.particles
         slots = particles.slots[self.pinned]
-        start = particles.positions_at(slots)
-        moves = self._targets_at(self.pinned, substep.end) - start
-        # A pin that is away from its target goes there no faster than the grid can follow.
-        moves *= 0.5 * particles.cell / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), 0.5 * particles.cell)
-        Rows.holding(slots, moves / substep.dt, "pin_forces").solve(grid, substep.dt)
-        return start + moves
-
-    def settle(self, particles: Particles, places: Array) -> None:
-        slots, positions = particles.slots[self.pinned], particles.channels["positions"]
-        local = positions[slots >> 4, :, slots & 15] + (places - particles.positions_at(slots)) / particles.cell
-        positions[slots >> 4, :, slots & 15] = local
-        particles.strayed |= bool(local.min() < NEAREST or local.max() > FARTHEST)
+        before, after = self._targets_at(self.pinned, substep.start), self._targets_at(self.pinned, substep.end)
+        closing = _PIN_RECOVERY * (before - particles.positions_at(slots))
+        most = _PIN_RECOVERY * particles.cell
+        closing *= most / np.maximum(np.linalg.norm(closing, axis=1, keepdims=True), most)
+        Rows.holding(slots, (after - before + closing) / substep.dt, "pin_forces").solve(grid, substep.dt)
 
     def follow_solids(self, grid: Grid, dt: float, obstacles: Obstacles, particle_mass: float) -> None:
         for tie in self.ties:

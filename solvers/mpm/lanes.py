@@ -56,6 +56,18 @@ _fourths = _shuffler(k | 3 for k in range(TILE))
 
 
 @intrinsic
+def borrowed(_: Any, array: Any) -> Any:
+    """The array without its count of references, which helpers would otherwise lock and change on every call."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), generate
+
+
+@intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """A mask as an integer, lane 0 lowest."""
 
@@ -105,6 +117,12 @@ def _power_of_two(_: Any, whole: Any) -> Any:
         return builder.bitcast(builder.shl(biased, ir.Constant(_INTS, [23] * TILE)), arguments[0].type)
 
     return _FLOATS(whole), generate
+
+
+@inlined
+def element(array: Any, index: int) -> Any:
+    """From the flat data, with no test for a negative index."""
+    return lane(load(array, index, 1), 0)
 
 
 @inlined

@@ -9,9 +9,10 @@ from ..checks import Array
 from .binning import number_keys
 from .grid import Grid
 from .laws import mixes
+from .meeting_kernels import meet
 from .mover import Mover
-from .node_kernels import meet
 
+RECOVERY = 10.0  # The rate (1/s) at which bodies back out of each other.
 _NO_OFFSETS = np.zeros((0, 256), np.float32)
 
 
@@ -46,6 +47,7 @@ class Meetings:
                 other.particle_mass / body.particle_mass,
                 other.particle_volume / body.particle_volume,
                 math.sqrt(body.friction * other.friction),
+                RECOVERY * grids[first].particles.cell,
             )
 
     def _find_pairs(self, grids: list[Grid]) -> None:

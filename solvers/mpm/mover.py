@@ -8,7 +8,7 @@ import numpy as np
 from ..checks import Array
 from ..errors import PliantError
 from ..protocol import Substep
-from . import node_kernels, relaxation
+from . import damping, relaxation
 from .codes import ANCHORS
 from .constraints import Rows
 from .estimate import rest_stiffness, stable_substep
@@ -102,11 +102,13 @@ class Mover:
         self._carried = self._holds.carried_momenta(particles, self._obstacles, body.particle_mass)
         if "pulls" in particles.channels:
             particles.channels["velocities"] += np.float32(dt) * particles.channels["pulls"]
+        if material.damping:
+            layout, loss = self.grid.layout, -math.expm1(-material.damping * dt)
+            tiles = (particles.channels[name] for name in ("positions", "velocities", "gradients"))
+            damping.damp(layout.keys, layout.starts, layout.live, *tiles, particles.cell, loss)
         actuation = None if body._fibres is None else body._fibres.actuation
         stiffest = self.grid.scatter(law_of(material), actuation, dt * self._acceleration, dt)
         particles.stiffening = max(stiffest / rest_stiffness(material), 1.0)
-        if material.damping:
-            node_kernels.damp(self.grid.node_keys, self.grid.nodes, -math.expm1(-material.damping * dt))
 
     def finish(self, substep: Substep) -> None:
         """Constrain the nodes, and move the particles with them."""
@@ -119,7 +121,8 @@ class Mover:
                 rows.solve_coupled(grid, dt, obstacles, body.particle_mass)
             else:
                 rows.solve(grid, dt, obstacles.velocities if obstacles.in_motion else None)
-        pins = holds.fix(grid, substep) if len(holds.pinned) and body.pin_strength == 1 else None
+        if len(holds.pinned) and body.pin_strength == 1:
+            holds.fix(grid, substep)
 
         grid.gather(dt, self._stride)
         if not math.isfinite(particles.speed + particles.stiffening):
@@ -130,8 +133,6 @@ class Mover:
         if self._contacts:
             positions, scale = particles.channels["positions"], dt / particles.cell
             particles.strayed |= relaxation.keep_out(*self._all_contacts, obstacles.velocities, scale, positions)
-        if pins is not None:
-            holds.settle(particles, pins)
         if self._carried is not None:
             # The solid has paid for this gain once through its own inertia, and again through the ties.
             gain = holds.carried_momenta(particles, obstacles, body.particle_mass) - self._carried

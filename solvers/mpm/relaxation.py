@@ -8,47 +8,48 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..simd import lane, load, pack, store, total
+from ..jit import inlined, lean_kernel
+from ..simd import lane, load, maximum, pack, store, total
 from .codes import ANCHORS, BLEND, COMPLIANCE, FARTHEST, FRICTION, GOAL, LIMIT, MOBILITY, NEAREST, NORMAL, ROW, SLOT
-from .stencils import corner_of, node_index, spline
+from .lanes import element, zeros
+from .stencils import STENCIL, corner_of, node_index, stencil_weights
 
 MEMORY = 0.97  # Below one, so that rows at odds with each other cannot wind up for ever.
 
 
-@kernel
+@lean_kernel
 def prepare(
     rows: Any, links: Any, positions: Any, tile_blocks: Any, targets: Any, twins: Any, masks: Any, nodes: Any,
     crowding: Any, places: Any, weights: Any, shares: Any,
 ) -> None:  # fmt: skip
     """Fills each row's MOBILITY and its stencil: `places` in `nodes`, `weights`, and weights over mass, `shares`."""
+    for at in range(0, len(crowding), 16):
+        store(crowding, at, zeros())
     for row in range(len(rows)):
         tile, p = np.int64(links[row, SLOT] >> 4), np.int64(links[row, SLOT] & 15)
         block = tile_blocks[tile]
         twin = twins[block]
         mask = masks[tile, p] if twin != block else 0
-        (x, y, z), offset = corner_of(positions, tile, p)
-        along_x, along_y, along_z = spline(offset[0]), spline(offset[1]), spline(offset[2])
-        for i in range(3):
-            for j in range(3):
-                for k in range(3):
-                    node = 9 * i + 3 * j + k
-                    at = node_index(targets, twin if mask >> node & 1 else block, x + i, y + j, z + k)
-                    weight = along_x[i] * along_y[j] * along_z[k]
-                    places[row, node], weights[row, node] = at, weight
-                    shares[row, node] = weight / max(lane(load(nodes, at, 4), 3), weight, np.float32(1e-20))
-                    crowding[np.uint64(at >> 2)] += weight
-    for row in range(len(rows)):
-        mobility = rows[row, COMPLIANCE]
+        corner, offset = corner_of(positions, tile, p)
+        for first in range(0, STENCIL, 16):
+            store(weights, STENCIL * row + first, stencil_weights(offset, first))
         for node in range(27):
-            mobility += shares[row, node] * crowding[places[row, node] >> np.uint32(2)]
-        rows[row, MOBILITY] = mobility
+            at = node_index(targets, twin if mask >> node & 1 else block, corner, node)
+            places[row, node], shares[row, node] = at, element(nodes, at + 3)
+            crowding[np.uint64(at >> 2)] += weights[row, node]
     for row in range(len(rows)):
-        for node in range(27):
-            crowding[places[row, node] >> np.uint32(2)] = 0
+        for at in range(STENCIL * row, STENCIL * row + STENCIL, 16):
+            weight = load(weights, at, 16)
+            store(shares, at, weight / maximum(load(shares, at, 16), maximum(weight, 1e-20)))
+        a, b, c = rows[row, COMPLIANCE], np.float32(0), np.float32(0)
+        for node in range(0, 27, 3):
+            a += shares[row, node] * crowding[places[row, node] >> np.uint32(2)]
+            b += shares[row, node + 1] * crowding[places[row, node + 1] >> np.uint32(2)]
+            c += shares[row, node + 2] * crowding[places[row, node + 2] >> np.uint32(2)]
+        rows[row, MOBILITY] = a + b + c
 
 
-@kernel
+@lean_kernel
 def push(impulses: Any, places: Any, shares: Any, nodes: Any) -> None:
     for row in range(len(impulses)):
         impulse = load(impulses, 4 * row, 4)
@@ -57,7 +58,7 @@ def push(impulses: Any, places: Any, shares: Any, nodes: Any) -> None:
                 store(nodes, places[row, node], load(nodes, places[row, node], 4) + impulse * shares[row, node])
 
 
-@kernel
+@lean_kernel
 def sample(nodes: Any, places: Any, weights: Any, velocities: Any) -> None:
     for row in range(len(velocities)):
         a = load(nodes, places[row, 0], 4) * weights[row, 0]
@@ -80,13 +81,13 @@ def _blended(rows: Any, links: Any, row: int, values: Any) -> Any:
     return pack((np.float32(x), np.float32(y), np.float32(z), np.float32(0)))
 
 
-@kernel
+@lean_kernel
 def subtract_surface(rows: Any, links: Any, vertex_velocities: Any, velocities: Any) -> None:
     for row in range(len(rows)):
         store(velocities, 4 * row, load(velocities, 4 * row, 4) - _blended(rows, links, row, vertex_velocities))
 
 
-@kernel
+@lean_kernel
 def spread(rows: Any, links: Any, impulses: Any, scale: float, vertex_impulses: Any) -> None:
     for row in range(len(rows)):
         for corner in range(4):
@@ -98,17 +99,17 @@ def spread(rows: Any, links: Any, impulses: Any, scale: float, vertex_impulses: 
 @inlined
 def _allowed(rows: Any, row: int, impulse: Any) -> Any:
     """A contact only pushes, and rubs within Coulomb's cone."""
-    if rows[row, FRICTION] < 0:
+    friction, normal = element(rows, ROW * row + FRICTION), load(rows, ROW * row + NORMAL, 4)
+    if friction < 0:
         return impulse
-    normal = load(rows, ROW * row + NORMAL, 4)
     pressing = total(impulse * normal)
     rubbing = impulse - normal * pressing
     pressing = max(pressing, np.float32(0))
-    size, most = np.sqrt(total(rubbing * rubbing)), rows[row, FRICTION] * pressing
+    size, most = np.sqrt(max(total(rubbing * rubbing), np.float32(1e-30))), friction * pressing
     return normal * pressing + rubbing * (most / size if size > most else np.float32(1))
 
 
-@kernel
+@lean_kernel
 def confine(rows: Any, impulses: Any, changes: Any) -> None:
     """Trims `changes` so that `impulses` stay allowed."""
     for row in range(len(rows)):
@@ -116,7 +117,7 @@ def confine(rows: Any, impulses: Any, changes: Any) -> None:
         store(changes, 4 * row, _allowed(rows, row, impulse + load(changes, 4 * row, 4)) - impulse)
 
 
-@kernel
+@lean_kernel
 def propose(rows: Any, impulses: Any, velocities: Any, changes: Any) -> None:
     """One Jacobi sweep's changes to the impulses, given the rows' relative velocities."""
     for row in range(len(rows)):
@@ -125,26 +126,29 @@ def propose(rows: Any, impulses: Any, velocities: Any, changes: Any) -> None:
         store(changes, 4 * row, _allowed(rows, row, impulse + error / rows[row, MOBILITY]) - impulse)
 
 
-@kernel
+@inlined
+def _quad_at(tiles: Any, slot: int) -> Any:
+    at = 48 * (slot >> 4) + (slot & 15)
+    return pack((element(tiles, at), element(tiles, at + 16), element(tiles, at + 32), np.float32(0)))
+
+
+@lean_kernel
 def recall(rows: Any, links: Any, reactions: Any, dt: float, impulses: Any) -> None:
     """Starts each particle's first row from the force that it had in the last substep."""
     for row in range(len(rows)):
         slot = links[row, SLOT]
         scale = MEMORY * dt if row == 0 or slot != links[row - 1, SLOT] else 0.0
-        for axis in range(3):
-            impulses[row, axis] = scale * reactions[slot >> 4, axis, slot & 15]
-        impulses[row, 3] = 0
-        store(impulses, 4 * row, _allowed(rows, row, load(impulses, 4 * row, 4)))
+        store(impulses, 4 * row, _allowed(rows, row, _quad_at(reactions, slot) * scale))
 
 
-@kernel
+@lean_kernel
 def remember(links: Any, impulses: Any, dt: float, reactions: Any) -> None:
     for row in range(len(links) - 1, -1, -1):
         for axis in range(3):
             reactions[links[row, SLOT] >> 4, axis, links[row, SLOT] & 15] = impulses[row, axis] / dt
 
 
-@kernel
+@lean_kernel
 def keep_out(rows: Any, links: Any, vertex_velocities: Any, cells_per_speed: float, positions: Any) -> bool:
     """Puts back particles that are about to cross a surface, and says whether that took one out of its arena."""
     first, strayed = 0, False
@@ -153,7 +157,7 @@ def keep_out(rows: Any, links: Any, vertex_velocities: Any, cells_per_speed: flo
         while last < len(rows) and links[last, SLOT] == slot:
             last += 1
         tile, p = slot >> 4, slot & 15
-        point = pack((positions[tile, 0, p], positions[tile, 1, p], positions[tile, 2, p], np.float32(0)))
+        point = _quad_at(positions, slot)
         for _ in range(1 if last == first + 1 else 16):
             moved = False
             for row in range(first, last):

@@ -1,11 +1,26 @@
-"""The 27 nodes of a single particle, for the kernels that work on a few particles."""
+"""The 27 nodes of a single particle, for the kernels that work on few particles. Node 9 i + 3 j + k is (i, j, k)."""
 
 from typing import Any
 
 import numpy as np
 
 from ..jit import inlined
+from ..simd import load
 from .codes import NODE_BLOCK
+from .lanes import element
+
+STENCIL = 32  # 27, rounded up to whole vectors.
+
+_STEPS = np.indices((3, 3, 3)).reshape(3, 27)
+_ARENA_STEPS = np.array([64, 8, 1]) @ _STEPS
+_NODES = np.indices((8, 8, 8)).reshape(3, 512)
+_OCTANTS, _WITHIN = (
+    (np.array([4, 2, 1]) @ (_NODES >> 2)).astype(np.uint8),
+    (np.array([64, 16, 4]) @ (_NODES & 3)).astype(np.uint8),
+)
+# A weight along one axis is base + bend · (peak - offset)², with these three for each node and axis.
+_SPLINES = np.zeros((3, 3, STENCIL), np.float32)
+_SPLINES[:, :, :27] = np.array([[1.5, 1, 0.5], [0, 0.75, 0], [0.5, -1, 0.5]])[:, _STEPS]
 
 
 @inlined
@@ -17,20 +32,26 @@ def _first_node(place: Any) -> int:
 @inlined
 def corner_of(positions: Any, tile: int, p: int) -> Any:
     """The arena's node where the stencil starts, and the particle's offset from it."""
-    x, y, z = positions[tile, 0, p], positions[tile, 1, p], positions[tile, 2, p]
+    at = 48 * tile + p
+    x, y, z = element(positions, at), element(positions, at + 16), element(positions, at + 32)
     i, j, k = _first_node(x), _first_node(y), _first_node(z)
-    return (i, j, k), (x - np.float32(i), y - np.float32(j), z - np.float32(k))
+    return 64 * i + 8 * j + k, (x - np.float32(i), y - np.float32(j), z - np.float32(k))
 
 
 @inlined
-def node_index(targets: Any, block: int, x: int, y: int, z: int) -> int:
-    """Where node (x, y, z) of a block's arena starts among the grid's floats."""
-    node_block = targets[np.uint64(block), np.uint64(x & 4 | (y & 4) >> 1 | z >> 2)]
-    return node_block * NODE_BLOCK + 64 * (x & 3) + 16 * (y & 3) + 4 * (z & 3)
+def node_index(targets: Any, block: int, corner: int, node: int) -> int:
+    """Where a node of the stencil starts among the grid's floats."""
+    at = np.uint64(corner + _ARENA_STEPS[np.uint64(node)])
+    return element(targets, 8 * block + np.int64(_OCTANTS[at])) * NODE_BLOCK + np.int64(_WITHIN[at])
 
 
 @inlined
-def spline(offset: Any) -> Any:
-    half = np.float32(0.5)
-    a, b, c = np.float32(1.5) - offset, offset - np.float32(1), offset - half
-    return half * a * a, np.float32(0.75) - b * b, half * c * c
+def _along(offset: Any, at: int) -> Any:
+    apart = load(_SPLINES, at, 16) - offset
+    return load(_SPLINES, at + 3 * STENCIL, 16) + load(_SPLINES, at + 6 * STENCIL, 16) * (apart * apart)
+
+
+@inlined
+def stencil_weights(offset: Any, first: int) -> Any:
+    """Of 16 nodes from `first`."""
+    return _along(offset[0], first) * _along(offset[1], first + STENCIL) * _along(offset[2], first + 2 * STENCIL)

@@ -33,11 +33,14 @@ class Surroundings:
         self._table = np.zeros(size * facets.FACET, np.float32)
         self._frictions = obstacles.frictions(friction)
         self._stale: Array | None = np.ones(len(obstacles.triangles), bool)
-        self._room = 256
+        self._make_room(len(keys) * 32)
         self._parted: Array | None = None
         self._used = np.zeros(len(grid.layout.node_keys), bool)
         if len(grid.twinned):
             grid.cut(self._used)
+
+    def _make_room(self, count: int) -> None:
+        self._room = np.empty((count, ROW), np.float32), np.empty((count, LINK), np.int32)
 
     @property
     def empty(self) -> bool:
@@ -51,15 +54,15 @@ class Surroundings:
             facets.tabulate(*mesh, self._stale, layout.keys, particles.cell, *near)
             self._stale = obstacles.moving if obstacles.in_motion else None
         while True:
-            rows, links = np.empty((self._room, ROW), np.float32), np.empty((self._room, LINK), np.int32)
+            rows, links = self._room
             count = touching.find_contacts(
                 layout.keys, layout.starts, layout.live, particles.channels["positions"], *near, *mesh,
                 obstacles.moving, self._frictions, obstacles.recoveries, particles.cell, dt, radius, reach,
                 obstacles.sides, rows, links,
             )  # fmt: skip
-            if count <= self._room:
+            if count <= len(rows):
                 return rows[:count], links[:count]
-            self._room = 2 * count
+            self._make_room(2 * count)
 
     def part(self, two_sided: Array | None) -> None:
         """Cut the grid at the triangles that have material on both sides, and tell each particle what it cannot see."""

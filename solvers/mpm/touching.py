@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from ..jit import inlined, kernel, lean
 from ..simd import absolute, lane, select, sqrt, store
 from .codes import ANCHORS, BLEND, FRICTION, GOAL, LIMIT, NORMAL, ROW, SLOT
 from .facets import FACET, corners_of, cross, direction_at, minus, offsets_from, row_of, survey
-from .lanes import bits, first_lanes, largest, load_triple, lowest_bit, store_triple
+from .lanes import bits, borrowed, first_lanes, largest, load_triple, lowest_bit, store_triple
 from .matrices import dot, plus, scaled
 
 MOST_CONTACTS = 3
@@ -24,7 +24,7 @@ def _span(values: Any, live: int) -> Any:
     return (high + low) * np.float32(0.5), (high - low) * np.float32(0.5)
 
 
-@inlined
+@lean
 def _offer(kept: Any, owners: Any, counts: Any, p: int, normal: Any, distance: Any, triangle: int) -> None:
     """Keeps a particle's nearest contacts, less those that a nearer one's plane hides."""
     first, count, index = MOST_CONTACTS * p, np.int64(counts[p]), 0
@@ -46,7 +46,7 @@ def _offer(kept: Any, owners: Any, counts: Any, p: int, normal: Any, distance: A
         counts[p] = min(index + 1, MOST_CONTACTS)
 
 
-@inlined
+@lean
 def _anchor(rows: Any, links: Any, row: int, point: Any, corners: Any, triangles: Any, triangle: int) -> None:
     a, b, c = minus(corners[0], point), minus(corners[1], point), minus(corners[2], point)
     normal = cross(minus(b, a), minus(c, a))
@@ -67,7 +67,8 @@ def find_contacts(
     A particle may close its gap within `dt`, and backs out of an overlap at its triangle's rate of recovery (1/s).
     `sides` gains bit 1 for a triangle with material in front of it, and bit 2 for one with material behind.
     """
-    found = np.empty(80, np.float32)
+    found = np.empty(64, np.float32)
+    table, triangles = borrowed(table), borrowed(triangles)
     kept, owners = np.empty((16 * MOST_CONTACTS, 4), np.float32), np.empty(16 * MOST_CONTACTS, np.int64)
     counts = np.zeros(16, np.int64)
     row = 0

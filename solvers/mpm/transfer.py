@@ -13,8 +13,10 @@ from ..jit import inlined, kernel, parallel_kernel, prange
 from ..simd import any_lane, floor, load, maximum, minimum, pack, select, sqrt, store
 from .codes import ARENA, CHUNKS, FARTHEST, KIND, NEAREST, NODE_BLOCK, OFFSETS, STIFFNESS_DAMPING, YOUNG
 from .lanes import (
+    borrowed,
     clamp,
     constant,
+    element,
     flagged_nodes,
     fourths,
     largest,
@@ -29,7 +31,6 @@ from .lanes import (
     zeros,
 )
 from .matrices import as_rows, deformed, dot, load_matrix, plus, scaled, store_matrix
-from .stencils import spline
 from .stress import passive_stress, with_muscle, with_viscosity
 
 # A tile's working values: where each stencil starts, its fraction along z, its weights, and four quads.
@@ -39,6 +40,12 @@ X_STEP, Y_STEP = 256, 32
 _peaks, _bases, _bends = per_node(1.5, 1, 0.5, 0), per_node(0, 0.75, 0, 0), per_node(0.5, -1, 0.5, 0)
 _steps = per_node(0, 1, 2, 0)
 _is_mass = constant([0, 0, 0, 1] * 4)
+
+
+@inlined
+def _spline(offset: Any) -> Any:
+    a, b, c = 1.5 - offset, offset - 1.0, offset - 0.5
+    return 0.5 * a * a, 0.75 - b * b, 0.5 * c * c
 
 
 @inlined
@@ -60,8 +67,8 @@ def _row_weights(fraction: Any) -> Any:
 
 @inlined
 def _deposit(scratch: Any, p: int, arenas: Any, arena: int, twin: int, mask: int) -> None:
-    start = np.int64(scratch[START + p])
-    along = _row_weights(scratch[DEPTH + p])
+    start = np.int64(element(scratch, START + p))
+    along = _row_weights(element(scratch, DEPTH + p))
     quad = QUADS + 4 * p
     slab = (repeated(load(scratch, quad, 4)) + repeated(load(scratch, quad + 192, 4)) * _steps()) * along
     per_x, per_y = repeated(load(scratch, quad + 64, 4)) * along, repeated(load(scratch, quad + 128, 4)) * along
@@ -69,7 +76,7 @@ def _deposit(scratch: Any, p: int, arenas: Any, arena: int, twin: int, mask: int
         row = slab
         for j in range(3):
             at = start + i * X_STEP + j * Y_STEP
-            share = row * scratch[WEIGHTS + 48 * i + 16 * j + p]
+            share = row * element(scratch, WEIGHTS + 48 * i + 16 * j + p)
             if mask:
                 hidden = flagged_nodes(mask >> 9 * i + 3 * j)
                 store(arenas, twin + at, load(arenas, twin + at, 16) + select(hidden, share, 0.0))
@@ -89,7 +96,7 @@ def _stage(scratch: Any, offset: Any, velocity: Any, affine: Any) -> None:
     store_quads(scratch, QUADS + 64, x[0], y[0], z[0], zero)
     store_quads(scratch, QUADS + 128, x[1], y[1], z[1], zero)
     store_quads(scratch, QUADS + 192, x[2], y[2], z[2], zero)
-    across, along = spline(offset[0]), spline(offset[1])
+    across, along = _spline(offset[0]), _spline(offset[1])
     store_triple(scratch, WEIGHTS, scaled(along, across[0]))
     store_triple(scratch, WEIGHTS + 48, scaled(along, across[1]))
     store_triple(scratch, WEIGHTS + 96, scaled(along, across[2]))
@@ -101,6 +108,7 @@ def _scatter_blocks(
     gradients: Any, deformation: Any, swelling: Any, fibres: Any, actuation: Any, law: Any, dt: float, cell: float,
 ) -> float:  # fmt: skip
     scratch = np.empty(SCRATCH, np.float32)
+    deformation, swelling, law = borrowed(deformation), borrowed(swelling), borrowed(law)
     zero = zeros()
     stiffest, width, push = zero, zero + cell, zero - 4 * dt / cell
     for block in blocks:
@@ -207,20 +215,20 @@ def _seen_row(arena: Any, at: int, mask: int, shift: int) -> Any:
 @inlined
 def _slab(arena: Any, at: int, mask: int, shift: int, scratch: Any, p: int) -> Any:
     """The weighted sum of three rows, and its first moment along y."""
-    last = _seen_row(arena, at + 2 * Y_STEP, mask, shift + 6) * scratch[WEIGHTS + 80 + p]
-    later = _seen_row(arena, at + Y_STEP, mask, shift + 3) * scratch[WEIGHTS + 64 + p] + last
-    return _seen_row(arena, at, mask, shift) * scratch[WEIGHTS + 48 + p] + later, later + last
+    last = _seen_row(arena, at + 2 * Y_STEP, mask, shift + 6) * element(scratch, WEIGHTS + 80 + p)
+    later = _seen_row(arena, at + Y_STEP, mask, shift + 3) * element(scratch, WEIGHTS + 64 + p) + last
+    return _seen_row(arena, at, mask, shift) * element(scratch, WEIGHTS + 48 + p) + later, later + last
 
 
 @inlined
 def _collect(scratch: Any, p: int, arena: Any, mask: int) -> None:
     """Leaves the particle's velocity, and its first moments about the stencil's first node, in the four quads."""
-    start = np.int64(scratch[START + p])
-    w0, w1, w2 = scratch[WEIGHTS + p], scratch[WEIGHTS + 16 + p], scratch[WEIGHTS + 32 + p]
+    start = np.int64(element(scratch, START + p))
+    w0, w1, w2 = element(scratch, WEIGHTS + p), element(scratch, WEIGHTS + 16 + p), element(scratch, WEIGHTS + 32 + p)
     sum0, moment0 = _slab(arena, start, mask, np.int64(0), scratch, p)
     sum1, moment1 = _slab(arena, start + X_STEP, mask, np.int64(9), scratch, p)
     sum2, moment2 = _slab(arena, start + 2 * X_STEP, mask, np.int64(18), scratch, p)
-    along = _row_weights(scratch[DEPTH + p])
+    along = _row_weights(element(scratch, DEPTH + p))
     last = sum2 * w2
     later = sum1 * w1 + last
     quad = QUADS + 4 * p
@@ -251,8 +259,8 @@ def _gather_blocks(
         for tile in range(starts[block], starts[block + 1]):
             position = load_triple(positions, tile * 48)
             offset = _locate(position, scratch)
-            store_triple(scratch, WEIGHTS, spline(offset[0]))
-            store_triple(scratch, WEIGHTS + 48, spline(offset[1]))
+            store_triple(scratch, WEIGHTS, _spline(offset[0]))
+            store_triple(scratch, WEIGHTS + 48, _spline(offset[1]))
             if live[tile] < 16:
                 for at in range(QUADS, SCRATCH, 16):
                     store(scratch, at, zero)
