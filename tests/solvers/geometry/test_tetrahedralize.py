@@ -66,7 +66,9 @@ SHAPES = {
 @pytest.mark.parametrize("target", [300, 3000])
 @pytest.mark.parametrize("name", SHAPES)
 def test_thick_and_thin_shapes_come_out_whole(name, target, fitted, turned, count_pieces):
-    assert count_pieces(checked(turned(SHAPES[name]), target, volume_of(SHAPES[name]), fitted=fitted)) == 1
+    mesh = checked(turned(SHAPES[name]), target, fitted=fitted)
+    assert mesh.volume == pytest.approx(volume_of(SHAPES[name]), rel=0.03 if fitted else 1e-6)
+    assert count_pieces(mesh) == 1
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-3, 0), (1e-3, 100), (1e3, 0), (1, 1e6)])
