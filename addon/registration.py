@@ -1,6 +1,7 @@
 """Registers what the listed modules declare, and takes all of it back."""
 
 import atexit
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
@@ -21,13 +22,25 @@ def register(modules: list[ModuleType]) -> None:
         unregister()
         raise
     if not bpy.app.binary_path:
-        atexit.register(unregister)  # The bpy wheel hangs at exit while a class is still registered.
+        atexit.unregister(_let_the_wheel_exit)
+        atexit.register(_let_the_wheel_exit)
 
 
 def unregister() -> None:
-    atexit.unregister(unregister)
     while _undo:
         _undo.pop()()
+
+
+def _let_the_wheel_exit() -> None:
+    """The bpy wheel shuts Blender down when its module is freed, and hangs at exit if anything still holds that.
+
+    Registered classes do. So do the globals of a module, such as the glTF exporter's, whose functions sit in a cache
+    that the solvers' libraries never free. Python empties the globals of modules that outlive `sys.modules`, so keep
+    them alive.
+    """
+    unregister()
+    holders = [module for module in list(sys.modules.values()) if getattr(module, "__dict__", {}).get("bpy") is bpy]
+    vars(sys)["_pliant_bpy_holders"] = holders
 
 
 def _register_module(module: ModuleType) -> None:

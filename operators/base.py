@@ -56,7 +56,10 @@ class TimedAction(Action):
     def advance(self) -> bool:
         """Do one slice of the work. True once it is done."""
         self._steps = self._steps or self._job.steps()
-        return jobs.drive(self._steps, SLICE_SECONDS)
+        away = time.perf_counter() - self._slice_end  # A viewport that is slow to draw gets only half of the time.
+        done = jobs.drive(self._steps, min(max(away, SLICE_SECONDS), _LONGEST_SLICE_SECONDS))
+        self._slice_end = time.perf_counter()
+        return done
 
     def handle(self, context: Any, event: Any) -> bool:
         """True to keep an event from the rest of Blender."""

@@ -1,6 +1,6 @@
 """Runs scenarios in a real, windowed Blender, with the add-on installed from its zip.
 
-PLIANT_GUI_BLENDER names the launcher (`launcher WORK_DIR BLENDER_ARGS...`), and PLIANT_GUI_PYTHON that Blender's Python.
+PLIANT_GUI_BLENDER names the launcher (`launcher WORK_DIR BLENDER_ARGS...`), and PLIANT_GUI_PYTHON its Python version.
 PLIANT_GUI_WORK keeps the work folder, with its screenshots and compiled kernels, between runs.
 """
 

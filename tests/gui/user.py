@@ -1,4 +1,4 @@
-"""Runs inside the windowed Blender: installs the zip, then plays `scenario(user)`, a generator that a timer advances."""
+"""Runs in the windowed Blender: installs the zip, then plays `scenario(user)`, a generator that a timer advances."""
 
 import json
 import runpy
