@@ -1,6 +1,6 @@
 """The settled start, the colour view, and export."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from bpy.props import EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
@@ -60,32 +60,34 @@ class PLIANT_OT_colour_by(Action):
         redraw(context)
 
 
-class PLIANT_OT_export_vtu(ExportHelper, Action):
+class _Export(ExportHelper, Action):  # type: ignore[misc]
+    bl_options = set()  # noqa: RUF012
+    write: ClassVar[Any]
+
+    def act(self, context: Any) -> None:
+        self.report({"INFO"}, f"Wrote {self.write(self.filepath, scene=context.scene)}")  # type: ignore[attr-defined]
+
+
+class PLIANT_OT_export_vtu(_Export):
     """Write the baked tets with stress, strain and velocity, as a series that ParaView opens"""
 
     bl_idname = "pliant.export_vtu"
     bl_label = "Export VTU Series"
-    bl_options = set()  # noqa: RUF012
     filename_ext = ".pvd"
+    write = staticmethod(export.export_vtu)
 
     filter_glob: StringProperty(default="*.pvd", options={"HIDDEN"})
 
-    def act(self, context: Any) -> None:
-        self.report({"INFO"}, f"Wrote {export.export_vtu(self.filepath, scene=context.scene)}")
 
-
-class PLIANT_OT_export_csv(ExportHelper, Action):
+class PLIANT_OT_export_csv(_Export):
     """Write each body's energy, volume, centre of mass and contact force at every baked frame"""
 
     bl_idname = "pliant.export_csv"
     bl_label = "Export CSV"
-    bl_options = set()  # noqa: RUF012
     filename_ext = ".csv"
+    write = staticmethod(export.export_csv)
 
     filter_glob: StringProperty(default="*.csv", options={"HIDDEN"})
-
-    def act(self, context: Any) -> None:
-        self.report({"INFO"}, f"Wrote {export.export_csv(self.filepath, scene=context.scene)}")
 
 
 CLASSES = [

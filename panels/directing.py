@@ -17,7 +17,7 @@ def _group_and_amount(layout: Any, settings: Any, group: str, amount: str) -> No
 
 class PLIANT_PT_holds(RolePanel):
     bl_label = "Pins and Goal"
-    roles = ("soft_body",)
+    roles = ("soft_body", "mpm_body")
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         _group_and_amount(layout, settings, "pin_group", "pin_strength")

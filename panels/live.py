@@ -9,7 +9,7 @@ from ..operators.live import playing
 from .base import ScenePanel
 
 
-def _controls(paused: bool) -> list[tuple[str, str, str, str]]:
+def _controls(paused: bool) -> list[tuple[str, str, Any, str]]:
     """Each command with its label, icon and key."""
     return [
         ("PAUSE", "Resume" if paused else "Pause", "PLAY" if paused else "PAUSE", "Space"),

@@ -73,7 +73,8 @@ def _suited_top(scene: Any, field: str, objects: list[Any]) -> float:
             slot = Slot(folder.path, stem, folder.manifest.first_frame, frames, 1.0)
             for index in np.unique(np.linspace(0, frames - 1, _SAMPLED_FRAMES).astype(int)):
                 with suppress(OSError, ValueError, KeyError, IndexError):
-                    peak = max(peak, np.percentile(ply.read(slot.frame_path(index, ".ply"))[0][field.lower()], 95))
+                    values = ply.read(slot.frame_path(index, ".ply"))[0][field.lower()]
+                    peak = max(peak, float(np.percentile(values, 95)))
     if not peak > 1e-6:
         peak = {"STRESS": 0.2 * min(obj.pliant.soft_body.young for obj in objects), "STRAIN": 0.2, "SPEED": 4}[field]
     decade = 10 ** math.floor(math.log10(peak))

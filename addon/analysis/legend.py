@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from .. import stack
 from .colour_view import COLOURS, TITLES
 
 _LEFT, _BOTTOM, _WIDTH, _HEIGHT, _TEXT = 24, 36, 18, 160, 12  # Pixels, before the interface's scale.
@@ -22,6 +23,8 @@ def _draw() -> None:
     context: Any = bpy.context
     options = context.scene.pliant.analysis
     if options.show_field == "NONE" or not context.space_data.overlay.show_overlays:
+        return
+    if not any(stack.ours(obj, stack.VIEW) for obj in context.visible_objects):
         return
     import gpu
     from gpu_extras.batch import batch_for_shader

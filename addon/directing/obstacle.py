@@ -12,7 +12,8 @@ from .. import meshes
 from ..refs import Ref
 from ..stage import Stage
 
-_KEPT_AREA = 0.5  # A new piece that keeps this much of its area when laid on the old surface has come from there.
+# A new piece has come from the old surface if it is the nearest to some of that, and keeps this much area laid on it.
+_KEPT_AREA = 0.5
 _LIFT = 1e-3  # Of the way to its new place, so that no triangle starts with no area.
 
 
@@ -93,7 +94,7 @@ def _laid_on(old: tuple[Array, Array], vertices: Array, triangles: Array) -> Arr
     from ...solvers.geometry import triangles as tri
     from ...solvers.geometry.queries import closest_points
 
-    if not tri.has_area(*old).any():
+    if not (tri.has_area(*old).any() and tri.has_area(vertices, triangles).any()):
         return vertices
     faces, weights, _ = closest_points(*old, vertices)
     laid = np.einsum("nk,nkd->nd", weights, old[0][old[1][faces]])
@@ -103,4 +104,5 @@ def _laid_on(old: tuple[Array, Array], vertices: Array, triangles: Array) -> Arr
         np.bincount(piece[triangles[:, 0]], tri.lengths(tri.area_vectors(points, triangles)), len(vertices))
         for points in (laid, vertices)
     )
-    return np.where((kept > _KEPT_AREA * whole)[piece, None], laid, vertices)
+    heirs = piece[triangles[closest_points(vertices, triangles, old[0])[0], 0]]
+    return np.where(((kept > _KEPT_AREA * whole)[piece] & np.isin(piece, heirs))[:, None], laid, vertices)

@@ -10,11 +10,11 @@ import numpy as np
 from ...solvers.checks import Array
 from ...solvers.errors import PliantError
 from ...solvers.materials import Elastic, Plastic
-from .. import inspection, meshes, registry, tet_objects
+from .. import inspection, registry, tet_objects
 from ..parts import Feature, Part, Problem, Role
-from ..refs import Ref
 from ..roles.soft_body import SoftBody
 from . import shot
+from .guide import Guide, check_leader
 
 if TYPE_CHECKING:
     from ..stage import Stage
@@ -42,9 +42,7 @@ class _Director(Part):
         self._painted = {use: self._on_nodes(group, use) for use, group in groups.items() if group}
         if "goal" in self._painted:
             self._body.set_goal(self._painted["goal"])
-        self._leader, self._bone = settings.follow and Ref(settings.follow), settings.follow_bone
-        self._first_pose = self._pose()
-        self._first_shape = self._shape()
+        self._guide = Guide(role)
         self._finer_motion: Array | None = None
         self._held = np.zeros(len(role.mesh.points))
         self._simulated, role.deformation.positions = role.deformation.positions, self._shown
@@ -68,21 +66,14 @@ class _Director(Part):
             self._finer_motion = None
 
     def _aim(self) -> None:
-        pose, shape = self._pose(), self._shape()
-        if not (self.changed("pose", pose) | self.changed("shape", shape)):
+        if not self._guide.moved():
             return
-        if len(shape) != len(self._first_shape):
-            raise PliantError(
-                f'"{self._role.ref.name}" has {len(shape):,} vertices at frame {self.stage.frame}, and had '
-                f"{len(self._first_shape):,} at first, so it cannot follow its animation. Keep its topology the same."
-            )
-        points, self._finer_motion = self._role.mesh.points, None
-        if not np.array_equal(shape, self._first_shape):
+        if self._guide.deformed:
             vertices = self.stage.vertices(self._role.obj)
             points = vertices if self._transfer is None else self._transfer.positions(vertices)
             self._finer_motion = vertices - self._role.mapping.apply(points)
-        elif not np.array_equal(pose, self._first_pose):
-            points = meshes.transformed(points, pose @ np.linalg.pinv(self._first_pose))
+        else:
+            points, self._finer_motion = self._guide.carry(self._role.mesh.points), None
         self._body.set_targets(points)
 
     def _shown(self) -> Array:
@@ -90,20 +81,6 @@ class _Director(Part):
         if self._finer_motion is None:
             return self._simulated()
         return self._simulated() + self._role.mapping.node_values(self._held)[:, None] * self._finer_motion
-
-    def _pose(self) -> Array:
-        leader = self._leader.get() if self._leader else self._role.obj
-        matrix = self.stage.matrix(leader)
-        if self._leader and self._bone and leader.type == "ARMATURE":
-            return matrix @ np.array(self.stage.evaluated(leader).pose.bones[self._bone].matrix)
-        return matrix
-
-    def _shape(self) -> Array:
-        """The vertices in the object's own space; none when it follows another object."""
-        if self._leader:
-            return np.zeros((0, 3))
-        with meshes.mesh_of(self.stage.evaluated(self._role.obj)) as mesh:
-            return meshes.positions(mesh)
 
     @cached_property
     def _transfer(self) -> Any:
@@ -133,7 +110,7 @@ class SoftDirection(Feature):
                 settings = obj.pliant.soft_body
                 for use in _PAINTED:
                     yield from inspection.vertex_group(obj, getattr(settings, f"{use}_group"), use)
-                yield from _check_leader(obj, settings.follow, settings.follow_bone)
+                yield from check_leader(obj, settings.follow, settings.follow_bone)
 
     @classmethod
     def kernels(cls, scene: Any) -> tuple[str, ...]:
@@ -153,14 +130,6 @@ class SoftDirection(Feature):
         if isinstance(role, SoftBody) and type(material) is Elastic and role.settings.yield_stress:
             return Plastic(**asdict(material), yield_stress=role.settings.yield_stress)
         return material
-
-
-def _check_leader(obj: Any, leader: Any, bone: str) -> Iterator[Problem]:
-    role = registry.role_of(leader)
-    if role is not None and role.takes_results:
-        yield Problem(f'"{obj.name}" cannot follow "{leader.name}", which is simulated. Use Attach To instead.')
-    elif leader is not None and leader.type == "ARMATURE" and bone and bone not in leader.data.bones:
-        yield Problem(f'"{leader.name}" has no bone "{bone}" for "{obj.name}" to follow. Choose another.')
 
 
 FEATURE = SoftDirection

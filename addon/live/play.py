@@ -18,6 +18,9 @@ class Play:
     """A job. Call `advance` often. It knows no role: it steps the run, shows its outputs and grabs its bodies."""
 
     paused = False
+    _work: Iterator[None] | None
+    _steps_wanted: int
+    _due: float
 
     def __init__(self, scene: Any) -> None:
         jobs.stop()
@@ -91,7 +94,7 @@ class Play:
 
     def _begin(self, run: Run) -> None:
         self.run, self.hand, self.take = run, Hand(run.world), Take(run)
-        self._work: Iterator[None] | None = self._starting()
+        self._work = self._starting()
         self._started, self._steps_wanted, self._due = False, 0, 0.0
 
     def _end(self) -> None:

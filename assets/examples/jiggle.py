@@ -25,25 +25,26 @@ _LUMPS = [
     ((0.22, -0.14, 0.09), (0.13, 0.28, 0.09)),
     ((0.39, -0.06, 0.83), (0.1, 0.11, 0.2)),
 ]
-# Frame, sideways place, height, and the head's nod.
-_HOP = [(0, 0, 0, 0), (3, 0, 0, 0.2), (8, 0.5, 0.45, -0.15), (13, 1, 0, 0), (15, 1, 0, 0.25), (20, 1, 0, 0)]
+# Frame, the share of the way, height, and the head's nod.
+_HOP = [(0, 0, 0, 0), (4, 0, 0, 0.15), (11, 0.5, 0.35, -0.1), (18, 1, 0, 0.15), (24, 1, 0, 0)]
 
 
 def build(studio: Studio) -> None:
     studio.frames(72)
-    studio.camera((4.2, -5.0, 2.2), (0, 0, 1.3))
+    studio.camera((4.4, -4.2, 2.0), (0, -0.7, 1.3))
     studio.box("Ground", (100, 100, 0.1), location=(0, 0, -0.05))
     rabbit, rig = _rabbit(studio), _rig(studio)
     points = meshes.positions(rabbit.data)
     head = _ramp(points[:, 2], 0.98, 1.12)
     ears = _ramp(points[:, 2], EAR_ROOT - 0.05, EAR_ROOT + 0.2)
     belly = _ramp(-points[:, 1], -0.1, 0.1) * _ramp(-np.abs(points[:, 2] - BELLY[2]), -0.4, -0.3)
-    for name, weights in {"Hips": 1 - head, "Head": head, "Goal": 1 - 0.9 * ears - 0.95 * belly}.items():
+    goal = 1 - 0.93 * ears - 0.8 * belly
+    for name, weights in {"Hips": 1 - head, "Head": head, "Goal": goal, "Stiff": head}.items():
         group = rabbit.vertex_groups.new(name=name)
         for index, weight in enumerate(weights):
             group.add([index], weight, "REPLACE")
     rabbit.modifiers.new("Armature", "ARMATURE").object = rabbit.parent = rig
-    add_soft_body(rabbit, goal_group="Goal", young=3e4, target_tets=4000, self_collision=False)
+    add_soft_body(rabbit, goal_group="Goal", stiffness_group="Stiff", stiffness_factor=6, young=6e4, target_tets=4000)
     eyes = [primitives.sphere(0.04, centre=(x, -0.28, 1.36), segments=12) for x in (-0.12, 0.12)]
     nose = primitives.sphere(0.04, centre=(0, -0.38, 1.25), segments=12)
     face = studio.mesh("Face", *primitives.join(*eyes, nose), colour=(0.01, 0.01, 0.01), roughness=0.2, smooth=True)
@@ -65,7 +66,7 @@ def _rabbit(studio: Studio) -> Any:
     rabbit.data = bpy.data.meshes.new_from_object(rabbit.evaluated_get(bpy.context.evaluated_depsgraph_get()))
     rabbit.modifiers.clear()
     bpy.data.batch_remove([lumpy, *lumpy.materials])
-    return studio.place(rabbit, colour=(0.85, 0.55, 0.35), smooth=True)
+    return studio.place(rabbit, colour=(0.85, 0.4, 0.18), smooth=True)
 
 
 def _rig(studio: Studio) -> Any:
@@ -78,9 +79,9 @@ def _rig(studio: Studio) -> Any:
     bpy.ops.object.mode_set(mode="OBJECT")
     hips, head = rig.pose.bones["Hips"], rig.pose.bones["Head"]
     head.rotation_mode = "XYZ"
-    for start, origin in ((4, -0.8), (30, 0)):
+    for start, origin in ((3, 0), (32, 1)):
         for frame, along, height, nod in _HOP:
-            hips.location, head.rotation_euler = (0, height, origin + 0.8 * along), (nod, 0, 0)  # A bone's y is up.
+            hips.location, head.rotation_euler = (0, height, 0.7 * (origin + along)), (nod, 0, 0)  # A bone's y is up.
             hips.keyframe_insert("location", frame=start + frame)
             head.keyframe_insert("rotation_euler", frame=start + frame)
     return rig
