@@ -66,11 +66,15 @@ class Rows:
             error = sweep * mobility
             if _inner(sweep, error) <= COUPLED_TOLERANCE**2 * _inner(impulses, impulses * mobility):
                 break
+            residual = rows[:, GOAL : GOAL + 4] - relative - compliance * impulses
             if count or not step.any():
                 step = sweep - step * np.float32(_inner(sweep, answer) / curvature if curvature else 0)
                 relaxation.confine(rows, impulses, step)
-                if _inner(step, error) <= 0:
-                    step = sweep.copy()
+            if _inner(step, error) <= 0 or _inner(step, residual) <= 0:
+                step = sweep.copy()
+            slope = min(_inner(step, error), _inner(step, residual))
+            if slope <= 0:
+                break
             self._push(grid, step - excess, trial)
             own_change = trial - own
             vertex_impulses = np.zeros_like(obstacles.velocities)
@@ -80,7 +84,7 @@ class Rows:
             relaxation.subtract_surface(rows, links, response, change)
             answer = change + compliance * step
             curvature = max(_inner(step, answer), 0.0)
-            length = min(max(_inner(step, error) / curvature, 0.0), 1.0) if curvature else 0.0
+            length = min(slope / curvature, 1.0) if curvature else 0.0
             impulses += length * step
             own += length * own_change
             relative += length * change

@@ -24,8 +24,10 @@ _slab_y, _slab_z = constant(k // 4 for k in range(16)), constant(k % 4 for k in 
 
 
 @lean_kernel
-def find_planes(chosen: Any, sources: Any, groups: Any, table: Any, planes: Any, used: Any) -> None:
-    """Fills `planes` for the `chosen` node blocks, and flags in `used` those where any node has one."""
+def find_planes(
+    chosen: Any, sources: Any, groups: Any, listed: Any, table: Any, parting: Any, planes: Any, used: Any
+) -> None:
+    """Fills `planes` in the `chosen` node blocks from the `parting` triangles, and flags in `used` those that got any."""
     zero = zeros()
     half = np.float32(0), np.float32(1.5), np.float32(1.5)
     for node_block in chosen:
@@ -41,7 +43,10 @@ def find_planes(chosen: Any, sources: Any, groups: Any, table: Any, planes: Any,
             for group in range(groups[block], groups[block + 1]):
                 near = bits(survey(table, group, centre, half)[2] < REACH)
                 while near:
-                    at, near = group * 16 * FACET + lowest_bit(near), near & near - 1
+                    facet, near = lowest_bit(near), near & near - 1
+                    if not parting[listed[16 * group + facet]]:
+                        continue
+                    at = group * 16 * FACET + facet
                     offsets, height = offsets_from(table, at, points)
                     square = dot(offsets, offsets)
                     score = square - 1e-3 * absolute(height)  # At an edge, the face that looks at the node wins.

@@ -14,6 +14,7 @@ from .particles import Particles
 
 _DAMPING_RATIO = 0.1
 _PIN_RECOVERY = 0.2  # The share of a rigid pin's distance from its target that a substep closes.
+_TIE_RECOVERY = 0.1  # Likewise for a tie, in a substep of the world.
 _GRAB_RADIUS = 0.12  # Of the body's size.
 _ARRAYS = ("pinned", "goal", "targets", "next_targets", "grabbed", "grab_target", "grab_offset")
 
@@ -131,7 +132,7 @@ class Holds:
             if tie.solid in obstacles.solids and len(tie.indices):
                 slots, anchors = grid.particles.slots[tie.indices], tie.anchors + obstacles.solids[tie.solid].start
                 places = np.einsum("nk,nkd->nd", tie.weights, obstacles.vertices[anchors])
-                closing = (places - grid.particles.positions_at(slots)) * obstacles.solid_recovery
+                closing = (places - grid.particles.positions_at(slots)) * (_TIE_RECOVERY / obstacles.span)
                 rows = Rows.holding(slots, closing, "tie_forces")
                 rows.anchor(anchors, tie.weights)
                 rows.solve_coupled(grid, dt, obstacles, particle_mass)

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from ..world import World
 
 LIST_MARGIN = 0.5  # Surfaces may travel this many cells before each block's triangles are listed again.
-COLLIDER_RECOVERY = 20.0  # The rate (1/s) at which particles back out of a collider.
-SOLID_RECOVERY = 0.25  # The share of an overlap with a solid that is undone in one substep of the world.
 
 
 class Obstacles:
@@ -29,7 +27,7 @@ class Obstacles:
     def __init__(self, world: "World") -> None:
         self._world = world
         self._signature: list[Any] | None = None
-        self._last_velocities: dict[int, Array] = {}
+        self._history: dict[int, Array] = {}  # By solid: its velocities, and the accelerations that particles gave it.
         self._travel = 0.0
         self.solids: dict[Solid, slice] = {}
         self.edition = 0
@@ -45,7 +43,7 @@ class Obstacles:
             return
         self._signature, self._sources = None if self.in_motion else signature, [c.vertices for c in colliders]
         self._travel, self.edition = 0.0, self.edition + 1
-        self.solid_recovery = SOLID_RECOVERY / substep.dt
+        self.span = substep.dt
 
         parts = [self._follow_collider(collider, substep) for collider in colliders]
         parts += [self._follow_solid(solid, substep) for solid in solids]
@@ -58,15 +56,14 @@ class Obstacles:
         self.solids = {solid: slice(firsts[k], firsts[k + 1]) for k, solid in enumerate(solids, len(colliders))}
         self._owners = [*colliders, *solids]
         self._sizes = [len(part[2]) for part in parts]
+        self.first_solid_triangle = sum(self._sizes[: len(colliders)])
         self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self._owners], bool)
-        rates = [self.solid_recovery if owner in self.solids else COLLIDER_RECOVERY for owner in self._owners]
-        self.recoveries = self._by_triangle(rates, float)
         self.sides = np.zeros(len(self.triangles), np.uint8)
         self._impulses, self._gains = np.zeros_like(self.vertices), np.zeros_like(self.vertices)
         for index, (solid, span) in enumerate(self.solids.items()):
-            last = self._last_velocities.get(index)
-            if solid.active and last is not None and last.shape == self.velocities[span].shape:
-                self._gains[span] = (self.velocities[span] - last) / substep.dt
+            if solid.active and index in self._history and self._history[index].shape[1] == span.stop - span.start:
+                before, pushed = self._history[index]
+                self._gains[span] = (self.velocities[span] - before) / substep.dt - pushed
         self.speed = top_speed(self.velocities)
 
     @staticmethod
@@ -90,6 +87,10 @@ class Obstacles:
 
     def belonging_to(self, solids: list[Solid]) -> Array:
         return self._by_triangle([owner in solids for owner in self._owners], bool)
+
+    def whole_meshes(self, flags: Array) -> Array:
+        """Spreads each triangle's flag to the rest of its mesh."""
+        return self._by_triangle([part.any() for part in np.split(flags, np.cumsum(self._sizes)[:-1])], bool)
 
     def accelerate(self, dt: float) -> None:
         if self.solids:
@@ -116,17 +117,22 @@ class Obstacles:
         self.velocities += response
 
     def end(self) -> None:
-        self._last_velocities = {}
+        self._history = {}
         for index, (solid, span) in enumerate(self.solids.items()):
             if solid.active and self._impulses[span].any():
+                before = solid.surface_velocities().copy()
                 solid.apply_impulses(self._impulses[span])
-                self._last_velocities[index] = solid.surface_velocities().copy()
+                self._history[index] = np.stack([before, (solid.surface_velocities() - before) / self.span])
+
+    def last_push(self, index: int) -> float:
+        """The greatest acceleration that particles gave the world's solid of this number in the last substep."""
+        return top_speed(self._history[index][1]) if index in self._history else 0.0
 
     def state(self) -> State:
-        return {str(index): velocities.copy() for index, velocities in self._last_velocities.items()}
+        return {str(index): arrays.copy() for index, arrays in self._history.items()}
 
     def restore(self, state: State) -> None:
-        self._last_velocities = {int(index): velocities.copy() for index, velocities in state.items()}
+        self._history = {int(index): arrays.copy() for index, arrays in state.items()}
 
 
 def top_speed(velocities: Array) -> float:

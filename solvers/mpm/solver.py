@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 FIELD_SUBSTEPS = 8  # Force fields are sampled once in this many substeps.
 SOLID_TRAVEL = 0.3  # The most that a solid and the particles may close in a substep of the world, in spacings.
-SOLID_SAG = 0.03  # The most that gravity alone may move a solid in one, likewise.
+SOLID_SAG = 0.03  # The most that gravity alone, or the particles alone, may move a solid in one.
+SOLID_SUBSTEPS = 8  # The most substeps of MPM in one.
 
 
 class MpmSolver(Solver):
@@ -54,22 +55,25 @@ class MpmSolver(Solver):
         for body in self._bodies():
             if body.active and (refusal := body.estimate(self.world.dt, cell_size=cell).refusal):
                 raise PliantError(f"{body.name} cannot be solved. {refusal}")
-        solids = [solid for solid in self.world.things(Solid) if solid.active]
-        movers = self._active_movers() if solids else []
-        gravity = math.hypot(*self.world.gravity)
-        for solid in solids:
-            vertices, solid_speed = solid.surface()[0], top_speed(solid.surface_velocities())
-            for mover in movers if len(vertices) else ():
-                mover.sort(cell)
-                keys, spacing = mover.grid.layout.keys, mover.body.spacing
-                gaps = np.maximum(4 * cell * keys - vertices.max(axis=0), vertices.min(axis=0) - 4 * cell * (keys + 2))
-                speed = solid_speed + mover.speed(cell) + gravity * self.world.dt
-                if gaps.max(axis=1).min() < 2 * speed * self.world.dt:
-                    # Even at rest, flesh and its links must hear from each other about as often as a wave allows.
-                    wave = 8 * mover.longest_substep(cell, 0.0)
-                    sag = math.sqrt(SOLID_SAG * spacing / gravity) if gravity else math.inf
-                    longest = min(longest, wave, sag, SOLID_TRAVEL * spacing / max(speed, 1e-30))
+        solids = self.world.things(Solid)
+        for mover in self._active_movers() if solids else ():
+            mover.sort(cell)
+            for index, solid in enumerate(solids):
+                if solid.active:
+                    longest = min(longest, self._longest_beside(mover, solid, self._obstacles.last_push(index), cell))
         return longest
+
+    def _longest_beside(self, mover: Mover, solid: Solid, push: float, cell: float) -> float:
+        vertices, keys, gravity = solid.surface()[0], mover.grid.layout.keys, math.hypot(*self.world.gravity)
+        speed = top_speed(solid.surface_velocities()) + mover.speed(cell) + gravity * self.world.dt
+        if not len(vertices):
+            return math.inf
+        gaps = np.maximum(4 * cell * keys - vertices.max(axis=0), vertices.min(axis=0) - 4 * cell * (keys + 2))
+        if gaps.max(axis=1).min() > 2 * speed * self.world.dt:
+            return math.inf
+        own, spacing = mover.longest_substep(cell, 0.0), mover.body.spacing
+        sag = max(math.sqrt(SOLID_SAG * spacing / max(gravity, push, 1e-30)), own / 2)
+        return min(SOLID_SUBSTEPS * own, sag, SOLID_TRAVEL * spacing / max(speed, 1e-30))
 
     def advance(self, substep: Substep) -> Iterator[None]:
         movers, obstacles = self._active_movers(), self._obstacles

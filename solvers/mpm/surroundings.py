@@ -35,6 +35,7 @@ class Surroundings:
         self._stale: Array | None = np.ones(len(obstacles.triangles), bool)
         self._make_room(len(keys) * 32)
         self._parted: Array | None = None
+        self._parting = np.zeros(len(obstacles.triangles), bool)
         self._used = np.zeros(len(grid.layout.node_keys), bool)
         if len(grid.twinned):
             grid.cut(self._used)
@@ -57,7 +58,7 @@ class Surroundings:
             rows, links = self._room
             count = touching.find_contacts(
                 layout.keys, layout.starts, layout.live, particles.channels["positions"], *near, *mesh,
-                obstacles.moving, self._frictions, obstacles.recoveries, particles.cell, dt, radius, reach,
+                obstacles.moving, self._frictions, obstacles.first_solid_triangle, particles.cell, dt, radius, reach,
                 obstacles.sides, rows, links,
             )  # fmt: skip
             if count <= len(rows):
@@ -69,19 +70,22 @@ class Surroundings:
         grid, layout = self._grid, self._grid.layout
         if two_sided is None and self._parted is None:
             return
-        parted = np.zeros(len(layout.keys), bool)
+        parted, parting = np.zeros(len(layout.keys), bool), self._parting
         if two_sided is not None:
             entries = np.flatnonzero(two_sided[self._listed] & (self._listed >= 0))
             parted[np.searchsorted(self._groups, entries >> 4, side="right") - 1] = True
+            parting = self._obstacles.whole_meshes(two_sided)
         if self._parted is None:
             self._planes = np.zeros((len(self._used), NODE_BLOCK), np.float32)
-        if self._parted is None or self._obstacles.in_motion or (parted != self._parted).any():
+        same = self._parted is not None and (parted == self._parted).all() and (parting == self._parting).all()
+        if self._obstacles.in_motion or not same:
             chosen, used = np.zeros_like(self._used), np.zeros_like(self._used)
             chosen[layout.targets[parted]] = True
             self._planes[self._used] = 0
-            hiding.find_planes(np.flatnonzero(chosen), layout.sources, self._groups, self._table, self._planes, used)
+            near = self._groups, self._listed, self._table
+            hiding.find_planes(np.flatnonzero(chosen), layout.sources, *near, parting, self._planes, used)
             if (used != self._used).any():
                 grid.cut(used)
-            self._parted, self._used = parted, used
+            self._parted, self._parting, self._used = parted, parting, used
         positions = grid.particles.channels["positions"]
         hiding.find_masks(grid.twinned, layout.starts, layout.live, layout.targets, positions, self._planes, grid.masks)

@@ -15,6 +15,7 @@ MOST_CONTACTS = 3
 SIDE_REACH = 2.5  # Material this close on both sides of a triangle could share nodes.
 FLAT = 0.02  # A contact point that stands less than this above another contact's plane adds nothing to it.
 ON_SURFACE = 1e-3
+RECOVERY = 20.0  # The rate (1/s) at which a particle backs out of an overlap.
 
 
 @inlined
@@ -59,12 +60,13 @@ def _anchor(rows: Any, links: Any, row: int, point: Any, corners: Any, triangles
 @kernel
 def find_contacts(
     keys: Any, starts: Any, live: Any, positions: Any, groups: Any, listed: Any, table: Any, vertices: Any,
-    triangles: Any, moving: Any, frictions: Any, recoveries: Any, cell: float, dt: float, radius: float,
+    triangles: Any, moving: Any, frictions: Any, first_solid: int, cell: float, dt: float, radius: float,
     reach: float, sides: Any, rows: Any, links: Any,
 ) -> int:  # fmt: skip
     """Writes a row for each surface within `reach` of a particle, as far as there is room, and counts them all.
 
-    A particle may close its gap within `dt`, and backs out of an overlap at its triangle's rate of recovery (1/s).
+    A particle may close its gap within `dt`, and backs out of an overlap slowly. Triangles from `first_solid` on are
+    a stand-in's, which may have jumped closer, so particles are set further back from them.
     `sides` gains bit 1 for a triangle with material in front of it, and bit 2 for one with material behind.
     """
     found = np.empty(64, np.float32)
@@ -107,13 +109,15 @@ def find_contacts(
                     if row < len(rows):
                         normal, distance, triangle = row_of(kept, at), kept[at, 3], owners[at]
                         gap = (distance - radius) * cell
-                        parting = -gap / dt if gap > 0 else -gap * recoveries[triangle]
+                        parting = -gap / dt if gap > 0 else -gap * min(RECOVERY, 0.25 / dt)
                         for column in range(ROW):
                             rows[row, column] = 0
                         for axis in range(3):
                             rows[row, NORMAL + axis], rows[row, GOAL + axis] = kept[at, axis], kept[at, axis] * parting
                         rows[row, FRICTION] = frictions[triangle]
                         clearance = max(min(distance, 0.5 * radius), 10 * ON_SURFACE)
+                        if triangle >= first_solid:
+                            clearance = min(distance + 0.6 * radius, 0.8 * radius)
                         rows[row, LIMIT] = dot(normal, point) - distance + clearance
                         links[row, SLOT] = 16 * tile + p
                         for corner in range(4):
