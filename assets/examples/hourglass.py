@@ -16,9 +16,9 @@ WOOD = (0.16, 0.07, 0.025)
 
 
 def build(studio: Studio) -> None:
-    studio.frames(120)
+    studio.frames(140)
     studio.floor()
-    studio.camera((0.9, -4.8, 1.8), (0, 0, 1.1))
+    studio.camera((0.9, -5.2, 1.9), (0, 0, 1.05))
     glass = studio.mesh("Glass", *_bulb(-1, 1), location=(0, 0, WAIST_HEIGHT), smooth=True)
     _make_clear(glass.active_material)
     add_collider(glass, friction=0.4)
@@ -29,7 +29,7 @@ def build(studio: Studio) -> None:
     sand = studio.mesh(
         "Sand", *_bulb(0.02, 0.55, inset=0.005), location=(0, 0, WAIST_HEIGHT), colour=(0.75, 0.45, 0.15)
     )
-    add_mpm_body(sand, preset="SAND", target_particles=40_000)
+    add_mpm_body(sand, preset="SAND")
 
 
 def _bulb(bottom: float, top: float, *, inset: float = 0.0) -> tuple[Array, Array]:
@@ -42,6 +42,6 @@ def _bulb(bottom: float, top: float, *, inset: float = 0.0) -> tuple[Array, Arra
 def _make_clear(material: Any) -> None:
     """A sheet with no thickness would refract as a solid lump, so it only reflects."""
     shader = next(node for node in compat.shader_nodes(material).nodes if node.type == "BSDF_PRINCIPLED")
-    for name, value in (("Alpha", 0.1), ("Metallic", 1.0), ("Roughness", 0.1)):
+    for name, value in (("Alpha", 0.16), ("Metallic", 1.0), ("Roughness", 0.1)):
         shader.inputs[name].default_value = value
     material.diffuse_color = (0.8, 0.9, 1.0, 0.15)

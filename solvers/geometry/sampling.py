@@ -65,7 +65,7 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
 
 
 def _settled(points: Array, solid: Solid, spacing: float) -> Array:
-    """Draw the outer points in to a layer half a spacing deep, so that the material they stand for ends at the surface."""
+    """Draw the outer points in to a layer half a spacing deep, so that their material ends at the surface."""
     depths = solid.tree.closest(points)[2] / spacing
     shell = np.flatnonzero(depths < 1.2 + _REACH)
     outer, origin = np.flatnonzero(depths[shell] < 1.2), points[0]
