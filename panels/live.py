@@ -1,12 +1,10 @@
-"""The Play button, and the controls of live play."""
+"""The menu and the buttons of live play."""
 
 from typing import Any
 
 import bpy
 
-from ..addon import jobs
 from ..operators.live import playing
-from .base import ScenePanel
 
 
 def _controls(paused: bool) -> list[tuple[str, str, Any, str]]:
@@ -29,22 +27,12 @@ class PLIANT_MT_live(bpy.types.Menu):
             self.layout.operator("pliant.live", text=f"{label} ({key})" if key else label, icon=icon).command = command
 
 
-class PLIANT_PT_live(ScenePanel):
-    bl_label = ""
-    bl_options = {"HIDE_HEADER"}  # noqa: RUF012
-
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        return jobs.current() is playing()
-
-    def draw(self, context: Any) -> None:
-        job = playing()
-        if job is None:
-            self.layout.operator("pliant.play", icon="PLAY")
-            return
-        grid = self.layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
-        for command, label, icon, _ in _controls(job.paused)[:-1]:  # Stop, above, leaves.
+def draw_controls(layout: Any) -> None:
+    """Nothing unless the running job is live play. Stop, drawn for every job, leaves it."""
+    if job := playing():
+        grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
+        for command, label, icon, _ in _controls(job.paused)[:-1]:
             grid.operator("pliant.live", text=label, icon=icon).command = command
 
 
-CLASSES = [PLIANT_MT_live, PLIANT_PT_live]
+CLASSES = [PLIANT_MT_live]

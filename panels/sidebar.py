@@ -6,6 +6,7 @@ import bpy
 
 from ..addon import compiling, examples, inspection, jobs, playback, registry, shape_keys, summary, units
 from ..assets import EXAMPLES
+from . import live
 from .base import ScenePanel, SidebarPanel, paragraph, props
 
 
@@ -26,6 +27,7 @@ class PLIANT_PT_bake(SidebarPanel):
         layout, job = self.layout, jobs.current()
         if job is not None:
             layout.progress(factor=getattr(job, "progress", 0), text=job.status)
+            live.draw_controls(layout)
             layout.operator("pliant.stop", icon="CANCEL")
             return
         row = layout.row(align=True)
@@ -34,6 +36,7 @@ class PLIANT_PT_bake(SidebarPanel):
         free = row.row(align=True)
         free.enabled = bool(context.scene.pliant.cache_folder)
         free.operator("pliant.free_bake", icon="TRASH")
+        layout.operator("pliant.play", icon="PLAY")
         _draw_bake(layout, context)
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
