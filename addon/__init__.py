@@ -19,6 +19,7 @@ ROLES = [
 # Modules of this package, each with a FEATURE, in the order that they act.
 FEATURES = [
     "accuracy",
+    "topology",
     "rigs.joint_settings",
     "directing.shot",
     "directing.instances",

@@ -49,7 +49,7 @@ def render_topology(obj: Any, scene: Any) -> Iterator[Problem]:
     """For a mesh that plays from a PC2 file, which renders its rest pose if it has other vertices at render time."""
     for modifier in obj.modifiers[: stack.boundary(obj)]:
         start = f'"{obj.name}" would render without its bake, because its modifier "{modifier.name}"'
-        if modifier.show_viewport != modifier.show_render and not _only_deforms(modifier):
+        if modifier.show_viewport != modifier.show_render and not only_deforms(modifier):
             message = f"{start} is on in only one of the viewport and the render. Switch it alike for both."
             yield Problem(message, fix=partial(setattr, modifier, "show_viewport", modifier.show_render))
         elif not modifier.show_render:
@@ -73,7 +73,7 @@ def _resolution(modifier: Any, render: Any, start: str) -> Iterator[Problem]:
         yield Problem(message, fix=partial(setattr, render, "simplify_subdivision", limits[1]))
 
 
-def _only_deforms(modifier: Any) -> bool:
+def only_deforms(modifier: Any) -> bool:
     """Blender lists its deforming modifiers together, from Armature on, before the physics that start with Cloth."""
     kinds = modifier.bl_rna.properties["type"].enum_items.keys()
     return kinds.index("ARMATURE") <= kinds.index(modifier.type) <= kinds.index("CLOTH") + 1

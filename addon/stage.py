@@ -17,6 +17,7 @@ from . import meshes, registry, settings, stack, units
 from .refs import Ref
 
 STAND_IN = "stand-in"
+_FINE_FACES = 10_000
 _SIMULATED_MODIFIERS = {"CLOTH", "SOFT_BODY"}
 
 
@@ -88,6 +89,23 @@ class Stage:
         mirrored = self.evaluated(obj).matrix_world.is_negative
         return self.vertices(obj), triangles[:, ::-1].copy() if mirrored else triangles
 
+    def rounded_surface(self, obj: Any) -> tuple[Array, Array]:
+        """`surface` as it is seen: rounded by a Subdivision that stays after the simulation, if that would show."""
+        trailing = [
+            each for each in obj.modifiers[stack.boundary(obj) :] if each.type == "SUBSURF" and each.show_render
+        ]
+        if not trailing or len(self.evaluated(obj).data.polygons) > _FINE_FACES:
+            return self.surface(obj)
+        rounding = self._stand_in(obj).modifiers.new("Rounding", "SUBSURF")
+        settings.copy(trailing[0], rounding)
+        rounding.show_viewport, rounding.levels = True, min(trailing[0].render_levels, 2)
+        self._stale = True
+        try:
+            return self.surface(obj)
+        finally:
+            self._stand_in(obj).modifiers.remove(rounding)
+            self._stale = True
+
     def weights(self, obj: Any, group: str) -> Array:
         """(n,), a vertex group's weight on each of `vertices`."""
         if group not in obj.vertex_groups:
@@ -142,7 +160,8 @@ class Stage:
             if obj is not None and copy is not None:
                 if copy.matrix_basis != obj.matrix_basis:
                     copy.matrix_basis = obj.matrix_basis
-                settings.copy(obj.pliant, copy.pliant)
+                for key in _keys_in_use(obj):
+                    settings.copy(getattr(obj.pliant, key), getattr(copy.pliant, key))
                 if obj.field and copy.field:
                     settings.copy(obj.field, copy.field)
 
@@ -156,6 +175,12 @@ def sweep() -> None:
 
 def is_stand_in(block: Any) -> bool:
     return block.get(stack.MARK) == STAND_IN
+
+
+def _keys_in_use(obj: Any) -> list[str]:
+    """An object has the settings of every role, and comparing them all at each frame would slow live play."""
+    keys = [feature.key for feature in registry.features() if feature.ObjectSettings]
+    return [*keys, obj.pliant.role] if registry.role_of(obj) else keys
 
 
 def _bare_copy(home: Any) -> Any:

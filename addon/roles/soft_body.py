@@ -132,7 +132,7 @@ class SoftBody(Role):
         yield
         self.mapping = mappings.bind(kind, self.mesh, self.vertices, self.triangles)
         yield
-        surface = self._skin_surface() if holds_tets else (self.vertices, self.triangles)
+        surface = self._skin_surface() if holds_tets else self.stage.rounded_surface(self.obj)
         self.add(solvers.FemBody(self.mesh, self._material(), surface=surface))
         self.pinned = self._pinned_nodes()
         self.body.pin(self.pinned)
@@ -160,7 +160,7 @@ class SoftBody(Role):
 
         skins = [role.obj for role in self.run.roles if role.key == "skin"]
         touching = [skin for skin in skins if skin.pliant.skin.body == self.obj and skin.pliant.skin.touches]
-        return join(*map(self.stage.surface, touching)) if touching else None
+        return join(*map(self.stage.rounded_surface, touching)) if touching else None
 
     def _pinned_nodes(self) -> Array:
         from ...solvers.mapping.transfer import pinned_nodes

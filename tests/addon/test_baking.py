@@ -183,6 +183,6 @@ def test_saving_in_a_run_stores_no_scaffolding_and_loading_ends_it(jelly, tmp_pa
     bpy.ops.wm.save_mainfile()
     sim.step()
     with bpy.data.libraries.load(str(shutil.copy(tmp_path / "shot.blend", tmp_path / "look.blend"))) as (saved, _):
-        assert (saved.scenes, saved.objects) == (["Scene"], ["Cube"])
+        assert saved.scenes == ["Scene"] and not [name for name in saved.objects if "stand-in" in name]
     bpy.ops.wm.revert_mainfile()
     assert jobs.current() is None

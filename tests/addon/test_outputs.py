@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import compat, jobs, playback
+from pliant.addon import compat, jobs, playback, registry
 from pliant.addon.outputs.deformation import Deformation
 from pliant.addon.outputs.sequence import Geometry, Sequence
 from pliant.addon.recording import Recording
@@ -34,6 +34,7 @@ def sliding(add, monkeypatch):
                 output.attributes |= {"heat": lambda: np.arange(8.0) + role.run.frame, "place": places}
             role.outputs.append(output)
 
+        monkeypatch.setattr(registry, "features", list)
         monkeypatch.setattr(SoftBody, "build", build)
         monkeypatch.setattr(SoftBody, "update", lambda role: None)
         cube = add("cube", size=1, location=(-2, 0, 0), rotation=(0.3, 0.2, 0.1))
@@ -46,7 +47,7 @@ def sliding(add, monkeypatch):
 
 @pytest.fixture(params=[True, False], ids=["import node", "before 4.5"])
 def any_blender(request, monkeypatch):
-    monkeypatch.setattr(compat, "HAS_IMPORT_PLY", request.param)
+    monkeypatch.setattr(compat, "HAS_IMPORT_PLY", request.param and compat.HAS_IMPORT_PLY)
 
 
 @pytest.mark.parametrize("kind", ["deformation", "mesh"])
@@ -77,8 +78,9 @@ def test_a_changing_mesh_has_velocity_and_faces_outward(sliding, attribute, any_
     assert all(face.normal.dot(face.center) > 0 for face in faces)
 
 
+@pytest.mark.skipif(not compat.HAS_IMPORT_PLY, reason="before Blender 4.5 only Pliant can play PLY files")
 @pytest.mark.parametrize("kind", ["deformation", "mesh", "points"])
-def test_a_moved_file_renders_with_blur_and_no_pliant(sliding, silhouette, scene, tmp_path, kind):
+def test_a_moved_file_renders_with_blur_and_no_pliant(sliding, silhouette, tmp_path, monkeypatch, kind):
     sliding(kind)
     pliant.bake()
     for place in ("first", "тест 水 & é {0}"):
@@ -86,6 +88,7 @@ def test_a_moved_file_renders_with_blur_and_no_pliant(sliding, silhouette, scene
         bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / place / "shot.blend"))
     (tmp_path / "first").rename(tmp_path / "gone")
     (tmp_path / place).rename(tmp_path / "moved {1} é")
+    monkeypatch.undo()
     pliant.unregister()
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved {1} é" / "shot.blend"))
     scene = bpy.context.scene

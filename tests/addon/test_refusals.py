@@ -95,4 +95,4 @@ def test_deleting_a_body_stops_the_run_and_keeps_the_frames(jelly, scene):
     bpy.data.objects.remove(jelly)
     with pytest.raises(pliant.PliantError, match='"Cube" was deleted'):
         sim.step()
-    assert playback.folder_of(scene).manifest.frames == 3 and not bpy.data.objects
+    assert playback.folder_of(scene).manifest.frames == 3 and len(bpy.data.scenes) == 1

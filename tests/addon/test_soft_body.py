@@ -173,6 +173,31 @@ def test_earlier_topology_that_differs_in_the_render_is_named_and_fixed(jelly, s
     assert height == pytest.approx(0.6 + fall(18)[2], abs=0.15)
 
 
+def test_a_mirror_that_stops_merging_is_named_before_the_bake(jelly, census):
+    meshes.set_positions(jelly.data, meshes.positions(jelly.data) + np.array([0.5, 0, 0]))
+    push = jelly.modifiers.new("Push", "DISPLACE")
+    for frame, strength in ((3, 0), (4, 1)):
+        push.direction, push.strength = "X", strength
+        push.keyframe_insert("strength", frame=frame)
+    jelly.modifiers.new("Mirror", "MIRROR")
+    before = census()
+    with pytest.raises(pliant.PliantError, match=r'"Cube" goes from 12 vertices to 16 at frame 4.*"Mirror"'):
+        pliant.bake()
+    assert census() == before
+    jelly.modifiers.move(1, 0)
+    pliant.bake()
+
+
+def test_it_is_the_subdivided_surface_that_rests_on_the_floor(add, floor, shown, scene):
+    ball = add("ico_sphere", subdivisions=1, location=(0, 0, 1.01))
+    ball.modifiers.new("Subdivision", "SUBSURF").levels = 2
+    pliant.add_soft_body(ball, target_tets=300, young=1e7, stiffness_damping=0.1)
+    assert shown(ball)[:, 2].min() > 0.15
+    scene.frame_end = 14
+    pliant.bake()
+    assert shown(ball, 14)[:, 2].min() == pytest.approx(0, abs=0.02)
+
+
 def test_surface_detail_renders_under_simplify(jelly, silhouette, scene):
     pliant.add_soft_body(jelly, detail=2, velocity=(0, 0, 12), gravity_scale=0)
     scene.render.use_simplify, scene.render.simplify_subdivision_render = True, 0
