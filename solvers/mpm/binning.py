@@ -1,4 +1,4 @@
-"""Kernels that sort particles into blocks. A channel is (tiles, components, width): width 16, or 1 in the user's order."""
+"""Kernels that sort particles into blocks. A channel is (tiles, components, width): 16 wide, or 1 when loose."""
 
 from typing import Any
 

@@ -311,13 +311,13 @@ class MpmBody(Body):
         state = nest("particles", self._particles.state()) | nest("holds", self._holds.state())
         if self._fibres is not None:
             state |= nest("fibres", {name: getattr(self._fibres, name).copy() for name in _FIBRE_ARRAYS})
-        return state | {"ids": self.ids, "next_id": np.array(self._next_id)}
+        return state | {"ids": self.ids, "next_id": np.array(self._next_id), "force": self.force.copy()}
 
     def restore(self, state: State) -> None:
         self._lent.clear()
         self._particles.restore(unnest("particles", state))
         self._holds.restore(unnest("holds", state))
-        self._ids, self._next_id = state["ids"].copy(), int(state["next_id"])
+        self._ids, self._next_id, self.force = state["ids"].copy(), int(state["next_id"]), state["force"]
         if self._fibres is not None:
             saved, groups = unnest("fibres", state), len(self._fibres.actuation)
             self._fibres = Fibres(self.particle_count, groups)

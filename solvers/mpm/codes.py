@@ -14,6 +14,7 @@ LAW_SIZE = 13
 KIND, MU, LAMBDA, YOUNG, STIFFNESS_DAMPING, SHORTEST, LONGEST, HARDENING = range(8)
 STRENGTH, SLOPE, TENSION_LIMIT, FADING, RELAXATION_TIME = range(8, LAW_SIZE)
 STABLE_NEOHOOKEAN, NEOHOOKEAN, COROTATED, SNOW, FLOWING, OFFSETS = range(6)
+MAX_HARDENING = 2.3  # As an exponent: packed snow is at most 10 times stiffer, and takes 3.2 times the substeps.
 
 # A row constrains one particle's velocity, relative to a BLEND of four surface vertices, its ANCHORS.
 # With FRICTION below zero it holds the particle to its GOAL; otherwise it is a contact, which only pushes.

@@ -5,26 +5,33 @@ from dataclasses import dataclass
 
 from ..limits import MAX_MPM_SUBSTEPS, MAX_PARTICLES
 from ..materials import Elastic, Goo, Plastic, Sand, Snow
+from .codes import MAX_HARDENING
 
 PARTICLES_ACROSS_CELL = 2
 WAVE_COURANT = 0.7
 BYTES_PER_PARTICLE = 280
-# Rough costs of a substep on a two-core desktop: fixed, and for each particle without and with a decomposition.
-SUBSTEP_SECONDS, PARTICLE_SECONDS, DECOMPOSED_SECONDS = 2e-4, 2.5e-8, 3.5e-8
+# Rough costs of a substep on a two-core desktop: fixed, and for each particle among colliders, without and with
+# a decomposition.
+SUBSTEP_SECONDS, PARTICLE_SECONDS, DECOMPOSED_SECONDS = 3e-4, 5e-8, 8e-8
+MANY_SUBSTEPS = 2000
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """For one step: the substeps at rest and the likely seconds. `refusal` says what to change, if it cannot run."""
+    """For one step: the substeps at rest, the peak bytes and the likely seconds.
+
+    `refusal` says what to change if it cannot run, and `warning` if it can but will crawl.
+    """
 
     substeps: int
     memory: int
     seconds: float
     refusal: str | None
+    warning: str | None
 
 
 def rest_stiffness(material: Elastic) -> float:
-    """In m²/s². A lone particle, which is the worst case, swells and shrinks with this (Sun, Shinar, Schroeder 2020)."""
+    """In m²/s², against the swelling of a lone particle, which is the worst case (Sun, Shinar, Schroeder 2020)."""
     return (3 * material.lame_lambda + 2 * material.shear_modulus) / material.density
 
 
@@ -41,21 +48,23 @@ def estimate(
     substeps = max(math.ceil(min(dt / max(stable_substep(material, cell), 1e-300), 1e18)), 1)
     decomposed = isinstance(material, Snow | Sand | Goo | Plastic) or material.model == "corotated"
     seconds = substeps * (SUBSTEP_SECONDS + particle_count * (DECOMPOSED_SECONDS if decomposed else PARTICLE_SECONDS))
-    refusal = None
+    if isinstance(material, Snow):
+        seconds *= math.exp(min(0.3 * material.hardening, MAX_HARDENING) / 2)  # Some of it soon packs by a third.
+    need = f"It would need {substeps:,} substeps for each step of {dt:.3g} s"
+    refusal = warning = None
     if particle_count > MAX_PARTICLES:
         refusal = f"{particle_count:,} particles is past the limit of {MAX_PARTICLES:,}. Space them more widely."
     elif substeps > MAX_MPM_SUBSTEPS:
-        refusal = _too_stiff(material, cell, dt, substeps)
-    return Estimate(substeps, BYTES_PER_PARTICLE * particle_count, seconds, refusal)
+        refusal = f"{need}, past the limit of {MAX_MPM_SUBSTEPS:,}. {_way_out(material, cell, substeps)}"
+    elif substeps > MANY_SUBSTEPS:
+        warning = f"{need}, which is slow. {_way_out(material, cell, substeps)}"
+    return Estimate(substeps, BYTES_PER_PARTICLE * particle_count, seconds, refusal, warning)
 
 
-def _too_stiff(material: Elastic, cell: float, dt: float, substeps: int) -> str:
-    excess = substeps / MAX_MPM_SUBSTEPS
+def _way_out(material: Elastic, cell: float, substeps: int) -> str:
+    excess = substeps / MANY_SUBSTEPS
     if material.stiffness_damping * math.sqrt(rest_stiffness(material)) > cell:
-        way_out = f"Lower its stiffness damping or Young's modulus {math.ceil(excess):,} times or more"
+        softer = f"Lower its stiffness damping or Young's modulus {math.ceil(excess):,} times"
     else:
-        way_out = f"Lower its Young's modulus below {0.9 * material.young / excess**2:.2g} Pa"
-    return (
-        f"It would need {substeps:,} substeps for each step of {dt:.3g} s, past the limit of {MAX_MPM_SUBSTEPS:,}. "
-        f"{way_out}, make its particles and cells over {excess:.2g} times larger, or make it a FEM or rigid body."
-    )
+        softer = f"Lower its Young's modulus below {0.9 * material.young / excess**2:.2g} Pa"
+    return f"{softer}, make its particles and cells {math.ceil(excess):,} times larger, or make it a FEM or rigid body."

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..simd import absolute, load, maximum, select
-from .lanes import clamp, load_triple, zeros
+from .lanes import clamp, element, load_triple, zeros
 from .matrices import dot, plus, scaled
 
 EDGES, EDGE, FACET = 4, 9, 31
@@ -147,7 +147,16 @@ def survey(table: Any, group: int, centre: Any, half: Any) -> Any:
 
 @inlined
 def direction_at(table: Any, at: int) -> Any:
-    return table[at], table[at + 16], table[at + 32]
+    return element(table, at), element(table, at + 16), element(table, at + 32)
+
+
+@inlined
+def may_reach(table: Any, at: int, points: Any, reach: float) -> Any:
+    """For one facet and 16 points: a mask that leaves out most of those that are further away than `reach`."""
+    bound = absolute(dot(points, direction_at(table, at)) - element(table, at + 48))
+    for edge in range(at + 16 * EDGES, at + 16 * FACET, 16 * EDGE):
+        bound = maximum(dot(points, direction_at(table, edge)) - element(table, edge + 48), bound)
+    return bound < reach
 
 
 @inlined
@@ -157,13 +166,13 @@ def offsets_from(table: Any, at: int, points: Any) -> Any:
     past, nearest, sideways = zero, zero + np.inf, (zero, zero, zero)
     for edge in range(at + 16 * EDGES, at + 16 * FACET, 16 * EDGE):
         outward, along = direction_at(table, edge), direction_at(table, edge + 64)
-        out, travel = dot(points, outward) - table[edge + 48], dot(points, along)
-        over = travel - clamp(travel, table[edge + 112], table[edge + 128])
+        out, travel = dot(points, outward) - element(table, edge + 48), dot(points, along)
+        over = travel - clamp(travel, element(table, edge + 112), element(table, edge + 128))
         square = out * out + over * over
         x, y, z = plus(scaled(outward, out), along, over)
         better = square < nearest
         sideways = select(better, x, sideways[0]), select(better, y, sideways[1]), select(better, z, sideways[2])
         past, nearest = maximum(past, out), select(better, square, nearest)
     normal = direction_at(table, at)
-    height = dot(points, normal) - table[at + 48]
+    height = dot(points, normal) - element(table, at + 48)
     return plus(scaled(normal, height), sideways, select(past > 0.0, zero + 1.0, zero)), height

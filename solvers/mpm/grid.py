@@ -72,7 +72,7 @@ class Grid:
         """Like `nodes`, with the particles' mean offset in cells for a velocity; right in `node_blocks` only."""
         blocks = np.unique(self.layout.sources[node_blocks])
         blocks = blocks[blocks >= 0]
-        self._fill_arenas(blocks, self.layout.share_out(blocks), _OFFSETS_LAW, None, 0.0)
+        self._fill_arenas(blocks, self.layout.chunks_of(blocks), _OFFSETS_LAW, None, 0.0)
         offsets = np.empty_like(self.nodes)
         transfer.sum_arenas(self.sources, self._arenas, offsets, np.zeros(3))
         return offsets

@@ -27,7 +27,7 @@ _slab_y, _slab_z = constant(k // 4 for k in range(16)), constant(k % 4 for k in 
 def find_planes(
     chosen: Any, sources: Any, groups: Any, listed: Any, table: Any, parting: Any, planes: Any, used: Any
 ) -> None:
-    """Fills `planes` in the `chosen` node blocks from the `parting` triangles, and flags in `used` those that got any."""
+    """Fills `planes` in the `chosen` node blocks from the `parting` triangles; `used` flags those that got any."""
     zero = zeros()
     half = np.float32(0), np.float32(1.5), np.float32(1.5)
     for node_block in chosen:

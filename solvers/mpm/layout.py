@@ -18,6 +18,12 @@ def aligned(*shape: int) -> Array:
     return memory[start : start + size].reshape(shape)
 
 
+def share_out(costs: Array) -> Array:
+    """The edges of CHUNKS runs of items that cost about as much as each other. Free items at the end are left out."""
+    work = np.concatenate([[0], np.cumsum(costs, dtype=np.int64)])
+    return np.searchsorted(work, np.arange(CHUNKS + 1) * work[-1] // CHUNKS).astype(np.int64)
+
+
 class Layout:
     """B blocks with (B, 3) int32 `keys` in lexical order, each holding `counts` particles in tiles of 16 slots.
 
@@ -33,7 +39,7 @@ class Layout:
         self.tile_blocks = np.repeat(self.blocks, tiles)
         self.live = np.full(len(self.tile_blocks), TILE, np.int64)
         self.live[self.starts[1:] - 1] = counts - TILE * (tiles - 1)
-        self.chunks = self.share_out(self.blocks)
+        self.chunks = self.chunks_of(self.blocks)
 
         reached = np.ascontiguousarray((keys[:, None] + _OCTANTS).reshape(-1, 3))
         numbers, firsts = number_keys(reached, 0)
@@ -42,7 +48,5 @@ class Layout:
         self.sources = np.full((len(firsts), 8), -1, np.int64)
         self.sources[self.targets, np.arange(8)] = self.blocks[:, None]
 
-    def share_out(self, blocks: Array) -> Array:
-        """The edges of CHUNKS runs of `blocks` that take about as long as each other."""
-        work = np.concatenate([[0], np.cumsum(self.counts[blocks] + 2 * TILE, dtype=np.int64)])
-        return np.searchsorted(work, np.arange(CHUNKS + 1) * work[-1] // CHUNKS).astype(np.int64)
+    def chunks_of(self, blocks: Array) -> Array:
+        return share_out(self.counts[blocks] + 2 * TILE)

@@ -28,6 +28,7 @@ class Obstacles:
         self._world = world
         self._signature: list[Any] | None = None
         self._history: dict[int, Array] = {}  # By solid: its velocities, and the accelerations that particles gave it.
+        self._sources: list[Array] = []
         self._travel = 0.0
         self.solids: dict[Solid, slice] = {}
         self.edition = 0
@@ -58,7 +59,7 @@ class Obstacles:
         self._sizes = [len(part[2]) for part in parts]
         self.first_solid_triangle = sum(self._sizes[: len(colliders)])
         self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self._owners], bool)
-        self.sides = np.zeros(len(self.triangles), np.uint8)
+        self.sides = np.zeros((2, len(self.triangles)), bool)
         self._impulses, self._gains = np.zeros_like(self.vertices), np.zeros_like(self.vertices)
         for index, (solid, span) in enumerate(self.solids.items()):
             if solid.active and index in self._history and self._history[index].shape[1] == span.stop - span.start:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .. import checks
 from ..checks import Array
 from ..errors import PliantError
 from ..protocol import State, nest, unnest
@@ -141,7 +142,8 @@ class Particles:
         return layout
 
     def state(self) -> State:
-        state = nest("channels", {name: values.copy() for name, values in self.channels.items()})
+        """Without the fibres, which the body lays again."""
+        state = nest("channels", {name: values.copy() for name, values in self.channels.items() if name != "fibres"})
         state["numbers"] = np.array([self.count, self.cell, self.speed, self.stiffening, self.strayed])
         if self.layout is not None:
             state |= {"keys": self.layout.keys.copy(), "counts": self.layout.counts.copy(), "slots": self.slots.copy()}
@@ -153,13 +155,19 @@ class Particles:
         self.channels = {name: np.array(values, order="C") for name, values in unnest("channels", state).items()}
         self.layout, self.slots = None, np.zeros(0, np.int32)
         if "keys" in state:
-            self.layout, self.slots = Layout(state["keys"].copy(), state["counts"].copy()), state["slots"].copy()
+            self.layout = Layout(
+                state["keys"].astype(np.int32), checks.indices(state["counts"], "counts", self.count + 1)
+            )
+            self.slots = checks.indices(state["slots"], "slots", TILE * len(self.layout.live))
+            if not self.layout.counts.all() or not self.count == len(self.slots) == self.layout.counts.sum():
+                raise ValueError("The blocks do not fit the particles.")
             for name, values in self.channels.items():
                 self.channels[name] = aligned(*values.shape)
                 self.channels[name][:] = values
-        rows = self.count if self.layout is None else len(self.layout.live)
-        if any(len(values) != rows for values in self.channels.values()):
-            raise ValueError("The channels do not fit the particles.")
+        for name, values in self.channels.items():
+            size = len(_BLANKS[name]) if name in _BLANKS else 3
+            if values.shape != ((self.count, size) if self.layout is None else (len(self.layout.live), size, TILE)):
+                raise ValueError("The channels do not fit the particles.")
 
 
 def _regrouped(source: Array, origins: Array, width: int) -> Array:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .body import MpmBody
 
 FIELD_SUBSTEPS = 8  # Force fields are sampled once in this many substeps.
+RUNAWAY = 1.2  # In cells for each substep at rest; it takes three times as many.
 SOLID_TRAVEL = 0.3  # The most that a solid and the particles may close in a substep of the world, in spacings.
 SOLID_SAG = 0.03  # The most that gravity alone, or the particles alone, may move a solid in one.
 SOLID_SUBSTEPS = 8  # The most substeps of MPM in one.
@@ -33,6 +34,7 @@ class MpmSolver(Solver):
         self._obstacles = Obstacles(world)
         self._meetings = Meetings()
         self._movers: dict[MpmBody, Mover] = {}
+        self._told: set[tuple[MpmBody, str]] = set()
 
     def _bodies(self) -> list["MpmBody"]:
         return [body for body in self.world.things(Body) if body.solver_type is MpmSolver]
@@ -53,8 +55,8 @@ class MpmSolver(Solver):
         """Solids move without feeling the particles, so near them the world's substeps must be short."""
         cell, longest = self._cell_size(), math.inf
         for body in self._bodies():
-            if body.active and (refusal := body.estimate(self.world.dt, cell_size=cell).refusal):
-                raise PliantError(f"{body.name} cannot be solved. {refusal}")
+            if body.active and body.particle_count:
+                self._vet(body, cell)
         solids = self.world.things(Solid)
         for mover in self._active_movers() if solids else ():
             mover.sort(cell)
@@ -62,6 +64,24 @@ class MpmSolver(Solver):
                 if solid.active:
                     longest = min(longest, self._longest_beside(mover, solid, self._obstacles.last_push(index), cell))
         return longest
+
+    def _vet(self, body: "MpmBody", cell: float) -> None:
+        cost, speed = body.estimate(self.world.dt, cell_size=cell), body._particles.speed
+        if cost.refusal:
+            raise PliantError(f"{body.name} cannot be solved. {cost.refusal}")
+        if cost.warning:
+            self._notify(body, "stiffness", cost.warning)
+        if cell < body.spacing:
+            advice = f"Use cells of {PARTICLES_ACROSS_CELL * body.spacing:.3g} m, or more particles."
+            self._notify(body, "cells", f"Its particles are further apart than the cells, so it will crumble. {advice}")
+        if speed * self.world.dt > RUNAWAY * cost.substeps * cell:
+            advice = "If they are falling out of the scene, catch them with a floor or a sink."
+            self._notify(body, "speed", f"Particles at {speed:.0f} m/s are slowing the whole run. {advice}")
+
+    def _notify(self, body: "MpmBody", topic: str, text: str) -> None:
+        if (body, topic) not in self._told:
+            self._told.add((body, topic))
+            self.world.notices.append(f"{body.name}: {text}")
 
     def _longest_beside(self, mover: Mover, solid: Solid, push: float, cell: float) -> float:
         vertices, keys, gravity = solid.surface()[0], mover.grid.layout.keys, math.hypot(*self.world.gravity)
@@ -116,10 +136,10 @@ class MpmSolver(Solver):
     def _take(self, movers: list[Mover], substep: Substep, cell: float) -> None:
         obstacles, dt = self._obstacles, substep.dt
         obstacles.accelerate(dt)
-        obstacles.sides[:] = 0
+        obstacles.sides.fill(False)
         for mover in movers:
             mover.find_contacts(dt)
-        two_sided = obstacles.sides == 3
+        two_sided = obstacles.sides[0] & obstacles.sides[1]
         for mover in movers:
             mover.scatter(dt, two_sided if two_sided.any() else None)
         self._meetings.resolve(movers)

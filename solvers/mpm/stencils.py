@@ -24,7 +24,7 @@ _SPLINES[:, :, :27] = np.array([[1.5, 1, 0.5], [0, 0.75, 0], [0.5, -1, 0.5]])[:,
 
 
 @inlined
-def _first_node(place: Any) -> int:
+def _first_node(place: Any) -> Any:
     start = place - np.float32(0.5)
     return min(np.int64(start), 5) if 0 < start < 8 else np.int64(0)
 

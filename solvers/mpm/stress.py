@@ -23,7 +23,6 @@ from .matrices import (
     times_transpose,
 )
 
-MAX_HARDENING = 3.0  # As an exponent: packed snow is at most 20 times stiffer, and takes 4.5 times the substeps.
 MAX_SWELLING = 2.0  # The logarithm of the most volume that loose material remembers having gained.
 
 
@@ -48,7 +47,7 @@ def _solid(stretches: Any, swelling: Any, law: Any) -> Any:
     hardness = zeros() + 1.0
     if law[codes.KIND] == codes.SNOW:
         swelling = clamp(swelling + log(stretches[0] * stretches[1] * stretches[2] / volume), -2.0, MAX_SWELLING)
-        hardness = exp(minimum(law[codes.HARDENING] * (1.0 - exp(swelling)), MAX_HARDENING))
+        hardness = exp(minimum(law[codes.HARDENING] * (1.0 - exp(swelling)), codes.MAX_HARDENING))
     shear, mean = hardness * (mu + mu), hardness * law[codes.LAMBDA] * volume * (volume - 1.0)
     stresses = shear * a * (a - 1.0) + mean, shear * b * (b - 1.0) + mean, shear * c * (c - 1.0) + mean
     return (a, b, c), stresses, swelling, hardness * maximum(volume * volume, 1.0)

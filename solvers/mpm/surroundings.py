@@ -6,11 +6,13 @@ from ..checks import Array
 from ..limits import refuse_past
 from ..protocol import Solid
 from . import facets, hiding, touching
-from .codes import LINK, NODE_BLOCK, ROW
+from .codes import CHUNKS, LINK, NODE_BLOCK, ROW
 from .grid import Grid
+from .layout import share_out
 from .obstacles import LIST_MARGIN, Obstacles
 
 MAX_FACETS = 20_000_000
+ROWS_PER_BLOCK = 100  # A first guess: a flat layer is 64.
 _COUNT_ONLY = np.zeros(0, np.int32)
 
 
@@ -33,15 +35,22 @@ class Surroundings:
         self._table = np.zeros(size * facets.FACET, np.float32)
         self._frictions = obstacles.frictions(friction)
         self._stale: Array | None = np.ones(len(obstacles.triangles), bool)
-        self._make_room(len(keys) * 32)
+        self._chunks = share_out(grid.layout.counts * np.diff(self._groups))
+        self._counts = np.zeros(CHUNKS, np.int64)
+        self._make_room(np.diff(np.concatenate([[0], np.cumsum(counts > 0)])[self._chunks]) * ROWS_PER_BLOCK)
         self._parted: Array | None = None
         self._parting = np.zeros(len(obstacles.triangles), bool)
         self._used = np.zeros(len(grid.layout.node_keys), bool)
         if len(grid.twinned):
             grid.cut(self._used)
 
-    def _make_room(self, count: int) -> None:
-        self._room = np.empty((count, ROW), np.float32), np.empty((count, LINK), np.int32)
+    def _make_room(self, counts: Array) -> None:
+        """For this many rows in each chunk."""
+        self._rooms = np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+        self._rows, self._links = (
+            np.empty((self._rooms[-1], ROW), np.float32),
+            np.empty((self._rooms[-1], LINK), np.int32),
+        )
 
     @property
     def empty(self) -> bool:
@@ -55,15 +64,15 @@ class Surroundings:
             facets.tabulate(*mesh, self._stale, layout.keys, particles.cell, *near)
             self._stale = obstacles.moving if obstacles.in_motion else None
         while True:
-            rows, links = self._room
-            count = touching.find_contacts(
-                layout.keys, layout.starts, layout.live, particles.channels["positions"], *near, *mesh,
+            touching.find_contacts(
+                self._chunks, layout.keys, layout.starts, layout.live, particles.channels["positions"], *near, *mesh,
                 obstacles.moving, self._frictions, obstacles.first_solid_triangle, particles.cell, dt, radius, reach,
-                obstacles.sides, rows, links,
+                obstacles.sides, self._rooms, self._rows, self._links, self._counts,
             )  # fmt: skip
-            if count <= len(rows):
-                return rows[:count], links[:count]
-            self._make_room(2 * count)
+            count = touching.close_up(self._rooms, self._counts, self._rows, self._links)
+            if count >= 0:
+                return self._rows[:count], self._links[:count]
+            self._make_room(2 * self._counts + self._counts.max() // 2)
 
     def part(self, two_sided: Array | None) -> None:
         """Cut the grid at the triangles that have material on both sides, and tell each particle what it cannot see."""

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.mpm.estimate import estimate
 
@@ -16,7 +15,7 @@ def test_particles_keep_their_order_and_ids_through_pouring_and_draining(run):
     assert list(body.add_particles(starts[:40], (1, -1, 2))) == list(range(40))
     run(world, 0.1)
     body.remove_particles(body.ids % 2 == 0)
-    body.add_particles(starts[40:] + (0.1, -0.1, 0.2), (1, -1, 2))
+    body.add_particles(starts[40:] + np.array([0.1, -0.1, 0.2]), (1, -1, 2))
     run(world, 0.1)
     assert list(body.ids) == [*range(1, 40, 2), *range(40, 64)]
     assert body.positions == pytest.approx(starts[body.ids] + (0.2, -0.2, 0.4), abs=1e-5)
@@ -34,7 +33,7 @@ def test_arrays_can_be_assigned_or_edited_in_place(block, jelly):
     body.velocities[:, 0] = 1
     body.positions += (0, 5, 0)
     world.step()
-    assert body.centre_of_mass == pytest.approx(start + (0.01, 5, 0), abs=1e-6)
+    assert body.centre_of_mass == pytest.approx(np.add(start, (0.01, 5, 0)), abs=1e-6)
 
 
 def test_force_gravity_scale_and_fields_accelerate_it(block, jelly, run):
@@ -70,7 +69,7 @@ def test_a_pinned_bar_hangs_by_hookes_law_and_follows_its_targets(block, run):
     run(world, 0.8)
     assert (start - bar.positions)[:, 2].max() == pytest.approx(9810 * 0.28**2 / (2 * 5e4), rel=0.1)
     for step in range(1, 31):
-        bar.set_targets(start + (0, 0, 0.01 * step))
+        bar.set_targets(np.add(start, (0, 0, 0.01 * step)))
         world.step()
     assert bar.positions[bar.pinned] == pytest.approx(start[bar.pinned] + (0, 0, 0.3), abs=1e-4)
     assert bar.centre_of_mass[2] == pytest.approx(0.445, abs=0.01)
@@ -152,6 +151,29 @@ def test_absurd_substeps_are_refused_first_with_a_way_out_that_works(block):
     assert world.time == 0 and (body.positions == start).all()
     advised = float(str(fault.value).split("below ")[1].split()[0])
     assert estimate(ps.Elastic(advised, 0.3, 1000), 216, 1e-6, 1 / 24).refusal is None
+
+
+@pytest.mark.parametrize(
+    ("young", "cell", "speed", "words"),
+    [(1e10, 0.02, 0, "is slow. Lower its Young"), (3e4, 0.005, 0, "crumble"), (3e4, 0.02, 50, "sink")],
+)
+def test_slow_or_unsound_set_ups_get_one_notice(block, young, cell, speed, words):
+    world = ps.World(dt=0.011, cell_size=cell)
+    world.add(block(ps.Elastic(young, 0.3, 1000), (0, 0, 0), (0.02, 0.02, 0.02))).velocities = (0, 0, -speed)
+    for _ in range(2):
+        next(world.stepping())
+    assert len(world.notices) == 1 and words in world.notices[0]
+
+
+def test_a_damaged_state_is_refused(block, jelly):
+    world = ps.World()
+    world.add(block(jelly, *CUBE))
+    world.step()
+    state = world.state()
+    for name in ("slots", "counts"):
+        with pytest.raises(ps.PliantError, match="state"):
+            world.restore(state | {f"0/particles/{name}": state[f"0/particles/{name}"] + 10_000})
+    world.step()
 
 
 def test_a_nan_stops_the_run_and_names_the_body(block, jelly, monkeypatch):

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry import primitives
 
@@ -44,7 +43,7 @@ def test_sand_stays_in_a_single_sided_cup_that_is_shaken(block, segments):
     cup = world.add(ps.Collider(np.vstack([rim, [0, 0, 0]]), triangles, friction=0.2))
     sand = world.add(block(ps.Sand(young=1e5), (-0.03, -0.03, 0.2), (0.03, 0.03, 0.36), jitter=0.3))
     for step in range(40):
-        cup.move_to(cup.vertices + (0.01 * np.sin(step) if step > 20 else 0, 0, 0))
+        cup.move_to(cup.vertices + np.array([0.01 * np.sin(step) * (step > 20), 0, 0]))
         world.step()
     grains = sand.positions - cup.vertices[-1]
     assert (np.hypot(grains[:, 0], grains[:, 1]) < grains[:, 2] / 2).all()

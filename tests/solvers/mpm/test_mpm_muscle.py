@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy.optimize import fsolve
-
 from pliant import solvers as ps
+from scipy.optimize import fsolve
 
 
 @pytest.mark.parametrize("actuation", [0.3, -0.15])

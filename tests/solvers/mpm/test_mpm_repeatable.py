@@ -6,7 +6,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 
 
@@ -28,7 +27,7 @@ def busy_scene(block, sheet):
         def step(count):
             for _ in range(count):
                 if round(world.time * 100) % 4 < 2:
-                    blade.move_to(blade.vertices + (0, 0.01, 0))
+                    blade.move_to(np.add(blade.vertices, (0, 0.01, 0)))
                 if round(world.time * 100) % 5 == 2:
                     sand.add_particles([[0.02, 0.02, 0.2]], (0, 0, -2))
                 world.step()
