@@ -19,7 +19,7 @@ def of_scene(scene: Any) -> str:
     """Covers settings, meshes, transforms, modifiers and keys of the cast, force fields, and what they refer to."""
     values = [(scene, "gravity"), (scene, "use_gravity"), *settings.leaves(scene.pliant)]
     facts = [scene.frame_start, units.frame_seconds(scene), units.metres_per_unit(scene), *_facts(scene, values, [])]
-    waiting = [obj for obj, _ in registry.cast(scene)]
+    waiting = [member for obj, role in registry.cast(scene) for member in (obj, *role.members(obj))]
     waiting += [obj for obj in scene.objects if obj.field and obj.field.type != "NONE" and stack.MARK not in obj]
     waiting += [empty for empty, _ in instances.instanced_colliders(scene)]
     seen = set()
@@ -36,9 +36,8 @@ def of_scene(scene: Any) -> str:
 def _values(obj: Any) -> list[tuple[Any, str]]:
     role = registry.role_of(obj)
     values = [(obj, "parent"), *settings.leaves(obj.pliant)]
-    if role is None or not role.keys_its_object:
-        values += [(obj, name) for name in _TRANSFORM]
-    owners = [*obj.modifiers[: stack.boundary(obj)], *obj.constraints]
+    values += [(obj, name) for name in _TRANSFORM] + (role.inputs(obj) if role else [])
+    owners = [*obj.modifiers[: stack.boundary(obj)], *(c for c in obj.constraints if not c.name.startswith("Pliant "))]
     owners += [obj.field] if obj.field and obj.field.type != "NONE" else []
     return values + [(owner, field.identifier) for owner in owners for field in settings.fields(owner)]
 
@@ -58,10 +57,8 @@ def _facts(block: Any, values: list[tuple[Any, str]], referred: list[Any]) -> It
             yield name
         elif field.type != "POINTER":
             yield name, settings.plain(value)
-    role = registry.role_of(block) if isinstance(block, bpy.types.Object) else None
     for curve in curves:
-        if role is None or not role.keys_its_object or curve.data_path.startswith("pliant"):
-            keys = np.empty(2 * len(curve.keyframe_points), np.float32)
-            curve.keyframe_points.foreach_get("co", keys)
-            yield curve.data_path, curve.array_index, zlib.crc32(keys.tobytes())
+        keys = np.empty(2 * len(curve.keyframe_points), np.float32)
+        curve.keyframe_points.foreach_get("co", keys)
+        yield curve.data_path, curve.array_index, zlib.crc32(keys.tobytes())
     yield from (curve.driver.expression for curve in drivers)

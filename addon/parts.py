@@ -93,8 +93,6 @@ class Role(Part):
     object_types: ClassVar[frozenset[str]] = frozenset({"MESH"})
     takes_results: ClassVar[bool] = True
     """False for what only feeds the run, such as a collider. The stage reads that with all its modifiers."""
-    keys_its_object: ClassVar[bool] = False
-    """True if its results are keyframes on the object, which then do not put the bake out of date."""
     body: Any = None
     """The engine's thing, which `sim[obj]` gives."""
 
@@ -148,6 +146,30 @@ class Role(Part):
     def free(cls, obj: Any) -> None:
         """Undo what the outputs attached."""
         stack.remove(obj, stack.RESULT)
+
+    @classmethod
+    def members(cls, obj: Any) -> list[Any]:
+        """Objects with no role that are part of this one, such as a robot's links."""
+        return []
+
+    @classmethod
+    def inputs(cls, obj: Any) -> list[tuple[Any, str]]:
+        """Properties beyond `obj.pliant` that a bake depends on, as (owner, name)."""
+        return []
+
+    @classmethod
+    def follow(cls, obj: Any, stand_in: Any) -> None:
+        """Bring the user's edits of `inputs` to the stage's copy, in a live run."""
+
+    @classmethod
+    def can_key(cls, obj: Any) -> bool:
+        """Whether it has a bake that `to_keyframes` takes, in place of shape keys."""
+        return False
+
+    @classmethod
+    def to_keyframes(cls, obj: Any, frames: list[int]) -> Any:
+        """Key the bake at these frames, and return the object that has the keys."""
+        return obj
 
     @classmethod
     def leave(cls, obj: Any) -> None:

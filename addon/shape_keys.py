@@ -10,13 +10,15 @@ from ..solvers import checks
 from ..solvers.checks import Array
 from ..solvers.errors import PliantError
 from ..solvers.limits import refuse_past
-from . import casting, compat, meshes, playback, stack
+from . import casting, compat, meshes, playback, registry, stack
 
 MAX_KEYED_VERTICES = 200_000_000
 
 
 def can_key(obj: Any) -> bool:
     """Whether the object plays a bake that keeps its vertices."""
+    if (role := registry.role_of(obj)) and role.can_key(obj):
+        return True
     return any(modifier.type == "MESH_CACHE" for modifier in stack.ours(obj, stack.RESULT))
 
 
@@ -31,6 +33,8 @@ def bake_to_keyframes(obj: Any, *, step: int = 1) -> Any:
     if not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated or obj.hide_viewport:
         raise PliantError(f'"{obj.name}" is disabled in the viewport. Show it, then try again.')
     frames = [*range(folder.manifest.first_frame, folder.manifest.last_frame, step), folder.manifest.last_frame]
+    if (role := registry.role_of(obj)) and role.can_key(obj):
+        return role.to_keyframes(obj, frames)
     playhead = scene.frame_current
     try:
         samples = _samples(obj, frames)

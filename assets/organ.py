@@ -10,7 +10,7 @@ from ..addon.tet_objects import make_tets
 from ..solvers.checks import Array
 from .studio import Studio
 
-COLOUR = (0.42, 0.05, 0.04)
+COLOUR = (0.3, 0.035, 0.03)
 
 
 def shaped(sphere: Array) -> Array:

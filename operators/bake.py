@@ -63,7 +63,7 @@ class PLIANT_OT_free_bake(Action):
 
 
 class PLIANT_OT_bake_to_keyframes(Action):
-    """Make a copy of the object that plays its bake as shape keys, for glTF and game engines"""
+    """For glTF and game engines: key rigid bodies and robots themselves, or make a copy that has shape keys"""
 
     bl_idname = "pliant.bake_to_keyframes"
     bl_label = "Bake to Keyframes"

@@ -43,6 +43,12 @@ class TimedAction(Action):
 
     bl_options = {"UNDO"}  # noqa: RUF012
 
+    def _prepare(self, context: Any) -> None:
+        self._steps: Iterator[None] | None = None
+        self._slice_end: float = time.perf_counter()
+        self._shown = ""
+        self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
+
     def start(self, context: Any) -> Any:
         """The job: it has `steps()`, `close()` and `status`, and has called `jobs.begin`."""
         raise NotImplementedError
@@ -85,9 +91,7 @@ class TimedAction(Action):
         except PliantError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        self._steps: Iterator[None] | None = None
-        self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
-        self._shown, self._slice_end = "", time.perf_counter()
+        self._prepare(context)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 

@@ -43,7 +43,8 @@ def feed(proxy: Any, columns: dict[str, Array], triangles: Array | None = None) 
     """Make a proxy's mesh what importing these columns would give."""
     mesh = proxy.data
     points = np.stack([columns[axis] for axis in POSITION], axis=1)
-    if (triangles is None or not len(triangles)) and not mesh.polygons and len(mesh.vertices) == len(points):
+    loose = (triangles is None or not len(triangles)) and not mesh.polygons
+    if loose and len(mesh.vertices) == len(points) > 1:
         meshes.set_positions(mesh, points)
     else:
         meshes.fill(mesh, points, triangles)

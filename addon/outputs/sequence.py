@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...solvers.checks import Array
 from .. import compat, playback, stack
 from . import columns, fallback, graph, ply
 from .base import Output, Slot
 
+_PLACEHOLDER = "placeholder"
 _UNIT_DIAGONAL = (3**-0.5,) * 3
 
 
@@ -35,11 +38,15 @@ class Sequence(Output):
         self._layout: tuple[bool, dict[str, str]] | None = None
 
     def write(self, slot: Slot, index: int) -> None:
-        ply.write(slot.frame_path(index, ".ply"), *self._sample(slot.scale))
+        table, triangles = self._sample(slot.scale)
+        if not len(table["x"]):  # Blender logs an error for every file with no vertices.
+            table = dict.fromkeys((*columns.POSITION, _PLACEHOLDER), np.ones(1))
+        ply.write(slot.frame_path(index, ".ply"), table, triangles)
 
     def attach(self, slot: Slot) -> None:
         nodes = graph.Graph(stack.RESULT)
-        self._add(nodes, nodes.files(slot, playback.blender_path(slot.folder)))
+        files = nodes.files(slot, playback.blender_path(slot.folder))
+        self._add(nodes, nodes.add("GeometryNodeDeleteGeometry", files, nodes.attribute(_PLACEHOLDER)))
         if not compat.HAS_IMPORT_PLY:
             fallback.prepare(self.target.get().users_scene[0])
 

@@ -7,7 +7,7 @@ from ..studio import Studio
 def build(studio: Studio) -> None:
     studio.frames(64)
     studio.floor()
-    studio.camera((1.8, -7.0, 2.8), (0, 0.2, 1.55))
+    studio.camera((1.9, -7.6, 2.9), (0, 0.2, 1.72))
     suzanne = studio.suzanne(location=(0, 0, 2.6), rotation=(-0.5, 0.15, 0), colour=(0.9, 0.3, 0.04), roughness=0.25)
     subdivision = suzanne.modifiers.new("Subdivision", "SUBSURF")
     subdivision.levels = subdivision.render_levels = 2

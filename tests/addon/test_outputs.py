@@ -61,6 +61,20 @@ def test_frames_play_and_the_ends_hold(sliding, shown, any_blender, kind, census
     assert census() == before
 
 
+def test_a_frame_may_be_empty(sliding, shown, any_blender, scene, capfd):
+    cube, run = sliding("mesh"), Run(scene)
+    jobs.drive(run.starting(), np.inf)
+    recording, nothing = Recording(run), np.zeros((0, 3))
+    recording.write()
+    jobs.drive(run.stepping(), np.inf)
+    run.outputs[0].read = lambda: Geometry(nothing, nothing, nothing.astype(int))
+    recording.write()
+    recording.attach()
+    run.close()
+    assert [len(shown(cube, frame)) for frame in (1, 2, 1)] == [8, 0, 8]
+    assert "ERROR" not in "".join(capfd.readouterr())
+
+
 def test_attributes_join_a_deforming_mesh(sliding, shown, attribute, any_blender):
     cube = sliding("deformation")
     pliant.bake()
