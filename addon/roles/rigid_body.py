@@ -55,8 +55,10 @@ class RigidBody(Posed):
             self.body.active = not self._animated
             if self._animated and self.stage.frame > self.run.first_frame:
                 self.body.velocity = self.body.angular_velocity = np.zeros(3)
-        if not self.body.active:
-            self.body.move_to(frame_of(self.stage.matrix(self.obj)) @ self._from_start)
+        pose = frame_of(self.stage.matrix(self.obj)) @ self._from_start
+        moved = self.changed("pose", pose) and self.stage.frame > self.run.first_frame
+        if not self.body.active and (moved or self._animated):
+            self.body.move_to(pose)
 
 
 ROLE = RigidBody

@@ -14,6 +14,7 @@ from ...addon.tet_objects import select_only
 from ..studio import Studio
 
 STEPS, RISE, TREAD = 5, 0.2, 0.34
+STONE = (0.1, 0.2, 0.35)
 # Name, parent, head, tail, radius, and the joint: a ball's swing and twist, or a hinge's range, in degrees.
 # It faces -y. A name that ends in a dot stands for a left and a right.
 BONES: list[tuple[Any, ...]] = [
@@ -29,12 +30,12 @@ BONES: list[tuple[Any, ...]] = [
 
 
 def build(studio: Studio) -> None:
-    studio.frames(72)
+    studio.frames(48)
     studio.floor(friction=0.6)
-    studio.camera((5.2, -4.2, 2.2), (0, -1.1, 1.05), lens=40)
+    studio.camera((5.4, -3.6, 2.0), (0, -1.0, 1.25), lens=44)
     for step in range(STEPS):
         depth, height = 1.2 + step * TREAD, (STEPS - step - 0.5) * RISE
-        block = studio.box(f"Step {step + 1}", (2.4, depth, RISE), location=(0, 0.95 - depth / 2, height))
+        block = studio.box(f"Step {step + 1}", (2.4, depth, RISE), location=(0, 0.95 - depth / 2, height), colour=STONE)
         add_collider(block, friction=0.3)
 
     doll = studio.link("Ragdoll", bpy.data.armatures.new("Ragdoll"))

@@ -32,6 +32,8 @@ def read_mesh(file: Path) -> list[Part]:
             parts = [(*read_obj(data), None)]
         elif is_binary_stl(data) and len(data) % 50 == 34:
             parts = [(*read_stl(data), None)]
+        elif not head:
+            raise PliantError("It is empty. Copy or export it again.")
         else:
             raise PliantError("It is not an STL, OBJ or DAE file. Convert it to one of these.")
     if not any(len(triangles) for _, triangles, _ in parts):

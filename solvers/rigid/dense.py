@@ -50,9 +50,20 @@ def times(matrix: Array, vector: Array) -> Array:
 
 
 @kernel
-def add_transposed(matrix: Array, vector: Array, out: Array) -> None:
-    """out += matrixᵀ vector."""
-    for i in range(len(matrix)):
-        if vector[i] != 0:
+def affine(offsets: Array, jacobian: Array, vector: Array, out: Array) -> None:
+    """(p, 3) out = offsets + jacobian vector."""
+    for i in range(len(jacobian)):
+        total = offsets[i // 3, i % 3]
+        for j in range(len(vector)):
+            total += jacobian[i, j] * vector[j]
+        out[i // 3, i % 3] = total
+
+
+@kernel
+def add_transposed(jacobian: Array, forces: Array, out: Array) -> None:
+    """out += jacobianᵀ (p, 3) forces."""
+    for i in range(len(jacobian)):
+        force = forces[i // 3, i % 3]
+        if force != 0:
             for j in range(len(out)):
-                out[j] += matrix[i, j] * vector[i]
+                out[j] += jacobian[i, j] * force

@@ -7,10 +7,13 @@ import numpy as np
 from ..checks import Array
 from ..protocol import State
 from .description import Joint
-from .joint_laws import DAMPING, EFFORT, FRICTION, KP, KV, POSITION, PUSH, VELOCITY
+from .joint_laws import DAMPING, EFFORT, FRICTION, KP, KV, POSITION, PUSH, STOP, STUCK, VELOCITY
 
 BY_FORCE, BY_VELOCITY, BY_POSITION = range(3)
-DEFAULT_FREQUENCY = 100.0  # rad/s; default gains would damp the whole robot critically at this
+# With default gains, a joint that moved the whole robot would take up a speed, and a position, in these times (s).
+SPEED_LAG, POSITION_LAG = 1e-3, 2e-2
+FULL_EFFORT_SPEED = 0.1  # rad/s or m/s; default gains need at least this error to reach an effort limit
+STOP_FREQUENCY = 6.0  # rad/s, at least, of the whole robot on any one limit
 
 
 class Drives:
@@ -19,7 +22,7 @@ class Drives:
     A position goal travels from `starts` to `goals` during the next step.
     """
 
-    _STATE = ("modes", "goals", "starts", "kp", "kv", "efforts", "dampings")
+    _STATE = ("modes", "goals", "starts", "kp", "kv", "efforts", "dampings", "stuck")
 
     def __init__(self, joints: Sequence[Joint]) -> None:
         owners = [joint for joint in joints for _ in range(joint.dofs)]
@@ -28,8 +31,10 @@ class Drives:
         self.kp, self.kv = np.full(len(owners), np.nan), np.full(len(owners), np.nan)
         self.efforts = np.array([joint.effort for joint in owners], dtype=np.float64)
         self.dampings = np.array([joint.damping for joint in owners], dtype=np.float64)
-        self._passive = np.zeros((len(owners), 8))
+        self.stuck = np.zeros(len(owners))
+        self._passive = np.zeros((len(owners), 10))
         self._passive[:, FRICTION] = [joint.friction for joint in owners]
+        self.rubbing = np.flatnonzero(self._passive[:, FRICTION])
         self._driven = np.array([joint.mimic is None for joint in owners], dtype=bool)
 
     def command(self, mode: int, dofs: Array, goals: Array, starts: Array) -> None:
@@ -40,15 +45,16 @@ class Drives:
 
     def gains(self, inertias: Array) -> tuple[Array, Array]:
         """kp and kv, given the inertia that each degree of freedom might have to move."""
-        return (
-            np.where(np.isnan(self.kp), DEFAULT_FREQUENCY**2 * inertias, self.kp),
-            np.where(np.isnan(self.kv), 2 * DEFAULT_FREQUENCY * inertias, self.kv),
-        )
+        kv = np.minimum(inertias / SPEED_LAG, self.efforts / FULL_EFFORT_SPEED)
+        return np.where(np.isnan(self.kp), kv / POSITION_LAG, self.kp), np.where(np.isnan(self.kv), kv, self.kv)
 
     def settings(self, inertias: Array, fraction: float, step: float) -> Array:
         """The table that `joint_rows` reads, `fraction` of the way through a step of `step` seconds."""
+        if not len(self.goals):
+            return self._passive
         table = self._passive.copy()
         table[:, EFFORT], table[:, DAMPING] = self.efforts, self.dampings
+        table[:, STUCK], table[:, STOP] = self.stuck, STOP_FREQUENCY**2 * inertias
         table[:, PUSH] = self.goals * (self.modes == BY_FORCE)
         if self.modes.any():
             kp, kv = self.gains(inertias)

@@ -16,9 +16,10 @@ from .kinematics import BALL, FIXED, ROOT, SLIDE, Tree, three
 
 FORCE, STIFFNESS, LEAST, MOST = range(3, 7)
 """The entries of a row, after the three of its direction."""
-KP, KV, POSITION, VELOCITY, PUSH, EFFORT, DAMPING, FRICTION = range(8)
-"""The entries of a degree of freedom's settings."""
-HARDNESS = 1e3  # of limits and of sticking, over the joint's own inertia and drive
+KP, KV, POSITION, VELOCITY, PUSH, EFFORT, DAMPING, FRICTION, STUCK, STOP = range(10)
+"""A degree of freedom's settings. STUCK is the last dry friction force, and STOP a stiffness that its limits exceed."""
+HARDNESS = 20.0  # of limits and of sticking, over the joint's own inertia; more slows the solve for contact
+GIVE = 1e-3  # rad or m, by which a limit or dry friction yields to the joint's own forces
 RECOVERY_SPEED = 2.0  # rad/s, or sizes/s, at which a joint that was put past a limit comes back
 
 
@@ -94,14 +95,15 @@ def joint_rows(
     slack: Array,
     scales: Array,
     dt: float,
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array]:
     """The laws of the joints, for a correction x to a coast that ended at these positions and velocities.
 
-    Returns the (r, 7) rows, their (r, 3) unknowns, the (n,) constant forces, and the (n,) inertia that damping and
-    unbounded drives add over this substep.
+    Returns the (r, 7) rows, their (r, 3) unknowns, the (n,) constant forces, the (n,) inertia that damping and
+    unbounded drives add over this substep, and the row of each degree of freedom's dry friction, if it has any.
     """
     rows, unknowns = np.zeros((6 * len(settings) + 1, 7)), np.zeros((6 * len(settings) + 1, 3), np.int64)
     pushes, resistance, count = np.zeros(tree.size), np.zeros(tree.size), np.int64(0)
+    friction_rows = np.zeros(len(settings), np.int64)
     for link in range(len(tree.order)):
         kind, first, q = tree.kinds[link], tree.spans[link, 0], positions[link]
         if kind in (FIXED, ROOT):
@@ -115,16 +117,18 @@ def joint_rows(
             law, rate = settings[first - 6 + d], ratio * velocities[lead + d]
             slope = (1.0 if d == 0 else 0.0, 1.0 if d == 1 else 0.0, 1.0 if d == 2 else 0.0)
             drive, damping = law[KP] + law[KV] / dt, law[DAMPING] / dt
-            # The share of the whole mass keeps a light link firm when the robot's weight bears on it.
-            own = (matrix[lead + d, lead + d] + 1e-3 * matrix[0, 0] * scales[lead + d] ** 2) / dt**2
+            own = HARDNESS * matrix[lead + d, lead + d] / dt**2
             push = min(max(law[PUSH], -law[EFFORT]), law[EFFORT])
-            hardness = max(hardness, HARDNESS * (own + abs(push) + (drive if law[EFFORT] == np.inf else 0.0)))
-            hardness = max(hardness, HARDNESS * min(drive, law[EFFORT]))
             force = law[KP] * errors[d] + law[KV] * (law[VELOCITY] - rate)
+            pressing = min(abs(force + law[KV] * rate), law[EFFORT]) + abs(push)
+            hardness = max(hardness, own + law[STOP] + pressing / GIVE)
             count = _add_row(rows, count, slope, force, drive, -law[EFFORT], law[EFFORT])
             count = _add_row(rows, count, slope, -law[DAMPING] * rate, damping, -np.inf, np.inf)
-            sticking = HARDNESS * own
-            count = _add_row(rows, count, slope, -sticking * dt * rate, sticking, -law[FRICTION], law[FRICTION])
+            # Dry friction is a spring from where the joint stuck, so that it does not creep.
+            sticking, friction_rows[first - 6 + d] = own + law[FRICTION] / GIVE, count
+            count = _add_row(
+                rows, count, slope, law[STUCK] - sticking * dt * rate, sticking, -law[FRICTION], law[FRICTION]
+            )
             pushes[lead + d] += ratio * push
             resistance[lead + d] += (ratio * dt) ** 2 * (damping + (drive if law[EFFORT] == np.inf else 0.0))
         for side in range(3):
@@ -135,7 +139,7 @@ def joint_rows(
             for d in range(3):
                 unknowns[row, d] = lead - tree.held + (d if kind == BALL else 0)
                 rows[row, d] *= ratio / scales[lead]
-    return rows[:count], unknowns[:count], pushes, resistance
+    return rows[:count], unknowns[:count], pushes, resistance, friction_rows
 
 
 @kernel
@@ -157,6 +161,24 @@ def energy(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, 
         for d in range(3):
             gradient[unknowns[r, d]] -= force * rows[r, d]
     return total
+
+
+@kernel
+def row_forces(rows: Array, unknowns: Array, x: Array) -> Array:
+    forces = np.zeros(len(rows))
+    for r in range(len(rows)):
+        forces[r] = min(max(_free_force(rows[r], unknowns[r], x), rows[r, LEAST]), rows[r, MOST])
+    return forces
+
+
+@kernel
+def mark_elastic(rows: Array, unknowns: Array, x: Array, elastic: Array) -> bool:
+    """Mark the rows whose force is within its bounds, and say whether any mark has changed."""
+    changed = False
+    for r in range(len(rows)):
+        within = rows[r, LEAST] < _free_force(rows[r], unknowns[r], x) < rows[r, MOST]
+        changed, elastic[r] = changed or within != elastic[r], within
+    return changed
 
 
 @kernel
@@ -182,16 +204,15 @@ def _slope(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, 
 
 
 @kernel
-def minimise(matrix: Array, loads: Array, rows: Array, unknowns: Array, tolerance: float) -> tuple[Array, Array]:
-    """The x of least `energy`, and the Hessian's factor there.
+def minimise(matrix: Array, loads: Array, rows: Array, unknowns: Array, tolerance: float) -> Array:
+    """The x of least `energy`.
 
     The energy is piecewise quadratic, so Newton's method with an exact line search ends once it has the right piece.
     """
     x, step = np.zeros(len(loads)), np.zeros(len(loads))
-    lower = factor_hessian(matrix, rows, unknowns, x)
     for _ in range(20 + 2 * len(rows)):
         energy(matrix, loads, rows, unknowns, x, step)
-        solve(lower, np.int64(0), step, step)
+        solve(factor_hessian(matrix, rows, unknowns, x), np.int64(0), step, step)
         longest = 0.0
         for i in range(len(x)):
             longest = max(longest, abs(step[i]))
@@ -208,5 +229,4 @@ def minimise(matrix: Array, loads: Array, rows: Array, unknowns: Array, toleranc
             x[i] -= long * step[i]
         if not longest > tolerance or len(rows) == 0:
             break
-        lower = factor_hessian(matrix, rows, unknowns, x)
-    return x, lower
+    return x

@@ -193,7 +193,7 @@ class Linkage(ImplicitBody):
         return self._motion.begin(substep, world, pull, touching=bool(self.contact_force.any()))
 
     def end_step(self) -> None:
-        self._motion.end_step()
+        self._motion.end_step(prescribed=bool(self._model.tree.held) or not self.active)
 
     def state(self) -> State:
         return {"contact_force": self.contact_force.copy()} | nest("motion", self._motion.state())

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..checks import Array
+from ..fields import ForceField
 from ..protocol import State, Substep, nest, unnest
 from . import dense, dynamics, joint_laws
 from .configuration import Configuration, Points
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 LONGEST_SUBSTEP, SHORTEST_SUBSTEP = 5e-3, 2.5e-4  # s
 TURN_PER_SUBSTEP = 0.25  # rad
 SAG_PER_SUBSTEP = 0.02  # g·dt², as a share of the size
-ACCELERATION_TOLERANCE = 1e-2  # m/s²
+SPEED_TOLERANCE = 2e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
 GRIP_FREQUENCY = 30.0  # rad/s
 
 
@@ -91,9 +92,10 @@ class Motion:
     def _kicked(self, substep: Substep, world: "World", pull: Array) -> Array:
         now, velocities = self.now, self.velocities.copy()
         velocities[:ROOT_DOFS] += self.root_rate
-        moving = now.point_velocities(self.lumps, velocities)
-        fields = world.field_acceleration(now.locate(self.lumps), moving, substep.time, dt=substep.dt)
-        forces = now.point_forces(self.lumps, self.lump_masses[:, None] * (pull if fields is None else pull + fields))
+        if world.things(ForceField):
+            places, moving = now.locate(self.lumps), now.point_velocities(self.lumps, velocities)
+            pull = pull + world.field_acceleration(places, moving, substep.time, dt=substep.dt)
+        forces = now.point_forces(self.lumps, self.lump_masses[:, None] * pull)
         if self._load_gravity:
             forces += now.point_forces(self._load_centres, self._load[:, :1] * (self._load_gravity * world.gravity))
         impulses = substep.dt * forces
@@ -110,7 +112,7 @@ class Motion:
         ahead, coasting = self.now.coast(self._kicked(substep, world, pull), dt)
         slack = joint_laws.relax_limits(tree, self.now.positions, model.bounds, self.slack, model.size, dt)
         settings = self.drives.settings(self.reflected_inertias, substep.end, world.dt)
-        rows, row_unknowns, loads, resistance = joint_laws.joint_rows(
+        rows, row_unknowns, loads, resistance, friction_rows = joint_laws.joint_rows(
             tree, ahead.positions, coasting, ahead.matrix, settings, model.bounds, slack, model.scales, dt
         )
         matrix, loads = ahead.matrix / dt**2, loads + self._owed / dt
@@ -126,6 +128,8 @@ class Motion:
             self.velocities = arrived.inherit(ahead, velocities, velocities)
             self.slack, self._resistance, self._owed = slack, resistance, np.zeros(tree.size)
             self._contact, self.root_rate = np.concatenate([np.zeros(tree.held), contact]), np.zeros(ROOT_DOFS)
+            if len(rubbing := self.drives.rubbing):
+                self.drives.stuck[rubbing] = joint_laws.row_forces(rows, row_unknowns, unknowns)[friction_rows[rubbing]]
             self._arrive(arrived)
 
         return LinkageProblem(
@@ -135,7 +139,7 @@ class Motion:
             row_unknowns=row_unknowns,
             chords=ahead.locate(self.carriers) - self.now.locate(self.carriers),
             jacobian=ahead.jacobian(self.carriers)[:, free] / scales,
-            tolerance=ACCELERATION_TOLERANCE * dt**2,
+            tolerance=SPEED_TOLERANCE * model.size**0.5 * dt,
             finish=finish,
         ).start(self._contact[free] * touching)
 
@@ -146,7 +150,7 @@ class Motion:
         stiffness, damping = mass * GRIP_FREQUENCY**2, 2 * mass * GRIP_FREQUENCY
         force = stiffness * (self.grip[4:] - ahead.locate(point)[0]) - damping * dense.times(jacobian, velocities)
         matrix += (stiffness + damping / dt) * np.einsum("di,dj->ij", jacobian, jacobian)
-        dense.add_transposed(jacobian, force, loads)
+        dense.add_transposed(jacobian, force[None], loads)
 
     def wait(self, substep: Substep, world: "World") -> LinkageProblem:
         """A substep with no unknowns, in which the links go as one toward the destination, if there is any."""
@@ -168,7 +172,9 @@ class Motion:
         )
         return problem.start(np.zeros(0))
 
-    def end_step(self) -> None:
+    def end_step(self, *, prescribed: bool) -> None:
+        if prescribed and len(self.destination):  # A step of no length has no substeps to get there in.
+            self.put(self.model.with_root(self.now.positions, self.destination))
         self.drives.end_step()
         self.destination = np.zeros((0, 4))
 

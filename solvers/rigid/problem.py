@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..checks import Array
 from ..implicit.body import Problem
 from . import dense, joint_laws
@@ -26,23 +28,34 @@ class LinkageProblem(Problem):
 
     def start(self, expected_contact: Array) -> "LinkageProblem":
         """Guess the exact answer under these (m,) contact forces."""
-        laws = self.rows, self.row_unknowns
-        self.guess, self._factor = joint_laws.minimise(
-            self.matrix, self.loads + expected_contact, *laws, self.tolerance
-        )
+        self._laws = self.rows, self.row_unknowns
+        self.guess = joint_laws.minimise(self.matrix, self.loads + expected_contact, *self._laws, self.tolerance)
+        self._evaluated, self._elastic = self.guess, np.zeros(len(self.rows), bool)
+        self._factor: Array | None = None
         return self
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        return joint_laws.energy(self.matrix, self.loads, self.rows, self.row_unknowns, unknowns, gradient)
+        self._evaluated = unknowns
+        return joint_laws.energy(self.matrix, self.loads, *self._laws, unknowns, gradient)
 
     def precondition(self, gradient: Array, out: Array) -> None:
+        """The exact inverse Hessian at the last evaluation, which changes as limits and efforts are reached."""
+        changed = len(self.rows) and joint_laws.mark_elastic(*self._laws, self._evaluated, self._elastic)
+        if changed or self._factor is None:
+            self._factor = joint_laws.factor_hessian(self.matrix, *self._laws, self._evaluated)
         dense.solve(self._factor, 0, gradient, out)
 
     def displace(self, unknowns: Array, out: Array) -> None:
-        out[:] = self.chords + dense.times(self.jacobian, unknowns).reshape(-1, 3)
+        dense.affine(self.chords, self.jacobian, unknowns, out)
 
     def pull_back(self, carrier_gradient: Array, gradient: Array) -> None:
-        dense.add_transposed(self.jacobian, carrier_gradient.reshape(-1), gradient)
+        dense.add_transposed(self.jacobian, carrier_gradient, gradient)
+
+    def respond(self, forces: Array, out: Array) -> None:
+        change = np.zeros(len(self.loads))
+        self.pull_back(forces, change)
+        self.precondition(change, change)
+        dense.affine(np.zeros(out.shape), self.jacobian, change, out)
 
     def held(self, carrier_count: int) -> Array:
         return ~self.jacobian.reshape(carrier_count, 3 * len(self.loads)).any(axis=1)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,12 @@ from .description import Joint, Link, rigid_pose
 from .drives import BY_FORCE, BY_POSITION, BY_VELOCITY
 from .linkage import Linkage
 from .model import ROOT_DOFS, Model
+
+if TYPE_CHECKING:
+    from ..hybrid.building import Grow
+    from ..hybrid.skeleton import Skeletonize
+    from ..hybrid.skin import Associate, Skin
+    from ..materials import Elastic
 
 Names = Sequence[str] | str | None
 
@@ -33,6 +40,7 @@ class Robot(Linkage):
 
     gravity_compensation = Checked(partial(checks.number, least=0))
     notices: list[str]
+    _skin: "Skin | None" = None
 
     def __init__(
         self,
@@ -81,6 +89,64 @@ class Robot(Linkage):
         robot.notices[:0] = urdf.notices
         return robot
 
+    @classmethod
+    def from_mesh(
+        cls,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        material: "Elastic",
+        *,
+        skeletonize: "Skeletonize | None" = None,
+        associate: "Associate | None" = None,
+        joint_kind: str = "revolute",
+        bone_length: float | None = None,
+        spacing: float | None = None,
+        grip: float | None = None,
+        fixed: bool = False,
+        friction: float = 0.5,
+    ) -> "Robot":
+        """The mesh's skeleton, with the rest of the mesh as its `skin`. `joint_kind` is "revolute" or "ball"."""
+        from ..hybrid import building
+
+        skeleton = building.skeleton_for(vertices, triangles, material, bone_length, skeletonize)
+        links, joints = building.linkage_of(skeleton, joint_kind, material.density)
+        robot = cls(links, joints, position=skeleton.points[0], fixed=fixed, friction=friction)
+        building.fill_skin(robot, vertices, triangles, material, associate=associate, spacing=spacing, grip=grip)
+        return robot
+
+    def grow_skin(
+        self,
+        material: "Elastic",
+        thickness: float,
+        *,
+        grow: "Grow | None" = None,
+        associate: "Associate | None" = None,
+        spacing: float | None = None,
+        grip: float | None = None,
+    ) -> "Skin":
+        """Flesh round the links' shapes, as they stand now. Adding the robot to a world after this adds both."""
+        from ..hybrid import building
+
+        return building.grow_skin(self, material, thickness, grow=grow, associate=associate, spacing=spacing, grip=grip)
+
+    @property
+    def skin(self) -> "Skin | None":
+        return self._skin
+
+    def wear(self, skin: "Skin") -> None:
+        """Called by `Skin.bind`. From then on, poses and velocities that are assigned take the flesh along."""
+        if skin is not self._skin:
+            self._skin = skin
+            self.add_companion(skin)
+
+    def _place_skin(self) -> None:
+        if self._skin is not None:
+            self._skin.take_link_poses()
+
+    def _launch_skin(self) -> None:
+        if self._skin is not None:
+            self._skin.take_link_velocities()
+
     @property
     def fixed(self) -> bool:
         return bool(self._model.tree.held)
@@ -109,6 +175,7 @@ class Robot(Linkage):
         values = self._values(positions, None, "joint positions")[1]
         self._motion.put(self._model.positions(self.base_pose, values))
         self._motion.slack = np.full_like(self._motion.slack, np.inf)
+        self._place_skin()
 
     @property
     def joint_velocities(self) -> Array:
@@ -118,6 +185,7 @@ class Robot(Linkage):
     def joint_velocities(self, velocities: ArrayLike) -> None:
         values = self._values(velocities, None, "joint velocities")[1]
         self._motion.velocities[ROOT_DOFS:] = values[self._model.independent]
+        self._launch_skin()
 
     @property
     def joint_damping(self) -> Array:
@@ -149,6 +217,7 @@ class Robot(Linkage):
     def base_pose(self, pose: ArrayLike) -> None:
         pose = rigid_pose(pose, f"{self.name}'s base_pose")
         self._motion.put(self._model.with_root(self._motion.now.positions, pose))
+        self._place_skin()
 
     def move_base_to(self, pose: ArrayLike) -> None:
         """Have a fixed base, or a robot that is not active, travel to `pose` during the next step."""
@@ -164,6 +233,7 @@ class Robot(Linkage):
     @base_velocity.setter
     def base_velocity(self, velocity: ArrayLike) -> None:
         self._motion.velocities[:3] = checks.vector(velocity, f"{self.name}'s base_velocity")
+        self._launch_skin()
 
     @property
     def base_angular_velocity(self) -> Array:
@@ -173,6 +243,7 @@ class Robot(Linkage):
     @base_angular_velocity.setter
     def base_angular_velocity(self, velocity: ArrayLike) -> None:
         self._motion.velocities[3:ROOT_DOFS] = checks.vector(velocity, f"{self.name}'s base_angular_velocity")
+        self._launch_skin()
 
     def control_dofs_position(self, positions: ArrayLike, *, joints: Names = None, ramp: bool = False) -> None:
         """Drive with kp (target - position) - kv velocity, from now on.

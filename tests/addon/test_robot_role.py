@@ -219,3 +219,26 @@ def test_faulty_joints_are_named_with_the_scene_unchanged(armature, census, join
 def test_one_mesh_alone_is_no_robot(add):
     with pytest.raises(pliant.PliantError, match="has no joints"):
         pliant.add_robot(add("cube"))
+
+
+def test_the_car_example_is_driven_by_four_wheels_that_share_a_mesh():
+    objects = pliant.add_example("car").objects
+    wheels = [obj for obj in objects if obj.name.endswith("Wheel")]
+    assert (len(wheels), len({wheel.data for wheel in wheels})) == (4, 1)
+    with pliant.simulate() as sim:
+        sim.step(23)
+        car = sim["Car"]
+        spins = [speed for name, speed in zip(car.joint_names, car.joint_velocities, strict=True) if "Wheel" in name]
+        assert car.momentum[0] / car.mass == pytest.approx(0.36 * np.mean(spins), rel=0.05)
+    assert objects["Car"].matrix_world.translation.x > -4.8
+
+
+def test_the_ragdoll_example_falls_down_its_steps_in_one_piece(shown):
+    objects = pliant.add_example("ragdoll").objects
+    with pliant.simulate() as sim:
+        sim.step(36)
+        doll = sim["Ragdoll"]
+        positions = dict(zip(doll.dof_names, doll.joint_positions, strict=True))
+        for joint in doll.joints:
+            assert joint.kind != "revolute" or joint.lower - 0.01 < positions[joint.name] < joint.upper + 0.01
+    assert -2e-3 < shown(objects["Head"])[:, 2].min() < 0.2

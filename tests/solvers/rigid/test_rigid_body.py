@@ -105,7 +105,7 @@ def test_it_is_dragged_by_the_grabbed_point_and_let_go(run):
         body.drag_to((0, 0, 0))
 
 
-def test_while_it_is_not_active_it_goes_only_where_it_is_sent(run):
+def test_while_it_is_not_active_it_goes_where_it_is_sent_and_then_keeps_that_speed(run):
     body, pose = brick(), np.eye(4)
     body.active, body.velocity = False, (1, 0, 0)
     world = run(body, seconds=0.05, substeps=3)
@@ -115,9 +115,12 @@ def test_while_it_is_not_active_it_goes_only_where_it_is_sent(run):
     body.move_to(pose)
     world.step()
     assert np.allclose(body.pose, pose)
+    pose[1, 3] = 0.02
+    body.move_to(pose)
+    world.step()
     body.active = True
     world.step()
-    assert body.velocity == pytest.approx([1, 0, -0.0981])
+    assert body.velocity == pytest.approx([1, 2, -0.0981])
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,8 @@ def test_a_driven_arm_pushes_a_box_along_the_floor(chain, run):
     arm.control_dofs_velocity([1])
     run(arm, crate, floor(), seconds=0.5, **FRAME)
     assert arm.joint_positions[0] == pytest.approx(0.5, abs=0.01)
-    assert crate.centre_of_mass[1] > 0.27
+    ahead = (crate.surface()[0] @ arm.link_pose("link1")[:3, 1]).min()
+    assert ahead == pytest.approx(0.025, abs=1e-3)
 
 
 @pytest.mark.parametrize("self_collision", [False, True])
@@ -106,3 +107,17 @@ def test_a_floating_chain_lands_and_lies_still(chain, run):
     run(robot, floor(), seconds=2, **FRAME)
     assert lowest(robot) == pytest.approx(0, abs=3e-3)
     assert robot.kinetic_energy < 1e-3
+
+
+def test_limits_efforts_and_dry_friction_hold_up_under_an_impact(chain, run):
+    joints = [
+        {"lower": -0.2, "upper": 0.2, "friction": 0.3, "effort": 1, "axis": (0, k % 2, 1 - k % 2)} for k in range(8)
+    ]
+    robot = chain({"kind": "fixed"}, *joints, fixed=False, position=(0, 0, 4.6), rotation=(0.3, 1.3, 0))
+    robot.control_dofs_position(0)
+    world = run(robot, floor(1.0), seconds=0, **FRAME)
+    for _ in range(30):
+        world.step()
+        assert np.abs(robot.joint_positions).max() < 0.21
+        assert lowest(robot) > -5e-3
+    assert not world.notices
