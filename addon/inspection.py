@@ -29,6 +29,8 @@ def problems(scene: Any) -> list[Problem]:
 def _of_object(obj: Any, role: type[Role], scene: Any) -> Iterator[Problem]:
     if obj.mode == "EDIT":
         yield Problem(f'"{obj.name}" is in Edit Mode. Switch to Object Mode.')
+    if role.takes_results and obj.library is not None:
+        yield Problem(f'"{obj.name}" is linked from another file, so it cannot take a bake. Make a library override.')
     if role.takes_results and _has_zero_scale(obj):
         yield Problem(f'"{obj.name}" has zero scale, so it encloses no volume. Scale it up on all three axes.')
     yield from role.check(obj, scene)

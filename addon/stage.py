@@ -162,6 +162,8 @@ class Stage:
                     copy.matrix_basis = obj.matrix_basis
                 for key in _keys_in_use(obj):
                     settings.copy(getattr(obj.pliant, key), getattr(copy.pliant, key))
+                if role := registry.role_of(obj):
+                    role.follow(obj, copy)
                 if obj.field and copy.field:
                     settings.copy(obj.field, copy.field)
 
@@ -188,6 +190,7 @@ def _bare_copy(home: Any) -> Any:
     scene.name, scene[stack.MARK] = ".Pliant stage", STAND_IN
     scene.use_fake_user = False
     scene.camera = scene.background_set = None
+    scene.render.frame_map_old = scene.render.frame_map_new  # Time Stretching acts on playback, so not here as well.
     scene.timeline_markers.clear()
     scene.sequence_editor_clear()
     for members in (scene.collection.children, scene.collection.objects):

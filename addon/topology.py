@@ -26,8 +26,8 @@ class SteadyTopology(Feature):
                 if self._count(target) != count:
                     names = " or ".join(f'"{name}"' for name in _suspects(target.get()))
                     raise PliantError(
-                        f'"{target.name}" goes from {count} vertices to {self._count(target)} at frame {frame}, because '
-                        f"of its modifier {names}. Apply that, or move it above the modifiers that deform."
+                        f'"{target.name}" goes from {count} vertices to {self._count(target)} at frame {frame}, '
+                        f"because of its modifier {names}. Apply that, or move it above the modifiers that deform."
                     )
             yield
         self.stage.go(self.run.first_frame)

@@ -168,6 +168,28 @@ def test_an_unwritable_cache_is_named(jelly, census, tmp_path):
     assert census() == before
 
 
+def test_a_linked_body_bakes_through_an_override(jelly, shown, tmp_path):
+    save(tmp_path / "library.blend")
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, wanted):
+        wanted.objects = ["Cube"]
+    scene, linked = bpy.context.scene, wanted.objects[0]
+    scene.collection.objects.link(linked)
+    scene.frame_start, scene.frame_end = 1001, 1004
+    with pytest.raises(pliant.PliantError, match="library override"):
+        pliant.bake()
+    linked.override_hierarchy_create(scene, bpy.context.view_layer, do_fully_editable=True)
+    if linked in scene.collection.objects.values():
+        scene.collection.objects.unlink(linked)
+    scene.objects[0].pliant.soft_body.velocity = (24, 0, 0)
+    pliant.bake()
+    save(tmp_path / "shot.blend")
+    bpy.ops.wm.revert_mainfile()
+    cube = bpy.context.scene.objects[0]
+    assert cube.override_library and cube.pliant.soft_body.velocity.x == 24
+    assert shown(cube, 1003)[:, 0].mean() == pytest.approx(2, abs=1e-3)
+
+
 def test_a_duplicate_gets_a_bake_of_its_own(jelly, shown):
     pliant.bake()
     bpy.ops.object.duplicate()

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+import time
+
 import bpy
 import numpy as np
 import pliant
@@ -29,6 +33,21 @@ def test_bake_saves_the_file_and_resumes(jelly, tmp_path):
     assert main(["bake", blend, "--resume"]) == 0
     resumed = playback.folder_of(bpy.context.scene)
     assert (resumed.path, resumed.manifest.frames) == (folder, 8)
+
+
+def test_a_killed_job_leaves_a_file_that_plays(jelly, scene, shown, tmp_path):
+    blend, scene.frame_end = str(tmp_path / "shot.blend"), 100_000
+    bpy.ops.wm.save_as_mainfile(filepath=blend)
+    job = subprocess.Popen([sys.executable, "-c", "from pliant.addon.cli import main; main()", "bake", blend])
+    try:
+        while job.poll() is None and not any(tmp_path.rglob("*_000009.ply")):
+            time.sleep(0.05)
+    finally:
+        job.kill()
+        job.wait()
+    pliant.unregister()
+    bpy.ops.wm.open_mainfile(filepath=blend)
+    assert shown(bpy.data.objects["Cube"], 7)[:, 2].min() == pytest.approx(0.1 - 0.5 * 9.81 * 0.25**2, abs=0.01)
 
 
 def test_faults_are_one_line_and_an_exit_code(tmp_path, capsys):
