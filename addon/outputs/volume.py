@@ -56,6 +56,11 @@ class Volume(Output):
         super().__init__(obj)
         self._gas, self._material = gas, material
         self._cells_to_object = np.linalg.inv(matrix) @ gas.cell_transform
+        # Nodes cannot mirror a volume, so the preview's cells are listed the object's way round.
+        self._along_x = 1 if self._cells_to_object[0, 0] > 0 else -1
+        if self._along_x < 0:
+            self._cells_to_object[:, 3] += (gas.shape[0] - 1) * self._cells_to_object[:, 0]
+            self._cells_to_object[:, 0] *= -1
         self._hidden = False
 
     def write(self, slot: Slot, index: int) -> None:
@@ -71,7 +76,7 @@ class Volume(Output):
         fields = {
             "density": density[crop] * seen,
             "temperature": self._gas.temperature[crop] * seen,
-            "velocity": self._gas.velocities[crop] * (seen[..., None] / slot.scale),
+            "velocity": self._gas.velocities[crop] * seen[..., None] / np.float32(slot.scale),
         }
         grids = []
         for name, values in fields.items():
@@ -90,7 +95,7 @@ class Volume(Output):
         data.filepath = playback.blender_path(slot.frame_path(0, ".vdb"))
         data.is_sequence, data.sequence_mode = True, "EXTEND"
         data.frame_start, data.frame_duration, data.frame_offset = slot.first_frame, slot.frames, -1
-        data.velocity_grid, data.velocity_unit = "velocity", "SECOND"
+        data.velocity_unit = "SECOND"
         data.display.density = 5
         data.materials.append(self._material())
         volume = bpy.data.objects.new(name, data)
@@ -103,7 +108,7 @@ class Volume(Output):
             volume.data.frame_duration = slot.frames
 
     def preview(self, scale: float) -> None:
-        domain, density = self.target.get(), self._gas.density.ravel(order="F")
+        domain, density = self.target.get(), self._gas.density[:: self._along_x].ravel(order="F")
         proxy = graph.preview_proxy(domain)
         if proxy is None:
             proxy = columns.new_proxy()

@@ -23,7 +23,7 @@ def _take_preset(settings: Any, _: Any) -> None:
     if preset in PRESETS:
         for name, value in zip(PROPERTIES, PRESETS[preset], strict=True):
             setattr(settings, name, value)
-        if settings.material is not None and fluid_materials.is_ready(settings.material):
+        if settings.material is None or fluid_materials.is_ready(settings.material):
             fluid_materials.wear(settings, preset)
 
 

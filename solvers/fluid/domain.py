@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from .layout import PAD
 from .projection import Projection
 from .sources import Outflow, Source
 from .threads import Runs
+from .viscosity import Viscosity
 from .walls import Obstacle, Side, Walls
 
 if TYPE_CHECKING:
@@ -170,6 +171,10 @@ class Domain(Body):
     def _blown_up(self) -> PliantError:
         return PliantError(f"{self.name} blew up. Look for extreme forces or speeds, or colliders that crush it.")
 
+    @cached_property
+    def _viscosity(self) -> Viscosity:
+        return Viscosity(self._grid, self._walls, self._projection.ranks)
+
     def _project(self, runs: Runs, flow: Array, dt: float) -> Iterator[None]:
         yield from self._projection.project(runs, flow, dt, self.tolerance)
         solver = self._projection.solver
@@ -177,15 +182,14 @@ class Domain(Body):
         if not math.isfinite(solver.residual):
             raise self._blown_up()
 
-    def _find_pushes(self, world: "World", part: Substep, flow: Array, wet: Callable[[], Array], pushes: Array) -> bool:
-        """Add to `pushes` the changes of velocity from force fields, in the cells `wet()`, and from the hand."""
+    def _find_pushes(self, world: "World", part: Substep, flow: Array, wet: Array, pushes: Array) -> None:
+        """Add to `pushes` the changes of velocity from fields, where the plane `wet` is not zero, and from the hand."""
         grid, faces, changes = self._grid, flow.reshape(len(flow), -1), pushes.reshape(len(pushes), -1)
 
         def velocities(cells: Array) -> Array:
             return np.column_stack([faces[k, cells] + faces[k, cells + grid.strides[k]] for k in range(3)]) / 2
 
-        has_fields = bool(world.things(ForceField))
-        if has_fields and len(cells := wet()):
+        if world.things(ForceField) and len(cells := np.flatnonzero(wet)):
             points, moving = grid.to_world(grid.centres(cells)), velocities(cells) @ grid.rotation.T
             accelerations = world.field_acceleration(points, moving, part.time, dt=part.dt)
             if accelerations is not None:
@@ -193,7 +197,6 @@ class Domain(Body):
         if self._hand.holding:
             cells, shares = self._hand.grip(part.end, part.dt)
             changes[:3, cells] += (self._hand.velocity(world.dt) - velocities(cells)).T * shares
-        return has_fields or self._hand.holding
 
     @abstractmethod
     def _longest_part(self, gravity: Array) -> float: ...

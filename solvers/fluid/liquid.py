@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from .. import checks
 from ..checks import Array, Checked
 from ..errors import PliantError
+from ..fields import ForceField
+from ..geometry.surfacing import surface_particles
 from ..protocol import State, Substep, nest, unnest
 from . import estimate, seeding, viscosity
 from .domain import Domain, DomainSolver
@@ -19,7 +21,6 @@ from .fractions import ESTIMATE
 from .grid import Grid, as_floats
 from .layout import PAD
 from .liquid_grid import LiquidGrid
-from .liquid_surface import liquid_surface
 from .particles import Particles
 from .sources import Inflow, Outflow, checked_region, optional_vector
 from .tension import pull_surface
@@ -120,8 +121,8 @@ class Liquid(Domain):
     def particles(self, dtype: type = np.float32) -> tuple[Array, Array]:
         """The positions and the velocities, in single precision unless told otherwise."""
         grid, export = self._grid, self._particles.export
-        positions = export(0, (grid.rotation * grid.spacing).T, grid.to_world(np.zeros(3)), dtype)
-        return positions, export(1, grid.rotation.T, np.zeros(3), dtype)
+        positions = export(0, (grid.rotation * grid.spacing).T, dtype, origin=grid.to_world(np.zeros(3)))
+        return positions, export(1, grid.rotation.T, dtype, origin=np.zeros(3))
 
     @property
     def pressure(self) -> Array:
@@ -149,7 +150,12 @@ class Liquid(Domain):
 
     def moving_surface(self, *, smoothing: float = 1.0) -> tuple[Array, Array, Array]:
         """The closed surface's vertices and triangles, and the vertices' velocities."""
-        return liquid_surface(self._grid, self._particles, checks.non_negative(smoothing, f"{self.name}'s smoothing"))
+        grid, export = self._grid, partial(self._particles.export, origin=np.zeros(3), by_birth=False)
+        # It is made in cells, where the box is upright.
+        points, velocities = export(0, np.eye(3), np.float64), export(1, grid.rotation.T, np.float32)
+        bounds = np.full(3, PAD), np.add(self.shape, PAD)
+        vertices, triangles, velocities = surface_particles(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
+        return grid.to_world(vertices), triangles, velocities
 
     def fill(
         self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike = (0, 0, 0), name: str = "The liquid"
@@ -203,40 +209,40 @@ class Liquid(Domain):
         number, flip = kinematic * dt / self._grid.cell**2, self.flip_blend * (self._transfer == "flip")
         stick = viscosity.stickiness(kinematic, self._speed, self._grid.cell)
 
-        yield from grids.load(particles, is_quadratic)
+        is_pushed = self._hand.holding or bool(world.things(ForceField))
+        yield from grids.load(particles, is_quadratic=is_quadratic, keeps_before=flip > 0, is_pushed=is_pushed)
         runs, flow = grids.runs, grids.flow
-        if flip:
-            grids.copy_flow(grids.before)
         add_uniform(runs.starts, flow, as_floats(gravity * dt))
-        if self._find_pushes(world, part, flow, lambda: np.flatnonzero(grids.volumes[ESTIMATE]), grids.pushes):
+        if is_pushed:
+            self._find_pushes(world, part, flow, grids.volumes[ESTIMATE], grids.pushes)
             add_centred(runs.starts, flow, grids.pushes)
         self._projection.prepare(runs, flow)
-        if number > _THICK:
-            yield from self._apply_pressure(dt, self.surface_tension)
+        if is_thick := number > _THICK:
+            yield from self._apply_pressure(dt, self.surface_tension, is_thick)
         if number > viscosity.NEGLIGIBLE:
-            yield from self._viscosity.diffuse(runs, flow, number, _BULK_VISCOSITY * (number > _THICK))
-        yield from self._apply_pressure(dt, self.surface_tension * (number <= _THICK))
+            grids.copy_flow(grids.drift)
+            yield from self._viscosity.diffuse(runs, flow, number, _BULK_VISCOSITY * is_thick)
+            grids.extend_change(grids.drift, binds_skin=False)
+        for inflow in self._enabled(Inflow):
+            inflow.drive(flow, part.start)
+        yield from self._apply_pressure(dt, 0.0 if is_thick else self.surface_tension, is_thick)
         self._walls.constrain(flow, stick)
         if self.volume_control:
             yield from self._projection.spread(runs, flow, grids.volumes, self.volume_control / dt, grids.drift)
         else:
             grids.copy_flow(grids.drift)
-        spray = 0.0 if number > _THICK else _SPRAY
+        spray = 0.0 if is_thick else _SPRAY
         yield from grids.unload(particles, dt, gravity * dt, flip=flip, spray=spray, is_quadratic=is_quadratic)
         self._remove_liquid(part)
 
-    @cached_property
-    def _viscosity(self) -> viscosity.Viscosity:
-        return viscosity.Viscosity(self._grid, self._walls)
-
-    def _apply_pressure(self, dt: float, tension: float) -> Iterator[None]:
+    def _apply_pressure(self, dt: float, tension: float, is_thick: bool) -> Iterator[None]:
         grid, grids = self._grid, self._grids
         grids.copy_flow(grids.drift)
         if tension:
             scale = tension * dt / (self.density * grid.cell**2)
             pull_surface(grids.runs.starts, grids.flow, self._walls.faces, grid.aspect, grids.tension_work, scale)
         yield from self._project(grids.runs, grids.flow, dt)
-        grids.extend_change(grids.drift)
+        grids.extend_change(grids.drift, binds_skin=not is_thick)
 
     def _add_liquid(self, part: Substep) -> None:
         particles, grid = self._particles, self._grid

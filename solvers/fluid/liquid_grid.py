@@ -29,11 +29,12 @@ class LiquidGrid:
     def __init__(self, grid: Grid, walls: Walls, ranks: Array) -> None:
         self._grid, self._walls, self._ranks = grid, walls, ranks
         self.flow, self.before, self.drift, self.pushes = grid.field(4), grid.field(4), grid.field(4), grid.field(3)
-        self.volumes = grid.field(3)
+        self.volumes, self._solved = grid.field(3), grid.field(3)
         self.runs = Runs(np.zeros(0, np.int64), grid.shape)
         self._sums = _aligned_zeros(16 * self.flow[0].size)
         self._room = grid.field(4)
         self._revision = -1
+        self._extras: list[Array] = []
 
     @cached_property
     def tension_work(self) -> Array:
@@ -51,14 +52,18 @@ class LiquidGrid:
         measure_room(walls.band[self._room[1].ravel()[walls.band] > 0], walls.planes, walls.covered, self._room)
         self._revision = walls.revision
 
-    def load(self, particles: Particles, is_quadratic: bool) -> Iterator[None]:
-        """Take the velocities and the fluid fractions from the particles."""
+    def load(self, particles: Particles, *, is_quadratic: bool, keeps_before: bool, is_pushed: bool) -> Iterator[None]:
+        """Take the velocities and the fluid fractions from the particles.
+
+        `before` and `pushes` cost neither time nor memory unless `keeps_before` or `is_pushed` says they are used.
+        """
         walls, flow = self._walls, self.flow
         if self._revision != walls.revision:
             self._measure_room()
         flow.fill(0)
-        for field in (self.before, self.drift, self.pushes, self.volumes, self._ranks):
+        for field in (self.drift, self.volumes, self._ranks, self._solved, *self._extras):
             clear(self.runs.starts, field, 0, 3)
+        self._extras = [self.before] * keeps_before + [self.pushes] * is_pushed
         order, colours, self.runs = particles.sort()
         yield
         for edges in colours:
@@ -70,6 +75,8 @@ class LiquidGrid:
         fractions.estimate(self.runs.starts, self._room, self.volumes)
         fractions.fill_holes(self.runs.starts, walls.faces, self.volumes, flow)
         self.extend(flow, 3)
+        if keeps_before:
+            self.copy_flow(self.before)
 
     def extend(self, field: Array, layers: int) -> None:
         """Spread a field from the ranked faces into the rest."""
@@ -79,11 +86,18 @@ class LiquidGrid:
     def copy_flow(self, target: Array) -> None:
         combine(self.runs.starts, target, self.flow, self.flow, 0.0)
 
-    def extend_change(self, start: Array) -> None:
-        """Spread the flow's change since `start` from the ranked faces into the air, which keeps its own velocity."""
-        combine(self.runs.starts, self.flow, self.flow, start, -1.0)
-        self.extend(self.flow, 2)
-        combine(self.runs.starts, self.flow, self.flow, start, 1.0)
+    def extend_change(self, start: Array, *, binds_skin: bool) -> None:
+        """Spread the flow's change since `start` from the ranked faces into the air, which keeps its own velocity.
+
+        With `binds_skin`, the first layer of air takes the liquid's velocity instead, so the surface does not fray.
+        """
+        runs, flow = self.runs.starts, self.flow
+        combine(runs, self._solved, self._ranks, self._ranks, 0.0)
+        combine(runs, flow, flow, start, -1.0)
+        self.extend(flow, 2)
+        combine(runs, flow, flow, start, 1.0)
+        if binds_skin:
+            self.runs.apply(extrapolate, flow, self._solved, SOLVED - 1)
 
     def unload(
         self, particles: Particles, dt: float, fall: Array, *, flip: float, spray: float, is_quadratic: bool

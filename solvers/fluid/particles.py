@@ -10,7 +10,7 @@ from ..limits import MAX_PARTICLES, refuse_past
 from ..protocol import State
 from . import particle_kernels as kernels
 from .grid import Grid, as_floats
-from .layout import LANES
+from .layout import LANES, PAD
 from .particle_kernels import TILE
 from .threads import Runs
 
@@ -83,12 +83,13 @@ class Particles:
     def peak_speed(self, least_fraction: float) -> float:
         return float(kernels.peak_speed(self.data, len(self), least_fraction))
 
-    def export(self, plane: int, matrix: Array, origin: Array, dtype: type) -> Array:
-        """(n, 3) in order of birth: a plane's rows times `matrix`, plus `origin`."""
+    def export(self, plane: int, matrix: Array, dtype: type, *, origin: Array, by_birth: bool = True) -> Array:
+        """(n, 3), in order of birth or as they are stored: a plane's rows times `matrix`, plus `origin`."""
         result: Array = np.empty((len(self), 3), dtype)
         affine = np.zeros((4, 4))
         affine[:3, :3], affine[3, :3] = matrix, origin
-        kernels.export(self.data, plane, self.ranks, affine, result)
+        ranks = self.ranks if by_birth else np.arange(len(self), dtype=np.int32)
+        kernels.export(self.data, plane, ranks, affine, result)
         return result
 
     def sort(self) -> tuple[Array, list[Array], Runs]:
@@ -117,21 +118,20 @@ class Particles:
         return Runs(np.flatnonzero(active) * LANES, self._grid.shape)
 
     def state(self) -> State:
-        planes = len(self.data) if self.data[2:].any() else 2
-        return {
-            "data": self.data[:planes, : len(self)].copy(),
-            "ranks": self.ranks.copy(),
-            "sorts": np.array(self._sorts),
-        }
+        """Planes of zeros, as at the start, are left out: at 256³ each is 400 MB."""
+        used = self.data[:, : len(self)]
+        state = {f"plane {k}": plane[:, :3].copy() for k, plane in enumerate(used) if not k or plane[:, :3].any()}
+        return state | {"fractions": used[1, :, 3].copy(), "ranks": self.ranks.copy(), "sorts": np.array(self._sorts)}
 
     def restore(self, state: State, name: str) -> None:
-        data, ranks = state["data"], state["ranks"]
-        cells = np.array(self._grid.shape[::-1])
+        positions, ranks = state["plane 0"], state["ranks"]
         is_order = np.array_equal(np.bincount(ranks, minlength=len(ranks)), np.ones(len(ranks)))
-        if not (is_order and (data[0, :, :3] >= 3).all() and (data[0, :, :3] <= cells - 3).all()):
+        if not (is_order and (positions >= PAD - 1).all() and (positions <= np.add(self._grid.counts, PAD + 1)).all()):
             raise ValueError("The particles do not fit the grid.")
         self.ranks = self.ranks[:0]
         self.reserve(len(ranks), name)
-        self.data[len(data) :] = 0
-        self.data[: len(data), : len(ranks)] = data
+        self.data.fill(0)
+        for k, plane in enumerate(self.data):
+            plane[: len(ranks), :3] = state.get(f"plane {k}", 0)
+        self.data[1, : len(ranks), 3] = state["fractions"]
         self.ranks, self._sorts = ranks.astype(np.int32), int(state["sorts"])

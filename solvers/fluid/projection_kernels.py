@@ -13,14 +13,14 @@ from .lanes import clamp, convert, run_at, strides, zeros
 from .layout import FRACTION, SOLVED, SURFACE, WALL_VELOCITY
 from .multigrid_kernels import ANCHOR, INVERSE, RESIDUAL, SOLUTION
 
-_STEEPEST = 50.0
+_STEEPEST = 1e4
 
 
 @inlined
 def surface_gain(first: Any, second: Any) -> Any:
     """For the face between two fractions: 1 within fluid, 0 within air, and else 1 / (distance to the surface)."""
     wetter, drier = maximum(first, second), minimum(first, second)
-    across = minimum((wetter - drier) / maximum(wetter - SURFACE, 1e-6), _STEEPEST)
+    across = minimum((wetter - drier) / maximum(wetter - SURFACE, 1e-9), _STEEPEST)
     return select(wetter > SURFACE, select(drier > SURFACE, 1.0, across), 0.0)
 
 

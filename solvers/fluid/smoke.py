@@ -1,7 +1,7 @@
 """Smoke: density and heat carried by incompressible air (Fedkiw, Stam and Jensen 2001)."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +20,7 @@ from .grid import Grid, as_floats
 from .layout import FRACTION, PAD
 from .multigrid import runs_within
 from .smoke_kernels import CENTRED, DENSITY, TEMPERATURE
-from .sources import SAMPLES_PER_CELL, Emitter, Outflow, Region, optional_vector, per_cell
+from .sources import Emitter, Outflow, optional_vector
 from .threads import Runs
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Smoke(Domain):
         self._gas, self._next_gas, self._pushes = grid.field(2), grid.field(2), grid.field(3)
         self._flow[FRACTION][grid.interior] = self._next_flow[FRACTION][grid.interior] = 1
         self._runs = Runs(runs_within(grid.counts, margin=1), grid.shape)
-        self._revision = -1
+        self._revision, self.tolerance = -1, 1e-4
         self._beside_walls = np.zeros(0, np.int64)
 
     @property
@@ -174,7 +174,7 @@ class Smoke(Domain):
             as_floats(gravity * dt * self.weight),
         )
         kernels.find_forces(runs.starts, self._gas, self._work, by_heat, by_density, self.vorticity * dt, self._pushes)
-        self._find_pushes(world, part, flow, lambda: np.flatnonzero(flow[FRACTION]), self._pushes)
+        self._find_pushes(world, part, flow, flow[FRACTION], self._pushes)
         add_centred(runs.starts, flow, self._pushes)
         yield
         if (number := self.viscosity * dt / grid.cell**2) > viscosity.NEGLIGIBLE:
@@ -182,10 +182,6 @@ class Smoke(Domain):
         yield from self._project(runs, flow, dt)
         kernels.fill_closed_faces(runs.starts, flow, walls.faces, self._gas)
         walls.constrain(flow, stick)
-
-    @cached_property
-    def _viscosity(self) -> viscosity.Viscosity:
-        return viscosity.Viscosity(self._grid, self._walls)
 
     def _meet_walls(self) -> None:
         walls = self._walls
@@ -212,9 +208,11 @@ class Smoke(Domain):
         jobs = [(self._gas, plane, CENTRED, self._next_gas, float(kept[plane])) for plane in (DENSITY, TEMPERATURE)]
         jobs += [(flow, axis, axis, self._next_flow, 1.0) for axis in range(3)]
         for source, plane, stagger, result, share in jobs:
-            arguments = flow, source, plane, stagger, scales, self._limits(stagger), self._work
-            self._runs.apply(kernels.trace_back, *arguments)
-            self._runs.apply(kernels.correct, *arguments, result, sharp, share)
+            arguments = plane, stagger, scales, self._limits(stagger), self._work
+            self._runs.apply(kernels.trace_back, flow, source, *arguments)
+            if sharp:
+                self._runs.apply(kernels.find_error, flow, source, *arguments)
+            self._runs.apply(kernels.correct, flow, result, *arguments, sharp, share)
             yield
         if len(self._beside_walls):
             kernels.trace_beside_walls(
@@ -224,21 +222,14 @@ class Smoke(Domain):
 
     def _apply_sources(self, part: Substep) -> None:
         for emitter in self._enabled(Emitter):
-            cells, shares = _coverage(emitter.region(part.end))
+            cells, shares = emitter.region(part.end).coverage()
             density, temperature = (plane[cells] for plane in self._gas)
             np.maximum(density, shares * emitter.density, out=density)
             heat = shares * emitter.temperature
             np.copyto(temperature, heat, where=np.abs(heat) > np.abs(temperature))
-            if emitter.velocity is not None:
-                for axis, speed in enumerate(emitter.velocity @ self._grid.rotation):
-                    for shift in (0, 1):
-                        moved = tuple(
-                            slice(s.start + shift, s.stop + shift) if 2 - k == axis else s for k, s in enumerate(cells)
-                        )
-                        faces = self._flow[axis][moved]
-                        faces += shares * (speed - faces)
+            emitter.drive(self._flow, part.end)
         for outflow in self._enabled(Outflow):
-            cells, shares = _coverage(outflow.region(part.end))
+            cells, shares = outflow.region(part.end).coverage()
             self._gas[:, *cells] *= 1 - shares
 
     def state(self) -> State:
@@ -251,9 +242,3 @@ class Smoke(Domain):
 
 def _peak(values: Array) -> float:
     return max(float(values.max()), -float(values.min()))
-
-
-def _coverage(region: Region) -> tuple[tuple[slice, ...], Array]:
-    """A region's cells, as an index into a plane, and the share of each that it covers."""
-    cells = tuple(slice(lower, upper) for lower, upper in zip(region.lower[::-1], region.upper[::-1], strict=True))
-    return cells, per_cell(region.inside).T / np.float32(SAMPLES_PER_CELL)

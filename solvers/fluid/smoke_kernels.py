@@ -4,14 +4,14 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import absolute, maximum, minimum, pack, select, splat, sqrt, store
+from ..simd import absolute, any_lane, maximum, minimum, pack, select, splat, sqrt, store
 from .lanes import clamp, convert, corners, peek, poke, run_at, strides, trilinear, zeros
 from .layout import FRACTION, PAD, WALL_VELOCITY
 from .threads import Threaded
 
 CENTRED = -1
 DENSITY, TEMPERATURE = range(2)
-FORWARD, LEAST, MOST = range(3)
+FORWARD, LEAST, MOST, ERROR = range(4)
 FARTHEST = 5
 """No path is traced farther than this many cells along an axis."""
 
@@ -77,7 +77,7 @@ def trace_back(
 
 
 @Threaded
-def correct(
+def find_error(
     first: int,
     last: int,
     runs: Array,
@@ -88,20 +88,49 @@ def correct(
     scales: Array,
     limits: Array,
     work: Array,
+) -> float:
+    """Half of what is lost on the way there and back (Selle et al. 2008). Uniform runs lose nothing."""
+    size = strides(flow)[3]
+    for index in range(first, last):
+        at = runs[index]
+        error = zeros(work)
+        if any_lane(run_at(work, MOST * size + at) > run_at(work, LEAST * size + at)):
+            x, y, z, shortfall, inside = _trace(flow, at, stagger, scales, limits, 1.0)
+            values, place = corners(work, splat(float(FORWARD), x), x, y, z)
+            error = (run_at(source, plane * size + at) - trilinear(values, place)[0]) * 0.5
+            error = select(inside & (shortfall < 0.5), error, 0.0)
+        store(work, ERROR * size + at, error)
+    return 0.0
+
+
+@Threaded
+def correct(
+    first: int,
+    last: int,
+    runs: Array,
+    flow: Array,
     result: Array,
-    maccormack: bool,
+    plane: int,
+    stagger: int,
+    scales: Array,
+    limits: Array,
+    work: Array,
+    has_error: bool,
     kept: float,
 ) -> float:
-    """Write the share `kept` of `trace_back`'s result, less half the error of a round trip (Selle et al. 2008)."""
+    """Write the share `kept` of `trace_back`'s result plus the error, within the range that was mixed.
+
+    The error is taken from where each path began. Taken in place, it stops helping once paths are a cell long.
+    """
     size = strides(flow)[3]
     for index in range(first, last):
         at = runs[index]
         value = run_at(work, FORWARD * size + at)
-        if maccormack:
-            x, y, z, shortfall, _ = _trace(flow, at, stagger, scales, limits, 1.0)
-            values, place = corners(work, splat(float(FORWARD), x), x, y, z)
-            error = select(shortfall > 0.0, 0.0, run_at(source, plane * size + at) - trilinear(values, place)[0])
-            value = clamp(value + error * 0.5, run_at(work, LEAST * size + at), run_at(work, MOST * size + at))
+        least, most = run_at(work, LEAST * size + at), run_at(work, MOST * size + at)
+        if has_error and any_lane(most > least):
+            x, y, z, _, _ = _trace(flow, at, stagger, scales, limits, -1.0)
+            values, place = corners(work, splat(float(ERROR), x), x, y, z)
+            value = clamp(value + trilinear(values, place)[0], least, most)
         store(result, plane * size + at, select(absolute(value) < _FAINT, 0.0, value * kept))
     return 0.0
 

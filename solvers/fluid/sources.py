@@ -50,6 +50,11 @@ class Region:
         """Indexes `inside` at positions that lie between `lower` and `upper`."""
         return tuple((2 * positions).astype(np.int32).T - 2 * self.lower[:, None])
 
+    def coverage(self) -> tuple[tuple[slice, ...], Array]:
+        """Its cells, as an index into a plane of a field, and the share of each that it covers."""
+        cells = tuple(slice(lower, upper) for lower, upper in zip(self.lower[::-1], self.upper[::-1], strict=True))
+        return cells, per_cell(self.inside).T / np.float32(SAMPLES_PER_CELL)
+
     def probes(self) -> Array:
         """A few positions inside, spread through it."""
         found = np.flatnonzero(self.inside)
@@ -140,6 +145,14 @@ class Inflow(Source):
     """Keeps itself full of liquid. It drives that at `velocity` (m/s); with None, the liquid falls out by itself."""
 
     velocity = Checked(optional_vector)
+
+    def drive(self, flow: Array, fraction: float) -> None:
+        """Give its velocity to the faces of the cells that it covers, `fraction` of the way through the step."""
+        if self.velocity is not None:
+            cells, shares = self.region(fraction).coverage()
+            for axis, speed in enumerate(self.velocity @ self._grid.rotation):
+                for plane in (flow[axis], flow[axis, int(axis == 2) :, int(axis == 1) :, int(axis == 0) :]):
+                    plane[cells] += shares * (speed - plane[cells])
 
 
 class Emitter(Inflow):

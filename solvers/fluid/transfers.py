@@ -170,13 +170,13 @@ def sample(field: Array, position: Any) -> Any:
 
 @inlined
 def _fraction_in_sight(flow: Array, planes: Array, position: Any) -> float:
-    steps, wet, weights = strides(flow), 0.0, 1e-9
+    """Of the wettest cell around: the thin edge of a pool on a slope is no spray."""
+    steps, wettest = strides(flow), 0.0
     for corner in range(8):
-        cell, weight, seen = _corner_cell(planes, steps, position, corner)
+        cell, _, seen = _corner_cell(planes, steps, position, corner)
         if seen:
-            wet += weight * peek(flow, FRACTION * steps[3] + cell)
-            weights += weight
-    return wet / weights
+            wettest = max(wettest, peek(flow, FRACTION * steps[3] + cell))
+    return wettest
 
 
 @Threaded

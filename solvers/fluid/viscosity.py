@@ -26,8 +26,10 @@ def stickiness(viscosity: float, speed: float, cell: float) -> float:
 
 
 class Viscosity:
-    def __init__(self, grid: Grid, walls: Walls) -> None:
-        self._grid, self._walls = grid, walls
+    """A solve leaves in `ranks` which faces it reached."""
+
+    def __init__(self, grid: Grid, walls: Walls, ranks: Array) -> None:
+        self._grid, self._walls, self._ranks = grid, walls, ranks
         self._work = grid.field(kernels.PLANES)
         self._revision = -1
         self.iterations = 0
@@ -50,7 +52,8 @@ class Viscosity:
         work, walls, aspect = self._work, self._walls.faces, self._grid.aspect
         kept = np.empty_like(region.starts)
         kernels.weigh(region.starts, flow, walls, number, work)
-        count = kernels.set_up_faces(region.starts, flow, walls, self._rough, aspect, number, bulk, work, kept)
+        settings = self._rough, aspect, number, bulk
+        count = kernels.set_up_faces(region.starts, flow, walls, *settings, work, self._ranks, kept)
         runs = Runs(kept[:count], work.shape)
         try:
             runs.apply(kernels.find_stresses, walls, aspect, 0.0, work)

@@ -9,7 +9,7 @@ from ..checks import Array
 from ..jit import inlined, lean_kernel
 from ..simd import any_lane, maximum, minimum, select, store, total
 from .lanes import run_at, strides, zeros
-from .layout import FRACTION, WALL_VELOCITY
+from .layout import FRACTION, SOLVED, WALL_VELOCITY
 from .threads import Threaded
 
 MASS, GRIP, INVERSE, RESIDUAL, DIRECTION, PRODUCT, SHEAR_WEIGHT, STRETCH, SHEAR = range(0, 27, 3)
@@ -59,11 +59,12 @@ def set_up_faces(
     number: float,
     bulk: float,
     work: Array,
+    ranks: Array,
     kept: Array,
 ) -> int:
     """Find each face's mass, diagonal, and grip on the `rough` walls half a cell away; the first direction is the flow.
 
-    Lists in `kept` the runs that take part, and returns their count.
+    Ranks the faces that are solved for, lists in `kept` the runs that take part, and returns their count.
     """
     steps = strides(flow)
     size, count = steps[3], 0
@@ -80,6 +81,7 @@ def set_up_faces(
                     beside = run_at(rough, b * size + edge) * run_at(rough, b * size + edge - steps[a])
                     grip = grip + beside * mass * (2 * number * aspect[b] ** 2)
             unknown = is_open & (mass > _LEAST_MASS)
+            store(ranks, face, select(unknown, SOLVED, zeros(flow)))
             store(work, MASS * size + face, mass)
             store(work, GRIP * size + face, grip)
             store(work, INVERSE * size + face, select(unknown, 1.0 / (mass + grip + diagonal), 0.0))

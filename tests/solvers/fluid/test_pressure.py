@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from pliant import solvers as ps
+from pliant.solvers.fluid import multigrid_kernels as kernels
+from pliant.solvers.fluid.layout import PAD
+from pliant.solvers.fluid.multigrid import Multigrid, runs_within
+from pliant.solvers.geometry.primitives import box, sphere
+from scipy import sparse
+
+
+def slope(low, high):
+    """A solid whose top rises from `low` at x = 0 to `high` at x = 1."""
+    vertices, triangles = box((-0.1, -0.1, -1), (1.1, 1.1, 0))
+    vertices[4:, 2] = low + (high - low) * vertices[4:, 0]
+    return vertices, triangles
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_the_true_residual_of_a_ragged_problem_meets_the_tolerance(sealed):
+    counts, random = (21, 14, 17), np.random.default_rng(1)
+    solver = Multigrid(counts)
+    wet = np.zeros(solver.matrix.shape[1:], bool)
+    wet[tuple(slice(PAD, PAD + count) for count in counts[::-1])] = True
+    wet[:, :, PAD + 9] = False  # Two regions.
+    cells, size = np.flatnonzero(wet), wet.size
+    matrix = sparse.csr_matrix((size, size))
+    for axis, stride in enumerate((1, wet.shape[2], wet.shape[2] * wet.shape[1])):
+        solver.matrix[axis] = random.uniform(0.2, 1, wet.shape) * (wet & np.roll(wet, 1, 2 - axis))
+        difference = sparse.eye(size) - sparse.eye(size, k=-stride)
+        matrix += difference.T @ sparse.diags(solver.matrix[axis].ravel().astype(float)) @ difference
+    if not sealed:
+        solver.matrix[kernels.ANCHOR, PAD] = random.uniform(1, 50, wet.shape[1:]) * wet[PAD]
+    matrix += sparse.diags(solver.matrix[kernels.ANCHOR].ravel().astype(float))
+    rhs = np.zeros(size)
+    rhs[cells] = random.normal(1, 1, len(cells))
+
+    solver.prepare(runs_within(counts))
+    solver.wide[kernels.RESIDUAL] = rhs.reshape(wet.shape)
+    list(solver.solve(1e-6))
+
+    for region in (cells[cells % wet.shape[2] < PAD + 9], cells[cells % wet.shape[2] > PAD + 9]):
+        rhs[region] -= sealed * rhs[region].mean()
+    assert np.linalg.norm(matrix @ solver.wide[kernels.SOLUTION].ravel() - rhs) <= 1e-6 * np.linalg.norm(rhs)
+    assert solver.iterations <= 15
+
+
+@pytest.mark.parametrize(("resolution", "steps"), [(32, 24), (64, 8), (128, 1)])
+def test_the_dam_break_takes_at_most_fifteen_iterations_at_any_size(tank, resolution, steps):
+    world, liquid = tank((2, 2, 2), (0.8, 2, 1.2), resolution=resolution)
+    for _ in range(steps):
+        world.step()
+        assert 0 < liquid.stats["pressure_iterations"] <= 15
+        assert liquid.stats["pressure_residual"] <= 1e-6
+
+
+@pytest.mark.parametrize("level", [0.5, 11.5 / 24])
+@pytest.mark.parametrize("floor", ["flat", "solid slope", "sloping sheet"])
+def test_a_still_tank_stays_still_with_hydrostatic_pressure(tank, run, floor, level):
+    world, liquid = tank((1, 0.25, 1), (1, 0.25, level), resolution=24, density=800)
+    if floor != "flat":
+        vertices, triangles = slope(0.02, 0.3)
+        world.add(ps.Collider(vertices, triangles if floor == "solid slope" else triangles[2:4]))
+    run(world, 48)
+    assert np.abs(liquid.velocities).max() < 2e-3
+    depths = level - (np.arange(4, 24) + 0.5) / 24
+    assert liquid.pressure[3, 2, 4:] == pytest.approx(800 * 9.81 * np.maximum(depths, 0), abs=800 * 9.81 * 1e-3)
+
+
+def test_a_beach_stays_still(tank, run):
+    world, liquid = tank((1, 0.25, 1), (1, 0.25, 0.47), resolution=24)
+    world.add(ps.Collider(*slope(0.02, 0.8)))
+    run(world, 48)
+    assert np.abs(liquid.velocities).max() < 0.01
+    assert (liquid.positions[:, 2] > 0.02 + 0.78 * liquid.positions[:, 0]).all()
+
+
+def test_a_full_sealed_tank_solves(tank, run):
+    world, liquid = tank((1, 1, 1), (1, 1, 1), resolution=16)
+    world.add(ps.Collider(*sphere(0.25, centre=(0.5, 0.5, 0.5))))
+    run(world, 5)
+    assert liquid.stats["pressure_residual"] <= 1e-6
+    assert np.abs(liquid.velocities).max() < 1e-3
+    assert np.diff(liquid.pressure[1, 1]) == pytest.approx(-9810 / 16, rel=1e-3)
+
+
+def test_a_rising_floor_lifts_the_liquid_and_adds_to_its_pressure(tank):
+    world, liquid = tank((0.5, 0.5, 1), (0.5, 0.5, 0.5), resolution=16, dt=0.01)
+    vertices, triangles = box((-1, -1, -1), (2, 2, 0.125))
+    floor = world.add(ps.Collider(vertices, triangles))
+    for step in range(1, 31):
+        floor.move_to(vertices + np.array([0, 0, 0.5 * 4 * (0.01 * step) ** 2]))
+        world.step()
+    assert liquid.momentum / liquid.mass == pytest.approx([0, 0, 4 * 0.295], abs=0.01)
+    assert np.diff(liquid.pressure[4, 4, 6:9]) == pytest.approx(-1000 * (9.81 + 4) / 16, rel=0.05)
