@@ -47,6 +47,10 @@ class NotConverged(Exception):
     """Raised by the first solver of a substep, before it has changed anything, to have it retaken in halves."""
 
 
+class TooCoarse(Exception):
+    """Like `NotConverged`, but for accuracy: nothing has gone wrong, and the solver bounds how often it asks."""
+
+
 class Thing(Strict):
     """Anything that a world holds. `name` is what errors call it."""
 

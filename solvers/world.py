@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from . import checks
 from .checks import Array, Checked, Strict
 from .errors import PliantError
-from .fields import ForceField
+from .fields import ForceField, total_acceleration
 from .limits import MAX_SUBSTEPS, refuse_past
-from .protocol import Body, NotConverged, Solver, State, Substep, Thing, nest, unnest
+from .protocol import Body, NotConverged, Solver, State, Substep, Thing, TooCoarse, nest, unnest
 
 STATE_VERSION = 1
 INTEGRATORS = ("bdf2", "backward_euler")
@@ -84,8 +84,8 @@ class World(Strict):
 
     def field_acceleration(self, points: Array, velocities: Array, time: float, *, dt: float = 0.0) -> Array | None:
         """(n, 3) in m/s², from all force fields; None if there are none. Drag is stable when applied over `dt`."""
-        parts = [field.acceleration(points, velocities, time, dt=dt) for field in self.things(ForceField)]
-        return sum(parts[1:], parts[0]) if parts else None
+        fields = self.things(ForceField)
+        return total_acceleration(fields, points, velocities, time, dt=dt) if fields else None
 
     def step(self) -> None:
         for _ in self.stepping():
@@ -111,6 +111,8 @@ class World(Strict):
         try:
             for solver in self._solvers:
                 yield from solver.advance(substep)
+        except TooCoarse:
+            pass
         except NotConverged as failure:
             if not halvings_left:
                 raise PliantError(
@@ -120,12 +122,13 @@ class World(Strict):
             if not self.stats["splits"]:
                 self.notices.append(f"{failure} did not converge at {substep.time:.4g} s, so the step was split.")
             self.stats["splits"] += 1
+            halvings_left -= 1
         else:
             self.stats["substeps"] += 1
             yield
             return
         for half in substep.split(2):
-            yield from self._advance(half, halvings_left - 1)
+            yield from self._advance(half, halvings_left)
 
     def reset(self) -> None:
         """Go back to time zero, with each thing as it was before its first step."""

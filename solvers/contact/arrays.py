@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from ..jit import FAST_MATH, _compiler
+
+lean_inlined = _compiler(cached=False, fastmath=FAST_MATH, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 Array = Any
 
 # Lengths, as shares of the size of the smaller body of a pair.
@@ -9,7 +12,7 @@ GAP = 1e-4  # surfaces rest this far apart
 TOLERANCE = 5e-4  # a solve may leave this much penetration
 MARGIN = 1e-2  # pairs this near are watched
 
-SOFT, RIGID, COLLIDER = range(3)
+SOFT, RIGID, COLLIDER, CORE = range(4)
 
 # Columns of the whole numbers and of the reals that describe a contact. Its first side is pushed along the normal.
 KEY, FIRST_PART, SECOND_PART, FIRST_FEATURE, SECOND_FEATURE, VERTICES, WHOLE_COLUMNS = 0, 1, 2, 3, 4, 5, 9
@@ -17,11 +20,16 @@ NORMAL, START_GAP, COEFFICIENTS, REAL_COLUMNS = 0, 3, 4, 8
 
 
 class Parts(NamedTuple):
-    """A part is a soft body, a rigid link or a collider. Its tree is a heap: node k has children 2k and 2k + 1."""
+    """A part is the surface or the core of a soft body, a rigid link or a collider.
+
+    Its tree is a heap: node k has children 2k and 2k + 1.
+    """
 
     kinds: Array
-    sizes: Array  # m; infinite for colliders
+    sizes: Array  # m; a collider has that of the largest body
     meets: Array  # (p, p) bool
+    crushed: Array  # bool: some of the surface's tets are inside out, so its inner points may mislead
+    fresh: Array  # bool: it is not where the last substep left it
     tree_starts: Array  # where node 0, which is unused, lies in `boxes`
     leaf_counts: Array
     triangles: Array  # at each node: a leaf's triangle, or -1
@@ -40,6 +48,7 @@ class Surfaces(NamedTuple):
     carriers: Array  # (body vertices, 4)
     starts: Array  # (v, 3) positions at the start of the substep
     moves: Array  # (v, 3) during it
+    ends: Array  # (v, 8) float32: at the start and at the end, each as a 4-vector
     inward: Array  # (v, 3) to the inner points; zero on colliders, and where a tet is inside out
     touched: Array  # (features,) the part that each touched at the end of the last substep, or -1
     touches: Array  # (features, 4) the normal along which it was pushed then, and the gap

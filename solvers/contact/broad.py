@@ -7,7 +7,7 @@ import numpy as np
 from .. import simd
 from ..jit import lean, lean_kernel
 from ..vector import cross, dot, minus, row, unit
-from .arrays import COLLIDER, MARGIN, SOFT, Array, Parts, Surfaces
+from .arrays import MARGIN, SOFT, Array, Parts, Surfaces, lean_inlined
 
 _FAR = np.float32(1e30)
 _LEAST_ALIGNMENT = 0.3
@@ -25,26 +25,26 @@ def carry(carriers: Array, weights: Array, values: Array, out: Array) -> None:
 
 
 @lean_kernel
-def distrust_inverted(carriers: Array, soft: Array, positions: Array, inward: Array) -> None:
+def mark_inverted(carriers: Array, soft: Array, positions: Array, inverted: Array) -> None:
+    """Mark the vertices of soft surfaces whose tets are inside out; marks already made stay."""
     for vertex in range(len(carriers)):
         base = row(positions, carriers[vertex, 0])
         a, b = minus(row(positions, carriers[vertex, 1]), base), minus(row(positions, carriers[vertex, 2]), base)
         if soft[vertex] and dot(cross(a, b), minus(row(positions, carriers[vertex, 3]), base)) <= 0:
-            for axis in range(3):
-                inward[vertex, axis] = 0.0
+            inverted[vertex] = True
 
 
-@lean
-def _both_times(surfaces: Surfaces, vertex: int) -> Any:
+@lean_inlined
+def _note_ends(surfaces: Surfaces, vertex: int) -> Any:
     x, y, z = row(surfaces.starts, vertex)
     u, v, w = row(surfaces.moves, vertex)
-    single = np.float32
-    return simd.pack(
-        (single(x), single(y), single(z), single(0), single(x + u), single(y + v), single(z + w), single(0))
-    )
+    f = np.float32
+    ends = simd.pack((f(x), f(y), f(z), f(0), f(x + u), f(y + v), f(z + w), f(0)))
+    simd.store(surfaces.ends, 8 * vertex, ends)
+    return ends
 
 
-@lean
+@lean_inlined
 def _bound_normal(parts: Parts, surfaces: Surfaces, node: int, triangle: int) -> None:
     a, b, c = row(surfaces.triangles, triangle)
     base = row(surfaces.starts, a)
@@ -56,7 +56,7 @@ def _bound_normal(parts: Parts, surfaces: Surfaces, node: int, triangle: int) ->
     parts.normals[node, 3] = parts.normals[node, 7] = 0
 
 
-@lean
+@lean_inlined
 def _merge(bounds: Array, node: int, child: int) -> None:
     """Rows of `bounds` are lower bounds, then upper ones; `child` and the next row are the node's children."""
     width = bounds.shape[1]
@@ -76,15 +76,15 @@ def refit(parts: Parts, surfaces: Surfaces, stale: Array) -> None:
         if not stale[part]:
             continue
         start, leaves = parts.tree_starts[part], parts.leaf_counts[part]
-        padding = 0.0 if parts.kinds[part] == COLLIDER else MARGIN * parts.sizes[part]
+        padding = 0.5 * MARGIN * parts.sizes[part]
         folds = parts.kinds[part] == SOFT and parts.meets[part, part]
         for node in range(start + leaves, start + 2 * leaves):
             triangle = parts.triangles[node]
             if triangle < 0:
                 continue
-            a = _both_times(surfaces, surfaces.triangles[triangle, 0])
-            b = _both_times(surfaces, surfaces.triangles[triangle, 1])
-            c = _both_times(surfaces, surfaces.triangles[triangle, 2])
+            a = _note_ends(surfaces, surfaces.triangles[triangle, 0])
+            b = _note_ends(surfaces, surfaces.triangles[triangle, 1])
+            c = _note_ends(surfaces, surfaces.triangles[triangle, 2])
             lower, upper = simd.minimum(a, simd.minimum(b, c)), simd.maximum(a, simd.maximum(b, c))
             # The relative part covers the rounding to float32.
             simd.store(boxes, 16 * node, lower - (padding + 2e-7 * simd.absolute(lower)))
@@ -102,14 +102,14 @@ def empty_bounds(nodes: int, width: int) -> Array:
     return np.tile(np.repeat(np.array([_FAR, -_FAR]), width // 2), (nodes, 1))
 
 
-@lean
+@lean_inlined
 def _behind(boxes: Array, a: int, b: int) -> bool:
     """Whether box a is past box b on one axis at both ends of the substep, and so all through it."""
     at_start = simd.load(boxes, 16 * a, 4) > simd.load(boxes, 16 * b + 8, 4)
     return simd.any_lane(at_start & (simd.load(boxes, 16 * a + 4, 4) > simd.load(boxes, 16 * b + 12, 4)))
 
 
-@lean
+@lean_inlined
 def _face_alike(normals: Array, a: int, b: int) -> bool:
     """Patches that all face one way cannot touch each other (Volino and Magnenat-Thalmann 1994)."""
     low, high = simd.load(normals, 8 * a, 4), simd.load(normals, 8 * a + 4, 4)

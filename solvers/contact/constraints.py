@@ -11,7 +11,7 @@ from .arrays import GAP, TOLERANCE
 from .force_kernels import ENTRIES
 from .scene import Scene
 
-STIFFNESS_RATIO = 8.0  # of a constraint's spring to the bodies that it acts on; more needs more iterations
+STIFFNESS_RATIO = 6.0  # of a constraint's spring to the bodies that it acts on; more needs more iterations
 _RECOVERY_SHARE = 0.25  # of an overlap, undone in each substep
 _RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
 _FRICTION_ERROR = 0.02
@@ -83,9 +83,10 @@ class Constraints:
         sizes = np.minimum(scene.parts.sizes[first], scene.parts.sizes[second])
         normals, start_gaps = reals[:, : arrays.NORMAL + 3].copy(), reals[:, arrays.START_GAP]
         multipliers = look_up(wholes[:, arrays.KEY], *known)
-        # Closing a loaded contact by degrees keeps its multiplier from ringing between substeps.
+        # A loaded contact is eased into a band and left alone there; chasing one gap makes its multiplier ring.
         eased = (start_gaps < GAP * sizes) | (multipliers.any(axis=1) & (start_gaps < TOLERANCE * sizes))
-        recovery = np.minimum(_RECOVERY_SHARE * (GAP * sizes - start_gaps), _RECOVERY_SPEED * sizes * dt)
+        error = start_gaps.clip(0.5 * GAP * sizes, 2 * GAP * sizes) - start_gaps
+        recovery = np.minimum(_RECOVERY_SHARE * error, _RECOVERY_SPEED * sizes * dt)
         goal_gaps = np.where(eased, start_gaps + recovery, GAP * sizes)
         clearances = np.einsum("kd,kd->k", normals, separations) - goal_gaps
         columns = (
@@ -113,19 +114,24 @@ class Constraints:
             self.multipliers, self._bounds, moves, gradient, self.forces, self.gaps,
         )  # fmt: skip
 
-    def match_stiffness(self, moves: Array, respond: Callable[[Array], Array]) -> None:
+    def gaps_along(self, moves: Array) -> Array:
+        """The gaps that these moves of the carriers would leave to spare."""
+        gaps = np.full(len(self), -np.inf)
+        force_kernels.yielding(self.carriers, self.shares, self.counts, self.normals, self.normals, moves, gaps)
+        return gaps + self.clearances + np.einsum("kd,kd->k", self.normals, self.drifts)
+
+    def match_stiffness(self, respond: Callable[[Array], Array], shape: tuple[int, ...]) -> None:
         """Size each spring to how far its bodies yield when all the rows push at once.
 
         That bounds the conditioning whatever the masses, moduli and number of contacts are. `respond` turns forces
         on the carriers into their moves. One probe pushes along the normals, and one pushes everything one way.
         """
-        self.add_gradient(moves, np.zeros_like(moves))
         loaded = (self.gaps < 2 * TOLERANCE * self.sizes) | self.multipliers.any(axis=1)
         weights = np.where(loaded, 1.0, 0.05)[:, None]
         rows, compliance = (self.carriers, self.shares, self.counts), np.zeros(len(self))
         one_way = np.tile(np.array([0.48, 0.6, 0.64]), (len(self), 1))
         for first, second in ((self.normals, self.normals), (one_way, -one_way)):
-            forces = np.zeros_like(moves)
+            forces = np.zeros(shape)
             force_kernels.push(*rows, weights * first, weights * second, forces)
             force_kernels.yielding(*rows, first, second, respond(forces), compliance)
         groups = np.unique(
@@ -136,6 +142,9 @@ class Constraints:
         self.stiffness = np.divide(
             STIFFNESS_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100
         )
+        # Friction needs a pressure before there is one: guess what would undo the overlap.
+        new = np.isfinite(self.friction) & (self._bounds == 0) & (self.gaps < 0)
+        self._bounds[new] = (-self.gaps * self.stiffness)[new] * self.friction[new] / (1 + STIFFNESS_RATIO)
 
     def update(self, *, stiffen: bool) -> float:
         """Take the last forces as the multipliers. Returns the error that they had, where 1 is tolerable."""
@@ -156,11 +165,12 @@ class Constraints:
         """The deepest penetration at the last evaluation, where 1 is tolerable."""
         return float((-self.gaps / (TOLERANCE * self.sizes)).max(initial=0))
 
-    def touches(self) -> tuple[Array, Array, Array]:
-        """For `Scene.remember`: the features in touch, the parts they touch, and normals with gaps; hardest last."""
+    def touches(self, of_colliders: Array) -> tuple[Array, Array, Array]:
+        """For `Scene.remember`: the features in touch, the parts they touch, and normals with gaps."""
         gaps = self.gaps + self.goal_gaps
-        rows = np.flatnonzero(((gaps < 2 * TOLERANCE * self.sizes) | (self.pressures > 0)) & np.isfinite(self.friction))
-        rows = rows[np.argsort(self.pressures[rows], kind="stable")]
+        rows = np.flatnonzero(((gaps < 4 * TOLERANCE * self.sizes) | (self.pressures > 0)) & np.isfinite(self.friction))
+        # A feature remembers one touch: that of a collider before any other, then the hardest.
+        rows = rows[np.lexsort((self.pressures[rows], of_colliders[self.wholes[rows, arrays.SECOND_PART]]))]
         features = self.wholes[rows][:, [arrays.FIRST_FEATURE, arrays.SECOND_FEATURE]].ravel()
         parts = self.wholes[rows][:, [arrays.SECOND_PART, arrays.FIRST_PART]].ravel()
         touches = np.column_stack([self.normals[rows], gaps[rows], -self.normals[rows], gaps[rows]]).reshape(-1, 4)

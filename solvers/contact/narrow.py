@@ -1,239 +1,56 @@
-"""Turns pairs of triangles into contacts of a vertex with a face and of an edge with an edge.
+"""Turns pairs of triangles into contacts between their features."""
 
-Each test follows the signed gap along the path of the substep, so nothing tunnels. The side that a feature belongs
-on comes, in this order, from the inner points of a body, from the last substep, and from where it starts.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from .. import simd
 from ..jit import lean, lean_kernel
-from ..vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
+from ..vector import dot, length, row
 from . import arrays
-from .arrays import COLLIDER, MARGIN, TOLERANCE, Array, Parts, Surfaces
-
-_UNEXPLAINED_DEPTH = 4 * TOLERANCE  # deeper than this, an overlap that nothing remembers is left alone
-_REMEMBERED_DEPTH = 0.05
-_COLLIDER_LEAN = 0.1  # how far a collider's feature may lean past being the nearest to the other side
-_BODY_LEAN = 0.5
+from .arrays import MARGIN, Array, Parts, Surfaces, lean_inlined
+from .features import Pair, edge_edge, pair_of, vertex_face
 
 
-class Pair(NamedTuple):
-    first: int  # parts; the first is pushed along the normal
-    second: int
-    first_is_collider: bool
-    second_is_collider: bool
-    size: float
-    solved: bool  # whether the moves come from a solve, and not from a guess
+@lean_inlined
+def _bounds(surfaces: Surfaces, a: int, b: int, c: int) -> Any:
+    """Lower and upper corners at the start of the substep, then at its end."""
+    ends = surfaces.ends
+    p, q, r = simd.load(ends, 8 * a, 4), simd.load(ends, 8 * b, 4), simd.load(ends, 8 * c, 4)
+    u, v, w = simd.load(ends, 8 * a + 4, 4), simd.load(ends, 8 * b + 4, 4), simd.load(ends, 8 * c + 4, 4)
+    low, high = simd.minimum, simd.maximum
+    return low(p, low(q, r)), high(p, high(q, r)), low(u, low(v, w)), high(u, high(v, w))
 
 
-@lean
-def _pair(parts: Parts, first: int, second: int, solved: bool) -> Pair:
-    size = min(parts.sizes[first], parts.sizes[second])
-    return Pair(first, second, parts.kinds[first] == COLLIDER, parts.kinds[second] == COLLIDER, size, solved)
+@lean_inlined
+def _apart(a: Any, b: Any, reach: float) -> bool:
+    gap = reach + 4e-7 * simd.absolute(a[0])
+    return simd.any_lane(((a[0] - b[1] > gap) & (a[2] - b[3] > gap)) | ((b[0] - a[1] > gap) & (b[2] - a[3] > gap)))
 
 
-@lean
-def _at(surfaces: Surfaces, vertex: int, time: float) -> Vector:
-    return plus_times(row(surfaces.starts, vertex), time, row(surfaces.moves, vertex))
+@lean_inlined
+def _sunk(surfaces: Surfaces, feature: int, part: int) -> float:
+    return max(-surfaces.touches[feature, 3], 0.0) if surfaces.touched[feature] == part else 0.0
 
 
 @lean
-def _related(surfaces: Surfaces, a: int, b: int) -> bool:
-    """Vertices in tets that share a node are kept apart by elasticity, not by contact."""
+def _left_to_elasticity(surfaces: Surfaces, a: int, b: int) -> bool:
+    """Whether two triangles of one soft body lie in tets that share a node, or that are inside out."""
     shared = False
-    for i in range(4):
-        for j in range(4):
-            shared |= surfaces.carriers[a, i] == surfaces.carriers[b, j]
-    return shared
+    for i in range(3):
+        own, other = surfaces.triangles[a, i], surfaces.triangles[b, i]
+        for inward in (row(surfaces.inward, own), row(surfaces.inward, other)):
+            shared |= dot(inward, inward) == 0
+        for j in range(3):
+            for k in range(4):
+                for corner in range(4):
+                    shared |= surfaces.carriers[own, k] == surfaces.carriers[surfaces.triangles[b, j], corner]
+            if shared:
+                return True
+    return False
 
 
-@lean
-def _recall(surfaces: Surfaces, feature: int, part: int, normal: Vector) -> float:
-    """+1 or -1 if the feature was last pushed by this part along or against the normal, else 0."""
-    if surfaces.touched[feature] != part:
-        return 0.0
-    along = dot(row(surfaces.touches, feature), normal)
-    return np.sign(along) if abs(along) > 0.7 else 0.0
-
-
-@lean
-def _crossing_time(start_gap: float, end_gap: float) -> float:
-    return max(start_gap, 0.0) / (max(start_gap, 0.0) - end_gap)
-
-
-@lean
-def _face_plane(surfaces: Surfaces, v: Any, time: float) -> tuple[Vector, float]:
-    base = _at(surfaces, v[1], time)
-    normal = unit(cross(minus(_at(surfaces, v[2], time), base), minus(_at(surfaces, v[3], time), base)))
-    return normal, dot(normal, minus(_at(surfaces, v[0], time), base))
-
-
-@lean
-def _over_face(surfaces: Surfaces, v: Any, time: float, shift: Vector, slack: float) -> tuple[bool, float, float]:
-    """Whether the shifted vertex projects to within `slack` of the face, and its weights on the last two corners."""
-    base = _at(surfaces, v[1], time)
-    p, q = minus(_at(surfaces, v[2], time), base), minus(_at(surfaces, v[3], time), base)
-    point = plus_times(minus(_at(surfaces, v[0], time), base), 1.0, shift)
-    normal = cross(p, q)
-    squared = max(dot(normal, normal), 1e-300)
-    s, t = dot(cross(point, q), normal) / squared, dot(cross(p, point), normal) / squared
-    give = slack / np.sqrt(squared)
-    inside = s >= -give * length(q) and t >= -give * length(p) and s + t <= 1 + give * length(minus(p, q))
-    s, t = max(s, 0.0), max(t, 0.0)
-    return inside, s / max(s + t, 1.0), t / max(s + t, 1.0)
-
-
-@lean
-def _tip_inward(surfaces: Surfaces, vertex: int, normal: Vector) -> Vector:
-    """The way into a collider from a vertex that points against the normal; zero if it is no such tip."""
-    total, steepest = (0.0, 0.0, 0.0), 0.0
-    for entry in range(surfaces.neighbour_starts[vertex], surfaces.neighbour_starts[vertex + 1]):
-        spoke = unit(minus(row(surfaces.starts, surfaces.neighbours[entry]), row(surfaces.starts, vertex)))
-        if dot(spoke, normal) < -_COLLIDER_LEAN:
-            return 0.0, 0.0, 0.0
-        total, steepest = plus_times(total, 1.0, spoke), max(steepest, dot(spoke, normal))
-    return unit(total) if steepest > 0.01 else (0.0, 0.0, 0.0)
-
-
-@lean
-def vertex_face(surfaces: Surfaces, v: Any, pair: Pair, reals: Array, slot: int) -> bool:
-    """`v` is the vertex, then the face's corners. On contact, fills `reals[slot]`."""
-    normal, start_gap = _face_plane(surfaces, v, 0.0)
-    end_normal, end_gap = _face_plane(surfaces, v, 1.0)
-    inward = row(surfaces.inward, v[0])
-    depth, margin, shallow = length(inward), MARGIN * pair.size, _UNEXPLAINED_DEPTH * pair.size
-    recalled = _recall(surfaces, v[0], pair.second, normal)
-    if recalled * start_gap < -max(depth, _REMEMBERED_DEPTH * pair.size * pair.first_is_collider, 3 * shallow):
-        recalled = 0.0
-    side = 0.0
-    for k in range(1, 4):
-        side -= dot(normal, row(surfaces.inward, v[k]))
-    facing = dot(normal, inward)
-    if side == 0:
-        side = recalled
-    if side == 0:
-        side = facing if start_gap * (start_gap + facing) <= 0 else start_gap
-    side = 1.0 if side > 0 or (side == 0 and end_gap < 0) else -1.0
-    normal, end_normal = times(side, normal), times(side, end_normal)
-    start_gap, end_gap, facing, known = side * start_gap, side * end_gap, side * facing, side == recalled
-    if end_gap > margin or dot(normal, normal) == 0:
-        return False
-    if not known:
-        crushed_through = pair.solved and start_gap > 0 and start_gap - end_gap > depth
-        if depth > 0 and facing < 0.05 * depth and not crushed_through:
-            return False
-        if start_gap < -shallow and (pair.first == pair.second or start_gap + facing < 0):
-            return False
-    if pair.first_is_collider:
-        shift = times(shallow, _tip_inward(surfaces, v[0], normal))
-        if dot(shift, shift) == 0:
-            return False
-    else:
-        # Testing a point just inside the body keeps it from catching on the inside of a collider's rim.
-        reach = shallow + depth * max(-start_gap, 0.0) / max(facing, 0.3 * depth, 1e-300)
-        shift = times(min(reach, depth), unit(inward))
-    slack = 0.4 * shallow
-    inside, s, t = _over_face(surfaces, v, 1.0, shift, slack)
-    if not (inside and end_gap > -margin):
-        if end_gap >= 0:
-            return False
-        inside, s, t = _over_face(surfaces, v, _crossing_time(start_gap, end_gap), shift, slack)
-        if not inside:
-            return False
-    if start_gap < 0 and not _over_face(surfaces, v, 0.0, shift, slack)[0]:
-        # It arrives from another face, and lies under this one's plane only because the surface is convex.
-        start_gap = max(start_gap, surfaces.touches[v[0], 3] if known else 0.0)
-    _record(reals, slot, normal, end_normal, start_gap, (1.0, s + t - 1.0, -s, -t))
-    return True
-
-
-@lean
-def _record(reals: Array, slot: int, normal: Vector, end_normal: Vector, start_gap: float, coefficients: Any) -> None:
-    if dot(normal, end_normal) > 0.7:
-        normal = end_normal
-    for axis in range(3):
-        reals[slot, arrays.NORMAL + axis] = normal[axis]
-    for k in range(4):
-        reals[slot, arrays.COEFFICIENTS + k] = coefficients[k]
-    reals[slot, arrays.START_GAP] = start_gap
-
-
-@lean
-def _skew_lines(surfaces: Surfaces, v: Any, time: float, slack: float) -> tuple[Vector, float, bool, float, float]:
-    """The common normal and the gap along it; whether the nearest points lie on both edges, and where."""
-    a, b = _at(surfaces, v[0], time), _at(surfaces, v[2], time)
-    p, q, between = minus(_at(surfaces, v[1], time), a), minus(_at(surfaces, v[3], time), b), minus(b, a)
-    normal = cross(p, q)
-    squared = dot(normal, normal)
-    if squared <= 1e-3 * dot(p, p) * dot(q, q):
-        return (0.0, 0.0, 0.0), 0.0, False, 0.0, 0.0
-    s, t = dot(cross(between, q), normal) / squared, dot(cross(between, p), normal) / squared
-    normal = times(1.0 / np.sqrt(squared), normal)
-    inside = (abs(s - 0.5) - 0.5) * length(p) <= slack and (abs(t - 0.5) - 0.5) * length(q) <= slack
-    return normal, -dot(normal, between), inside, min(max(s, 0.0), 1.0), min(max(t, 0.0), 1.0)
-
-
-@lean
-def _leads(surfaces: Surfaces, edge: int, time: float, normal: Vector, of_collider: bool) -> bool:
-    """Whether the faces on an edge lie behind it, along the normal. A collider's edge must also be a ridge."""
-    base = _at(surfaces, surfaces.edges[edge, 0], time)
-    along = unit(minus(_at(surfaces, surfaces.edges[edge, 1], time), base))
-    ridge = 0.0
-    for k in range(2, 4):
-        wing = minus(_at(surfaces, surfaces.edges[edge, k], time), base)
-        behind = dot(unit(plus_times(wing, -dot(wing, along), along)), normal)
-        if behind < -(_COLLIDER_LEAN if of_collider else _BODY_LEAN):
-            return False
-        ridge += behind
-    return not of_collider or ridge > 0.01 or surfaces.edges[edge, 2] == surfaces.edges[edge, 3]
-
-
-@lean
-def edge_edge(surfaces: Surfaces, v: Any, first: int, second: int, pair: Pair, reals: Array, slot: int) -> bool:
-    """`v` holds the ends of the edges `first` and `second`. On contact, fills `reals[slot]`."""
-    margin, hair = MARGIN * pair.size, 0.1 * arrays.GAP * pair.size
-    normal, start_gap, inside_at_start, _, _ = _skew_lines(surfaces, v, 0.0, _UNEXPLAINED_DEPTH * pair.size)
-    own = dot(normal, plus_times(row(surfaces.inward, v[0]), 1.0, row(surfaces.inward, v[1])))
-    other = -dot(normal, plus_times(row(surfaces.inward, v[2]), 1.0, row(surfaces.inward, v[3])))
-    if own * other < 0 or dot(normal, normal) == 0:
-        return False
-    feature, other_feature = len(surfaces.starts) + first, len(surfaces.starts) + second
-    recalled = _recall(surfaces, feature, pair.second, normal)
-    if recalled == 0:
-        feature, recalled = other_feature, -_recall(surfaces, other_feature, pair.first, normal)
-    side = np.sign(own + other if own + other != 0 else recalled if recalled != 0 else start_gap)
-    known = side == recalled
-    normal, start_gap = times(side, normal), side * start_gap
-    if side == 0 or start_gap < -(_REMEMBERED_DEPTH if known else _UNEXPLAINED_DEPTH) * pair.size:
-        return False
-    # An edge that has sunk into a valley of the other surface is over neither of the valley's edges.
-    slack = hair + max(-start_gap, 0.0) * inside_at_start
-    end_normal, end_gap, inside, s, t = _skew_lines(surfaces, v, 1.0, slack)
-    side = np.sign(dot(normal, end_normal))
-    end_normal, end_gap, time = times(side, end_normal), side * end_gap, 1.0
-    if end_gap > margin:
-        return False
-    if not (inside and end_gap > -margin):
-        if end_gap >= 0:
-            return False
-        time = _crossing_time(start_gap, end_gap)
-        _, _, inside, s, t = _skew_lines(surfaces, v, time, slack)
-        if not inside:
-            return False
-    then = unit(plus_times(times(1 - time, normal), time, end_normal))
-    if not _leads(surfaces, second, time, times(-1.0, then), pair.second_is_collider):
-        return False
-    if not _leads(surfaces, first, time, then, pair.first_is_collider):
-        return False
-    if start_gap < 0 and not inside_at_start:
-        start_gap = max(start_gap, surfaces.touches[feature, 3] if known else 0.0)
-    _record(reals, slot, normal, end_normal, start_gap, (1.0 - s, s, t - 1.0, -t))
-    return True
-
-
-@lean
+@lean_inlined
 def _name(wholes: Array, slot: int, key: int, pair: Pair, feature: int, other_feature: int, v: Any) -> None:
     wholes[slot, arrays.KEY] = key
     wholes[slot, arrays.FIRST_PART], wholes[slot, arrays.SECOND_PART] = pair.first, pair.second
@@ -242,52 +59,59 @@ def _name(wholes: Array, slot: int, key: int, pair: Pair, feature: int, other_fe
         wholes[slot, arrays.VERTICES + k] = v[k]
 
 
-@lean
-def _vertices_on_face(
-    surfaces: Surfaces, owner: int, face: int, pair: Pair, wholes: Array, reals: Array, count: int
-) -> int:
+@lean_inlined
+def _vertices_on_face(surfaces: Surfaces, owner: int, face: int, pair: Pair, wholes: Array, reals: Array, count: int) -> int:
+    a, b, c = row(surfaces.triangles, face)
+    bounds = _bounds(surfaces, a, b, c)
     for corner in range(3):
         vertex = surfaces.owned[owner, corner]
         if vertex < 0:
             continue
-        v = vertex, surfaces.triangles[face, 0], surfaces.triangles[face, 1], surfaces.triangles[face, 2]
-        slot = min(count, len(reals) - 1)
+        depth = length(row(surfaces.inward, vertex)) if pair.fresh else _sunk(surfaces, vertex, pair.second)
+        if _apart(_bounds(surfaces, vertex, vertex, vertex), bounds, MARGIN * pair.size + depth):
+            continue
+        slot, v = min(count, len(reals) - 1), (vertex, a, b, c)
         if vertex_face(surfaces, v, pair, reals, slot):
             _name(wholes, slot, np.int64(vertex) << 31 | face, pair, np.int64(vertex), np.int64(-1), v)
             count += 1
     return count
 
 
-@lean
-def _neighbours(surfaces: Surfaces, a: int, b: int) -> bool:
-    for i in range(3):
-        for j in range(3):
-            if _related(surfaces, surfaces.triangles[a, i], surfaces.triangles[b, j]):
-                return True
-    return False
+@lean_inlined
+def _edges_on_edges(surfaces: Surfaces, a: int, b: int, pair: Pair, wholes: Array, reals: Array, count: int) -> int:
+    offset, edges = len(surfaces.starts), surfaces.edges
+    for i in range(3, 6):
+        own = surfaces.owned[a, i]
+        if own < 0:
+            continue
+        bounds = _bounds(surfaces, edges[own, 0], edges[own, 1], edges[own, 1])
+        sunk = _sunk(surfaces, offset + own, pair.second)
+        for j in range(3, 6):
+            other = surfaces.owned[b, j]
+            if other < 0:
+                continue
+            reach = MARGIN * pair.size + max(sunk, _sunk(surfaces, offset + other, pair.first))
+            if _apart(bounds, _bounds(surfaces, edges[other, 0], edges[other, 1], edges[other, 1]), reach):
+                continue
+            # Within one part, the order in which the tree finds two triangles must not matter.
+            e, f = (other, own) if pair.first == pair.second and own > other else (own, other)
+            slot, v = min(count, len(reals) - 1), (edges[e, 0], edges[e, 1], edges[f, 0], edges[f, 1])
+            if edge_edge(surfaces, v, e, f, pair, reals, slot):
+                _name(wholes, slot, (offset + e) << 31 | f, pair, offset + e, offset + f, v)
+                count += 1
+    return count
 
 
 @lean_kernel
 def find_contacts(parts: Parts, surfaces: Surfaces, pairs: Array, solved: bool, wholes: Array, reals: Array) -> int:
     """Returns how many contacts there are. Unless that is less than the rows given, the last row is spoilt."""
-    count, edge_features = 0, len(surfaces.starts)
+    count = np.int64(0)
     for index in range(len(pairs)):
         a, b, first, second = pairs[index, 0], pairs[index, 1], pairs[index, 2], pairs[index, 3]
-        if first == second and _neighbours(surfaces, a, b):
+        if first == second and _left_to_elasticity(surfaces, a, b):
             continue
-        pair = _pair(parts, first, second, solved)
+        pair = pair_of(parts, first, second, solved)
         count = _vertices_on_face(surfaces, a, b, pair, wholes, reals, count)
-        count = _vertices_on_face(surfaces, b, a, _pair(parts, second, first, solved), wholes, reals, count)
-        for i in range(3, 6):
-            for j in range(3, 6):
-                e, f = surfaces.owned[a, i], surfaces.owned[b, j]
-                if e < 0 or f < 0:
-                    continue
-                if first == second and e > f:
-                    e, f = f, e
-                v = surfaces.edges[e, 0], surfaces.edges[e, 1], surfaces.edges[f, 0], surfaces.edges[f, 1]
-                slot = min(count, len(reals) - 1)
-                if edge_edge(surfaces, v, e, f, pair, reals, slot):
-                    _name(wholes, slot, (edge_features + e) << 31 | f, pair, edge_features + e, edge_features + f, v)
-                    count += 1
+        count = _vertices_on_face(surfaces, b, a, pair_of(parts, second, first, solved), wholes, reals, count)
+        count = _edges_on_edges(surfaces, a, b, pair, wholes, reals, count)
     return count

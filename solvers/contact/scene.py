@@ -1,6 +1,7 @@
 """All the surfaces of a world in one set of arrays, and the search for contacts among them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,30 @@ from ..checks import Array
 from ..collider import Collider
 from ..errors import PliantError
 from . import arrays, broad, narrow, topology
-from .arrays import COLLIDER, RIGID, SOFT, Parts, Surfaces
+from .arrays import COLLIDER, CORE, RIGID, SOFT, Parts, Surfaces
 from .shape import ContactShape
 
 _MOST_PAIRS = 30_000_000
+_CRUSHED_SHARE = 0.03  # of a surface inside out, past which self-contact would only lock the tangle in
+
+
+def _with_core(shape: ContactShape) -> ContactShape:
+    """The core joins as vertices, each in a triangle with no area."""
+    if shape.core is None:
+        return shape
+    weights = np.tile([1.0, 0, 0, 0], (len(shape.core), 1))
+    vertices = len(shape.weights) + np.arange(len(shape.core))
+    return replace(
+        shape,
+        triangles=np.vstack([shape.triangles, np.repeat(vertices[:, None], 3, axis=1)]),
+        carriers=np.vstack([shape.carriers, np.repeat(shape.core[:, None], 4, axis=1)]),
+        weights=np.vstack([shape.weights, weights]),
+        inner_weights=np.vstack([shape.inner_weights, weights]),
+    )
+
+
+def _starts(lengths: Sequence[int]) -> Array:
+    return np.cumsum([0, *lengths])
 
 
 class Scene:
@@ -20,76 +41,91 @@ class Scene:
     `carriers` are the bodies' (c, 3) positions, which only shape the trees; contacts do not depend on that shape.
     """
 
-    def __init__(
-        self, shapes: Sequence[ContactShape], carriers: Sequence[Array], colliders: Sequence[Collider]
-    ) -> None:
+    def __init__(self, shapes: Sequence[ContactShape], carriers: Sequence[Array], colliders: Sequence[Collider]) -> None:
         self._shapes, self._colliders = shapes, colliders
-        meshes = [(shape.apply(points), shape.triangles) for shape, points in zip(shapes, carriers, strict=True)]
+        whole = [_with_core(shape) for shape in shapes]
+        meshes = [(shape.apply(points), shape.triangles) for shape, points in zip(whole, carriers, strict=True)]
         meshes += [collider.surface() for collider in colliders]
-        self._vertex_starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
-        triangle_starts = np.cumsum([0, *(len(triangles) for _, triangles in meshes)])
+        self._vertex_starts, triangle_starts = (_starts([len(mesh[k]) for mesh in meshes]) for k in range(2))
         self.layout = np.concatenate([self._vertex_starts, triangle_starts])
         starts = np.concatenate([vertices for vertices, _ in meshes])
         triangles = np.concatenate([mesh[1] + start for mesh, start in zip(meshes, self._vertex_starts, strict=False)])
         triangles = triangles.astype(np.int32)
         owned, edges = topology.owned_features(triangles)
 
-        carrier_starts = np.cumsum([0, *map(len, carriers)])
-        hosts = np.concatenate([shape.carriers + start for shape, start in zip(shapes, carrier_starts, strict=False)])
-        self.weights = np.concatenate([shape.weights for shape in shapes])
-        self._inward_weights = np.concatenate([shape.inner_weights for shape in shapes]) - self.weights
-        self._soft = np.concatenate([np.full(len(shape.weights), shape.links is None) for shape in shapes])
+        carrier_starts = _starts([len(points) for points in carriers])
+        hosts = np.concatenate([shape.carriers + start for shape, start in zip(whole, carrier_starts, strict=False)])
+        self.weights = np.concatenate([shape.weights for shape in whole])
+        self._inward_weights = np.concatenate([shape.inner_weights for shape in whole]) - self.weights
+        self._vertex_owners = np.repeat(np.arange(len(shapes)), [len(shape.weights) for shape in whole])
+        self._soft_counts = np.array([len(shape.weights) * (shape.links is None) for shape in shapes])
+        self._soft = np.arange(len(hosts)) < (self._vertex_starts[: len(shapes)] + self._soft_counts)[self._vertex_owners]
         features = len(starts) + len(edges)
         self.surfaces = Surfaces(
-            triangles, owned, edges, *topology.neighbours(edges, len(starts)), hosts.astype(np.int32),
-            starts, np.zeros_like(starts), np.zeros_like(starts), np.full(features, -1, np.int32), np.zeros((features, 4)),
+            triangles, owned, edges, *topology.neighbours(edges, len(starts)), hosts.astype(np.int32), starts,
+            np.zeros_like(starts), np.zeros((len(starts), 8), np.float32), np.zeros_like(starts),
+            np.full(features, -1, np.int32), np.zeros((features, 4)),
         )  # fmt: skip
         self._build_parts(triangle_starts, starts[triangles].mean(axis=1))
         self._placed: list[Array | None] = [None] * len(colliders)
         self._noted = np.zeros(0, np.int64)
         self._stale = np.ones(len(self.owners), bool)
         self._stack, self._pairs = np.empty((256, 2), np.int64), np.empty((4096, 4), np.int64)
-        self._wholes, self._reals = (
-            np.empty((1024, arrays.WHOLE_COLUMNS), np.int64),
-            np.empty((1024, arrays.REAL_COLUMNS)),
-        )
+        self._make_room(1024)
+
+    def _make_room(self, contacts: int) -> None:
+        self._wholes = np.empty((contacts, arrays.WHOLE_COLUMNS), np.int64)
+        self._reals = np.empty((contacts, arrays.REAL_COLUMNS))
+
+    def _split(self, owner: int, count: int) -> tuple[Array, Array, float]:
+        """The link and the kind of each of an owner's triangles, and its size."""
+        if owner >= len(self._shapes):
+            return np.zeros(count, int), np.full(count, COLLIDER), max(shape.size for shape in self._shapes)
+        shape = self._shapes[owner]
+        if shape.links is not None:
+            return shape.links[shape.triangles[:, 0]], np.full(count, RIGID), shape.size
+        in_core = np.arange(count) >= len(shape.triangles)
+        return in_core.astype(int), np.where(in_core, CORE, SOFT), shape.size
 
     def _build_parts(self, triangle_starts: Array, centres: Array) -> None:
-        rows, trees = [], []
+        rows, sizes, trees, landmarks = [], [], [], []
         for owner in range(len(triangle_starts) - 1):
-            members = np.arange(triangle_starts[owner], triangle_starts[owner + 1])
-            links, kind, size = np.zeros(len(members), int), COLLIDER, np.inf
-            if owner < len(self._shapes):
-                shape = self._shapes[owner]
-                kind, size = SOFT, shape.size
-                if shape.links is not None:
-                    links, kind = shape.links[shape.triangles[:, 0]], RIGID
-            for link in np.unique(links):
-                own = members[links == link]
+            links, kinds, size = self._split(owner, triangle_starts[owner + 1] - triangle_starts[owner])
+            for link, first in zip(*np.unique(links, return_index=True), strict=True):
+                own = triangle_starts[owner] + np.flatnonzero(links == link)
                 leaves = topology.tree_leaves(centres[own])
-                rows.append((owner, link, kind, size))
+                rows.append((owner, link, kinds[first]))
+                sizes.append(size)
+                landmarks.append(self.surfaces.triangles[own[[0, -1]], 0])
                 trees.append(np.concatenate([np.full(len(leaves), -1), np.where(leaves < 0, -1, own[leaves])]))
-        self.owners, self._links, kinds = np.array(rows).reshape(-1, 4)[:, :3].T.astype(np.int64, order="C")
-        tree_starts = np.cumsum([0, *map(len, trees)])
+        self._landmarks = np.array(landmarks, int).reshape(-1, 2)
+        self.owners, links, kinds = np.array(rows).reshape(-1, 3).T.astype(np.int64, order="C")
+        tree_starts = _starts([len(tree) for tree in trees]).astype(np.int64)
         soft_nodes = tree_starts[np.flatnonzero(kinds == SOFT).max(initial=-1) + 1]
         self.parts = Parts(
-            kinds, np.array([row[3] for row in rows], float), np.zeros((len(rows), len(rows)), bool), tree_starts,
-            np.diff(tree_starts) // 2, np.concatenate([np.zeros(0, np.int64), *trees]),
+            kinds, np.array(sizes, float), np.zeros((len(rows), len(rows)), bool), *np.zeros((2, len(rows)), bool),
+            tree_starts, np.diff(tree_starts) // 2, np.concatenate([np.zeros(0, np.int64), *trees]),
             broad.empty_bounds(tree_starts[-1], 16), broad.empty_bounds(soft_nodes, 8),
         )  # fmt: skip
-        self._apart = np.diag(kinds != SOFT)
+        apart = np.diag(kinds != SOFT) | np.outer(kinds == CORE, kinds != COLLIDER)
         for owner, shape in enumerate(self._shapes):
+            own = self.owners == owner
             for first, second in () if shape.ignored_links is None else shape.ignored_links:
-                a, b = (self.owners == owner) & (self._links == first), (self.owners == owner) & (self._links == second)
-                self._apart |= np.outer(a, b) | np.outer(b, a)
+                apart |= np.outer(own & (links == first), own & (links == second))
+        self._apart = apart | apart.T
 
-    def begin(self, carriers: Array, start: float, end: float, meets: Array) -> None:
-        """Place everything for a substep from fraction `start` to `end`. `meets` says which owners touch which."""
+    def begin(self, carriers: Array, start: float, end: float, meets: Array, expected: Array) -> None:
+        """Place everything for a substep from fraction `start` to `end`.
+
+        `meets` says which owners touch which. `expected` is the last substep's `landmarks`, or empty.
+        """
         surfaces = self.surfaces
-        self.parts.meets[:] = meets[np.ix_(self.owners, self.owners)] & ~self._apart
+        self._carriers, self._meets = carriers, meets[np.ix_(self.owners, self.owners)] & ~self._apart
         broad.carry(surfaces.carriers, self.weights, carriers, surfaces.starts)
         broad.carry(surfaces.carriers, self._inward_weights, carriers, surfaces.inward)
-        broad.distrust_inverted(surfaces.carriers, self._soft, carriers, surfaces.inward)
+        self._inverted = np.zeros_like(self._soft)
+        broad.mark_inverted(surfaces.carriers, self._soft, carriers, self._inverted)
+        surfaces.inward[: len(self._inverted)][self._inverted] = 0
         for index, collider in enumerate(self._colliders):
             if collider.moving or self._placed[index] is not collider.vertices:
                 owner = len(self._shapes) + index
@@ -98,12 +134,34 @@ class Scene:
                 surfaces.moves[span] = collider.vertices_at(end) - surfaces.starts[span]
                 self._placed[index] = None if collider.moving else collider.vertices
                 self._stale[self.owners == owner] = True
+        self.parts.fresh[:] = True
+        if len(expected):
+            jumps = np.abs(surfaces.starts[self._landmarks] - expected).max(axis=(1, 2))
+            self.parts.fresh[:] = jumps > arrays.MARGIN * self.parts.sizes.min(initial=np.inf)
+
+    def landmarks(self) -> Array:
+        """(parts, 2, 3): where two vertices of each part end up, along the moves last searched."""
+        return self.surfaces.starts[self._landmarks] + self.surfaces.moves[self._landmarks]
+
+    def _choose_pairs_of_parts(self, carrier_moves: Array) -> None:
+        """A core can reach a collider only through a crushed surface, so it is not searched before then."""
+        kinds, meets = self.parts.kinds, self.parts.meets
+        broad.mark_inverted(self.surfaces.carriers, self._soft, self._carriers + carrier_moves, self._inverted)
+        crushed = np.bincount(self._vertex_owners[self._inverted], minlength=len(self._vertex_starts))
+        self.parts.crushed[:] = crushed[self.owners] > 0
+        awake = (kinds != CORE) | self.parts.crushed
+        meets[:] = self._meets & awake & awake[:, None]
+        tangled = np.flatnonzero(crushed[: len(self._shapes)] > _CRUSHED_SHARE * self._soft_counts)
+        for owner in tangled:
+            meets[np.ix_(self.owners == owner, self.owners == owner)] = False
+        self._stale |= awake & (kinds != COLLIDER)
 
     def detect(self, carrier_moves: Array, *, solved: bool) -> tuple[Array, Array]:
         """The contacts along these moves, sorted by key, in the columns that `arrays` names."""
+        self._choose_pairs_of_parts(carrier_moves)
         broad.carry(self.surfaces.carriers, self.weights, carrier_moves, self.surfaces.moves)
         broad.refit(self.parts, self.surfaces, self._stale)
-        self._stale = self.parts.kinds != COLLIDER
+        self._stale[:] = False
         while (pair_count := broad.find_pairs(self.parts, self._stack, self._pairs)) > len(self._pairs):
             if pair_count > _MOST_PAIRS:
                 raise PliantError(
@@ -113,8 +171,7 @@ class Scene:
             self._pairs = np.empty((2 * pair_count, 4), np.int64)
         found = self.parts, self.surfaces, self._pairs[:pair_count], solved
         while (count := narrow.find_contacts(*found, self._wholes, self._reals)) >= len(self._reals):
-            self._wholes = np.empty((2 * count, arrays.WHOLE_COLUMNS), np.int64)
-            self._reals = np.empty((2 * count, arrays.REAL_COLUMNS))
+            self._make_room(2 * count)
         order = np.argsort(self._wholes[:count, arrays.KEY])
         return self._wholes[order], self._reals[order]
 

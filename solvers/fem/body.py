@@ -250,6 +250,9 @@ class FemBody(ImplicitBody):
             from ..contact.build_shape import build_shape
 
             self._shape = build_shape(self._mesh, *(self._surface or (self._mesh.points, self._mesh.surface())))
+            buried = self._system.node_masses > 0
+            buried[self._mesh.tets[self._mesh.fill < 0.999]] = buried[self._shape.carriers] = False
+            self._shape.core = np.flatnonzero(buried)
         return self._shape
 
     def bind(self, points: Array) -> tuple[Array, Array]:
@@ -265,6 +268,10 @@ class FemBody(ImplicitBody):
         if world.integrator != "bdf2":
             return math.inf
         return max(_LONGEST_BDF2_SUBSTEP, world.dt / _MOST_ACCURACY_SUBSTEPS)
+
+    def crossing_time(self) -> float:
+        material = self._material
+        return self._size * math.sqrt(material.density / (material.lame_lambda + 2 * material.shear_modulus))
 
     def begin(self, substep: Substep, world: "World") -> Problem:
         self._take_edits()

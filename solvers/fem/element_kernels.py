@@ -100,7 +100,7 @@ def _add(slots: Array, slot: int, value: Any) -> None:
 @kernel
 def chunk_gradient(
     chunk: int, positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array,
-    old_metric: Array, law: Law, corner_slots: Array, slots: Array,
+    old_deformation: Array, law: Law, corner_slots: Array, slots: Array,
 ) -> float:  # fmt: skip
     """The energy of a chunk of tets; its gradient is added to the chunk's own slots."""
     total = simd.splat(0.0, simd.load(weights, 0, LANES))
@@ -108,7 +108,7 @@ def chunk_gradient(
         f = _deformation(positions, corners, rest_inverse, block)
         energy, stress = _elastic(f, law, fibres, block)
         if law[5] > 0:
-            lost, drag = energies.viscous(f, _load_matrix(old_metric, block), law[5] * law[1], law[5] * law[2])
+            lost, drag = energies.viscous(f, _load_matrix(old_deformation, block), law[5] * law[1], law[5] * law[2])
             energy, stress = energy + lost, matrix.plus_scaled(stress, 1.0, drag)
         weight = simd.load(weights, block * LANES, LANES)
         total += weight * energy
@@ -124,13 +124,13 @@ def chunk_gradient(
 
 @parallel_kernel
 def all_gradients(
-    positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array, old_metric: Array,
+    positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array, old_deformation: Array,
     law: Law, corner_slots: Array, slots: Array, chunk_energies: Array,
 ) -> None:  # fmt: skip
     model, mu, lam, yield_strain, max_stretch, damping = law
     for chunk in prange(len(chunk_energies)):
         chunk_energies[chunk] = chunk_gradient(
-            np.int64(chunk), positions, corners, rest_inverse, weights, fibres, old_metric,
+            np.int64(chunk), positions, corners, rest_inverse, weights, fibres, old_deformation,
             (model, mu, lam, yield_strain, max_stretch, damping), corner_slots, slots,
         )  # fmt: skip
 
@@ -149,10 +149,9 @@ def drain_slots(slots: Array, slot_nodes: Array, chunk_energies: Array, gradient
 
 
 @kernel
-def store_metric(positions: Array, corners: Array, rest_inverse: Array, metric: Array) -> None:
+def store_deformation(positions: Array, corners: Array, rest_inverse: Array, out: Array) -> None:
     for block in range(len(corners)):
-        f = _deformation(positions, corners, rest_inverse, block)
-        _store_matrix(metric, block, matrix.product(matrix.transposed(f), f))
+        _store_matrix(out, block, _deformation(positions, corners, rest_inverse, block))
 
 
 @kernel

@@ -52,7 +52,7 @@ class Elements:
         self.original_inverse = np.linalg.inv(edges)
         self._undented = self._pack(self.original_inverse.reshape(-1, 9))
         self.set_rest(None)
-        self._old_metric = self._fibres = np.zeros((0, 1, LANES))
+        self._old_deformation = self._fibres = np.zeros((0, 1, LANES))
         self.set_weights(mesh.tet_volumes * mesh.fill)
 
         chunks = np.arange(len(tets)) // (LANES * BLOCKS_PER_CHUNK)
@@ -89,12 +89,12 @@ class Elements:
 
     def remember_strain(self, positions: Array) -> None:
         """Stiffness damping resists any change from here."""
-        self._old_metric = np.empty_like(self.rest_inverse)
-        kernels.store_metric(positions, self._corners, self.rest_inverse, self._old_metric)
+        self._old_deformation = np.empty_like(self.rest_inverse)
+        kernels.store_deformation(positions, self._corners, self.rest_inverse, self._old_deformation)
 
     def add_gradient(self, positions: Array, law: Law, gradient: Array) -> float:
         """The energy in J; its (n, 3) gradient is added to `gradient`."""
-        arguments = (positions, self._corners, self.rest_inverse, self._weights, self._fibres, self._old_metric, law)
+        arguments = (positions, self._corners, self.rest_inverse, self._weights, self._fibres, self._old_deformation, law)
         if len(self._chunk_energies) >= _FEWEST_CHUNKS_FOR_THREADS:
             kernels.all_gradients(*arguments, self._corner_slots, self._slots, self._chunk_energies)
         else:

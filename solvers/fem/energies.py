@@ -10,6 +10,7 @@ from ..jit import inlined
 from ..matrix import Matrix
 
 SMALLEST_LOG_VOLUME = 0.05
+CRUSHED_VOLUME = 0.6
 
 
 @inlined
@@ -64,6 +65,17 @@ def corotated(f: Matrix, mu: float, lam: float, yield_strain: float) -> Any:
 
 
 @inlined
+def _crushing(volume: Any) -> Any:
+    """An energy, per unit of μ, and its slope: zero above CRUSHED_VOLUME, then cubic, then quadratic.
+
+    Without it the stable model, squeezed to half its height, gives up its volume and folds flat for good.
+    """
+    lost = simd.maximum(CRUSHED_VOLUME - volume, 0.0)
+    cubic = simd.minimum(lost, 0.4)
+    return 20.0 * cubic * (cubic * cubic * (1 / 3) + lost * (lost - cubic)), -20.0 * cubic * (2.0 * lost - cubic)
+
+
+@inlined
 def neohookean(f: Matrix, mu: float, lam: float, stable: bool) -> Any:
     """Classic, with logarithms of the volume; or stable, without (Smith, de Goes and Kim 2018).
 
@@ -73,8 +85,9 @@ def neohookean(f: Matrix, mu: float, lam: float, stable: bool) -> Any:
     volume = matrix.determinant(f, cofactors)
     if stable:
         growth = volume - 1.0
-        pressure = (lam + mu) * growth - mu
-        energy = (0.5 * (lam + mu) * growth - mu) * growth
+        crushing, resistance = _crushing(volume)
+        pressure = (lam + mu) * growth - mu + mu * resistance
+        energy = (0.5 * (lam + mu) * growth - mu) * growth + mu * crushing
     else:
         safe = simd.maximum(volume, SMALLEST_LOG_VOLUME)
         log, inverse, below = logarithm(safe), 1.0 / safe, volume - safe
@@ -97,9 +110,11 @@ def fibre(f: Matrix, direction: Any, tension: Any, max_stretch: float) -> Any:
 
 
 @inlined
-def viscous(f: Matrix, old_metric: Matrix, mu: float, lam: float) -> Any:
-    """Kelvin-Voigt damping on the change of Green strain since FᵀF was `old_metric`, which no rotation alters."""
-    change = matrix.plus_scaled(matrix.product(matrix.transposed(f), f), -1.0, old_metric)
-    dilation = 0.5 * matrix.trace(change)
-    second_piola = matrix.plus_diagonal(matrix.scaled(simd.splat(mu, dilation), change), lam * dilation)
-    return 0.25 * mu * matrix.squared_norm(change) + 0.5 * lam * dilation * dilation, matrix.product(f, second_piola)
+def viscous(f: Matrix, old: Matrix, mu: float, lam: float) -> Any:
+    """Kelvin-Voigt damping on the change from `old`, less the rotation that explains most of that change."""
+    rotation, overlap = polar_rotation(matrix.product(f, matrix.transposed(old)))
+    turned = matrix.product(rotation, old)
+    change = matrix.plus_scaled(f, -1.0, turned)
+    dilation = overlap - matrix.squared_norm(old)
+    stress = matrix.plus_scaled(matrix.scaled(lam * dilation, turned), 2.0 * mu, change)
+    return mu * matrix.squared_norm(change) + 0.5 * lam * dilation * dilation, stress

@@ -49,9 +49,8 @@ class Motion:
         ratio = dt / self.last_dt
         return ratio * ratio / (1 + 2 * ratio), dt * (1 + ratio) / (1 + 2 * ratio)
 
-    def advance(self, move: Array, dt: float, carry: float, gamma: float, acceleration: Array) -> None:
+    def advance(self, move: Array, velocities: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""
-        velocities = (move - carry * self.last_move) / gamma
         self.last_move, self.last_gain, self.last_dt = move, velocities - self.velocities, dt
         self.deformation_acceleration = acceleration
         self.set(self.positions + move, velocities)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from .body import FemBody
 
 _TOLERANCE = 1e-5  # of the body's size
-_ACCELERATION_TOLERANCE = 0.2  # body sizes / s², which takes over for short steps
 _PIN_WEIGHT = 1e6
+_SHOCK_MACH = 0.7
 
 
 class FemProblem(Problem):
@@ -47,7 +47,7 @@ class FemProblem(Problem):
         moves = self._free[:, None] * (self._inertial + self._gamma**2 * motion.deformation_acceleration)
         moves[pinned] = (holds.targets_at(substep.end) - motion.positions)[pinned]
         self.guess = np.concatenate([moves.ravel(), np.zeros(3)])
-        self.tolerance = body._size * min(_TOLERANCE, _ACCELERATION_TOLERANCE * self._gamma**2)
+        self.tolerance = _TOLERANCE * body._size
         self.noise = 1e-14 * (material.shear_modulus + material.lame_lambda) * system.stiff_volume
         self._find_pivot(motion.positions + moves, pinned)
         self._start = motion.positions - self._pivot
@@ -57,7 +57,7 @@ class FemProblem(Problem):
 
         self._shape, self._lag = np.zeros((2, len(moves), 4))
         self._moves, self._by_moves = np.empty((2, len(moves), 3))
-        self._unknowns = self.guess
+        self._unknowns, self._deadened = self.guess, False
         if material.stiffness_damping:
             system.elements.remember_strain(padded(self._start))
         self._grab = holds.grab
@@ -96,6 +96,24 @@ class FemProblem(Problem):
             arm = fit[0] - pins[0]
             self._inertia = fit[3:] + masses.sum() * (arm @ arm * np.eye(3) - np.outer(arm, arm))
             self._pivot, self._axes = pins[0], axes @ axes.T / size
+
+    def brace(self, overlap: float) -> bool:
+        """Near the speed of sound, elasticity cannot stop a body before it turns inside out.
+
+        Artificial viscosity (von Neumann and Richtmyer 1950) then makes up what it lacks, for this substep.
+        """
+        material, size, speed = self._body.material, self._body._size, overlap / self._dt
+        mach = speed / np.sqrt(material.young / material.density)
+        viscosity = 6 * material.density * size * speed * min(mach - _SHOCK_MACH, 1.0)
+        damping = float(viscosity / (material.young * self._dt))
+        if damping <= self._law[5]:
+            return False
+        self._law = (*self._law[:5], damping)
+        self._system.elements.remember_strain(padded(self._start))
+        return True
+
+    def deaden(self) -> None:
+        self._deadened = True
 
     def prepare(self) -> Iterator[None]:
         material, system, size = self._body.material, self._system, self._body._size
@@ -151,10 +169,20 @@ class FemProblem(Problem):
         return self._free == 0
 
     def commit(self, unknowns: Array) -> None:
-        node_kernels.place(unknowns, self._axes, self._start, self._inertial, self._shape, self._moves, self._lag)
         self._system.elements.flow_plastically(self._shape, self._law)
-        moves = self._moves * (self._masses > 0)[:, None]
-        self._body._motion.advance(moves, self._dt, self._carry, self._gamma, (moves - self._inertial) / self._gamma**2)
+        used = (self._masses > 0)[:, None]
+        # The net force that the search left unbalanced goes to the velocity, so momentum is exact at any tolerance.
+        unbalanced = self._drift * (self._body.contact_force - self._by_moves.sum(axis=0))
+        motion = self._body._motion
+        if self._deadened:
+            # Backward Euler's velocity: the mean over the substep, which holds no rebound.
+            moves = used * (self._moves + unbalanced)
+            motion.set(motion.positions + used * self._moves, moves / self._dt)
+            motion.forget()
+            motion.deformation_acceleration = motion.deformation_acceleration - self._gravity
+            return
+        velocities = used * (self._moves + unbalanced - self._carry * motion.last_move) / self._gamma
+        motion.advance(used * self._moves, velocities, self._dt, self._lag[:, :3] / self._gamma**2)
 
 
 def _solid(inertia: Array) -> bool:

@@ -27,6 +27,13 @@ class Problem(ABC):
     tolerance: float
     noise = 0.0
 
+    def brace(self, overlap: float) -> bool:
+        """Hear, before `prepare`, how deep (m) the guess runs into other things. True if that is a shock."""
+        return False
+
+    def deaden(self) -> None:  # noqa: B027
+        """Hear, before `commit`, that the substep holds a sudden impact, which must not bounce."""
+
     def prepare(self) -> Iterator[None]:
         """Slow set-up, such as factoring, which yields as it works."""
         yield from ()
@@ -67,7 +74,7 @@ class Problem(ABC):
 
     @abstractmethod
     def commit(self, unknowns: Array) -> None:
-        """Move the body to the end of the substep."""
+        """Move the body to the end of the substep. `evaluate` has just run on these unknowns, if there are any."""
 
 
 class ImplicitBody(Solid):
@@ -96,6 +103,10 @@ class ImplicitBody(Solid):
     @abstractmethod
     def begin(self, substep: Substep, world: "World") -> Problem:
         """Pose the substep. A body that is not active poses one with no unknowns."""
+
+    def crossing_time(self) -> float:
+        """How long sound takes to cross the body, in s."""
+        return 0.0
 
     def surface(self) -> tuple[Array, Array]:
         shape = self.contact_shape()

@@ -10,6 +10,8 @@ from ..jit import kernel
 Array = Any
 MEMORY = 8
 _MOST_BACKTRACKS = 20
+_FINEST_GOAL, _COARSEST_GOAL = 0.005, 15.0
+_LEAST_SCALE = 0.02
 
 
 class Objective(Protocol):
@@ -61,9 +63,12 @@ def _second_loop(
     stored: int,
     alphas: Array,
     weights: Array,
+    scale: float,
     out: Array,
 ) -> tuple[float, float]:
     """Finishes the step, to be subtracted; returns its product with the gradient and its largest weighted entry."""
+    for k in range(len(out)):
+        out[k] *= scale
     for age in range(min(stored, MEMORY) - 1, -1, -1):
         pair = (stored - 1 - age) % MEMORY
         _accumulate(alphas[pair] - _dot(changes[pair], out) / curvatures[pair], steps[pair], out)
@@ -88,11 +93,13 @@ class Search:
         self._objective = objective
         self.unknowns = start
         self.iterations = 0
-        self.first_error = np.nan
+        self._first_error = np.nan
+        self._reach = float((np.abs(start) * objective.inverse_tolerances).max(initial=0))
         self._trial, self._gradient, self._trial_gradient, self._bent, self._step = np.empty((5, len(start)))
         self._steps, self._changes = np.empty((2, MEMORY, len(start)))
         self._curvatures, self._alphas = np.empty((2, MEMORY))
         self._stored = 0
+        self._scale = 1.0
 
     def forget(self) -> None:
         self._stored = 0
@@ -101,23 +108,21 @@ class Search:
         return int(np.argmax(np.nan_to_num(np.abs(self._step), nan=np.inf) * self._objective.inverse_tolerances))
 
     def run(self, slack: float, most_iterations: int) -> Generator[None, None, bool]:
-        """Descend until the error is under `slack` times the goal, and say whether it got there.
-
-        The goal is the tolerance, or a tenth of the first error if that is less, so that slow motion is solved too.
-        """
+        """Descend until the error is under `slack` times the goal, and say whether it got there."""
         objective = self._objective
         energy = objective.evaluate(self.unknowns, self._gradient)
         while self.iterations < most_iterations:
             history = self._steps, self._changes, self._curvatures, self._stored, self._alphas
             _first_loop(self._gradient, *history, self._bent)
             objective.precondition(self._bent, self._step)
-            descent, error = _second_loop(self._gradient, *history, objective.inverse_tolerances, self._step)
+            descent, error = _second_loop(self._gradient, *history, objective.inverse_tolerances, self._scale, self._step)
             if not np.isfinite(descent + energy):
                 return False
+            error /= np.sqrt(self._scale)
             if self.iterations == 0:
-                self.first_error = error
+                self._first_error = error
             self.iterations += 1
-            done = error <= slack * min(1.0, max(0.1 * self.first_error, 1e-3))
+            done = error <= slack * self._goal()
             energy, moved = self._line_search(energy, descent)
             if done:
                 return True
@@ -127,6 +132,14 @@ class Search:
                 self.forget()
             yield
         return False
+
+    def _goal(self) -> float:
+        """The tolerance, within bounds set by the first error, which measures the integrator's own error.
+
+        Slow motion is solved more finely, so that it comes to rest, and an impact is not solved past its accuracy.
+        """
+        moving = min(1.0, 0.1 * self._first_error, 0.003 * self._reach)
+        return min(max(0.01 * self._first_error, moving, _FINEST_GOAL), _COARSEST_GOAL)
 
     def _line_search(self, energy: float, descent: float) -> tuple[float, bool]:
         objective, length = self._objective, 1.0
@@ -144,6 +157,9 @@ class Search:
                     _add_scaled(self._trial_gradient, -1.0, self._gradient, self._changes[pair])
                     self._curvatures[pair] = curvature
                     self._stored += 1
+                    # Scale the preconditioner so that whole steps land near the minimum of their line.
+                    best_length = length * length * descent / curvature
+                    self._scale = min(max(self._scale * np.sqrt(best_length), _LEAST_SCALE), 1.0)
                 self.unknowns, self._trial = self._trial, self.unknowns
                 self._gradient, self._trial_gradient = self._trial_gradient, self._gradient
                 return new_energy, True

@@ -1,6 +1,6 @@
 """The energy of several bodies and of the constraints between them, as one function."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -19,34 +19,44 @@ class Objective:
 
     def __init__(self, problems: Sequence[Problem], carrier_counts: Sequence[int]) -> None:
         lengths = [len(problem.guess) for problem in problems]
-        self.unknown_spans, self.carrier_spans = _spans(lengths), _spans(carrier_counts)
         self.guess = np.concatenate([problem.guess for problem in problems])
         self.inverse_tolerances = np.repeat([1 / problem.tolerance for problem in problems], lengths)
         self.noise = sum(problem.noise for problem in problems)
         self.constraints: Constraints | None = None
         self.moves, self.pushback = np.zeros((2, sum(carrier_counts), 3))
-        self._members = list(zip(problems, self.unknown_spans, self.carrier_spans, strict=True))
+        self.members = list(zip(problems, _spans(lengths), _spans(carrier_counts), strict=True))
+
+    def prepare(self) -> Iterator[None]:
+        for problem, _, _ in self.members:
+            yield from problem.prepare()
+
+    def owner_of(self, unknown: int) -> int:
+        return next(index for index, (_, own, _) in enumerate(self.members) if unknown < own.stop)
+
+    def match_stiffness(self) -> None:
+        if self.constraints:
+            self.constraints.match_stiffness(self.respond, self.moves.shape)
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
         energy = 0.0
-        for problem, own, carriers in self._members:
+        for problem, own, carriers in self.members:
             energy += problem.evaluate(unknowns[own], gradient[own])
             problem.displace(unknowns[own], self.moves[carriers])
         if self.constraints:
             self.pushback.fill(0)
             energy += self.constraints.add_gradient(self.moves, self.pushback)
-            for problem, own, carriers in self._members:
+            for problem, own, carriers in self.members:
                 problem.pull_back(self.pushback[carriers], gradient[own])
         return energy
 
     def precondition(self, gradient: Array, out: Array) -> None:
-        for problem, own, _ in self._members:
+        for problem, own, _ in self.members:
             problem.precondition(gradient[own], out[own])
 
     def respond(self, forces: Array) -> Array:
         """About how far the carriers would move under these forces."""
         moves = np.zeros_like(forces)
-        for problem, own, carriers in self._members:
+        for problem, own, carriers in self.members:
             if own.stop > own.start:
                 problem.respond(forces[carriers], moves[carriers])
         return moves

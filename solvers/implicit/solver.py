@@ -7,8 +7,9 @@ import numpy as np
 
 from ..checks import Array
 from ..contact.arrays import MARGIN
-from ..protocol import NotConverged, Solver, State, Substep
+from ..protocol import NotConverged, Solver, State, Substep, nest, unnest
 from .body import ImplicitBody
+from .impacts import Impacts
 from .lbfgs import Search
 from .objective import Objective
 from .touching import Touching
@@ -20,6 +21,8 @@ _MOST_ITERATIONS = 600
 _MOST_ROUNDS = 12
 _PATIENT_ROUNDS = 3
 _ROUGH = 10.0
+_WORST_OVERLAP = 4.0  # contact tolerances
+_DEEPEST_GUESS = 0.4  # body sizes
 
 
 class ImplicitSolver(Solver):
@@ -33,66 +36,80 @@ class ImplicitSolver(Solver):
 
     def __init__(self, world: "World") -> None:
         super().__init__(world)
-        self._touching = Touching(world)
+        self._touching, self._impacts = Touching(world), Impacts(world)
 
     def longest_substep(self) -> float:
         return min(body.longest_substep(self.world) for body in self.world.things(ImplicitBody))
 
     def advance(self, substep: Substep) -> Iterator[None]:
+        self._impacts.admit(substep.dt)
         bodies = self.world.things(ImplicitBody)
         problems = [body.begin(substep, self.world) for body in bodies]
-        for problem in problems:
-            yield from problem.prepare()
         objective = Objective(problems, [len(body.carriers()) for body in bodies])
         search = Search(objective, objective.guess)
-        converged = True
-        if len(objective.guess):
-            touches = self._touching.begin(bodies, problems, substep)
-            converged = yield from (self._rounds(objective, search) if touches else search.run(1.0, _MOST_ITERATIONS))
-        self.world.stats["iterations"] += search.iterations
-        if not converged:
-            worst = search.worst_unknown()
-            raise NotConverged(
-                next(b.name for b, own in zip(bodies, objective.unknown_spans, strict=True) if worst < own.stop)
-            )
+        sudden = False
+        if len(objective.guess) and self._touching.begin(bodies, problems, substep):
+            sudden = yield from self._solve_with_contact(bodies, objective, search, substep.dt)
+        elif len(objective.guess):
+            yield from objective.prepare()
+            yield from self._descend(bodies, objective, search, 1.0)
         self._touching.commit(objective.constraints)
-        for body, problem, own, carriers in zip(
-            bodies, problems, objective.unknown_spans, objective.carrier_spans, strict=True
-        ):
-            problem.commit(search.unknowns[own])
+        self._impacts.commit()
+        for body, (problem, own, carriers) in zip(bodies, objective.members, strict=True):
             body.contact_force = -objective.pushback[carriers].sum(axis=0) if objective.constraints else np.zeros(3)
+            if sudden and body.contact_force.any():
+                problem.deaden()
+            problem.commit(search.unknowns[own])
 
-    def _rounds(self, objective: Objective, search: Search) -> Generator[None, None, bool]:
-        leeway = 0.5 * MARGIN * self._touching.carrier_sizes[:, None]
+    def _descend(self, bodies: list[ImplicitBody], objective: Objective, search: Search, slack: float) -> Iterator[None]:
+        before = search.iterations
+        converged = yield from search.run(slack, _MOST_ITERATIONS)
+        self.world.stats["iterations"] += search.iterations - before
+        if not converged:
+            raise NotConverged(bodies[objective.owner_of(search.worst_unknown())].name)
+
+    def _solve_with_contact(
+        self, bodies: list[ImplicitBody], objective: Objective, search: Search, dt: float
+    ) -> Generator[None, None, bool]:
+        """Returns whether the substep holds a sudden impact."""
+        usual = min(self.longest_substep(), self.world.dt / self.world.substeps)
         objective.evaluate(search.unknowns, np.empty_like(search.unknowns))
-        searched = self._find_contacts(objective)
+        guessed = objective.moves.copy()
+        constraints = objective.constraints = self._touching.find(guessed, None)
+        depths = self._touching.overlaps(constraints)
+        shocked = [member[0].brace(depth) for member, depth in zip(objective.members, depths, strict=True)]
+        if not any(shocked) and any(depth > _DEEPEST_GUESS * body.contact_shape().size for body, depth in zip(bodies, depths, strict=True)):
+            self._impacts.refine(dt, usual)
+        yield from objective.prepare()
+        yield from self._rounds(bodies, objective, search, guessed, dt > usual / 6)
+        if not objective.constraints:
+            return False
+        if any(shocked):
+            return True
+        return self._impacts.judge(bodies, *self._touching.blows(objective.constraints, guessed), dt, usual)
+
+    def _rounds(self, bodies: list[ImplicitBody], objective: Objective, search: Search, searched: Array, patient: bool) -> Iterator[None]:
+        leeway = 0.5 * MARGIN * self._touching.carrier_sizes[:, None]
+        objective.match_stiffness()
         slack = _ROUGH if objective.constraints else 1.0
         for number in range(1, _MOST_ROUNDS + 1):
-            if not (yield from search.run(slack, _MOST_ITERATIONS)):
-                return False
-            constraints, stiffen = objective.constraints, number > _PATIENT_ROUNDS
-            error = constraints.update(stiffen=stiffen) if constraints else 0.0
-            strayed = (np.abs(objective.moves - searched) > leeway).any()
-            if number == _MOST_ROUNDS:
-                break
-            if strayed:
-                searched = self._find_contacts(objective)
-                if objective.constraints:
-                    error = max(error, objective.constraints.overlap())
+            yield from self._descend(bodies, objective, search, slack)
+            error = objective.constraints.update(stiffen=number > _PATIENT_ROUNDS) if objective.constraints else 0.0
+            if (np.abs(objective.moves - searched) > leeway).any():
+                searched = objective.moves.copy()
+                objective.constraints = self._touching.find(searched, objective.constraints)
+                objective.match_stiffness()
+                error = max(error, objective.constraints.overlap())
             if error <= 1 and slack == 1:
-                break
+                return
             slack = 1.0 if error <= 2 or number == _MOST_ROUNDS - 1 else _ROUGH
-        return True
-
-    def _find_contacts(self, objective: Objective) -> Array:
-        """Search along the present moves, and return them."""
-        objective.constraints = self._touching.find(objective.moves, objective.constraints)
-        if objective.constraints:
-            objective.constraints.match_stiffness(objective.moves, objective.respond)
-        return objective.moves.copy()
+        # A body between colliders that meet has no way out, so an overlap must pass once splitting has not helped.
+        if patient and objective.constraints and objective.constraints.overlap() > _WORST_OVERLAP:
+            raise NotConverged(bodies[int(self._touching.overlaps(objective.constraints).argmax())].name)
 
     def state(self) -> State:
-        return self._touching.state()
+        return nest("touching", self._touching.state()) | nest("impacts", self._impacts.state())
 
     def restore(self, state: State) -> None:
-        self._touching.restore(state)
+        self._touching.restore(unnest("touching", state))
+        self._impacts.restore(unnest("impacts", state))

@@ -8,6 +8,7 @@ import numpy as np
 from ..attachment import Attachment
 from ..checks import Array
 from ..collider import Collider
+from ..contact.arrays import COLLIDER, FIRST_PART, SECOND_PART, TOLERANCE
 from ..contact.constraints import Constraints
 from ..contact.scene import Scene
 from ..protocol import State, Substep
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 def _blank_memory() -> State:
     wholes = np.zeros(0, np.int64)
     memory = dict.fromkeys(("layout", "keys", "features", "parts"), wholes)
-    return memory | {"forces": np.zeros((0, 3)), "touches": np.zeros((0, 4))}
+    return memory | {"forces": np.zeros((0, 3)), "touches": np.zeros((0, 4)), "landmarks": np.zeros((0, 2, 3))}
 
 
 class Touching:
@@ -46,6 +47,7 @@ class Touching:
         self._scene.remember(self._memory["features"], self._memory["parts"], self._memory["touches"])
 
         counts = [len(points) for points in carriers]
+        self._body_count = len(bodies)
         self.carrier_sizes = np.repeat([shape.size for shape in shapes], counts)
         self._held = np.concatenate([problem.held(count) for problem, count in zip(problems, counts, strict=True)])
         self._friction, self._dt = _friction_table(bodies, colliders), substep.dt
@@ -59,7 +61,7 @@ class Touching:
                 first, second = (bodies.index(body) for body in tie.bodies)
                 meets[first, second] = meets[second, first] = meets[first, second] and tie.collide
                 self._ties.append(tie.constraints(number, (offsets[first], offsets[second]), positions, self._known()))
-        self._scene.begin(positions, substep.start, substep.end, meets)
+        self._scene.begin(positions, substep.start, substep.end, meets, self._memory["landmarks"])
         return True
 
     def _known(self) -> tuple[Array, Array]:
@@ -70,19 +72,41 @@ class Touching:
         found = self._scene.detect(moves, solved=before is not None)
         known = self._known() if before is None else (before.keys, before.multipliers)
         constraints = Constraints.of_contacts(self._scene, *found, self._held, self._friction, self._dt, known)
-        if before is not None:
-            return constraints.joined(before, before.multipliers.any(axis=1) | np.isinf(before.friction))
-        for ties in self._ties:
-            constraints = constraints.joined(ties)
+        if before is None:
+            for ties in self._ties:
+                constraints = constraints.joined(ties)
+        else:
+            constraints = constraints.joined(before, before.multipliers.any(axis=1) | np.isinf(before.friction))
+        constraints.gaps = constraints.gaps_along(moves)
         return constraints
+
+    def _by_body(self, constraints: Constraints, rows: Array, values: Array) -> Array:
+        """Sum values of these rows over the bodies on both sides. A body's contacts with itself do not count."""
+        owners = self._scene.owners[constraints.wholes[rows][:, [FIRST_PART, SECOND_PART]]]
+        values = np.repeat(values * (owners[:, 0] != owners[:, 1]), 2)
+        return np.bincount(owners.ravel(), values, self._body_count)[: self._body_count]
+
+    def overlaps(self, constraints: Constraints) -> Array:
+        """For each body, the mean depth in m of its contacts that clearly overlap."""
+        rows = np.flatnonzero(constraints.gaps < -4 * TOLERANCE * constraints.sizes)
+        counts = self._by_body(constraints, rows, np.ones(len(rows)))
+        return self._by_body(constraints, rows, -constraints.gaps[rows]) / np.maximum(counts, 1)
+
+    def blows(self, constraints: Constraints, guessed: Array) -> tuple[Array, Array]:
+        """For each body, the mean speed of its contacts that closed along `guessed`, and the impulse that they took."""
+        closing = constraints.clearances - constraints.gaps_along(guessed)
+        rows = np.flatnonzero((closing > 2 * TOLERANCE * constraints.sizes) & (constraints.pressures > 0))
+        impulses = constraints.pressures[rows] * self._dt
+        totals = self._by_body(constraints, rows, impulses)
+        return self._by_body(constraints, rows, impulses * closing[rows] / self._dt) / np.maximum(totals, 1e-300), totals
 
     def commit(self, constraints: Constraints | None) -> None:
         self._memory = _blank_memory()
-        if constraints:
+        if constraints is not None:
             loaded = constraints.multipliers.any(axis=1)
-            self._memory = dict(zip(("features", "parts", "touches"), constraints.touches(), strict=True))
+            self._memory = dict(zip(("features", "parts", "touches"), constraints.touches(self._scene.parts.kinds == COLLIDER), strict=True))
             self._memory |= {"keys": constraints.keys[loaded], "forces": constraints.multipliers[loaded]}
-            self._memory["layout"] = self._scene.layout
+            self._memory |= {"layout": self._scene.layout, "landmarks": self._scene.landmarks()}
 
     def state(self) -> State:
         return {name: value.copy() for name, value in self._memory.items()}

@@ -1,0 +1,66 @@
+"""Shortens the substep around an impact that is too quick for it."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..checks import Array
+from ..protocol import State, TooCoarse
+from .body import ImplicitBody
+
+if TYPE_CHECKING:
+    from ..world import World
+
+_FINEST_SHARE = 1 / 32  # of the usual substep
+_SHORT_SUBSTEPS = 8  # after an impact, before they lengthen again
+_SUDDEN_SHARE = 0.3  # of the closing speed, lost in one substep
+_SLOWEST_BOUNCE = 2.0  # in what gravity adds in one usual substep
+
+
+class Impacts:
+    """BDF2 gives a stop within one substep any restitution from 0.35 to 1.25.
+
+    So an impact is retaken in halves until the body's own elasticity makes the bounce. One that is too stiff or too
+    slow for that is taken as backward Euler would take it, with no bounce.
+    """
+
+    def __init__(self, world: "World") -> None:
+        self._world = world
+        self._limit, self._short_left = math.inf, 0
+
+    def admit(self, dt: float) -> None:
+        if dt > self._limit * (1 + 1e-9):
+            raise TooCoarse
+
+    def judge(self, bodies: Sequence[ImplicitBody], speeds: Array, impulses: Array, dt: float, usual: float) -> bool:
+        """Whether to take the substep without a bounce. Each body closed at `speeds` and was stopped by `impulses`."""
+        sudden = False
+        slowest = _SLOWEST_BOUNCE * usual * float(np.linalg.norm(self._world.gravity))
+        for index in np.flatnonzero(speeds):
+            body = bodies[index]
+            crossing = body.crossing_time()
+            if 0 < crossing < 2 * dt and impulses[index] > _SUDDEN_SHARE * speeds[index] * body.mass:
+                sudden = True
+                if speeds[index] > slowest and 4 * crossing > _FINEST_SHARE * usual:
+                    self.refine(dt, usual)
+        return sudden
+
+    def refine(self, dt: float, usual: float) -> None:
+        """Retake the substep in halves, unless it is as short as it may be."""
+        if self._world.integrator == "bdf2" and dt > 1.5 * _FINEST_SHARE * usual:
+            self._limit, self._short_left = dt / 2, _SHORT_SUBSTEPS
+            raise TooCoarse
+
+    def commit(self) -> None:
+        if self._short_left:
+            self._short_left -= 1
+        else:
+            self._limit = 2 * self._limit if self._limit < self._world.dt else math.inf
+
+    def state(self) -> State:
+        return {"limit": np.array(self._limit), "short_left": np.array(self._short_left)}
+
+    def restore(self, state: State) -> None:
+        self._limit, self._short_left = float(state["limit"]), int(state["short_left"])
