@@ -143,9 +143,10 @@ def strip(stand_in: Any) -> None:
             owner.constraints.remove(constraint)
 
 
-def _end_previews(*_: Any) -> None:
-    """An undo step or a file from the middle of live play still holds its constraints."""
+def _tidy(*_: Any) -> None:
+    """An undo step or a file may hold constraints from the middle of live play, or the empties of deleted objects."""
     release(owners(bpy.data.objects), stack.PREVIEW)
+    _sweep()
 
 
-HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _end_previews)
+HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _tidy)

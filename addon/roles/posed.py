@@ -1,12 +1,14 @@
 """What rigid bodies and robots share: their results are poses of objects and bones."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.props import FloatProperty
 
 from ...solvers.checks import Array
-from .. import stack
+from .. import registry, stack
 from ..outputs import poses
 from ..parts import Role
 from ..rigs import keyframes, members
@@ -38,7 +40,7 @@ class Posed(Role):
 
     @classmethod
     def free(cls, obj: Any) -> None:
-        poses.release(cls._playing(obj), stack.RESULT)
+        poses.release([*cls._playing(obj), *_strays()], stack.RESULT)
 
     @classmethod
     def can_key(cls, obj: Any) -> bool:
@@ -78,3 +80,12 @@ class Posed(Role):
     def start_velocities(self) -> tuple[Array, Array]:
         """Of the centre of mass, in m/s and rad/s."""
         return np.array(self.settings.velocity) * self.stage.scale, 2 * np.pi * np.array(self.settings.spin)
+
+
+def _strays() -> Iterator[Any]:
+    """Objects that still play a bake, though they have since been taken out of their robot."""
+    for obj in bpy.data.objects:
+        if obj.constraints and obj.library is None and stack.MARK not in obj:
+            role = registry.role_of(members.robot_of(obj) or obj)
+            if role is None or not issubclass(role, Posed):
+                yield obj

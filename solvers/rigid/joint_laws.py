@@ -10,8 +10,8 @@ import numpy as np
 
 from ..checks import Array
 from ..jit import kernel
-from ..vector import Vector, cross, dot
-from .dense import factor, solve, times
+from ..vector import Vector, cross, dot, length, plus_times, times, unit
+from . import dense
 from .kinematics import BALL, FIXED, ROOT, SLIDE, Tree, three
 
 FORCE, STIFFNESS, LEAST, MOST = range(3, 7)
@@ -24,17 +24,10 @@ RECOVERY_SPEED = 2.0  # rad/s, or sizes/s, at which a joint that was put past a 
 
 
 @kernel
-def _turn_to(q: Array, target: Vector) -> Vector:
-    """The rotation vector, in a ball's own frame, that takes it from quaternion q to a rotation vector."""
-    angle = math.sqrt(dot(target, target))
-    w, along = math.cos(angle / 2), math.sin(angle / 2) / angle if angle > 0 else 0.0
-    swirl = cross(target, three(q, 1))
-    x, y, z = (
-        along * (q[0] * target[0] + swirl[0]) - w * q[1],
-        along * (q[0] * target[1] + swirl[1]) - w * q[2],
-        along * (q[0] * target[2] + swirl[2]) - w * q[3],
-    )
-    cosine, sine = w * q[0] + along * dot(target, three(q, 1)), math.sqrt(x * x + y * y + z * z)
+def _turn_to(q: Array, w: float, vector: Vector) -> Vector:
+    """The rotation vector, in a ball's own frame, that takes it from quaternion q to (w, vector)."""
+    x, y, z = plus_times(plus_times(cross(vector, three(q, 1)), q[0], vector), -w, three(q, 1))
+    cosine, sine = w * q[0] + dot(vector, three(q, 1)), math.sqrt(x * x + y * y + z * z)
     scale = math.copysign(2 * math.atan2(sine, abs(cosine)), cosine) / sine if sine > 0 else 0.0
     return scale * x, scale * y, scale * z
 
@@ -87,8 +80,8 @@ def _add_row(rows: Array, count: int, slope: Vector, force: float, stiffness: fl
 @kernel
 def joint_rows(
     tree: Tree,
+    starts: Array,
     positions: Array,
-    velocities: Array,
     matrix: Array,
     settings: Array,
     bounds: Array,
@@ -96,7 +89,9 @@ def joint_rows(
     scales: Array,
     dt: float,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """The laws of the joints, for a correction x to a coast that ended at these positions and velocities.
+    """The laws of the joints, for a correction x to a coast from `starts` to `positions`.
+
+    They act on mean speeds over the substep, so that a joint that they hold does not drift.
 
     Returns the (r, 7) rows, their (r, 3) unknowns, the (n,) constant forces, the (n,) inertia that damping and
     unbounded drives add over this substep, and the row of each degree of freedom's dry friction, if it has any.
@@ -110,11 +105,14 @@ def joint_rows(
             continue
         start, lead, ratio = count, tree.drivers[first], tree.ratios[first]
         errors = (settings[first - 6, POSITION] - q[0], 0.0, 0.0)
+        back = (starts[link, 0] - q[0], 0.0, 0.0)
         if kind == BALL:
-            errors = _turn_to(q, three(settings[:, POSITION], first - 6))
+            target = three(settings[:, POSITION], first - 6)
+            errors = _turn_to(q, math.cos(length(target) / 2), times(math.sin(length(target) / 2), unit(target)))
+            back = _turn_to(q, starts[link, 0], three(starts[link], 1))
         hardness = 0.0
         for d in range(3 if kind == BALL else 1):
-            law, rate = settings[first - 6 + d], ratio * velocities[lead + d]
+            law, rate = settings[first - 6 + d], -back[d] / dt
             slope = (1.0 if d == 0 else 0.0, 1.0 if d == 1 else 0.0, 1.0 if d == 2 else 0.0)
             drive, damping = law[KP] + law[KV] / dt, law[DAMPING] / dt
             own = HARDNESS * matrix[lead + d, lead + d] / dt**2
@@ -150,7 +148,7 @@ def _free_force(row: Array, unknowns: Array, x: Array) -> float:
 @kernel
 def energy(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, gradient: Array) -> float:
     """½ xᵀ matrix x - loads·x and the rows' energies. The gradient is overwritten."""
-    total, inertial = 0.0, times(matrix, x)
+    total, inertial = 0.0, dense.times(matrix, x)
     for i in range(len(x)):
         gradient[i] = inertial[i] - loads[i]
         total += x[i] * (inertial[i] / 2 - loads[i])
@@ -189,14 +187,14 @@ def factor_hessian(matrix: Array, rows: Array, unknowns: Array, x: Array) -> Arr
             for i in range(3):
                 for j in range(3):
                     hessian[unknowns[r, i], unknowns[r, j]] += rows[r, STIFFNESS] * rows[r, i] * rows[r, j]
-    return factor(hessian, np.int64(0))
+    return dense.factor(hessian, np.int64(0))
 
 
 @kernel
-def _slope(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, step: Array, length: float) -> float:
+def _slope(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, step: Array, share: float) -> float:
     trial, gradient, slope = np.zeros(len(x)), np.zeros(len(x)), 0.0
     for i in range(len(x)):
-        trial[i] = x[i] - length * step[i]
+        trial[i] = x[i] - share * step[i]
     energy(matrix, loads, rows, unknowns, trial, gradient)
     for i in range(len(x)):
         slope -= gradient[i] * step[i]
@@ -212,7 +210,7 @@ def minimise(matrix: Array, loads: Array, rows: Array, unknowns: Array, toleranc
     x, step = np.zeros(len(loads)), np.zeros(len(loads))
     for _ in range(20 + 2 * len(rows)):
         energy(matrix, loads, rows, unknowns, x, step)
-        solve(factor_hessian(matrix, rows, unknowns, x), np.int64(0), step, step)
+        dense.solve(factor_hessian(matrix, rows, unknowns, x), np.int64(0), step, step)
         longest = 0.0
         for i in range(len(x)):
             longest = max(longest, abs(step[i]))

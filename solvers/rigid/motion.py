@@ -113,7 +113,7 @@ class Motion:
         slack = joint_laws.relax_limits(tree, self.now.positions, model.bounds, self.slack, model.size, dt)
         settings = self.drives.settings(self.reflected_inertias, substep.end, world.dt)
         rows, row_unknowns, loads, resistance, friction_rows = joint_laws.joint_rows(
-            tree, ahead.positions, coasting, ahead.matrix, settings, model.bounds, slack, model.scales, dt
+            tree, self.now.positions, ahead.positions, ahead.matrix, settings, model.bounds, slack, model.scales, dt
         )
         matrix, loads = ahead.matrix / dt**2, loads + self._owed / dt
         if len(self.grip):

@@ -4,6 +4,7 @@ import pliant
 import pytest
 from pliant import solvers as ps
 from pliant.addon import summary
+from pliant.addon.run import Run
 
 URDF = """<robot name="Arm">
 <link name="base"/>
@@ -138,6 +139,29 @@ def test_parented_objects_are_a_chain_and_bake_to_their_own_keyframes(add, shown
     pliant.bake_to_keyframes(parts[0])
     assert len(bpy.data.objects) == 3
     assert np.allclose(shown(parts[2], 4), baked, atol=1e-4)
+
+
+def test_a_link_that_has_left_its_robot_is_freed_with_the_bake(add):
+    root, child = add("cube"), add("cube", location=(3, 0, 0))
+    child.parent = root
+    pliant.add_robot(root)
+    pliant.bake()
+    child.parent = None
+    pliant.free_bake()
+    assert (len(child.constraints), len(bpy.data.objects), len(bpy.data.actions)) == (0, 2, 0)
+
+
+def test_a_live_run_sees_a_bones_settings_change(scene, armature):
+    pliant.add_robot(armature, control="ANIMATION")
+    joint, run = pliant.set_joint(armature.pose.bones["Upper"], kind="REVOLUTE"), Run(scene, live=True)
+    list(run.starting())
+    joint.control, joint.angle = "POSITION", 0.4
+    for _ in range(3):
+        list(run.stepping())
+    run.show()
+    assert bone_pose(armature, "Lower", 1)[2, 3] == pytest.approx(3 + np.sin(0.4), abs=1e-3)
+    run.close()
+    assert not armature.pose.bones["Lower"].constraints
 
 
 def test_bones_bake_to_their_own_keyframes(armature):

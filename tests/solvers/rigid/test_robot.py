@@ -174,6 +174,15 @@ def test_velocity_and_force_control_keep_to_the_effort_limit(chain, run):
     assert speeds == pytest.approx([3, 0.1 / BAR_INERTIA, -0.05 / BAR_INERTIA], rel=1e-6)
 
 
+def test_held_joints_do_not_creep_on_a_whirling_arm(chain, run):
+    robot = chain({}, {"friction": 100}, BALL)
+    robot.joint_positions = 0, 1, 0, 0.5, 0.5
+    robot.joint_velocities = 5, 0, 0, 0, 0
+    robot.control_dofs_velocity([5, 0, 0, 0], joints=["joint0", "joint2"])
+    run(robot, seconds=1, **WEIGHTLESS)
+    assert robot.joint_positions == pytest.approx([5, 1, 0, 0.5, 0.5], abs=1e-3)
+
+
 def test_a_moving_base_leaves_a_free_link_behind(chain):
     robot, world, pose = chain(SLIDER), ps.World(substeps=3, **WEIGHTLESS), np.eye(4)
     world.add(robot)
