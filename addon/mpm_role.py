@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from bpy.props import EnumProperty, FloatProperty
@@ -68,6 +68,9 @@ class Forecast:
 class ParticleRole(Role):
     """`body` is an MpmBody. A subclass says how its shape is measured and how many particles that gives."""
 
+    body_type: ClassVar[str] = "MpmBody"
+    """Its name in `solvers`."""
+
     @classmethod
     def measure(cls, obj: Any) -> tuple[Array, float]:
         """Vertices that give the size to suit presets to, and the volume or area that particles fill, in SI."""
@@ -122,6 +125,8 @@ class ParticleRole(Role):
             return
         if forecast.cost.refusal:
             yield Problem(f'"{obj.name}" cannot be solved. {forecast.cost.refusal}')
+        elif forecast.cost.warning:
+            yield Problem(f'"{obj.name}": {forecast.cost.warning}', blocking=False)
         if (ratio := _widest(scene, 0.0) / forecast.spacing) > _UNEVEN_SPACING:
             message = f'"{obj.name}" has particles {ratio:.1f} times closer than the coarsest, which set the detail.'
             yield Problem(f"{message} Give all particle bodies a like Spacing.", blocking=False)
@@ -140,7 +145,7 @@ class ParticleRole(Role):
         """Add the body, and its output unless that is the original mesh. `vertices` are as `measure` gives them."""
         options = getattr(self.obj.pliant, self.key)
         self._factors = mpm_materials.size_factors(options, mpm_materials.relative_size(vertices))
-        self.add(solvers.MpmBody(points, spacing**3, self._material()))
+        self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material()))
         if read := {"POINTS": self._grains, "SURFACE": self._surface}.get(self.shown_as(options)):
             self.outputs.append(Sequence(self.obj, read))
 

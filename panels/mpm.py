@@ -29,7 +29,7 @@ def forecast_lines(obj: Any, scene: Any) -> list[str]:
         if seconds > 2 * length or unit == "s"
     )
     return [
-        f"{forecast.particles:,} particles, {1000 * forecast.spacing:,.3g} mm apart",
+        f"{forecast.particles:,} particles, {float(f'{1000 * forecast.spacing:.3g}'):,g} mm apart",
         f"{max(forecast.cost.memory / 1e6, 1):,.0f} MB of memory",
         f"About {duration} to bake",
     ]
@@ -60,7 +60,7 @@ class PLIANT_PT_mpm(MainRolePanel):
 
 class PLIANT_PT_mpm_material(RolePanel):
     bl_label = "Material"
-    roles = _PARTICLE_ROLES
+    roles = (*_PARTICLE_ROLES, "robot_skin")
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         props(layout, settings, "behaviour", *mpm_materials.BEHAVIOURS[settings.behaviour][1])
@@ -84,7 +84,7 @@ class PLIANT_PT_mpm_motion(RolePanel):
 
 class PLIANT_PT_mpm_look(RolePanel):
     bl_label = "Surface"
-    roles = _PARTICLE_ROLES
+    roles = (*_PARTICLE_ROLES, "robot_skin")
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         role: Any = registry.role_of(context.object)

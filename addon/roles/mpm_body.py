@@ -41,16 +41,8 @@ class MpmBodySettings(mpm_role.ParticleSettings, BodySettings, bpy.types.Propert
     follow_bone: borrowed(DirectionSettings, "follow_bone")
 
 
-class MpmBody(mpm_role.ParticleRole):
-    """Once built it has `body`, the mesh at rest (`vertices`, `triangles`), and the `particles` at rest, whose rows are
-    their ids. Shown as its own mesh, it also has a `mapping` and a `deformation` output.
-    """
-
-    key = "mpm_body"
-    label = "Particle Body"
-    description = "Fill the selected meshes with snow, sand, goo, plastic, or jelly that can be cut (MPM)"
-    icon = "OUTLINER_OB_POINTCLOUD"
-    Settings = MpmBodySettings
+class FilledRole(mpm_role.ParticleRole):
+    """Fills its mesh with particles. Its settings have `target_particles` and `detail`."""
 
     @classmethod
     def measure(cls, obj: Any) -> tuple[Array, float]:
@@ -60,10 +52,42 @@ class MpmBody(mpm_role.ParticleRole):
 
     @classmethod
     def amount(cls, obj: Any, scene: Any) -> tuple[int, float]:
-        options = obj.pliant.mpm_body
+        options = getattr(obj.pliant, cls.key)
         volume = max(options.suited_measure * cls.growth(obj) ** 3, 1e-60)
         spacing = options.spacing * units.metres_per_unit(scene) or (volume / options.target_particles) ** (1 / 3)
         return round(volume / spacing**3), spacing
+
+    @classmethod
+    def suit(cls, obj: Any) -> None:
+        options = getattr(obj.pliant, cls.key)
+        if not options.detail:
+            options.detail = detail.suited_levels(obj, *solids.first_surface(obj))
+
+    @classmethod
+    def leave(cls, obj: Any) -> None:
+        getattr(obj.pliant, cls.key).detail = 0
+
+    def carry_mesh(self, particles: Array, vertices: Array) -> None:
+        """Show the body as the object's own mesh. Both are given at rest."""
+        self.mapping = solvers.ParticleMapping(particles, vertices)
+        self.deformation = Deformation(self.obj, self._carried_vertices)
+        self.outputs.append(self.deformation)
+
+    def _carried_vertices(self) -> Array:
+        self.mapping.refit(self.body.positions, ids=self.body.ids)
+        return self.mapping.apply(self.body.positions)
+
+
+class MpmBody(FilledRole):
+    """Once built it has `body`, the mesh at rest (`vertices`, `triangles`), and the `particles` at rest, whose rows are
+    their ids. Shown as its own mesh, it also has a `mapping` and a `deformation` output.
+    """
+
+    key = "mpm_body"
+    label = "Particle Body"
+    description = "Fill the selected meshes with snow, sand, goo, plastic, or jelly that can be cut (MPM)"
+    icon = "OUTLINER_OB_POINTCLOUD"
+    Settings = MpmBodySettings
 
     @classmethod
     def shown_as(cls, options: Any) -> str:
@@ -81,15 +105,6 @@ class MpmBody(mpm_role.ParticleRole):
             yield from inspection.render_topology(obj, scene)
         yield from super().check(obj, scene)
 
-    @classmethod
-    def suit(cls, obj: Any) -> None:
-        if not obj.pliant.mpm_body.detail:
-            obj.pliant.mpm_body.detail = detail.suited_levels(obj, *solids.first_surface(obj))
-
-    @classmethod
-    def leave(cls, obj: Any) -> None:
-        obj.pliant.mpm_body.detail = 0
-
     def build(self) -> Iterator[None]:
         from ...solvers.geometry.solid import Solid
 
@@ -105,19 +120,13 @@ class MpmBody(mpm_role.ParticleRole):
         self.body.velocities = self.launch_velocities()
         if self.shown_as(self.settings) == "MESH":
             yield
-            self.mapping = solvers.ParticleMapping(self.particles, self.vertices)
-            self.deformation = Deformation(self.obj, self._carried_vertices)
-            self.outputs.append(self.deformation)
+            self.carry_mesh(self.particles, self.vertices)
 
     def update(self) -> None:
         super().update()
         self._holds.update()
         if self.changed("force", force := tuple(self.settings.force)):
             self.body.force = force
-
-    def _carried_vertices(self) -> Array:
-        self.mapping.refit(self.body.positions, ids=self.body.ids)
-        return self.mapping.apply(self.body.positions)
 
     def launch_velocities(self) -> Array:
         """(n, 3) for `particles`, from the start velocity and spin."""

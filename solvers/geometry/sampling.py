@@ -66,7 +66,7 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
 
 def _settled(points: Array, solid: Solid, spacing: float) -> Array:
     """Draw the outer points in to a layer half a spacing deep, so that their material ends at the surface."""
-    depths = solid.tree.closest(points)[2] / spacing
+    depths = _depths(points, solid, spacing, 1.2 + _REACH)
     shell = np.flatnonzero(depths < 1.2 + _REACH)
     outer, origin = np.flatnonzero(depths[shell] < 1.2), points[0]
     places = (points[shell] - origin) / spacing
@@ -85,6 +85,16 @@ def _settled(points: Array, solid: Solid, spacing: float) -> Array:
         places[outer[inside]] = moved[inside]
     points[shell[outer]] = places[outer] * spacing + origin
     return points
+
+
+def _depths(points: Array, solid: Solid, spacing: float, deepest: float) -> Array:
+    """Distances to the surface in spacings, or lower bounds past `deepest`. Deep points are slow to measure."""
+    scouts = points[::30]
+    gaps, nearest = cKDTree(scouts).query(points)
+    depths = (solid.tree.closest(scouts)[2][nearest] - gaps) / spacing
+    unsure = depths < deepest
+    depths[unsure] = solid.tree.closest(points[unsure])[2] / spacing
+    return depths
 
 
 def _pushes(apart: Array, pairs: Array, count: int) -> Array:
