@@ -22,6 +22,17 @@ def _tidy(*_: Any) -> None:
         stack.remove(obj, stack.PREVIEW)
 
 
+def _undone(*_: Any) -> None:
+    """Undo can bring back the modifiers of a bake that was freed or replaced, but not its files."""
+    _tidy()
+    for scene in playback.baked_scenes():
+        folder = Path(os.path.abspath(bpy.path.abspath(scene.pliant.cache_folder)))
+        if folder.name in playback.deleted:
+            playback.detach(scene)
+        elif (moved := playback.home() / folder.name) != folder and moved.is_dir():
+            playback.relink(scene, moved)  # The step is from before the file got its name.
+
+
 def _loaded(*_: Any) -> None:
     _tidy()
     for scene in playback.baked_scenes():
@@ -66,8 +77,8 @@ HANDLERS = {
     "undo_pre": _stop,
     "redo_pre": _stop,
     "load_post": _loaded,
-    "undo_post": _tidy,
-    "redo_post": _tidy,
+    "undo_post": _undone,
+    "redo_post": _undone,
     "save_pre": _before_save,
     "save_post": _after_save,
     "save_post_fail": _after_save,

@@ -10,6 +10,9 @@ import bpy
 from . import cache, registry, stack
 from .outputs.graph import FOLDER_NODE
 
+deleted: set[str] = set()
+"""The names of the bakes that this process has deleted."""
+
 
 def home() -> Path:
     """Where the open file's bakes go. Until it is saved, that is in Blender's temporary folder."""
@@ -51,6 +54,7 @@ def discard(folder: cache.Folder | None) -> None:
         return
     if not any(scene.pliant.cache_folder.endswith(folder.path.name) for scene in baked_scenes()):
         folder.delete()
+        deleted.add(folder.path.name)
 
 
 def relink(scene: Any, folder: Path, *, blend: str | None = None, remapped_from: str | None = None) -> None:

@@ -168,6 +168,22 @@ def test_an_unwritable_cache_is_named(jelly, census, tmp_path):
     assert census() == before
 
 
+def test_undo_never_points_at_files_that_are_gone(jelly, shown, tmp_path):
+    rest = shown(jelly)
+    pliant.bake()
+    last = shown(jelly, 6)
+    for step in ("Baked", "Later"):
+        bpy.ops.ed.undo_push(message=step)
+    save(tmp_path / "shot.blend")
+    bpy.ops.ed.undo_push(message="Saved")
+    bpy.ops.ed.undo()
+    assert (shown(bpy.data.objects["Cube"], 6) == last).all()
+    pliant.free_bake()
+    bpy.ops.ed.undo_push(message="Freed")
+    bpy.ops.ed.undo()
+    assert (shown(bpy.data.objects["Cube"], 6) == rest).all() and not bpy.context.scene.pliant.cache_folder
+
+
 def test_a_linked_body_bakes_through_an_override(jelly, shown, tmp_path):
     save(tmp_path / "library.blend")
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import inspection, playback
+from pliant.addon import cache, inspection, playback
 from pliant.addon.cli import main
 from pliant.assets import EXAMPLES
 
@@ -38,9 +38,14 @@ def test_bake_saves_the_file_and_resumes(jelly, tmp_path):
 def test_a_killed_job_leaves_a_file_that_plays(jelly, scene, shown, tmp_path):
     blend, scene.frame_end = str(tmp_path / "shot.blend"), 100_000
     bpy.ops.wm.save_as_mainfile(filepath=blend)
+
+    def frames_done():
+        folders = [cache.Folder.open(path) for path in tmp_path.glob("pliant_cache/shot/*")]
+        return sum(folder.manifest.frames for folder in folders if folder)
+
     job = subprocess.Popen([sys.executable, "-c", "from pliant.addon.cli import main; main()", "bake", blend])
     try:
-        while job.poll() is None and not any(tmp_path.rglob("*_000009.ply")):
+        while job.poll() is None and frames_done() < 9:
             time.sleep(0.05)
     finally:
         job.kill()

@@ -69,6 +69,7 @@ class User:
             for share in (0.25, 0.7):
                 at = sidebar.x + share * sidebar.width, y
                 yield from self.move(*at)
+                yield from self.move(at[0] + 1, y)  # The first move only leaves the button before.
                 if self._hovered().startswith(f"bpy.ops.{operator}("):
                     yield from self.press("LEFTMOUSE", at)
                     return

@@ -21,7 +21,7 @@ def scenario(user):
     yield from user.select(suzanne)
     yield from user.click("pliant.bake")
     statuses = []
-    yield from user.until(lambda: statuses.append(jobs.current().status) or jobs.current().run.frame >= 17)
+    yield from user.until(lambda: statuses.append(jobs.current().status) or jobs.current().run.frame >= 18)
     user.notes["statuses"] = sorted(set(statuses))
     user.notes["compiled in the window"] = _compiled_here()
 
@@ -30,11 +30,12 @@ def scenario(user):
     yield from user.press("WHEELUPMOUSE")
     user.notes["zoomed while baking"] = view.view_distance < distance and jobs.current() is not None
     user.notes["playhead followed"] = scene.frame_current >= 12
-    yield from user.screenshot("baking")
     yield from user.press("ESC")
     kept = playback.folder_of(scene).manifest.frames
     user.notes["after Esc"] = {"running": jobs.current() is not None, "frames": kept, "scenes": len(bpy.data.scenes)}
     user.notes["heights"] = [_lowest(suzanne, frame) for frame in (1, 12)]
+    scene.frame_set(18)
+    yield from user.screenshot("sidebar")
 
     settings = suzanne.pliant.soft_body
     settings.show_tets = settings.show_nodes = settings.show_wireframe = True
@@ -66,7 +67,8 @@ def _set_up(user):
     suzanne.active_material = bpy.data.materials.new("Jelly")
     suzanne.active_material.diffuse_color = (0.9, 0.35, 0.08, 1)
     view = user.area.spaces.active.region_3d
-    view.view_location, view.view_distance = (0, 0, 1), 8
+    view.view_location, view.view_distance = (0, 0, 0.6), 7
+    user.area.spaces.active.overlay.show_cursor = False
     view.view_rotation = Euler((1.25, 0, 0.3)).to_quaternion()
     return suzanne, floor
 

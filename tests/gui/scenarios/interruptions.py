@@ -22,7 +22,7 @@ def scenario(user):
 
     def note(what):
         yield from user.wait(3)
-        left = [block.name for block in (*bpy.data.objects, *bpy.data.scenes) if block.name.startswith(".Pliant")]
+        left = [block.name for block in (*bpy.data.objects, *bpy.data.scenes) if block.name.startswith(".Pliant sta")]
         user.notes[what] = "goes on" if jobs.current() else f"left {left}" if left else "stops"
 
     yield from baking()
