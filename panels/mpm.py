@@ -60,7 +60,7 @@ class PLIANT_PT_mpm(MainRolePanel):
 
 class PLIANT_PT_mpm_material(RolePanel):
     bl_label = "Material"
-    roles = (*_PARTICLE_ROLES, "robot_skin")
+    roles = _PARTICLE_ROLES
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         props(layout, settings, "behaviour", *mpm_materials.BEHAVIOURS[settings.behaviour][1])
@@ -84,7 +84,7 @@ class PLIANT_PT_mpm_motion(RolePanel):
 
 class PLIANT_PT_mpm_look(RolePanel):
     bl_label = "Surface"
-    roles = (*_PARTICLE_ROLES, "robot_skin")
+    roles = _PARTICLE_ROLES
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         role: Any = registry.role_of(context.object)
