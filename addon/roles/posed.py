@@ -84,7 +84,8 @@ class Posed(Role):
 
 def _strays() -> Iterator[Any]:
     """Objects that still play a bake, though they have since been taken out of their robot."""
-    for obj in bpy.data.objects:
+    objects: Any = bpy.data.objects
+    for obj in objects:
         if obj.constraints and obj.library is None and stack.MARK not in obj:
             role = registry.role_of(members.robot_of(obj) or obj)
             if role is None or not issubclass(role, Posed):

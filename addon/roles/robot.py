@@ -90,6 +90,7 @@ class Robot(Posed):
                 for _, name in _bone_values(bone):
                     if settings.plain(value := getattr(bone, name)) != settings.plain(getattr(twin, name)):
                         setattr(twin, name, value)
+                        stand_in.update_tag()
 
     def build(self) -> Iterator[None]:
         self.stage.watch(self.members(self.obj))
