@@ -52,7 +52,7 @@ class Particles:
         else:
             origins = np.zeros(TILE * len(self.layout.live), np.int32)
             origins[self.slots] = np.arange(self.count)
-            self.channels[name] = _regrouped(values[:, :, None], origins, TILE)
+            self.channels[name] = _regrouped(values, origins, TILE)
 
     def tiles(self, name: str, components: int = 3) -> Array:
         """A packed channel, which begins as zeros."""
@@ -97,27 +97,32 @@ class Particles:
             self.unpack()
         if self.layout is not None and not self.strayed:
             return self.layout
-        if self.layout is None:
-            places = self.channels["positions"] / cell - HOME
-            _refuse_far(max(places.max(), -places.min()), cell, owner)
-            cells = np.floor(places).astype(np.int32)
-            places -= cells
-            self.channels["positions"] = places.astype(np.float32)
-            del places
-            old_slots = self.slots = np.arange(self.count, dtype=np.int32)
-        else:
-            old = self.layout
-            _refuse_far(4.0 * np.abs(old.keys).max(), cell, owner)
-            cells, old_slots = np.empty((self.count, 3), np.int32), np.empty(self.count, np.int32)
-            binning.split_positions(self.channels["positions"], old.keys, old.tile_blocks, old.live, cells, old_slots)
-        self.layout = self._sort(cells, old_slots)
-        self.cell, self.strayed = cell, False
+        layout, origins = self._sort_positions(*self._split_positions(cell, owner))
+        self.layout, self.cell, self.strayed = layout, cell, False
+        for name in self.channels:  # One at a time, so that only one is ever held twice.
+            if name != "positions":
+                self.channels[name] = _regrouped(self.channels[name], origins, TILE)
         for name, blank in _BLANKS.items():
             if name not in self.channels:
                 self.tiles(name, len(blank))[:] = blank[:, None]
-        return self.layout
+        return layout
 
-    def _sort(self, cells: Array, old_slots: Array) -> Layout:
+    def _split_positions(self, cell: float, owner: str) -> tuple[Array, Array]:
+        """Leaves the fractions of a cell in the positions. Gives the whole cells, and the slots that they belong to."""
+        if (old := self.layout) is not None:
+            _refuse_far(4.0 * np.abs(old.keys).max(), cell, owner)
+            cells, slots = np.empty((self.count, 3), np.int32), np.empty(self.count, np.int32)
+            binning.split_positions(self.channels["positions"], old.keys, old.tile_blocks, old.live, cells, slots)
+            return cells, slots
+        places = self.channels["positions"] / cell - HOME
+        _refuse_far(max(places.max(), -places.min()), cell, owner)
+        cells = np.floor(places).astype(np.int32)
+        places -= cells
+        self.channels["positions"], self.slots = places.astype(np.float32), np.arange(self.count, dtype=np.int32)
+        return cells, self.slots
+
+    def _sort_positions(self, cells: Array, old_slots: Array) -> tuple[Layout, Array]:
+        """Gives the new layout, and for each of its slots the old one."""
         blocks, firsts = binning.number_keys(cells, 2)
         keys = cells[firsts] >> 2
         order = np.lexsort(keys.T[::-1])
@@ -125,21 +130,18 @@ class Particles:
         layout = Layout(keys[order], np.bincount(blocks))
         new_slots = np.empty(self.count, np.int32)
         binning.assign_slots(cells, blocks, layout.starts, new_slots)
-        del blocks
 
         origins = np.full(TILE * len(layout.live), -1, np.int32)
         origins[new_slots] = old_slots
         spare = np.flatnonzero(origins < 0)
         origins[spare] = origins[spare & -TILE]  # Spare lanes copy a real particle, so they compute nothing wild.
-        for name, values in self.channels.items():
-            self.channels[name] = _regrouped(values if values.ndim == 3 else values[:, :, None], origins, TILE)
-        positions = self.channels["positions"]
+        positions = self.channels["positions"] = _regrouped(self.channels["positions"], origins, TILE)
         binning.join_positions(positions, cells, new_slots)
         positions[spare >> 4, :, spare & 15] = HOME + 2
         moved_to = np.empty(old_slots[-1] + 1, np.int32)
         moved_to[old_slots] = new_slots
         self.slots = moved_to[self.slots]
-        return layout
+        return layout, origins
 
     def state(self) -> State:
         """Without the fibres, which the body lays again."""
@@ -172,7 +174,7 @@ class Particles:
 
 def _regrouped(source: Array, origins: Array, width: int) -> Array:
     out = aligned(len(origins) // width, source.shape[1], width)
-    binning.regroup(np.ascontiguousarray(source, np.float32), origins, out)
+    binning.regroup(np.ascontiguousarray(np.atleast_3d(source), np.float32), origins, out)
     return out
 
 

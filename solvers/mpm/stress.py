@@ -23,7 +23,16 @@ from .matrices import (
     times_transpose,
 )
 
+CRUSHED = 0.6  # The share of its volume below which a solid gets a barrier.
 MAX_SWELLING = 2.0  # The logarithm of the most volume that loose material remembers having gained.
+
+
+@inlined
+def _barrier(volume: Any, law: Any) -> Any:
+    """Laws with no logarithm go soft when crushed, and particles, unlike tets, could then shrink to a point."""
+    if not any_lane(volume < CRUSHED):
+        return zeros()
+    return (law[codes.LAMBDA] + law[codes.MU]) * log(minimum(volume * (1 / CRUSHED), 1.0))
 
 
 @inlined
@@ -31,7 +40,7 @@ def _neohookean_mean(volume: Any, law: Any) -> Any:
     """What the two neo-Hookean laws add to μ (F Fᵀ - I) on the diagonal."""
     if law[codes.KIND] == codes.NEOHOOKEAN:
         return law[codes.LAMBDA] * log(volume)
-    return (volume - 1.0) * ((law[codes.LAMBDA] + law[codes.MU]) * volume - law[codes.MU])
+    return (volume - 1.0) * ((law[codes.LAMBDA] + law[codes.MU]) * volume - law[codes.MU]) + _barrier(volume, law)
 
 
 @inlined
@@ -44,11 +53,11 @@ def _solid(stretches: Any, swelling: Any, law: Any) -> Any:
         mean = _neohookean_mean(volume, law) - mu
         stresses = mu * a * a + mean, mu * b * b + mean, mu * c * c + mean
         return (a, b, c), stresses, swelling, maximum(volume * volume, 1.0)
-    hardness = zeros() + 1.0
+    hardness, barrier = zeros() + 1.0, _barrier(volume, law)
     if law[codes.KIND] == codes.SNOW:
         swelling = clamp(swelling + log(stretches[0] * stretches[1] * stretches[2] / volume), -2.0, MAX_SWELLING)
         hardness = exp(minimum(law[codes.HARDENING] * (1.0 - exp(swelling)), codes.MAX_HARDENING))
-    shear, mean = hardness * (mu + mu), hardness * law[codes.LAMBDA] * volume * (volume - 1.0)
+    shear, mean = hardness * (mu + mu), hardness * law[codes.LAMBDA] * volume * (volume - 1.0) + barrier
     stresses = shear * a * (a - 1.0) + mean, shear * b * (b - 1.0) + mean, shear * c * (c - 1.0) + mean
     return (a, b, c), stresses, swelling, hardness * maximum(volume * volume, 1.0)
 

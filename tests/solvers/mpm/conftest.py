@@ -10,7 +10,7 @@ def block():
     def make(material, lower, upper, spacing=0.01, *, jitter=0.0, **options):
         counts = np.round(np.subtract(upper, lower) / spacing).astype(int)
         places = np.indices(counts).reshape(3, -1).T + 0.5
-        places += np.random.default_rng(0).uniform(-jitter, jitter, places.shape)
+        places += np.random.default_rng(0).uniform(-1, 1, places.shape) * jitter
         return ps.MpmBody(lower + spacing * places, spacing**3, material, **options)
 
     return make

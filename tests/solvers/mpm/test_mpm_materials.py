@@ -45,12 +45,24 @@ def test_a_bar_rings_at_its_period(block, model):
     assert (crossings[4] - crossings[0]) / 2 * world.dt == pytest.approx(period, rel=0.03)
 
 
+@pytest.mark.parametrize("model", ELASTIC_MODELS)
+def test_crushed_jelly_springs_back(block, sheet, model):
+    world = ps.World(dt=0.04)
+    world.add(sheet(friction=0.1))
+    body = world.add(block(ps.Elastic(3e4, 0.3, 1000, model=model), (0, 0, 0), (0.08, 0.08, 0.08), jitter=0.2))
+    press, size = world.add(sheet(at=0.08, friction=0.1)), body.positions.std(axis=0)
+    for move in [-0.01] * 6 + [0.02] * 8:
+        press.move_to(np.add(press.vertices, (0, 0, move)))
+        world.step()
+    assert body.positions.std(axis=0) == pytest.approx(size, rel=0.15)
+
+
 def collapse(block, sheet, run, material, cells, seconds=0.7):
     """A planar column of aspect 2 between slip walls. Gives the places of its grains, in widths."""
     width = 0.16
     cell = width / cells
     world = ps.World(dt=0.02, cell_size=cell)
-    sand = world.add(block(material, (0, 0, 0), (width, cell, 2 * width), cell / 2, jitter=0.2))
+    sand = world.add(block(material, (0, 0, 0), (width, cell, 2 * width), cell / 2, jitter=(0.2, 0, 0.2)))
     for wall in (sheet(2, 0, 0.58), sheet(0, 0, 0), sheet(1, 0, 0), sheet(1, cell, 0)):
         world.add(wall)
     run(world, seconds)
@@ -60,8 +72,8 @@ def collapse(block, sheet, run, material, cells, seconds=0.7):
 def test_a_sand_column_runs_out_as_in_experiments(block, sheet, run):
     grains = collapse(block, sheet, run, ps.Sand(friction_angle=30), 16)
     assert 2.4 <= np.percentile(grains[:, 0], 99) - 1 <= 3.6
-    heights = [grains[np.floor(grains[:, 0] * 4) == k, 2].max(initial=0) for k in range(24)]
-    assert sum(heights) / 4 == pytest.approx(2, rel=0.15), "the sand has changed its volume"
+    buried = (grains[:, 0] < 1.75) & (grains[:, 2] < 0.5)
+    assert 0.98 < 2 * buried.mean() / (1.75 * 0.5) < 1.1, "the sand has changed its density"
 
 
 def test_piles_steepen_with_friction_and_cohesion(block, sheet, run):
