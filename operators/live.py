@@ -57,7 +57,7 @@ class PLIANT_OT_play(TimedAction):
         return f"Pliant: {self._job.status}  |  {HINTS}"
 
     def show(self, context: Any, job: Play) -> None:
-        for notice in (*job.run.world.notices[:10], job.take.ended):
+        for notice in (*job.run.world.notices[:10], job.take.ended, job.fault):
             if notice and notice not in self._told:
                 self._told.add(notice)
                 self.report({"WARNING"}, notice)

@@ -65,8 +65,8 @@ def refresh(scene: Any) -> None:
 
 
 def _suited_top(scene: Any, field: str, objects: list[Any]) -> float:
-    """What all but the hottest spots stay under, at the bake's most eventful frame. With no bake, a guess."""
-    peak = 0.0
+    """What all but the hottest spots stay under, in all but the most violent frames. With no bake, a guess."""
+    peaks = []
     if folder := playback.folder_of(scene):
         frames = folder.manifest.frames
         for stem in folder.manifest.stems:
@@ -74,7 +74,8 @@ def _suited_top(scene: Any, field: str, objects: list[Any]) -> float:
             for index in np.unique(np.linspace(0, frames - 1, _SAMPLED_FRAMES).astype(int)):
                 with suppress(OSError, ValueError, KeyError, IndexError):
                     values = ply.read(slot.frame_path(index, ".ply"))[0][field.lower()]
-                    peak = max(peak, float(np.percentile(values, 95)))
+                    peaks.append(float(np.percentile(values, 95)))
+    peak = max(float(np.percentile(peaks, 75)), max(peaks) / 4) if peaks else 0.0
     if not peak > 1e-6:
         peak = {"STRESS": 0.2 * min(obj.pliant.soft_body.young for obj in objects), "STRAIN": 0.2, "SPEED": 4}[field]
     decade = 10 ** math.floor(math.log10(peak))

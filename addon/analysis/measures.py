@@ -18,6 +18,7 @@ from ..roles.skin import Skin
 from ..roles.soft_body import SoftBody
 from . import colour_view
 
+ATTRIBUTES = ("stress", "strain", "speed")
 # PC2 holds any table of three columns. These are the endings of the files, and the rows of the first.
 TOTALS, NODES, CELLS, TETS = "_totals.pc2", "_motion.pc2", "_cells.pc2", "_corners.npy"
 TOTAL_NAMES = (
@@ -52,15 +53,19 @@ class _Fields:
 
     def __init__(self, body: Any) -> None:
         self._body = body
+        self._mapped: dict[Any, Array] = {}
 
     @cached_property
     def cells(self) -> Array:
         """(m, 3): von Mises stress in Pa, strain, and the share of the tet that is material."""
         return np.column_stack([self._body.stress, self._body.strain, self._body.mesh.fill])
 
-    @cached_property
-    def speed(self) -> Array:
-        return np.linalg.norm(self._body.velocities, axis=1)
+    def on_vertices(self, mapping: Any) -> Array:
+        """(v, 3), in the order of ATTRIBUTES."""
+        if mapping not in self._mapped:
+            speeds = mapping.node_values(np.linalg.norm(self._body.velocities, axis=1))
+            self._mapped[mapping] = np.column_stack([mapping.tet_values(self.cells[:, :2]), speeds])
+        return self._mapped[mapping]
 
 
 class _Log(Output):
@@ -70,11 +75,12 @@ class _Log(Output):
 
     def write(self, slot: Slot, index: int) -> None:
         body, world = self._role.body, self._role.run.world
-        potential = -body.gravity_scale * body.mass * (world.gravity @ body.centre_of_mass)
+        centre = body.centre_of_mass
+        potential = -body.gravity_scale * body.mass * (world.gravity @ centre)
         totals = [
             (world.time, body.mass, getattr(body, "volume", np.nan)),
             (body.kinetic_energy, getattr(body, "elastic_energy", np.nan), potential),
-            *(body.centre_of_mass, body.momentum, body.contact_force),
+            *(centre, body.momentum, body.contact_force),
         ]
         pc2.write(slot.path(TOTALS), index, np.array(totals))
         if isinstance(self._role, SoftBody):
@@ -99,7 +105,7 @@ class Measures(Feature):
         for role in self.run.roles:
             if isinstance(role, SoftBody | Skin):
                 role.deformation.attributes |= {
-                    name: partial(self._on_vertices, role, name) for name in ("stress", "strain", "speed")
+                    name: partial(self._attribute, role, column) for column, name in enumerate(ATTRIBUTES)
                 }
             if shot.has_start(role) and isinstance(role.body, Solid):
                 self.outputs.append(_Log(role, self))
@@ -110,11 +116,8 @@ class Measures(Feature):
     def fields(self, body: Any) -> _Fields:
         return self._fields.setdefault(body, _Fields(body))
 
-    def _on_vertices(self, role: SoftBody | Skin, name: str) -> Array:
-        fields = self.fields(role.body)
-        if name == "speed":
-            return role.mapping.node_values(fields.speed)
-        return role.mapping.tet_values(fields.cells[:, 0 if name == "stress" else 1])
+    def _attribute(self, role: SoftBody | Skin, column: int) -> Array:
+        return self.fields(role.body).on_vertices(role.mapping)[:, column]
 
 
 FEATURE = Measures

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from ...solvers.errors import PliantError
 from .. import jobs
 from ..directing import shot
 from ..refs import Ref
@@ -15,12 +16,16 @@ _PATIENCE_SECONDS = 0.25
 
 
 class Play:
-    """A job. Call `advance` often. It knows no role: it steps the run, shows its outputs and grabs its bodies."""
+    """A job. Call `advance` often. It knows no role: it steps the run, shows its outputs and grabs its bodies.
+
+    If a frame fails, `fault` says why, and it waits to be reset, recorded or left.
+    """
 
     paused = False
     _work: Iterator[None] | None
     _steps_wanted: int
     _due: float
+    fault: str
 
     def __init__(self, scene: Any) -> None:
         jobs.stop()
@@ -33,6 +38,8 @@ class Play:
     def status(self) -> str:
         if not self._started:
             return self.run.status
+        if self.fault:
+            return f"Stopped at frame {self.run.frame}"
         return f"{'Paused at' if self.paused else 'Playing'} frame {self.run.frame}"
 
     @property
@@ -42,6 +49,8 @@ class Play:
 
     def advance(self, seconds: float) -> None:
         """Work for at most about that long, and never run ahead of the scene's frame rate."""
+        if self.fault:
+            return
         now = time.perf_counter()
         if self._work is None and (self._steps_wanted or (not self.paused and now >= self._due)):
             self._steps_wanted = max(0, self._steps_wanted - 1)
@@ -64,7 +73,7 @@ class Play:
 
     def grab(self, ray: Ray) -> bool:
         """False if there is no body under the mouse. In the middle of a slow frame that is not yet known."""
-        if not self._started:
+        if not self._started or self.fault:
             return False
         self._finish(_PATIENCE_SECONDS)
         self.hand.press(ray)
@@ -78,7 +87,12 @@ class Play:
 
     def record(self) -> int:
         """Make what was played the scene's bake, and stop. Returns how many frames that is."""
-        self.take.keep()
+        self.hand.release()
+        self._finish(_PATIENCE_SECONDS)
+        between_frames = self._work is None and not self.fault
+        if between_frames:
+            self.hand.act()
+        self.take.keep(resumable=between_frames)
         self._playhead = self.run.first_frame
         self.close()
         return self.take.frames
@@ -95,7 +109,7 @@ class Play:
     def _begin(self, run: Run) -> None:
         self.run, self.hand, self.take = run, Hand(run.world), Take(run)
         self._work = self._starting()
-        self._started, self._steps_wanted, self._due = False, 0, 0.0
+        self._started, self._steps_wanted, self._due, self.fault = False, 0, 0.0, ""
 
     def _end(self) -> None:
         self._work = None
@@ -112,9 +126,12 @@ class Play:
         self._started, self._due = True, time.perf_counter() + self.run.frame_seconds
 
     def _stepping(self) -> Iterator[None]:
-        self.hand.act()
-        yield from self.run.stepping()
-        self._arrive()
+        try:
+            self.hand.act()
+            yield from self.run.stepping()
+            self._arrive()
+        except PliantError as error:
+            self.fault = str(error)
 
     def _arrive(self) -> None:
         self.run.show()

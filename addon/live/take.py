@@ -50,7 +50,7 @@ class Take:
         if heavy or self.frames >= MOST_FRAMES:
             self.ended = f"Record will keep only the first {self.frames:,} frames. Reset to start a new take."
 
-    def keep(self) -> None:
+    def keep(self, *, resumable: bool) -> None:
         """Make it the scene's bake. What was moved by hand gets keyframes, so that it plays back too."""
         recording, scene = self._recording, self._run.scene
         if recording is None or not self.frames:
@@ -59,6 +59,8 @@ class Take:
             recording.folder = scratch.copy_into(playback.home())
             if not recording.folder.path.samefile(scratch.path):
                 scratch.delete()
+        if resumable and not self.ended:
+            recording.checkpoint()
         for ref, path in self._paths:
             if (obj := ref.find()) is not None:
                 _key(obj, path, self._run.first_frame)

@@ -126,6 +126,17 @@ def test_a_collider_may_be_one_of_blenders_rigid_bodies(plate, jelly):
         assert sim[plate].vertices[:, 2] == pytest.approx(-9.81 / 2 * (5 / 24) ** 2, abs=0.02)
 
 
+def test_colliders_and_pins_move_in_the_scenes_units(scene, plate, jelly, add, paint, key, shown):
+    scene.unit_settings.scale_length = 0.1
+    held = add("cube", size=1, location=(9, 0, 0))
+    pliant.add_soft_body(held, target_tets=40, pin_group=paint(held, "All", lambda *_: 1))
+    key(plate, "location", PATH)
+    key(held, "location", {1: (9, 0, 0), 6: (9, 0, 1)})
+    pliant.bake()
+    assert shown(jelly, 6)[:, 2].min() == pytest.approx(0.5, abs=0.02)
+    assert shown(held, 6).mean(axis=0) == pytest.approx((9, 0, 1), abs=1e-4)
+
+
 def test_friction_carries_a_body_along(scene, plate, jelly, key, shown):
     scene.frame_end, jelly.location.z, jelly.scale.z = 16, 0.15, 0.3
     key(plate, "location", {1: REST, 25: (0.5, 0, 0)})

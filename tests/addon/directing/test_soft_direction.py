@@ -80,7 +80,7 @@ def test_animation_finer_than_the_tets_shows_where_the_goal_is_full(scene, add, 
 def test_a_pinned_mesh_whose_topology_changes_is_named(jelly, settings, top, key):
     settings.pin_group = top
     key(jelly.modifiers.new("Copies", "ARRAY"), "count", {1: 1, 3: 2}, steps=True)
-    with pytest.raises(PliantError, match='"Cube" has 16 vertices at frame 3'):
+    with pytest.raises(PliantError, match=r'"Cube" .*16 .*at frame 3'):
         pliant.bake()
 
 

@@ -137,6 +137,33 @@ def test_record_keeps_what_was_played_and_keys_what_was_moved(scene, floor, jell
         assert shown(floor) == pytest.approx(ground, abs=1e-6)
 
 
+def test_a_recording_can_be_resumed_from_where_the_hand_left_it(scene, jelly, shown):
+    scene.use_gravity = False
+    play = started(scene)
+    play.grab(ray(0, 0.6))
+    play.hand.move(ray(0.2, 0.6))
+    step(play, 2)
+    body = play.run.role_for(jelly).body
+    coasted = body.centre_of_mass[0] + body.momentum[0] / body.mass * 13 / 24
+    play.record()
+    recorded = shown(jelly, 3)
+    scene.frame_end = 16
+    pliant.bake(resume=True)
+    assert np.array_equal(shown(jelly, 3), recorded)
+    assert 0.2 < shown(jelly, 16)[:, 0].mean() == pytest.approx(coasted, abs=0.02)
+
+
+def test_a_frame_that_fails_waits_for_a_reset(scene, floor, jelly):
+    play = started(scene)
+    step(play)
+    bpy.data.objects.remove(floor)
+    step(play, 2)
+    assert '"Plane" was deleted' in play.fault and play.status == "Stopped at frame 2"
+    play.reset()
+    step(play, 3)
+    assert not play.fault and play.run.frame == 3
+
+
 def test_leaving_keeps_the_earlier_bake(scene, jelly, shown):
     pliant.bake()
     baked = shown(jelly, 6)

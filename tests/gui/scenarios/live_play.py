@@ -17,17 +17,19 @@ def scenario(user):
         yield from user.until(lambda: play.run.frame >= last)
 
     yield from frames(3)
-    start, end = _pixel(user, (0, -0.5, 0.8)), _pixel(user, (1.5, -0.5, 2.3))
+    points = _points(cube)
+    picked = min(range(len(points)), key=lambda index: (points[index] - Vector((0.25, -0.5, 0.85))).length)
+    start, end = _pixel(user, points[picked]), _pixel(user, (1.5, -0.5, 2.3))
     yield from user.move(*start)
     user.window.event_simulate("LEFTMOUSE", "PRESS", x=int(start.x), y=int(start.y))
     for share in (0.25, 0.5, 0.75, 1):
         yield from user.move(*start.lerp(end, share))
-    yield from frames(16)
-    notes["dragged to"], notes["active"] = _centre(cube), bpy.context.view_layer.objects.active.name
+    yield from frames(12)
+    notes["pixels from the mouse"] = (_pixel(user, _points(cube)[picked]) - end).length
+    notes["pixels dragged"], notes["active"] = (end - start).length, bpy.context.view_layer.objects.active.name
     yield from user.screenshot("live_drag")
     user.window.event_simulate("LEFTMOUSE", "RELEASE", x=int(end.x), y=int(end.y))
-    yield from frames(20)
-    notes["dropped to"] = _centre(cube)
+    yield from user.until(lambda: min(point.z for point in _points(cube)) < 0.05, 120)
 
     yield from user.press("SPACE")
     yield from user.wait(4)
@@ -52,9 +54,9 @@ def scenario(user):
     yield from user.press("LEFTMOUSE", _pixel(user, (-2, -2, 0)))
     notes["a click beside the body selects"] = bpy.context.view_layer.objects.active.name
     yield from user.press("SPACE")
-    for key, text in (("G", ""), ("Z", ""), ("NUMPAD_PERIOD", "."), ("NUMPAD_2", "2")):
-        user.window.event_simulate(key, "PRESS", unicode=text) if text else user.window.event_simulate(key, "PRESS")
-        user.window.event_simulate(key, "RELEASE")
+    for key, text in (("G", "g"), ("Z", "z"), ("NUMPAD_PERIOD", "."), ("NUMPAD_2", "2")):
+        user.window.event_simulate(key, "PRESS", unicode=text, x=int(start.x), y=int(start.y))
+        user.window.event_simulate(key, "RELEASE", x=int(start.x), y=int(start.y))
         yield from user.wait()
     yield from frames(3)
     notes["lowest while the floor is being moved"] = min(point.z for point in _points(cube))
@@ -70,6 +72,10 @@ def scenario(user):
     notes["recorded"] = scene.frame_end == last and (Vector(_centre(cube)) - Vector(seen)).length < 1e-4
     notes["the floor's keys"] = [scene.frame_set(frame) or floor.location.z for frame in (1, last)]
 
+    with user.in_viewport():
+        for field in ("STRESS", "NONE"):
+            bpy.ops.pliant.colour_by(field=field)
+            notes[f"shading for {field}"] = user.area.spaces.active.shading.type
     user.module().colour_by("stress")
     yield from user.screenshot("legend")
     yield from user.click("pliant.play")
