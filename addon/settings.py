@@ -91,3 +91,4 @@ def copy(source: Any, target: Any) -> None:
             fits = field.type != "ENUM" or other.is_enum_flag or value in other.enum_items
             if fits:
                 setattr(target, name, value)
+                target.id_data.update_tag()  # From Python, an add-on's property does not reach the depsgraph by itself.

@@ -18,7 +18,7 @@ PAINT, RUBBER = (0.75, 0.06, 0.04), (0.03, 0.03, 0.035)
 def build(studio: Studio) -> None:
     studio.frames(96)
     studio.floor(friction=1.0)
-    studio.camera((11.5, -5.5, 3.6), (2.6, 0.4, 0), lens=36)
+    studio.camera((11.5, -5.5, 3.6), (4.0, 1.0, 0), lens=36)
     ramp = studio.box("Ramp", (2.4, 3, 0.4), location=(-1, 0, -0.02), rotation=(0, -0.15, 0), colour=(0.8, 0.6, 0.1))
     add_collider(ramp, friction=1.0)
     for index, place in enumerate([(6.5, 1.0, 0.3), (6.5, 1.7, 0.3), (6.5, 1.35, 0.9)]):

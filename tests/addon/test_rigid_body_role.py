@@ -118,6 +118,9 @@ def test_a_live_run_shows_it_and_leaves_nothing(scene, brick, shown, census):
         list(steps)
         run.show()
     assert np.allclose(shown(brick), moved(start, run.role_for(brick).body.pose), atol=1e-4)
+    brick.pliant.rigid_body.friction = 0.75
+    list(run.stepping())
+    assert run.role_for(brick).body.friction == 0.75
     run.close()
     assert census() == before
     assert np.allclose(shown(brick), start)
