@@ -10,6 +10,7 @@ ROLES = [
     "mpm_sink",
     "rigid_body",
     "robot",
+    "robot_skin",
     "liquid",
     "liquid_domain",
     "smoke",
@@ -26,6 +27,7 @@ FEATURES = [
     "directing.force_fields",
     "directing.soft_direction",
     "directing.attachments",
+    "muscles.feature",
     "analysis.measures",
 ]
 
@@ -37,6 +39,7 @@ MODULES = [
     "outputs.fallback",
     "outputs.poses",
     "overlay",
+    "muscles.fibre_overlay",
     "analysis.legend",
     "cli",
 ]

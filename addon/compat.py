@@ -49,3 +49,16 @@ def shader_nodes(owner: Any) -> Any:
     if bpy.app.version < (5, 0, 0):
         owner.use_nodes = True
     return owner.node_tree
+
+
+def remove_fcurve(block: Any, curve: Any) -> None:
+    """Delete one of `fcurves(block)`."""
+    animation = block.animation_data
+    if not _HAS_SLOTS:
+        animation.action.fcurves.remove(curve)
+        return
+    for layer in animation.action.layers:
+        for strip in layer.strips:
+            if (bag := strip.channelbag(animation.action_slot)) and curve in bag.fcurves[:]:
+                bag.fcurves.remove(curve)
+                return

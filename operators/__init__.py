@@ -9,6 +9,7 @@ MODULES = [
     "tets",
     "mpm",
     "robots",
+    "soft_robots",
     "examples",
     "fluids",
 ]

@@ -9,6 +9,7 @@ MODULES = [
     "skin",
     "mpm",
     "rigid",
+    "soft_robots",
     "directing",
     "fluids",
 ]

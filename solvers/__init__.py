@@ -25,6 +25,7 @@ _HOMES = {
     "Snow": "materials",
     "RigidBody": "rigid.body",
     "Robot": "rigid.robot",
+    "Skin": "hybrid.skin",
     "SmoothMapping": "mapping.smooth",
     "SurfaceMapping": "mapping.extraction",
     "Smoke": "fluid.smoke",

@@ -1,0 +1,1 @@
+"""Muscle groups on soft bodies, particle bodies and robot skins."""

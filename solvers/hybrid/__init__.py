@@ -1,0 +1,1 @@
+"""Hybrid robots: rigid links inside MPM flesh."""

@@ -1,0 +1,225 @@
+"""Flesh on a robot's links."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import cKDTree
+
+from .. import checks
+from ..checks import Array
+from ..errors import PliantError
+from ..geometry.triangles import lengths, sum_by
+from ..materials import Elastic
+from ..mpm.body import MpmBody
+from ..protocol import State
+from .flesh import Bones
+from .skeleton import require_function
+
+if TYPE_CHECKING:
+    from ..rigid.robot import Robot
+
+Associate = Callable[["Robot", Array], ArrayLike]
+"""Takes the robot and (n, 3) particles, and gives each one's index in `link_names`, or -1 to leave it free."""
+
+GRIP = 1.25  # In spacings.
+_JOINT_GAP = 2.0  # In spacings. Closer particles would share nodes of the grid, and so lock their links together.
+_LEAST_TIED = 6
+
+
+class Skin(MpmBody):
+    """An MpmBody that `bind` puts on a robot.
+
+    The particles by each link are tied to it, and add their inertia to its own: that is what keeps a light link steady
+    in heavy flesh. The rest are held by their neighbours alone.
+    """
+
+    _robot: "Robot | None" = None
+
+    def bind(self, robot: "Robot", *, associate: Associate | None = None, grip: float | None = None) -> None:
+        """Tie the particles that are within `grip` m of their links, as the robot stands now. It may be done again.
+
+        The flesh takes the links' velocities, and joins a world along with the robot.
+        """
+        if robot.skin not in (None, self):
+            raise PliantError(f"{robot.name} has a skin already. Use that one, or make another robot.")
+        if self._robot not in (None, robot):
+            raise PliantError(f"{self.name} is on another robot already. Make another skin.")
+        reach = GRIP * self.spacing if grip is None else checks.non_negative(grip, f"{self.name}'s grip")
+        points, bones = self.positions.copy(), Bones.of(robot)
+        nearest, distances = bones.nearest(points)
+        links = nearest
+        if associate is not None:
+            links = _checked_links(require_function(associate, "associate")(robot, points.copy()), robot, len(points))
+            distances = bones.nearest(points, among=links)[1]
+        near = np.flatnonzero(distances <= reach)
+        tied = near[_clear_of_joints(points[near], _welded(robot)[links[near]], _JOINT_GAP * self.spacing)]
+        if not len(tied):
+            raise PliantError(
+                f"{self.name} has no particle within {reach:.3g} m of its link in {robot.name}. "
+                "Put the links inside the flesh, or widen the grip."
+            )
+        self.tie(robot, tied, *_anchored(robot, links[tied], points[tied]), carried=True)
+        self._poses = robot.link_poses()
+        self._links = np.zeros(self._next_id, np.int64)  # By id, as are the places on the links.
+        self._links[self._ids] = np.where(links < 0, nearest, links)
+        self._places = np.zeros((self._next_id, 3))
+        own = self._poses[self.links]
+        self._places[self._ids] = np.einsum("nd,nde->ne", points - own[:, :3, 3], own[:, :3, :3])
+        self._robot = robot
+        robot.wear(self)
+        self._load_links()
+        self.take_link_velocities()
+
+    @property
+    def robot(self) -> "Robot":
+        if self._robot is None:
+            raise PliantError(f"{self.name} is not on a robot. Call bind first.")
+        return self._robot
+
+    @property
+    def links(self) -> Array:
+        """(n,) each particle's index in the robot's `link_names`. Particles that were added since count as link 0's."""
+        return np.append(self._links, 0)[np.minimum(self._ids, len(self._links))]
+
+    @property
+    def tied(self) -> Array:
+        """The indices of the particles that follow their links."""
+        return next(tie.indices for tie in self._holds.ties if tie.solid is self.robot).copy()
+
+    @property
+    def material(self) -> Elastic:
+        return self._material
+
+    @material.setter
+    def material(self, material: Elastic) -> None:
+        vars(MpmBody)["material"].fset(self, material)
+        self._load_links()
+
+    def remove_particles(self, indices: ArrayLike) -> None:
+        super().remove_particles(indices)
+        self._load_links()
+
+    def _load_links(self) -> None:
+        """Gravity on the tied particles arrives through their ties, so the load has no weight."""
+        if self._robot is None:
+            return
+        ids, count = self._ids[self.tied], len(self._poses)
+        links, places = self._links[ids], self._places[ids]
+        particles = np.bincount(links, minlength=count)
+        centres = sum_by(links, places, count) / np.maximum(particles, 1)[:, None]
+        arms = places - centres[links]
+        moments = sum_by(links, (arms[:, :, None] * arms[:, None]).reshape(-1, 9), count).reshape(-1, 3, 3)
+        inertias = np.einsum("lii,jk->ljk", moments, np.eye(3)) - moments
+        self._robot.carry(self.particle_mass * particles, centres, self.particle_mass * inertias)
+
+    def take_link_poses(self) -> None:
+        """Move each particle as its link has moved since the last step. The robot does this when it is posed."""
+        poses = self.robot.link_poses()
+        if (poses != self._poses).any():
+            moves = (poses @ np.linalg.inv(self._poses))[self.links]
+            gradients = moves[:, :3, :3] @ self.deformation_gradients
+            self.positions = np.einsum("nde,ne->nd", moves[:, :3, :3], self.positions) + moves[:, :3, 3]
+            self._particles.write("deformation", gradients.reshape(-1, 9))
+            self._poses = poses
+
+    def take_link_velocities(self) -> None:
+        """Give each particle its link's velocity. The robot does this when its own is assigned."""
+        super()._assign("velocities", self._link_velocities())
+
+    def _link_velocities(self) -> Array:
+        twists = self.robot.link_twists()[self.links]
+        return twists[:, 3:] + np.cross(twists[:, :3], self._arms())
+
+    def _arms(self) -> Array:
+        return self.positions - self.robot.link_poses()[self.links, :3, 3]
+
+    def _assign(self, name: str, values: ArrayLike) -> None:
+        """A tied particle moves with its link, so a velocity that it is given is shared with the link."""
+        if name != "velocities" or self._robot is None:
+            return super()._assign(name, values)
+        wanted, tied = checks.shaped(values, f"{self.name}'s velocities", (self.particle_count, 3)), self.tied
+        impulses = self.particle_mass * (wanted - self._particles.read(name))[tied]
+        wrenches = np.hstack([np.cross(self._arms()[tied], impulses), impulses])
+        before = self._link_velocities()
+        self._robot.apply_wrenches(sum_by(self.links[tied], wrenches, len(self._poses)))
+        wanted[tied] = (self._particles.read(name) + self._link_velocities() - before)[tied]
+        return super()._assign(name, wanted)
+
+    def end_step(self) -> None:
+        super().end_step()
+        if self._robot is not None:
+            if not self.active:
+                self.take_link_poses()
+                self.take_link_velocities()
+            self._poses = self._robot.link_poses()
+
+    def state(self) -> State:
+        return super().state() | ({} if self._robot is None else {"link_poses": self._poses.copy()})
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if self._robot is not None:
+            self._poses = state["link_poses"].reshape(self._poses.shape).copy()
+            self._load_links()
+
+
+def _checked_links(given: ArrayLike, robot: "Robot", count: int) -> Array:
+    links, size = checks.shaped(given, "The associate function's result", (count,)), len(robot.link_names)
+    if len(strays := np.setdiff1d(links, np.arange(-1, size))):
+        raise PliantError(
+            f"The associate function gave {strays[0]:g}, which is no link of {robot.name}. "
+            f"Give each particle an index from 0 to {size - 1}, or -1 to leave it free."
+        )
+    return links.astype(np.int64)
+
+
+def _welded(robot: "Robot") -> Array:
+    """For each link, the first of those that fixed joints make it one with."""
+    fixed = {joint.child: joint.parent for joint in robot.joints if joint.kind == "fixed"}
+    numbers = {name: number for number, name in enumerate(robot.link_names)}
+
+    def top(name: str) -> int:
+        return top(fixed[name]) if name in fixed else numbers[name]
+
+    return np.array([top(name) for name in numbers])
+
+
+def _clear_of_joints(points: Array, parts: Array, gap: float) -> Array:
+    """A mask of the points with none of another part within `gap`. A short part keeps its least crowded few."""
+    pairs = cKDTree(points).query_pairs(gap, output_type="ndarray") if len(points) else np.zeros((0, 2), int)
+    crowding = np.bincount(pairs[parts[pairs[:, 0]] != parts[pairs[:, 1]]].ravel(), minlength=len(points))
+    clear = crowding == 0
+    for part in np.unique(parts):
+        own = np.flatnonzero(parts == part)
+        clear[own[np.argsort(crowding[own], kind="stable")[:_LEAST_TIED]]] = True
+    return clear
+
+
+def _anchored(robot: "Robot", links: Array, points: Array) -> tuple[Array, Array]:
+    """For each point, four vertices of its link's surface and their weights."""
+    vertices, owners = robot.surface()[0], robot.contact_shape().carriers[:, 0] // 4
+    anchors, weights = np.zeros((len(points), 4), np.int32), np.zeros((len(points), 4))
+    for link in np.unique(links):
+        own, rows = np.flatnonzero(owners == link), links == link
+        corners = own[_widest_tet(vertices[own], f'The link "{robot.link_names[link]}" of {robot.name}')]
+        shares = (points[rows] - vertices[corners[0]]) @ np.linalg.inv(vertices[corners[1:]] - vertices[corners[0]])
+        anchors[rows], weights[rows] = corners, np.column_stack([1 - shares.sum(axis=1), shares])
+    return anchors, weights
+
+
+def _widest_tet(vertices: Array, owner: str) -> list[int]:
+    """Four vertices, each the farthest from the span of those before it."""
+    if len(vertices) < 4:
+        raise PliantError(f"{owner} has no surface for flesh to hold on to. Give it a solid shape that touches.")
+    corners = [int(lengths(vertices - vertices.mean(axis=0)).argmax())]
+    offsets = vertices - vertices[corners[0]]
+    least = 1e-5 * lengths(offsets).max()
+    for _ in range(3):
+        corners.append(int(lengths(offsets).argmax()))
+        farthest = offsets[corners[-1]]
+        if np.linalg.norm(farthest) <= least:
+            raise PliantError(f"{owner} is flat, so flesh cannot hold on to it. Give it some thickness.")
+        offsets = offsets - np.outer(offsets @ farthest, farthest) / (farthest @ farthest)
+    return corners
