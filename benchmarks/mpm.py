@@ -57,10 +57,12 @@ def scaling() -> None:
     """250 steps, so that the peak includes sorting the particles again."""
     drop(10, "neohookean", 250)
     before = peak_memory()
-    small, large = drop(46, "neohookean", 250)[0] / 46**3, drop(100, "neohookean", 250)[0] / 100**3
+    large = drop(100, "neohookean", 250)[0] / 100**3
+    memory = peak_memory() - before
+    small = drop(46, "neohookean", 250)[0] / 46**3
     figure("MPM, a substep of one particle in a million", 1e9 * large, "ns")
     figure("MPM, growth of that cost from 100k particles", 100 * (large / small - 1), "%", at_most=30)
-    figure("MPM, peak memory for each of a million", (peak_memory() - before) / 100**3, "bytes", at_most=300)
+    figure("MPM, peak memory for each of a million", memory / 100**3, "bytes", at_most=300)
 
 
 def violence() -> None:

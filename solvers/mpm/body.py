@@ -120,10 +120,11 @@ class MpmBody(Body):
     def _assign(self, name: str, values: ArrayLike) -> None:
         clean = checks.shaped(values, f"{self.name}'s {name}", (self.particle_count, 3))
         self._lent.pop(name, None)
-        moved = (clean != self._particles.read(name)).any(axis=1)
         if name == "velocities" and "gradients" in self._particles.channels:
-            self._particles.write("gradients", self._particles.read("gradients") * ~moved[:, None])
+            same = (clean == self._particles.read(name)).all(axis=1, keepdims=True)
+            self._particles.write("gradients", self._particles.read("gradients") * same)
         if name == "positions" and len(self._holds.pinned):
+            moved = (clean != self._particles.read(name)).any(axis=1)
             self._holds.stay_at(clean, self._holds.pinned[moved[self._holds.pinned]])
         self._particles.write(name, clean)
 

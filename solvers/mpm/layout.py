@@ -1,5 +1,7 @@
 """Which blocks of the sparse grid a body's particles are in, and which node blocks those reach."""
 
+import math
+
 import numpy as np
 
 from ..checks import Array
@@ -12,7 +14,7 @@ _OCTANTS = np.indices((2, 2, 2), np.int32).reshape(3, 8).T
 
 def aligned(*shape: int) -> Array:
     """Zeros in float32 that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     memory = np.zeros(size + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
     return memory[start : start + size].reshape(shape)

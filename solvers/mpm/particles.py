@@ -114,11 +114,12 @@ class Particles:
             cells, slots = np.empty((self.count, 3), np.int32), np.empty(self.count, np.int32)
             binning.split_positions(self.channels["positions"], old.keys, old.tile_blocks, old.live, cells, slots)
             return cells, slots
-        places = self.channels["positions"] / cell - HOME
-        _refuse_far(max(places.max(), -places.min()), cell, owner)
-        cells = np.floor(places).astype(np.int32)
-        places -= cells
-        self.channels["positions"], self.slots = places.astype(np.float32), np.arange(self.count, dtype=np.int32)
+        positions = self.channels["positions"]
+        _refuse_far(max(positions.max(), -positions.min()) / cell, cell, owner)
+        cells, fractions = np.empty(positions.shape, np.int32), aligned(*positions.shape)
+        for axis in range(3):
+            cells[:, axis], fractions[:, axis] = np.divmod(positions[:, axis] / cell - HOME, 1)
+        self.channels["positions"], self.slots = fractions, np.arange(self.count, dtype=np.int32)
         return cells, self.slots
 
     def _sort_positions(self, cells: Array, old_slots: Array) -> tuple[Layout, Array]:
