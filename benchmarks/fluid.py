@@ -55,7 +55,10 @@ def seconds_per_frame(name):
 
 
 def measure_memory():
-    build("dam_break_meshed", resolution=256, frames=3)
+    build("dam_break_meshed", resolution=256, frames=2)
+    # A thin column up to the ceiling puts every layer of the grid to use at once, as the splash does later.
+    bpy.ops.mesh.primitive_cube_add(size=2, location=(0.9, 0, 0), scale=(0.02, 0.02, 1))
+    pliant.add_liquid(bpy.context.object)
     pliant.bake()
     pliant.free_bake()
     figure("dam break at 256³, peak memory", peak_memory() / 1e9, "GB", at_most=8)

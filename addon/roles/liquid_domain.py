@@ -15,7 +15,7 @@ from ..outputs.base import Slot
 from ..outputs.sequence import Geometry, Sequence
 
 PROPERTIES = ("density", "viscosity", "surface_tension")
-PRESETS = {"WATER": (1000.0, 0.001, 0.072), "OIL": (915.0, 0.08, 0.032), "HONEY": (1420.0, 10.0, 0.06)}
+PRESETS = {"WATER": (1000.0, 0.001, 0.072), "OIL": (915.0, 0.08, 0.032), "HONEY": (1420.0, 50.0, 0.06)}
 
 
 def _take_preset(settings: Any, _: Any) -> None:
@@ -50,7 +50,7 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         items=[
             ("WATER", "Water", "Splashes freely", 0),
             ("OIL", "Oil", "Olive oil, which pours smoothly", 1),
-            ("HONEY", "Honey", "Folds and coils, in a domain the size of a jar", 2),
+            ("HONEY", "Honey", "Cool honey, which folds and coils in a domain the size of a jar", 2),
             ("CUSTOM", "Custom", "The values that you typed", 3),
         ],
         update=_take_preset,
@@ -61,7 +61,7 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
     )
     viscosity: FloatProperty(
         name="Viscosity (Pa·s)",
-        description="0.001 for water and 10 for honey. A scene ten times larger needs thirty times more to look alike",
+        description="0.001 for water and 50 for honey. A scene ten times larger needs thirty times more to look alike",
         default=0.001,
         min=0,
         soft_max=1000,

@@ -8,9 +8,9 @@ import sys
 from ..errors import PliantError
 from .layout import padded_shape
 
-LIQUID_BYTES_PER_CELL = 220
+LIQUID_BYTES_PER_CELL = 190
 SMOKE_BYTES_PER_CELL = 220
-BYTES_PER_PARTICLE = 140
+BYTES_PER_PARTICLE = 130
 
 
 def grid_bytes(counts: tuple[int, ...], bytes_per_cell: int) -> int:

@@ -152,7 +152,7 @@ class Liquid(Domain):
         """The closed surface's vertices and triangles, and the vertices' velocities."""
         grid, export = self._grid, partial(self._particles.export, origin=np.zeros(3), by_birth=False)
         # It is made in cells, where the box is upright.
-        points, velocities = export(0, np.eye(3), np.float64), export(1, grid.rotation.T, np.float32)
+        points, velocities = export(0, np.eye(3), np.float32), export(1, grid.rotation.T, np.float32)
         bounds = np.full(3, PAD), np.add(self.shape, PAD)
         vertices, triangles, velocities = surface_particles(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
         return grid.to_world(vertices), triangles, velocities
@@ -233,6 +233,9 @@ class Liquid(Domain):
             grids.copy_flow(grids.drift)
         spray = 0.0 if is_thick else _SPRAY
         yield from grids.unload(particles, dt, gravity * dt, flip=flip, spray=spray, is_quadratic=is_quadratic)
+        if grids.is_large:
+            grids.free_memory()
+            self._projection.free_memory()
         self._remove_liquid(part)
 
     def _apply_pressure(self, dt: float, tension: float, is_thick: bool) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The grids of a liquid, and the traffic between them and its particles. They hold nothing from substep to substep."""
 
+import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from .wall_kernels import measure_room
 from .walls import Walls
 
 _INSET = 1e-3
+# Past this many cells, fields are freed as soon as they have been used. Under it, making them again would cost more.
+_LARGE = 6_000_000
 
 
 class LiquidGrid:
@@ -28,17 +30,19 @@ class LiquidGrid:
 
     def __init__(self, grid: Grid, walls: Walls, ranks: Array) -> None:
         self._grid, self._walls, self._ranks = grid, walls, ranks
-        self.flow, self.before, self.drift, self.pushes = grid.field(4), grid.field(4), grid.field(4), grid.field(3)
-        self.volumes, self._solved = grid.field(3), grid.field(3)
+        self.is_large = math.prod(grid.counts) > _LARGE
+        self.free_memory()
         self.runs = Runs(np.zeros(0, np.int64), grid.shape)
-        self._sums = _aligned_zeros(16 * self.flow[0].size)
         self._room = grid.field(4)
         self._revision = -1
         self._extras: list[Array] = []
 
-    @cached_property
-    def tension_work(self) -> Array:
-        return self._grid.field(tension.PLANES)
+    def free_memory(self) -> None:
+        """Zeros take no memory until they are written."""
+        field = self._grid.field
+        self.flow, self.before, self.drift, self.pushes = field(4), field(4), field(4), field(3)
+        self.volumes, self._solved, self.tension_work = field(3), field(3), field(tension.PLANES)
+        self._sums = _aligned_zeros(16 * self.flow[0].size)
 
     def _measure_room(self) -> None:
         grid, walls = self._grid, self._walls
@@ -71,6 +75,8 @@ class LiquidGrid:
             if len(walls.band):
                 transfers.hide(edges, order, particles.data, flow, walls.planes, self._sums)
         self.runs.apply(transfers.collect, self._sums, flow, self._ranks, self.volumes)
+        if self.is_large:
+            self._sums = _aligned_zeros(len(self._sums))
         yield
         fractions.estimate(self.runs.starts, self._room, self.volumes)
         fractions.fill_holes(self.runs.starts, walls.faces, self.volumes, flow)

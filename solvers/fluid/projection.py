@@ -21,7 +21,7 @@ class Projection:
         self._grid, self._walls = grid, walls
         self.solver = Multigrid(grid.counts)
         self.ranks = grid.field(3)
-        self.pressure = grid.field(1)
+        self.pressure, self._pressure_runs = grid.field(1), self.solver.runs
 
     def prepare(self, runs: Runs, flow: Array) -> None:
         """Set up the matrix for the present walls and fluid fractions."""
@@ -29,9 +29,14 @@ class Projection:
         self.solver.clear()
         kernels.assemble(runs.starts, flow, self._walls.faces, self._grid.aspect, self.solver.matrix)
         self.solver.prepare(runs.starts)
+        self._pressure_runs = self.solver.runs
+
+    def free_memory(self) -> None:
+        """Until the next `prepare`."""
+        self.solver = Multigrid(self._grid.counts)
 
     def forget_pressure(self) -> None:
-        clear(self.solver.runs.starts, self.pressure, 0, 1)
+        clear(self._pressure_runs.starts, self.pressure, 0, 1)
 
     def project(self, runs: Runs, flow: Array, dt: float, tolerance: float) -> Iterator[None]:
         solver, walls, aspect = self.solver, self._walls.faces, self._grid.aspect

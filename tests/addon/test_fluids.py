@@ -92,9 +92,9 @@ def test_a_keyframed_inflow_moves_and_stops_and_an_outflow_drains(add, dam):
 
 
 def test_presets_set_the_properties_and_the_material(dam):
-    settings = pliant.add_liquid_domain(dam[0], preset="HONEY", viscosity=50)
+    settings = pliant.add_liquid_domain(dam[0], preset="HONEY", viscosity=20)
     assert (settings.preset, settings.density, settings.material.name) == ("CUSTOM", 1420, "Pliant Honey")
-    assert pliant.simulate()[dam[0]].viscosity == 50 and "Pliant Water" not in bpy.data.materials
+    assert pliant.simulate()[dam[0]].viscosity == 20 and "Pliant Water" not in bpy.data.materials
     settings.material = own = bpy.data.materials.new("Own")
     settings.preset = "OIL"
     assert settings.material == own and settings.density == 915

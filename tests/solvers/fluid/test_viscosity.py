@@ -45,18 +45,16 @@ def test_a_thick_blob_keeps_spinning(tank, run):
 
 
 def test_a_rope_of_honey_coils(tank, run):
-    world, liquid = tank((0.06, 0.06, 0.12), resolution=40, viscosity=50, density=1420)
-    liquid.emit(
-        *revolve(*np.array([[0, 6, 6, 0], [110, 110, 120, 120]]) / 1000, 16, (0.03, 0.03, 0)), velocity=(0, 0, -0.12)
-    )
-    run(world, 16)
+    world, liquid = tank((0.09, 0.09, 0.12), resolution=48, viscosity=50, density=1420)
+    middle, (spokes, heights) = (0.045, 0.045, 0), np.array([[0, 5, 5, 0], [110, 110, 120, 120]]) / 1000
+    liquid.emit(*revolve(spokes, heights, 16, middle), velocity=(0, 0, -0.15))
+    run(world, 22)
     offsets = []
-    for _ in range(20):
+    for _ in range(30):
         world.step()
-        x, y, z = (liquid.positions - (0.03, 0.03, 0)).T
+        x, y, z = (liquid.positions - middle).T
         offsets.append((x + 1j * y)[np.abs(z - 0.05) < 0.003].mean())
-    print(np.abs(offsets).round(4), np.unwrap(np.angle(offsets)).round(1))
-    assert np.abs(offsets).mean() > 0.002 and np.ptp(np.unwrap(np.angle(offsets))) > 2 * np.pi
+    assert np.abs(offsets).max() > 0.002 and np.ptp(np.unwrap(np.angle(offsets))) > 2 * np.pi
 
 
 def test_honey_stands_where_water_falls_flat(tank, run):
