@@ -167,10 +167,12 @@ def _bridged(voxels: Voxels) -> tuple[Array, Array]:
 
 def _middle(graph: Any, depths: Array) -> int:
     """A deep voxel that is far from none of some landmarks, which are as far from each other as can be."""
-    nearest, farthest = dijkstra(graph, directed=False, indices=depths.argmax()), np.zeros(len(depths))
+    landmark = dijkstra(graph, directed=False, indices=depths.argmax()).argmax()
+    nearest, farthest = np.full(len(depths), np.inf), np.zeros(len(depths))
     for _ in range(_LANDMARKS):
-        distances = dijkstra(graph, directed=False, indices=nearest.argmax())
+        distances = dijkstra(graph, directed=False, indices=landmark)
         nearest, farthest = np.minimum(nearest, distances), np.maximum(farthest, distances)
+        landmark = nearest.argmax()
     return int((farthest - _DEPTH_WEIGHT * depths).argmin())
 
 

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import numpy as np
+from pliant import solvers as ps
+from pliant.solvers.geometry.primitives import box
+
+
+def scene():
+    """A driven, limited, rubbing flap on a floating plate, which a box lands on."""
+    world = ps.World(dt=1 / 24)
+    world.add(ps.Collider(*box((-2, -2, -1), (2, 2, 0))))
+    links = [ps.Link(str(k), shapes=[ps.Shape(*box((k - 1, -0.3, 0), (k, 0.3, 0.1)))]) for k in range(2)]
+    hinge = ps.Joint("hinge", "revolute", "0", "1", axis=(0, 1, 0), lower=-0.1, upper=0.1, friction=5, effort=500)
+    world.add(ps.Robot(links, [hinge], fixed=False)).control_dofs_velocity([-1])
+    world.add(ps.RigidBody(*box((0.4, -0.1, 0.15), (0.7, 0.1, 0.3)))).angular_velocity = 1, 2, 3
+    return world
+
+
+def advanced(world):
+    for _ in range(3):
+        world.step()
+    return world.state()
+
+
+def test_a_new_process_goes_on_bit_for_bit_through_contact(tmp_path):
+    world, file = scene(), tmp_path / "state.npz"
+    np.savez(file, **advanced(world))
+    assert world.things(ps.RigidBody)[0].contact_force.any()
+    subprocess.run([sys.executable, __file__, file], check=True)
+    with np.load(file) as theirs:
+        for name, value in advanced(world).items():
+            assert np.array_equal(theirs[name], value), name
+
+
+if __name__ == "__main__":
+    resumed = scene()
+    resumed.restore(dict(np.load(sys.argv[1])))
+    np.savez(sys.argv[1], **advanced(resumed))
