@@ -59,7 +59,8 @@ class Attachment(Thing):
         sizes = np.full(count, min(body.contact_shape().size for body in self._bodies))
         return Constraints(
             wholes, hosts, shares, np.tile(np.array([4, 8], np.int64), (count, 1)), drifts, np.zeros((count, 3)),
-            np.zeros(count), np.zeros(count), np.full(count, np.inf), sizes, look_up(wholes[:, arrays.KEY], *known),
+            np.zeros(count), np.zeros(count), np.full(count, np.inf), sizes, arrays.TOLERANCE * sizes,
+            look_up(wholes[:, arrays.KEY], *known),
         )  # fmt: skip
 
     def state(self) -> State:

@@ -50,5 +50,6 @@ class Surfaces(NamedTuple):
     moves: Array  # (v, 3) during it
     ends: Array  # (v, 8) float32: at the start and at the end, each as a 4-vector
     inward: Array  # (v, 3) to the inner points; zero on colliders, and where a tet is inside out
+    blunt: Array  # (e,) bool: soft edges so flat that their vertices keep other such surfaces out well enough
     touched: Array  # (features,) the part that each touched at the end of the last substep, or -1
     touches: Array  # (features, 4) the normal along which it was pushed then, and the gap

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import simd
 from ..jit import lean, lean_kernel
-from ..vector import cross, dot, minus, row, unit
+from ..vector import cross, dot, length, minus, row, unit
 from .arrays import MARGIN, SOFT, Array, Parts, Surfaces, lean_inlined
 
 _FAR = np.float32(1e30)
@@ -34,6 +34,21 @@ def mark_inverted(carriers: Array, soft: Array, positions: Array, inverted: Arra
             inverted[vertex] = True
 
 
+@lean_kernel
+def mark_blunt(surfaces: Surfaces, soft: Array, sizes: Array) -> None:
+    """Two crossed edges can sink by about a quarter of length times fold angle before a vertex meets a face."""
+    for edge in range(len(surfaces.edges)):
+        tail = surfaces.edges[edge, 0]
+        if tail >= len(soft):
+            break
+        base = row(surfaces.starts, tail)
+        along = minus(row(surfaces.starts, surfaces.edges[edge, 1]), base)
+        left = unit(cross(along, minus(row(surfaces.starts, surfaces.edges[edge, 2]), base)))
+        right = unit(cross(along, minus(row(surfaces.starts, surfaces.edges[edge, 3]), base)))
+        fold = np.sqrt(max(2 + 2 * dot(left, right), 0.0))
+        surfaces.blunt[edge] = soft[tail] and fold < 0.7 and fold * length(along) < 4 * MARGIN * sizes[tail]
+
+
 @lean_inlined
 def _note_ends(surfaces: Surfaces, vertex: int) -> Any:
     x, y, z = row(surfaces.starts, vertex)
@@ -42,6 +57,14 @@ def _note_ends(surfaces: Surfaces, vertex: int) -> Any:
     ends = simd.pack((f(x), f(y), f(z), f(0), f(x + u), f(y + v), f(z + w), f(0)))
     simd.store(surfaces.ends, 8 * vertex, ends)
     return ends
+
+
+@lean_inlined
+def sunk_depth(surfaces: Surfaces, feature: int, fresh: bool) -> float:
+    """How far behind another surface a feature may lie. Only a vertex can be `fresh`."""
+    if fresh:
+        return length(row(surfaces.inward, feature))
+    return max(-surfaces.touches[feature, 3], 0.0) if surfaces.touched[feature] >= 0 else 0.0
 
 
 @lean_inlined
@@ -76,7 +99,7 @@ def refit(parts: Parts, surfaces: Surfaces, stale: Array) -> None:
         if not stale[part]:
             continue
         start, leaves = parts.tree_starts[part], parts.leaf_counts[part]
-        padding = 0.5 * MARGIN * parts.sizes[part]
+        margin = 0.5 * MARGIN * parts.sizes[part]
         folds = parts.kinds[part] == SOFT and parts.meets[part, part]
         for node in range(start + leaves, start + 2 * leaves):
             triangle = parts.triangles[node]
@@ -86,6 +109,9 @@ def refit(parts: Parts, surfaces: Surfaces, stale: Array) -> None:
             b = _note_ends(surfaces, surfaces.triangles[triangle, 1])
             c = _note_ends(surfaces, surfaces.triangles[triangle, 2])
             lower, upper = simd.minimum(a, simd.minimum(b, c)), simd.maximum(a, simd.maximum(b, c))
+            padding = margin
+            for vertex in row(surfaces.triangles, triangle):
+                padding = max(padding, margin + sunk_depth(surfaces, vertex, parts.fresh[part]))
             # The relative part covers the rounding to float32.
             simd.store(boxes, 16 * node, lower - (padding + 2e-7 * simd.absolute(lower)))
             simd.store(boxes, 16 * node + 8, upper + (padding + 2e-7 * simd.absolute(upper)))

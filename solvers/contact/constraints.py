@@ -14,6 +14,8 @@ from .scene import Scene
 STIFFNESS_RATIO = 6.0  # of a constraint's spring to the bodies that it acts on; more needs more iterations
 _RECOVERY_SHARE = 0.25  # of an overlap, undone in each substep
 _RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
+_HARMLESS_ERROR = 3.0  # tolerances: hovering and slipping matter less than sinking
+_TOLERANCE_OF_MOVE, _LOOSEST = 0.1, 6.0  # a fast contact may sink by a share of its move, up to this many tolerances
 _FRICTION_ERROR = 0.02
 
 
@@ -34,12 +36,14 @@ class Constraints:
     goal_gaps: Array  # m, the distance between the surfaces when the clearance is used up
     friction: Array  # infinite for ties
     sizes: Array  # m
+    tolerances: Array  # m
     multipliers: Array  # (k, 3) N, on the first side
 
     def __post_init__(self) -> None:
         self.stiffness, self.gaps = np.ones(len(self)), np.zeros(len(self))
         self.forces = self.multipliers.copy()
-        self._bounds = self._friction_bounds()
+        tied = np.isinf(self.friction)
+        self._bounds = np.where(tied, np.inf, np.where(tied, 0, self.friction) * np.maximum(self.pressures, 0))
 
     def __len__(self) -> int:
         return len(self.wholes)
@@ -51,10 +55,6 @@ class Constraints:
     @property
     def pressures(self) -> Array:
         return np.einsum("kd,kd->k", self.forces, self.normals)
-
-    def _friction_bounds(self) -> Array:
-        tied = np.isinf(self.friction)
-        return np.where(tied, np.inf, np.where(tied, 0, self.friction) * np.maximum(self.pressures, 0))
 
     @classmethod
     def of_contacts(
@@ -75,7 +75,7 @@ class Constraints:
             np.zeros((2, count, 3)),
             np.zeros(count),
         )
-        force_kernels.expand(
+        closing = force_kernels.expand(
             wholes[:, arrays.VERTICES :].copy(), reals[:, arrays.COEFFICIENTS :].copy(), surfaces.carriers, scene.weights,
             surfaces.starts, surfaces.moves, held, carriers, shares, counts, separations, drifts, mobility,
         )  # fmt: skip
@@ -89,9 +89,10 @@ class Constraints:
         recovery = np.minimum(_RECOVERY_SHARE * error, _RECOVERY_SPEED * sizes * dt)
         goal_gaps = np.where(eased, start_gaps + recovery, GAP * sizes)
         clearances = np.einsum("kd,kd->k", normals, separations) - goal_gaps
+        tolerances = sizes * np.clip(_TOLERANCE_OF_MOVE * closing / sizes, TOLERANCE, _LOOSEST * TOLERANCE)
         columns = (
             wholes, carriers, shares, counts, drifts, normals, clearances, goal_gaps,
-            friction[scene.owners[first], scene.owners[second]], sizes, multipliers,
+            friction[scene.owners[first], scene.owners[second]], sizes, tolerances, multipliers,
         )  # fmt: skip
         # What is pinned cannot give way, and pushing it would only tear its neighbours.
         movable = mobility > 0.4
@@ -120,14 +121,14 @@ class Constraints:
         force_kernels.yielding(self.carriers, self.shares, self.counts, self.normals, self.normals, moves, gaps)
         return gaps + self.clearances + np.einsum("kd,kd->k", self.normals, self.drifts)
 
-    def match_stiffness(self, respond: Callable[[Array], Array], shape: tuple[int, ...]) -> None:
+    def match_stiffness(self, respond: Callable[[Array], Array], shape: tuple[int, ...], boost: float) -> None:
         """Size each spring to how far its bodies yield when all the rows push at once.
 
         That bounds the conditioning whatever the masses, moduli and number of contacts are. `respond` turns forces
         on the carriers into their moves. One probe pushes along the normals, and one pushes everything one way.
         """
-        loaded = (self.gaps < 2 * TOLERANCE * self.sizes) | self.multipliers.any(axis=1)
-        weights = np.where(loaded, 1.0, 0.05)[:, None]
+        loaded = (self.gaps < TOLERANCE * self.sizes) | self.multipliers.any(axis=1)
+        weights = np.where(loaded, 1.0, 0.02)[:, None]
         rows, compliance = (self.carriers, self.shares, self.counts), np.zeros(len(self))
         one_way = np.tile(np.array([0.48, 0.6, 0.64]), (len(self), 1))
         for first, second in ((self.normals, self.normals), (one_way, -one_way)):
@@ -140,30 +141,25 @@ class Constraints:
         typical = (np.bincount(groups, compliance) / np.bincount(groups))[groups]
         compliance = np.maximum(compliance, 0.2 * typical)
         self.stiffness = np.divide(
-            STIFFNESS_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100
+            boost * STIFFNESS_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100
         )
         # Friction needs a pressure before there is one: guess what would undo the overlap.
         new = np.isfinite(self.friction) & (self._bounds == 0) & (self.gaps < 0)
-        self._bounds[new] = (-self.gaps * self.stiffness)[new] * self.friction[new] / (1 + STIFFNESS_RATIO)
+        self._bounds[new] = (-self.gaps * self.stiffness)[new] * self.friction[new] / (1 + boost * STIFFNESS_RATIO)
 
-    def update(self, *, stiffen: bool) -> float:
+    def update(self) -> float:
         """Take the last forces as the multipliers. Returns the error that they had, where 1 is tolerable."""
-        changes = self.forces - self.multipliers
-        sticking = np.linalg.norm(self.forces - self.pressures[:, None] * self.normals, axis=1) < 0.999 * self._bounds
-        slips = np.linalg.norm(changes, axis=1) * sticking / self.stiffness
-        opened = np.abs(np.einsum("kd,kd->k", changes, self.normals)) / self.stiffness
-        errors = np.maximum(opened, slips) / (TOLERANCE * self.sizes)
-        bounds = self._friction_bounds()
-        sliding = ~sticking & np.isfinite(bounds)
-        drift = abs((bounds[sliding] - self._bounds[sliding]).sum()) / (bounds[np.isfinite(bounds)].sum() + 1e-300)
-        self.multipliers, self._bounds = self.forces.copy(), bounds
-        if stiffen:
-            self.stiffness[errors > 1] *= 3
-        return max(errors.max(initial=0), min(drift / _FRICTION_ERROR, 2.0))
+        error, bounds = force_kernels.measure(
+            self.forces, self.multipliers, self.normals, self.stiffness, self.friction, self._bounds, self.tolerances
+        )
+        self.multipliers = self.forces.copy()
+        return max(self.overlap(), error / _HARMLESS_ERROR, min(bounds / _FRICTION_ERROR, 2.0))
 
     def overlap(self) -> float:
         """The deepest penetration at the last evaluation, where 1 is tolerable."""
-        return float((-self.gaps / (TOLERANCE * self.sizes)).max(initial=0))
+        # What had sunk before is forgiven only in part, so that it cannot add up.
+        allowed = np.maximum(self.tolerances + np.minimum(self.goal_gaps, 0), 0.5 * TOLERANCE * self.sizes)
+        return float((-self.gaps / allowed).max(initial=0))
 
     def touches(self, of_colliders: Array) -> tuple[Array, Array, Array]:
         """For `Scene.remember`: the features in touch, the parts they touch, and normals with gaps."""

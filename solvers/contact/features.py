@@ -75,6 +75,9 @@ def _over_face(surfaces: Surfaces, v: Any, time: float, shift: Vector, slack: fl
     s, t = dot(cross(point, q), normal) / squared, dot(cross(p, point), normal) / squared
     give = slack / np.sqrt(squared)
     inside = s >= -give * length(q) and t >= -give * length(p) and s + t <= 1 + give * length(minus(p, q))
+    # Past a sharp corner, the three slackened edges would reach far.
+    inside = inside and (s - 1) * length(p) <= slack and (t - 1) * length(q) <= slack
+    inside = inside and -(s + t) * min(length(p), length(q)) <= slack
     s, t = max(s, 0.0), max(t, 0.0)
     return inside, s / max(s + t, 1.0), t / max(s + t, 1.0)
 

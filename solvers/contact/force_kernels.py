@@ -15,9 +15,14 @@ ENTRIES = 16
 def expand(
     vertices: Array, coefficients: Array, hosts: Array, weights: Array, starts: Array, moves: Array, held: Array,
     carriers: Array, shares: Array, counts: Array, separations: Array, drifts: Array, mobility: Array,
-) -> None:  # fmt: skip
-    """Write each contact in terms of carriers. `counts` are where the entries of its two sides end."""
+) -> float:  # fmt: skip
+    """Write each contact in terms of carriers. `counts` are where the entries of its two sides end.
+
+    Returns the longest relative move of any contact.
+    """
+    longest = 0.0
     for contact in range(len(vertices)):
+        relative = (0.0, 0.0, 0.0)
         count = side_start = 0
         for k in range(4):
             vertex, coefficient = vertices[contact, k], coefficients[contact, k]
@@ -28,6 +33,7 @@ def expand(
                 side_start = counts[contact, 0]
             else:
                 continue
+            relative = plus_times(relative, coefficient, row(moves, vertex))
             for axis in range(3):
                 separations[contact, axis] += coefficient * starts[vertex, axis]
                 if vertex >= len(hosts):
@@ -46,6 +52,8 @@ def expand(
             if for_first:
                 counts[contact, 0] = count
         counts[contact, 1] = count
+        longest = max(longest, length(relative))
+    return longest
 
 
 @lean
@@ -111,3 +119,25 @@ def evaluate(
         for axis in range(3):
             forces[index, axis] = force[axis]
     return energy
+
+
+@lean_kernel
+def measure(
+    forces: Array, multipliers: Array, normals: Array, stiffness: Array, friction: Array, bounds: Array, tolerances: Array
+) -> tuple[float, float]:  # fmt: skip
+    """Renew the friction bounds from the forces.
+
+    Returns the worst error of a loaded row, in tolerances, and the change of the sliding friction, as a share of all.
+    """
+    worst = change = total = 0.0
+    for index in range(len(forces)):
+        force, normal = row(forces, index), row(normals, index)
+        pressure, step = dot(force, normal), minus(force, row(multipliers, index))
+        sticks = length(plus_times(force, -pressure, normal)) < 0.999 * bounds[index]
+        worst = max(worst, (length(step) if sticks else abs(dot(step, normal))) / (stiffness[index] * tolerances[index]))
+        if np.isfinite(friction[index]):
+            bound = friction[index] * max(pressure, 0.0)
+            change += 0.0 if sticks else bound - bounds[index]
+            total += bound
+            bounds[index] = bound
+    return worst, abs(change) / (total + 1e-300)

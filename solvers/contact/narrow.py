@@ -6,9 +6,10 @@ import numpy as np
 
 from .. import simd
 from ..jit import lean, lean_kernel
-from ..vector import dot, length, row
+from ..vector import dot, row
 from . import arrays
 from .arrays import MARGIN, Array, Parts, Surfaces, lean_inlined
+from .broad import sunk_depth
 from .features import Pair, edge_edge, pair_of, vertex_face
 
 
@@ -26,11 +27,6 @@ def _bounds(surfaces: Surfaces, a: int, b: int, c: int) -> Any:
 def _apart(a: Any, b: Any, reach: float) -> bool:
     gap = reach + 4e-7 * simd.absolute(a[0])
     return simd.any_lane(((a[0] - b[1] > gap) & (a[2] - b[3] > gap)) | ((b[0] - a[1] > gap) & (b[2] - a[3] > gap)))
-
-
-@lean_inlined
-def _sunk(surfaces: Surfaces, feature: int, part: int) -> float:
-    return max(-surfaces.touches[feature, 3], 0.0) if surfaces.touched[feature] == part else 0.0
 
 
 @lean
@@ -67,7 +63,7 @@ def _vertices_on_face(surfaces: Surfaces, owner: int, face: int, pair: Pair, who
         vertex = surfaces.owned[owner, corner]
         if vertex < 0:
             continue
-        depth = length(row(surfaces.inward, vertex)) if pair.fresh else _sunk(surfaces, vertex, pair.second)
+        depth = sunk_depth(surfaces, vertex, pair.fresh)
         if _apart(_bounds(surfaces, vertex, vertex, vertex), bounds, MARGIN * pair.size + depth):
             continue
         slot, v = min(count, len(reals) - 1), (vertex, a, b, c)
@@ -85,12 +81,12 @@ def _edges_on_edges(surfaces: Surfaces, a: int, b: int, pair: Pair, wholes: Arra
         if own < 0:
             continue
         bounds = _bounds(surfaces, edges[own, 0], edges[own, 1], edges[own, 1])
-        sunk = _sunk(surfaces, offset + own, pair.second)
+        sunk = sunk_depth(surfaces, offset + own, False)
         for j in range(3, 6):
             other = surfaces.owned[b, j]
-            if other < 0:
+            if other < 0 or (surfaces.blunt[own] and surfaces.blunt[other]):
                 continue
-            reach = MARGIN * pair.size + max(sunk, _sunk(surfaces, offset + other, pair.first))
+            reach = MARGIN * pair.size + max(sunk, sunk_depth(surfaces, offset + other, False))
             if _apart(bounds, _bounds(surfaces, edges[other, 0], edges[other, 1], edges[other, 1]), reach):
                 continue
             # Within one part, the order in which the tree finds two triangles must not matter.

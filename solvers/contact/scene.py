@@ -13,6 +13,7 @@ from .arrays import COLLIDER, CORE, RIGID, SOFT, Parts, Surfaces
 from .shape import ContactShape
 
 _MOST_PAIRS = 30_000_000
+_LEEWAY = 0.8 * arrays.MARGIN
 _CRUSHED_SHARE = 0.03  # of a surface inside out, past which self-contact would only lock the tangle in
 
 
@@ -58,13 +59,14 @@ class Scene:
         self.weights = np.concatenate([shape.weights for shape in whole])
         self._inward_weights = np.concatenate([shape.inner_weights for shape in whole]) - self.weights
         self._vertex_owners = np.repeat(np.arange(len(shapes)), [len(shape.weights) for shape in whole])
+        self._vertex_sizes = np.array([shape.size for shape in shapes])[self._vertex_owners]
         self._soft_counts = np.array([len(shape.weights) * (shape.links is None) for shape in shapes])
         self._soft = np.arange(len(hosts)) < (self._vertex_starts[: len(shapes)] + self._soft_counts)[self._vertex_owners]
         features = len(starts) + len(edges)
         self.surfaces = Surfaces(
             triangles, owned, edges, *topology.neighbours(edges, len(starts)), hosts.astype(np.int32), starts,
             np.zeros_like(starts), np.zeros((len(starts), 8), np.float32), np.zeros_like(starts),
-            np.full(features, -1, np.int32), np.zeros((features, 4)),
+            np.zeros(len(edges), bool), np.full(features, -1, np.int32), np.zeros((features, 4)),
         )  # fmt: skip
         self._build_parts(triangle_starts, starts[triangles].mean(axis=1))
         self._placed: list[Array | None] = [None] * len(colliders)
@@ -126,6 +128,7 @@ class Scene:
         self._inverted = np.zeros_like(self._soft)
         broad.mark_inverted(surfaces.carriers, self._soft, carriers, self._inverted)
         surfaces.inward[: len(self._inverted)][self._inverted] = 0
+        broad.mark_blunt(surfaces, self._soft, self._vertex_sizes)
         for index, collider in enumerate(self._colliders):
             if collider.moving or self._placed[index] is not collider.vertices:
                 owner = len(self._shapes) + index
@@ -174,6 +177,13 @@ class Scene:
             self._make_room(2 * count)
         order = np.argsort(self._wholes[:count, arrays.KEY])
         return self._wholes[order], self._reals[order]
+
+    def strayed(self, carrier_moves: Array) -> bool:
+        """Whether these moves have left the margin that was searched."""
+        moves = np.empty((len(self.weights), 3))
+        broad.carry(self.surfaces.carriers, self.weights, carrier_moves, moves)
+        moves -= self.surfaces.moves[: len(moves)]
+        return bool((np.einsum("vd,vd->v", moves, moves) > (_LEEWAY * self._vertex_sizes) ** 2).any())
 
     def remember(self, features: Array, parts: Array, touches: Array) -> None:
         """Note what these features touch, in place of what was noted before; a later row overrides an earlier one."""

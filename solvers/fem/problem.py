@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .body import FemBody
 
 _TOLERANCE = 1e-5  # of the body's size
+_MOST_TIGHTENING = 1000
 _PIN_WEIGHT = 1e6
 _SHOCK_MACH = 0.7
 
@@ -47,7 +48,8 @@ class FemProblem(Problem):
         moves = self._free[:, None] * (self._inertial + self._gamma**2 * motion.deformation_acceleration)
         moves[pinned] = (holds.targets_at(substep.end) - motion.positions)[pinned]
         self.guess = np.concatenate([moves.ravel(), np.zeros(3)])
-        self.tolerance = _TOLERANCE * body._size
+        # The stiffer the body is for its step, the more the search underrates what is left of its bending.
+        self.tolerance = _TOLERANCE * body._size / min(max(self._gamma / body.crossing_time(), 1), _MOST_TIGHTENING)
         self.noise = 1e-14 * (material.shear_modulus + material.lame_lambda) * system.stiff_volume
         self._find_pivot(motion.positions + moves, pinned)
         self._start = motion.positions - self._pivot

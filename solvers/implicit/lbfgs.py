@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .. import simd
 from ..jit import kernel
 
 Array = Any
 MEMORY = 8
+_MOST_POLISHING = 80  # iterations within the tolerance, toward a finer goal
 _MOST_BACKTRACKS = 20
 _FINEST_GOAL, _COARSEST_GOAL = 0.005, 15.0
 _LEAST_SCALE = 0.02
@@ -62,20 +64,29 @@ def _second_loop(
     curvatures: Array,
     stored: int,
     alphas: Array,
-    weights: Array,
     scale: float,
     out: Array,
-) -> tuple[float, float]:
-    """Finishes the step, to be subtracted; returns its product with the gradient and its largest weighted entry."""
+) -> float:
+    """Finishes the step, to be subtracted; returns its product with the gradient."""
     for k in range(len(out)):
         out[k] *= scale
     for age in range(min(stored, MEMORY) - 1, -1, -1):
         pair = (stored - 1 - age) % MEMORY
         _accumulate(alphas[pair] - _dot(changes[pair], out) / curvatures[pair], steps[pair], out)
-    largest = 0.0
-    for k in range(len(out)):
-        largest = max(largest, abs(out[k]) * weights[k])
-    return _dot(gradient, out), largest
+    return _dot(gradient, out)
+
+
+@kernel
+def _largest(values: Array, weights: Array) -> float:
+    whole = len(values) - len(values) % 8
+    largest, lanes = 0.0, simd.pack((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
+    for k in range(0, whole, 8):
+        lanes = simd.maximum(lanes, simd.absolute(simd.load(values, k, 8)) * simd.load(weights, k, 8))
+    for k in range(8):
+        largest = max(largest, simd.lane(lanes, k))
+    for k in range(whole, len(values)):
+        largest = max(largest, abs(values[k]) * weights[k])
+    return largest
 
 
 @kernel
@@ -94,7 +105,6 @@ class Search:
         self.unknowns = start
         self.iterations = 0
         self._first_error = np.nan
-        self._reach = float((np.abs(start) * objective.inverse_tolerances).max(initial=0))
         self._trial, self._gradient, self._trial_gradient, self._bent, self._step = np.empty((5, len(start)))
         self._steps, self._changes = np.empty((2, MEMORY, len(start)))
         self._curvatures, self._alphas = np.empty((2, MEMORY))
@@ -111,18 +121,20 @@ class Search:
         """Descend until the error is under `slack` times the goal, and say whether it got there."""
         objective = self._objective
         energy = objective.evaluate(self.unknowns, self._gradient)
+        polished = 0
         while self.iterations < most_iterations:
             history = self._steps, self._changes, self._curvatures, self._stored, self._alphas
             _first_loop(self._gradient, *history, self._bent)
             objective.precondition(self._bent, self._step)
-            descent, error = _second_loop(self._gradient, *history, objective.inverse_tolerances, self._scale, self._step)
+            descent = _second_loop(self._gradient, *history, self._scale, self._step)
             if not np.isfinite(descent + energy):
                 return False
-            error /= np.sqrt(self._scale)
+            error = _largest(self._step, objective.inverse_tolerances) / np.sqrt(self._scale)
             if self.iterations == 0:
                 self._first_error = error
             self.iterations += 1
-            done = error <= slack * self._goal()
+            polished += error <= slack
+            done = error <= slack * self._goal() or polished > _MOST_POLISHING
             energy, moved = self._line_search(energy, descent)
             if done:
                 return True
@@ -134,12 +146,13 @@ class Search:
         return False
 
     def _goal(self) -> float:
-        """The tolerance, within bounds set by the first error, which measures the integrator's own error.
+        """The tolerance, within bounds set by the first error, which measures the integrator's own, and by the move.
 
-        Slow motion is solved more finely, so that it comes to rest, and an impact is not solved past its accuracy.
+        So an impact is not solved past its accuracy, while slow motion and stiff bodies are solved finely.
         """
-        moving = min(1.0, 0.1 * self._first_error, 0.003 * self._reach)
-        return min(max(0.01 * self._first_error, moving, _FINEST_GOAL), _COARSEST_GOAL)
+        by_error = max(0.01 * self._first_error, min(1.0, 0.1 * self._first_error))
+        by_move = 0.003 * _largest(self.unknowns, self._objective.inverse_tolerances)
+        return max(min(by_error, by_move, _COARSEST_GOAL), _FINEST_GOAL)
 
     def _line_search(self, energy: float, descent: float) -> tuple[float, bool]:
         objective, length = self._objective, 1.0

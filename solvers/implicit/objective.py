@@ -33,9 +33,9 @@ class Objective:
     def owner_of(self, unknown: int) -> int:
         return next(index for index, (_, own, _) in enumerate(self.members) if unknown < own.stop)
 
-    def match_stiffness(self) -> None:
+    def match_stiffness(self, boost: float) -> None:
         if self.constraints:
-            self.constraints.match_stiffness(self.respond, self.moves.shape)
+            self.constraints.match_stiffness(self.respond, self.moves.shape, boost)
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
         energy = 0.0

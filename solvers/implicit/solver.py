@@ -1,12 +1,10 @@
 """Advances soft and rigid bodies together, with their contacts and ties."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..checks import Array
-from ..contact.arrays import MARGIN
 from ..protocol import NotConverged, Solver, State, Substep, nest, unnest
 from .body import ImplicitBody
 from .impacts import Impacts
@@ -19,9 +17,9 @@ if TYPE_CHECKING:
 
 _MOST_ITERATIONS = 600
 _MOST_ROUNDS = 12
-_PATIENT_ROUNDS = 3
-_ROUGH = 10.0
-_WORST_OVERLAP = 4.0  # contact tolerances
+_SLOW_ERROR, _BOOST, _MOST_BOOST = 2.0, 2.0, 30.0  # the contact springs stiffen while the error stays large
+_ROUGH = 20.0  # times the goal
+_WORST_OVERLAP = 3.0  # contact tolerances
 _DEEPEST_GUESS = 0.4  # body sizes
 
 
@@ -47,9 +45,8 @@ class ImplicitSolver(Solver):
         problems = [body.begin(substep, self.world) for body in bodies]
         objective = Objective(problems, [len(body.carriers()) for body in bodies])
         search = Search(objective, objective.guess)
-        sudden = False
         if len(objective.guess) and self._touching.begin(bodies, problems, substep):
-            sudden = yield from self._solve_with_contact(bodies, objective, search, substep.dt)
+            yield from self._solve_with_contact(bodies, objective, search, substep.dt)
         elif len(objective.guess):
             yield from objective.prepare()
             yield from self._descend(bodies, objective, search, 1.0)
@@ -57,8 +54,6 @@ class ImplicitSolver(Solver):
         self._impacts.commit()
         for body, (problem, own, carriers) in zip(bodies, objective.members, strict=True):
             body.contact_force = -objective.pushback[carriers].sum(axis=0) if objective.constraints else np.zeros(3)
-            if sudden and body.contact_force.any():
-                problem.deaden()
             problem.commit(search.unknowns[own])
 
     def _descend(self, bodies: list[ImplicitBody], objective: Objective, search: Search, slack: float) -> Iterator[None]:
@@ -70,8 +65,7 @@ class ImplicitSolver(Solver):
 
     def _solve_with_contact(
         self, bodies: list[ImplicitBody], objective: Objective, search: Search, dt: float
-    ) -> Generator[None, None, bool]:
-        """Returns whether the substep holds a sudden impact."""
+    ) -> Iterator[None]:
         usual = min(self.longest_substep(), self.world.dt / self.world.substeps)
         objective.evaluate(search.unknowns, np.empty_like(search.unknowns))
         guessed = objective.moves.copy()
@@ -81,24 +75,29 @@ class ImplicitSolver(Solver):
         if not any(shocked) and any(depth > _DEEPEST_GUESS * body.contact_shape().size for body, depth in zip(bodies, depths, strict=True)):
             self._impacts.refine(dt, usual)
         yield from objective.prepare()
-        yield from self._rounds(bodies, objective, search, guessed, dt > usual / 6)
+        yield from self._rounds(bodies, objective, search, dt > usual / 6)
         if not objective.constraints:
-            return False
-        if any(shocked):
-            return True
-        return self._impacts.judge(bodies, *self._touching.blows(objective.constraints, guessed), dt, usual)
+            return
+        rows, speeds, impulses = self._touching.blows(objective.constraints, guessed)
+        if any(shocked) or self._impacts.judge(bodies, speeds, impulses, dt, usual):
+            # The force of a blow is over with it, and must not start the next substep.
+            objective.constraints.multipliers[rows] = 0
+            for index in np.flatnonzero(speeds):
+                objective.members[index][0].deaden()
 
-    def _rounds(self, bodies: list[ImplicitBody], objective: Objective, search: Search, searched: Array, patient: bool) -> Iterator[None]:
-        leeway = 0.5 * MARGIN * self._touching.carrier_sizes[:, None]
-        objective.match_stiffness()
+    def _rounds(self, bodies: list[ImplicitBody], objective: Objective, search: Search, patient: bool) -> Iterator[None]:
+        boost = 1.0
+        objective.match_stiffness(boost)
         slack = _ROUGH if objective.constraints else 1.0
         for number in range(1, _MOST_ROUNDS + 1):
             yield from self._descend(bodies, objective, search, slack)
-            error = objective.constraints.update(stiffen=number > _PATIENT_ROUNDS) if objective.constraints else 0.0
-            if (np.abs(objective.moves - searched) > leeway).any():
-                searched = objective.moves.copy()
-                objective.constraints = self._touching.find(searched, objective.constraints)
-                objective.match_stiffness()
+            error = objective.constraints.update() if objective.constraints else 0.0
+            if objective.constraints and error > _SLOW_ERROR and boost < _MOST_BOOST:
+                boost *= _BOOST
+                objective.constraints.stiffness *= _BOOST
+            if self._touching.strayed(objective.moves):
+                objective.constraints = self._touching.find(objective.moves, objective.constraints)
+                objective.match_stiffness(boost)
                 error = max(error, objective.constraints.overlap())
             if error <= 1 and slack == 1:
                 return

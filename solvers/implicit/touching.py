@@ -48,7 +48,6 @@ class Touching:
 
         counts = [len(points) for points in carriers]
         self._body_count = len(bodies)
-        self.carrier_sizes = np.repeat([shape.size for shape in shapes], counts)
         self._held = np.concatenate([problem.held(count) for problem, count in zip(problems, counts, strict=True)])
         self._friction, self._dt = _friction_table(bodies, colliders), substep.dt
         solved = np.array([len(problem.guess) > 0 for problem in problems] + [False] * len(colliders))
@@ -80,6 +79,9 @@ class Touching:
         constraints.gaps = constraints.gaps_along(moves)
         return constraints
 
+    def strayed(self, moves: Array) -> bool:
+        return self._scene.strayed(moves)
+
     def _by_body(self, constraints: Constraints, rows: Array, values: Array) -> Array:
         """Sum values of these rows over the bodies on both sides. A body's contacts with itself do not count."""
         owners = self._scene.owners[constraints.wholes[rows][:, [FIRST_PART, SECOND_PART]]]
@@ -92,13 +94,14 @@ class Touching:
         counts = self._by_body(constraints, rows, np.ones(len(rows)))
         return self._by_body(constraints, rows, -constraints.gaps[rows]) / np.maximum(counts, 1)
 
-    def blows(self, constraints: Constraints, guessed: Array) -> tuple[Array, Array]:
-        """For each body, the mean speed of its contacts that closed along `guessed`, and the impulse that they took."""
+    def blows(self, constraints: Constraints, guessed: Array) -> tuple[Array, Array, Array]:
+        """The contacts that closed along `guessed`; and for each body their mean speed, and the impulse they took."""
         closing = constraints.clearances - constraints.gaps_along(guessed)
         rows = np.flatnonzero((closing > 2 * TOLERANCE * constraints.sizes) & (constraints.pressures > 0))
         impulses = constraints.pressures[rows] * self._dt
         totals = self._by_body(constraints, rows, impulses)
-        return self._by_body(constraints, rows, impulses * closing[rows] / self._dt) / np.maximum(totals, 1e-300), totals
+        speeds = self._by_body(constraints, rows, impulses * closing[rows] / self._dt) / np.maximum(totals, 1e-300)
+        return rows, speeds, totals
 
     def commit(self, constraints: Constraints | None) -> None:
         self._memory = _blank_memory()
