@@ -54,6 +54,7 @@ class World(Strict):
         self._things: list[Thing] = []
         self._solvers: list[Solver] = []
         self._starts: dict[Thing, State] = {}
+        self._apart: set[frozenset[Thing]] = set()
 
     @property
     def time(self) -> float:
@@ -75,12 +76,25 @@ class World(Strict):
             raise PliantError(f"{getattr(thing, 'name', thing)} is not in this world, so it cannot be removed.")
         self._things.remove(thing)
         self._starts.pop(thing, None)
+        self._apart = {pair for pair in self._apart if thing not in pair}
         needed = {body.solver_type for body in self.things(Body)}
         self._solvers = [solver for solver in self._solvers if type(solver) in needed]
 
     def things(self, kind: Any = Thing) -> list[Any]:
         """The things of a class, in the order they were added."""
         return [thing for thing in self._things if isinstance(thing, kind)]
+
+    def set_touching(self, first: Thing, second: Thing, touching: bool) -> None:
+        """Whether two bodies, or a body and a collider, act on each other. At first all do."""
+        for thing in (first, second):
+            if thing not in self._things:
+                raise PliantError(f"{getattr(thing, 'name', thing)} is not in this world. Add it first.")
+        if first is second:
+            raise PliantError(f"{first.name} was named twice. For contact with itself, set its self_collision.")
+        (self._apart.discard if touching else self._apart.add)(frozenset((first, second)))
+
+    def touching(self, first: Thing, second: Thing) -> bool:
+        return not self._apart or frozenset((first, second)) not in self._apart
 
     def field_acceleration(self, points: Array, velocities: Array, time: float, *, dt: float = 0.0) -> Array | None:
         """(n, 3) in m/s², from all force fields; None if there are none. Drag is stable when applied over `dt`."""

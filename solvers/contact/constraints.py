@@ -67,7 +67,7 @@ class Constraints:
         dt: float,
         known: tuple[Array, Array],
     ) -> "Constraints":
-        """`held` marks carriers that no force moves; `friction` is by owners; `known` is sorted keys and their forces."""
+        """No force moves `held` carriers; `friction` is by owners; `known` is sorted keys and their forces."""
         count, surfaces = len(wholes), scene.surfaces
         carriers, shares = np.zeros((count, ENTRIES), np.uint32), np.zeros((count, ENTRIES))
         counts, (separations, drifts), mobility = (
@@ -76,7 +76,8 @@ class Constraints:
             np.zeros(count),
         )
         closing = force_kernels.expand(
-            wholes[:, arrays.VERTICES :].copy(), reals[:, arrays.COEFFICIENTS :].copy(), surfaces.carriers, scene.weights,
+            wholes[:, arrays.VERTICES :].copy(), reals[:, arrays.COEFFICIENTS :].copy(),
+            surfaces.carriers, scene.weights,
             surfaces.starts, surfaces.moves, held, carriers, shares, counts, separations, drifts, mobility,
         )  # fmt: skip
         first, second = wholes[:, arrays.FIRST_PART], wholes[:, arrays.SECOND_PART]

@@ -242,5 +242,3 @@ def edge_edge(surfaces: Surfaces, v: Any, first: int, second: int, pair: Pair, r
         start_gap = max(start_gap, surfaces.touches[feature, 3] if known else 0.0)
     _record(reals, slot, normal, end_normal, start_gap, (1.0 - s, s, t - 1.0, -t))
     return True
-
-

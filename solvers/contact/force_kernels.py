@@ -123,7 +123,8 @@ def evaluate(
 
 @lean_kernel
 def measure(
-    forces: Array, multipliers: Array, normals: Array, stiffness: Array, friction: Array, bounds: Array, tolerances: Array
+    forces: Array, multipliers: Array, normals: Array, stiffness: Array, friction: Array, bounds: Array,
+    tolerances: Array,
 ) -> tuple[float, float]:  # fmt: skip
     """Renew the friction bounds from the forces.
 
@@ -134,7 +135,9 @@ def measure(
         force, normal = row(forces, index), row(normals, index)
         pressure, step = dot(force, normal), minus(force, row(multipliers, index))
         sticks = length(plus_times(force, -pressure, normal)) < 0.999 * bounds[index]
-        worst = max(worst, (length(step) if sticks else abs(dot(step, normal))) / (stiffness[index] * tolerances[index]))
+        worst = max(
+            worst, (length(step) if sticks else abs(dot(step, normal))) / (stiffness[index] * tolerances[index])
+        )
         if np.isfinite(friction[index]):
             bound = friction[index] * max(pressure, 0.0)
             change += 0.0 if sticks else bound - bounds[index]

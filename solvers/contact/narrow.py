@@ -56,7 +56,9 @@ def _name(wholes: Array, slot: int, key: int, pair: Pair, feature: int, other_fe
 
 
 @lean_inlined
-def _vertices_on_face(surfaces: Surfaces, owner: int, face: int, pair: Pair, wholes: Array, reals: Array, count: int) -> int:
+def _vertices_on_face(
+    surfaces: Surfaces, owner: int, face: int, pair: Pair, wholes: Array, reals: Array, count: int
+) -> int:
     a, b, c = row(surfaces.triangles, face)
     bounds = _bounds(surfaces, a, b, c)
     for corner in range(3):
@@ -101,7 +103,7 @@ def _edges_on_edges(surfaces: Surfaces, a: int, b: int, pair: Pair, wholes: Arra
 @lean_kernel
 def find_contacts(parts: Parts, surfaces: Surfaces, pairs: Array, solved: bool, wholes: Array, reals: Array) -> int:
     """Returns how many contacts there are. Unless that is less than the rows given, the last row is spoilt."""
-    count = np.int64(0)
+    count: Any = np.int64(0)
     for index in range(len(pairs)):
         a, b, first, second = pairs[index, 0], pairs[index, 1], pairs[index, 2], pairs[index, 3]
         if first == second and _left_to_elasticity(surfaces, a, b):

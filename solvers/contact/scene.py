@@ -42,7 +42,9 @@ class Scene:
     `carriers` are the bodies' (c, 3) positions, which only shape the trees; contacts do not depend on that shape.
     """
 
-    def __init__(self, shapes: Sequence[ContactShape], carriers: Sequence[Array], colliders: Sequence[Collider]) -> None:
+    def __init__(
+        self, shapes: Sequence[ContactShape], carriers: Sequence[Array], colliders: Sequence[Collider]
+    ) -> None:
         self._shapes, self._colliders = shapes, colliders
         whole = [_with_core(shape) for shape in shapes]
         meshes = [(shape.apply(points), shape.triangles) for shape, points in zip(whole, carriers, strict=True)]
@@ -61,7 +63,9 @@ class Scene:
         self._vertex_owners = np.repeat(np.arange(len(shapes)), [len(shape.weights) for shape in whole])
         self._vertex_sizes = np.array([shape.size for shape in shapes])[self._vertex_owners]
         self._soft_counts = np.array([len(shape.weights) * (shape.links is None) for shape in shapes])
-        self._soft = np.arange(len(hosts)) < (self._vertex_starts[: len(shapes)] + self._soft_counts)[self._vertex_owners]
+        self._soft = (
+            np.arange(len(hosts)) < (self._vertex_starts[: len(shapes)] + self._soft_counts)[self._vertex_owners]
+        )
         features = len(starts) + len(edges)
         self.surfaces = Surfaces(
             triangles, owned, edges, *topology.neighbours(edges, len(starts)), hosts.astype(np.int32), starts,
@@ -105,7 +109,8 @@ class Scene:
         tree_starts = _starts([len(tree) for tree in trees]).astype(np.int64)
         soft_nodes = tree_starts[np.flatnonzero(kinds == SOFT).max(initial=-1) + 1]
         self.parts = Parts(
-            kinds, np.array(sizes, float), np.zeros((len(rows), len(rows)), bool), *np.zeros((2, len(rows)), bool),
+            kinds, np.array(sizes, float), np.zeros((len(rows), len(rows)), bool),
+            np.zeros(len(rows), bool), np.zeros(len(rows), bool),
             tree_starts, np.diff(tree_starts) // 2, np.concatenate([np.zeros(0, np.int64), *trees]),
             broad.empty_bounds(tree_starts[-1], 16), broad.empty_bounds(soft_nodes, 8),
         )  # fmt: skip

@@ -21,7 +21,7 @@ def owned_features(triangles: Array) -> tuple[Array, Array]:
     owned[0, corners] = vertices
     owned[1, first] = np.arange(len(first))
     edges = np.column_stack([tails[first], heads[first], wings[first], wings[last]])
-    return np.hstack(owned.reshape(2, -1, 3)), edges.astype(np.int32)
+    return np.hstack(list(owned.reshape(2, -1, 3))), edges.astype(np.int32)
 
 
 def neighbours(edges: Array, vertex_count: int) -> tuple[Array, Array]:

@@ -94,7 +94,15 @@ class Elements:
 
     def add_gradient(self, positions: Array, law: Law, gradient: Array) -> float:
         """The energy in J; its (n, 3) gradient is added to `gradient`."""
-        arguments = (positions, self._corners, self.rest_inverse, self._weights, self._fibres, self._old_deformation, law)
+        arguments = (
+            positions,
+            self._corners,
+            self.rest_inverse,
+            self._weights,
+            self._fibres,
+            self._old_deformation,
+            law,
+        )
         if len(self._chunk_energies) >= _FEWEST_CHUNKS_FOR_THREADS:
             kernels.all_gradients(*arguments, self._corner_slots, self._slots, self._chunk_energies)
         else:

@@ -32,7 +32,7 @@ def _as_matrix(a: Array) -> Matrix:
 
 @kernel
 def place(unknowns: Array, axes: Array, start: Array, inertial: Array, shape: Array, moves: Array, lag: Array) -> None:
-    """`start` is relative to the pivot. Fills the unturned `shape`, the true `moves`, and their `lag` behind inertia."""
+    """`start` is from the pivot. Fills the unturned `shape`, the true `moves`, and their `lag` behind inertia."""
     turn = _turn(unknowns, axes)[0]
     for node in range(len(start)):
         for axis in range(3):

@@ -56,7 +56,9 @@ class ImplicitSolver(Solver):
             body.contact_force = -objective.pushback[carriers].sum(axis=0) if objective.constraints else np.zeros(3)
             problem.commit(search.unknowns[own])
 
-    def _descend(self, bodies: list[ImplicitBody], objective: Objective, search: Search, slack: float) -> Iterator[None]:
+    def _descend(
+        self, bodies: list[ImplicitBody], objective: Objective, search: Search, slack: float
+    ) -> Iterator[None]:
         before = search.iterations
         converged = yield from search.run(slack, _MOST_ITERATIONS)
         self.world.stats["iterations"] += search.iterations - before
@@ -72,7 +74,8 @@ class ImplicitSolver(Solver):
         constraints = objective.constraints = self._touching.find(guessed, None)
         depths = self._touching.overlaps(constraints)
         shocked = [member[0].brace(depth) for member, depth in zip(objective.members, depths, strict=True)]
-        if not any(shocked) and any(depth > _DEEPEST_GUESS * body.contact_shape().size for body, depth in zip(bodies, depths, strict=True)):
+        sizes = np.array([body.contact_shape().size for body in bodies])
+        if not any(shocked) and (depths > _DEEPEST_GUESS * sizes).any():
             self._impacts.refine(dt, usual)
         yield from objective.prepare()
         yield from self._rounds(bodies, objective, search, dt > usual / 6)
@@ -85,7 +88,9 @@ class ImplicitSolver(Solver):
             for index in np.flatnonzero(speeds):
                 objective.members[index][0].deaden()
 
-    def _rounds(self, bodies: list[ImplicitBody], objective: Objective, search: Search, patient: bool) -> Iterator[None]:
+    def _rounds(
+        self, bodies: list[ImplicitBody], objective: Objective, search: Search, patient: bool
+    ) -> Iterator[None]:
         boost = 1.0
         objective.match_stiffness(boost)
         slack = _ROUGH if objective.constraints else 1.0

@@ -51,7 +51,8 @@ class Touching:
         self._held = np.concatenate([problem.held(count) for problem, count in zip(problems, counts, strict=True)])
         self._friction, self._dt = _friction_table(bodies, colliders), substep.dt
         solved = np.array([len(problem.guess) > 0 for problem in problems] + [False] * len(colliders))
-        meets = solved[:, None] | solved
+        owners = [*bodies, *colliders]
+        meets = (solved[:, None] | solved) & [[self._world.touching(one, other) for other in owners] for one in owners]
         meets[np.diag_indices(len(bodies))] &= [body.self_collision for body in bodies]
         positions, offsets = np.concatenate(carriers), np.cumsum([0, *counts])
         self._ties = []
@@ -107,7 +108,8 @@ class Touching:
         self._memory = _blank_memory()
         if constraints is not None:
             loaded = constraints.multipliers.any(axis=1)
-            self._memory = dict(zip(("features", "parts", "touches"), constraints.touches(self._scene.parts.kinds == COLLIDER), strict=True))
+            features, parts, touches = constraints.touches(self._scene.parts.kinds == COLLIDER)
+            self._memory = {"features": features, "parts": parts, "touches": touches}
             self._memory |= {"keys": constraints.keys[loaded], "forces": constraints.multipliers[loaded]}
             self._memory |= {"layout": self._scene.layout, "landmarks": self._scene.landmarks()}
 

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, tet_box
 
@@ -15,7 +14,9 @@ PAUSE, TOTAL = 4, 8
 
 def soft_scene(world):
     """Big enough for threads, with friction, plasticity, a tie, pins and an impact under way at the pause."""
-    slab = world.add(ps.FemBody(tet_box((0, 0, 0), (0.4, 0.4, 0.2), (16, 16, 8)), ps.Elastic(2e5, 0.4, 1000, damping=1)))
+    slab = world.add(
+        ps.FemBody(tet_box((0, 0, 0), (0.4, 0.4, 0.2), (16, 16, 8)), ps.Elastic(2e5, 0.4, 1000, damping=1))
+    )
     clay = world.add(ps.FemBody(tet_box((0.1, 0.1, 0.23), (0.2, 0.2, 0.3), (3, 3, 3)), ps.Plastic(yield_stress=2e3)))
     flap = world.add(ps.FemBody(tet_box((0.4, 0, 0.1), (0.6, 0.1, 0.2), (2, 1, 1)), ps.Muscle(1e5, 0.3, 1000)))
     clay.velocities = (0.5, 0, -1)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, sphere, tet_box, torus
 from pliant.solvers.geometry.queries import closest_points, inside

@@ -1,5 +1,4 @@
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy import sparse
-
 from pliant.solvers.fem.cholesky import Pattern
 from pliant.solvers.geometry.primitives import tet_box
+from scipy import sparse
 
 
 def finish(generator):

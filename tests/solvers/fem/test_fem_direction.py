@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
-
 from pliant import solvers as ps
 from pliant.solvers.fem.elements import law_of, padded
 from pliant.solvers.geometry.primitives import tet_box
+from scipy.spatial.transform import Rotation
 
 MODELS = ["stable_neohookean", "corotated", "neohookean"]
 MATERIALS = [

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
+from scipy.spatial.transform import Rotation
 
 STILL = (0, 0, 0)
 

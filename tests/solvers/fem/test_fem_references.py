@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
 
@@ -40,7 +39,9 @@ def test_liver_hang(shared_data):
 def test_beam(shared_data):
     beam = np.load(shared_data / "reference/beam.npz")
     world = ps.World(gravity=(0, -9.81, 0), integrator="backward_euler")
-    body = world.add(ps.FemBody(ps.TetMesh(beam["points"], beam["tets"]), ps.Elastic(1e6, 0.4, 1000, model="corotated")))
+    body = world.add(
+        ps.FemBody(ps.TetMesh(beam["points"], beam["tets"]), ps.Elastic(1e6, 0.4, 1000, model="corotated"))
+    )
     body.pin(range(81))
     heights = beam["tip"][:, 1]
     for height in heights[1:]:
