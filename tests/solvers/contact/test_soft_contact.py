@@ -185,13 +185,14 @@ def test_a_crushed_body_comes_back(model):
 
 
 @pytest.mark.parametrize("speed", [2, 20])
-def test_two_balls_meet_head_on(speed):
+def test_two_balls_meet_head_on(speed, measured):
     left, right = ball((-0.1, 0, 0)), ball((0.1, 0, 0))
     left.velocities, right.velocities = (speed, 0, 0), (-speed, 0, 0)
     world = scene(left, right, dt=0.01, gravity=STILL)
     for _ in range(12):
         world.step()
-        assert np.linalg.norm(left.momentum + right.momentum) < 1e-6 * left.mass * speed
+        drift = np.linalg.norm(left.momentum + right.momentum) / (left.mass * speed)
+        measured("Two soft balls head on, momentum gained", 100 * drift, "%", at_most=1e-4)
         assert left.centre_of_mass[0] < right.centre_of_mass[0]
         assert depth_in(left, right.surface()[0]) < 1e-3
     assert left.momentum[0] < 0

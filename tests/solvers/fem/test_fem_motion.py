@@ -26,7 +26,7 @@ def test_free_flight_keeps_momentum(block, integrator):
     assert body.momentum == pytest.approx(momentum, abs=1e-9)
 
 
-def test_a_3_hz_mode_keeps_half_its_amplitude_for_a_second(block):
+def test_a_3_hz_mode_keeps_half_its_amplitude_for_a_second(block, measured):
     world = ps.World(dt=1 / 24, gravity=STILL)
     # A free bar's first mode has the frequency c / 2L.
     body = world.add(block(1000 * 6**2, 0.0, upper=(1, 0.1, 0.1), cells=(16, 1, 1)))
@@ -36,21 +36,20 @@ def test_a_3_hz_mode_keeps_half_its_amplitude_for_a_second(block):
         world.step()
         ends.append(body.velocities[0, 0])
     kept = np.sqrt((body.kinetic_energy + body.elastic_energy) / start)
-    print(f"amplitude kept {kept:.1%}")
-    assert 0.5 < kept < 1
+    measured("3 Hz mode, amplitude left after 1 s", 100 * kept, "%", at_least=50, at_most=100)
     assert np.count_nonzero(np.diff(np.sign(ends))) == 6
 
 
 @pytest.mark.parametrize("young", [1e4, 1e10])
 @pytest.mark.parametrize("damping", [{}, {"damping": 10, "stiffness_damping": 0.05}], ids=["undamped", "damped"])
-def test_a_spin_keeps_its_angular_momentum(block, young, damping):
+def test_a_spin_keeps_its_angular_momentum(block, young, damping, measured):
     world = ps.World(dt=1 / 24, gravity=STILL)
     body = world.add(block(young, **damping))
     spin(body, 2 * np.pi)
     start = body.angular_momentum[2]
     run(world, 24)
-    print(f"kept {body.angular_momentum[2] / start:.1%}")
-    assert 0.95 < body.angular_momentum[2] / start < 1.01
+    label = "Spin of one turn a second, angular momentum left after 1 s"
+    measured(label, 100 * body.angular_momentum[2] / start, "%", at_least=95, at_most=101)
 
 
 def test_damping_does_not_slow_a_fall(block):

@@ -1,7 +1,6 @@
 """Against SOFA 25.12, as shares of the largest displacement, and against the elastica."""
 
 import numpy as np
-import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
 
@@ -23,31 +22,34 @@ def run_liver(shared_data, name, young, gravity, prepare):
     return nodes / largest, np.linalg.norm(skin - reference["mapped_end"], axis=1).max() / largest
 
 
-def test_liver_push(shared_data):
+def test_liver_push(shared_data, measured):
     nodes, skin = run_liver(shared_data, "liver_push", 1000, (0, 0, 0), lambda body: body.add_force((1, 0, 0)))
-    print(f"nodes {nodes:.2%}, skin {skin:.2%}")
-    assert nodes < 0.005
-    assert skin < 0.03
+    measured("Pushed liver, nodes from SOFA's", 100 * nodes, "%", at_most=0.5)
+    measured("Pushed liver, mapped skin from SOFA's", 100 * skin, "%", at_most=3)
 
 
-def test_liver_hang(shared_data):
+def test_liver_hang(shared_data, measured):
     nodes, _ = run_liver(shared_data, "liver_hang", 30000, (0, -9.81, 0), lambda body: body.pin([3, 39, 64]))
-    print(f"nodes {nodes:.2%}")
-    assert nodes < 0.02
+    measured("Hanging liver, nodes from SOFA's", 100 * nodes, "%", at_most=2)
 
 
-def test_beam(shared_data):
+def test_beam(shared_data, measured, plotted):
     beam = np.load(shared_data / "reference/beam.npz")
     world = ps.World(gravity=(0, -9.81, 0), integrator="backward_euler")
     body = world.add(
         ps.FemBody(ps.TetMesh(beam["points"], beam["tets"]), ps.Elastic(1e6, 0.4, 1000, model="corotated"))
     )
     body.pin(range(81))
-    heights = beam["tip"][:, 1]
-    for height in heights[1:]:
+    theirs, ours = beam["tip"][:, 1], [body.positions[beam["tip_index"], 1]]
+    for _ in theirs[1:]:
         world.step()
         assert world.stats["substeps"] == 1
-        assert body.positions[beam["tip_index"], 1] == pytest.approx(height, abs=0.02 * np.ptp(heights))
+        ours.append(body.positions[beam["tip_index"], 1])
+    times = world.dt * np.arange(len(ours))
+    plotted("FEM beam", "time (s)", "tip height (m)", {"Pliant": (times, ours), "SOFA": (times, theirs)})
+    measured(
+        "Beam, tip from SOFA's at the worst step", 100 * np.abs(ours - theirs).max() / np.ptp(theirs), "%", at_most=2
+    )
 
 
 def cantilever_tip(across, load):
@@ -66,10 +68,13 @@ def cantilever_tip(across, load):
     return -tip[[0, 2]]
 
 
-def test_a_refined_cantilever_converges_to_the_elastica(shared_data):
+def test_a_refined_cantilever_converges_to_the_elastica(shared_data, measured, plotted):
     table = np.loadtxt(shared_data / "reference/cantilever_elastica.csv", delimiter=",", skiprows=3)
     load, *exact = table[1]
-    errors = [np.linalg.norm(cantilever_tip(across, load) - exact) / np.linalg.norm(exact) for across in (1, 2, 4, 6)]
-    print(errors)
+    cells = (1, 2, 4, 6)
+    tips = np.array([cantilever_tip(across, load) for across in cells])
+    errors = [np.linalg.norm(tip - exact) / np.linalg.norm(exact) for tip in tips]
+    curves = {"Pliant": (cells, tips[:, 1]), "Elastica": (cells, [exact[1]] * len(cells))}
+    plotted("FEM cantilever", "cells across", "tip deflection (m)", curves)
     assert errors == sorted(errors, reverse=True)
-    assert errors[-1] < 0.06
+    measured("Cantilever 6 cells across, tip from the elastica", 100 * errors[-1], "%", at_most=6)
