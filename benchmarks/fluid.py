@@ -1,11 +1,12 @@
 """Liquid and smoke against Mantaflow: its three scenes at 64³, through `pliant.bake()` with cache writes.
 
 --pictures DIR  renders the same frames of both side by side, Mantaflow above, in place of timing them
---memory        bakes a dam break at 256³ and reports the peak memory, in place of timing
+--memory        only bakes a dam break at 256³, and reports the peak memory
 """
 
 import argparse
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -61,7 +62,7 @@ def measure_memory():
     pliant.add_liquid(bpy.context.object)
     pliant.bake()
     pliant.free_bake()
-    figure("dam break at 256³, peak memory", peak_memory() / 1e9, "GB", at_most=8)
+    figure("Dam break at 256³, peak memory", peak_memory() / 1e9, "GB", at_most=8)
 
 
 def show_peer_frame(path):
@@ -134,7 +135,10 @@ def main():
     else:
         theirs = peer("mantaflow")
         for name in SCENES:
-            speedup(f"{name}, a frame", seconds_per_frame(name), theirs.get(name), at_least=3)
+            speedup(
+                f"{name.replace('_', ' ').capitalize()}, a frame", seconds_per_frame(name), theirs.get(name), at_least=3
+            )
+        subprocess.run([sys.executable, __file__, "--memory"], check=True)
 
 
 if __name__ == "__main__":

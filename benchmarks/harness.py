@@ -8,6 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+FIGURES_VARIABLE = "PLIANT_FIGURES"  # Names a file that collects the figures, as rows of the manual's table.
 PEERS = Path(__file__).resolve().parent / "peers"
 SHARED_DATA = PEERS.parents[2] / "shared" / "data"
 _LAUNCHERS = {
@@ -35,17 +39,23 @@ def peer(name: str) -> dict[str, float]:
 
 
 def figure(
-    label: str, value: float, unit: str = "", *, at_least: float | None = None, at_most: float | None = None
+    label: str, value: ArrayLike, unit: str = "", *, at_least: float | None = None, at_most: float | None = None
 ) -> None:
-    """Print one measured figure, and whether it meets its target."""
-    line = f"{label}: {value:.4g} {unit}".rstrip()
-    bounds = [
-        f"{words} {bound:g}" for words, bound in (("at least", at_least), ("at most", at_most)) if bound is not None
-    ]
-    if bounds:
-        met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
-        line += f" ({' and '.join(bounds)}: {'met' if met else 'MISSED'})"
-    print(line, flush=True)
+    """Print one measured figure, or the range of several, and whether it meets its target."""
+    least, most = np.min(value), np.max(value)
+    shown = f"{' to '.join(dict.fromkeys(map(_rounded, (least, most))))} {unit}".rstrip()
+    bounds = (("at least", at_least), ("at most", at_most))
+    target = " and ".join(f"{words} {bound:.4g}" for words, bound in bounds if bound is not None)
+    if not ((at_least is None or least >= at_least) and (at_most is None or most <= at_most)):
+        target += ": MISSED"
+    print(f"{label}: {shown}" + (f" ({target})" if target else ""), flush=True)
+    if FIGURES_VARIABLE in os.environ:
+        with open(os.environ[FIGURES_VARIABLE], "a", encoding="utf-8") as rows:
+            rows.write(f"| {label} | {shown} | {target} |\n")
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def speedup(label: str, ours: float, theirs: float | None, *, at_least: float | None = None) -> None:

@@ -1,12 +1,10 @@
-"""Genesis's four-muscle worm as an MPM body: the seconds for a step of 5e-4 s, and how far it crawls."""
+"""Genesis's four-muscle worm as an MPM body: the seconds for a step of 5e-4 s."""
 
 import time
 
 import numpy as np
-from harness import SHARED_DATA, figure, peer, speedup
+from harness import SHARED_DATA, peer, speedup
 from pliant import solvers as ps
-
-GENESIS_STEP = 0.05  # The least that benchmarks/peers/genesis_worm.py has taken, on two AMD EPYC cores.
 
 
 def main() -> None:
@@ -27,11 +25,8 @@ def main() -> None:
         seconds.append(time.perf_counter() - begun)
 
     ours, theirs = float(np.median(seconds)), peer("genesis_worm").get("worm")
-    figure("worm, crawled", start[1] - worm.centre_of_mass[1], "m", at_least=0.07, at_most=0.25)
-    figure("worm, crawled by Genesis", reference["centre"][0, 1] - reference["centre"][-1, 1], "m")
-    speedup("worm, one step", ours, theirs, at_least=20)
-    if theirs is None:
-        figure(f"worm, against Genesis's {GENESIS_STEP} s from an earlier run", GENESIS_STEP / ours, "times")
+    assert 0.07 < start[1] - worm.centre_of_mass[1] < 0.25, "The worm did not crawl as Genesis's does."
+    speedup("Worm, a step", ours, theirs, at_least=20)
 
 
 if __name__ == "__main__":
