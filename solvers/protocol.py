@@ -149,6 +149,9 @@ class Solver(ABC):
         """The longest substep of the world that this solver can take, in s. It may subdivide further by itself."""
         return np.inf
 
+    def anticipate(self, substep: Substep) -> None:  # noqa: B027
+        """Called before any solver advances, and again if the substep is retaken."""
+
     @abstractmethod
     def advance(self, substep: Substep) -> Iterator[None]:
         """Take one substep, yielding often enough (every 10 ms or so) to keep a window alive."""

@@ -77,6 +77,9 @@ class World(Strict):
         self._things.remove(thing)
         self._starts.pop(thing, None)
         self._apart = {pair for pair in self._apart if thing not in pair}
+        for companion in thing.companions():
+            if companion in self._things and not isinstance(companion, Body):
+                self.remove(companion)
         needed = {body.solver_type for body in self.things(Body)}
         self._solvers = [solver for solver in self._solvers if type(solver) in needed]
 
@@ -122,6 +125,8 @@ class World(Strict):
         self._time += self.dt
 
     def _advance(self, substep: Substep, halvings_left: int) -> Iterator[None]:
+        for solver in self._solvers:
+            solver.anticipate(substep)
         try:
             for solver in self._solvers:
                 yield from solver.advance(substep)
