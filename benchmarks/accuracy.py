@@ -13,7 +13,7 @@ COLUMNS = 3
 
 
 class Collector:
-    """A pytest plugin that runs only the tests with the `measured` or `plotted` fixture, and keeps what they hand it."""
+    """A pytest plugin that runs only the tests with the `measured` or `plotted` fixture, and keeps their results."""
 
     def __init__(self):
         self.figures, self.plots = {}, {}

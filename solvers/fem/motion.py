@@ -6,7 +6,7 @@ from .. import checks
 from ..checks import Array
 from ..protocol import State
 
-_LARGEST_STEP_RATIO = 2.5
+_LARGEST_STEP_RATIO = 1.3  # Into a longer step, BDF2 would carry more of a force that has ended than it ever gave.
 
 
 class Motion:
@@ -48,6 +48,16 @@ class Motion:
             return 0.0, dt
         ratio = dt / self.last_dt
         return ratio * ratio / (1 + 2 * ratio), dt * (1 + ratio) / (1 + 2 * ratio)
+
+    def expected_lag(self, gamma: float, reach: float) -> Array:
+        """How far the last acceleration would take the nodes, with its uneven part held to `reach` metres.
+
+        More could turn a tet inside out, and the search would start in the wrong valley.
+        """
+        lag = gamma**2 * self.deformation_acceleration
+        mean = lag.mean(axis=0)
+        uneven = float(np.abs(lag - mean).max())
+        return lag if uneven <= reach else mean + reach / uneven * (lag - mean)
 
     def advance(self, move: Array, velocities: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _TOLERANCE = 1e-5  # of the body's size
 _MOST_TIGHTENING = 1000
+_BOLDEST_GUESS = 0.2  # of a tet's edge
 _PIN_WEIGHT = 1e6
 _SHOCK_MACH = 0.7
 
@@ -45,7 +46,7 @@ class FemProblem(Problem):
         coasting = motion.velocities + self._carry * motion.last_gain + self._gamma * self._gravity
         self._inertial = self._carry * motion.last_move + self._gamma * coasting
 
-        moves = self._free[:, None] * (self._inertial + self._gamma**2 * motion.deformation_acceleration)
+        moves = self._free[:, None] * (self._inertial + motion.expected_lag(self._gamma, _BOLDEST_GUESS * system.edge))
         moves[pinned] = (holds.targets_at(substep.end) - motion.positions)[pinned]
         self.guess = np.concatenate([moves.ravel(), np.zeros(3)])
         # The stiffer the body is for its step, the more the search underrates what is left of its bending.

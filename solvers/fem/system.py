@@ -33,6 +33,7 @@ class System:
 
     def __init__(self, mesh: TetMesh) -> None:
         self._mesh = mesh
+        self.edge = float(np.cbrt(6 * np.median(mesh.tet_volumes)))
         count = len(mesh.points)
         pairs = (mesh.tets[:, :, None].astype(np.int64) * count + mesh.tets[:, None, :]).ravel()
         keys, entries = np.unique(np.concatenate([pairs, np.arange(count) * (count + 1)]), return_inverse=True)

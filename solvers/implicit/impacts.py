@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ..world import World
 
 _FINEST_SHARE = 1 / 32  # of the usual substep
-_SHORT_SUBSTEPS = 8  # after an impact, before they lengthen again
+_FEWEST_SHORT, _MOST_SHORT = 8, 24  # substeps after an impact, before they lengthen again
+_BOUNCE_CROSSINGS = 5  # how long a bounce lasts, in the time that sound takes to cross the body
 _SUDDEN_SHARE = 0.3  # of the closing speed, lost in one substep
 _SLOWEST_BOUNCE = 2.0  # in what gravity adds in one usual substep
 
@@ -44,13 +45,13 @@ class Impacts:
             if 0 < crossing < 2 * dt and impulses[index] > _SUDDEN_SHARE * speeds[index] * body.mass:
                 sudden = True
                 if speeds[index] > slowest and 4 * crossing > _FINEST_SHARE * usual:
-                    self.refine(dt, usual)
+                    self.refine(dt, usual, _BOUNCE_CROSSINGS * crossing)
         return sudden
 
-    def refine(self, dt: float, usual: float) -> None:
-        """Retake the substep in halves, unless it is as short as it may be."""
+    def refine(self, dt: float, usual: float, lasting: float = 0.0) -> None:
+        """Retake the substep in halves, unless it is as short as it may be, and keep to those for `lasting` s."""
         if self._world.integrator == "bdf2" and dt > 1.5 * _FINEST_SHARE * usual:
-            self._limit, self._short_left = dt / 2, _SHORT_SUBSTEPS
+            self._limit, self._short_left = dt / 2, min(max(round(2 * lasting / dt), _FEWEST_SHORT), _MOST_SHORT)
             raise TooCoarse
 
     def commit(self) -> None:

@@ -134,6 +134,24 @@ def test_a_bounce_never_gains_height(young):
         assert young > 1e6 or max(heights[8:]) > 0.4 * height
 
 
+@pytest.mark.parametrize(("young", "speed"), [(3e4, 0.3), (1e5, 0.3), (1e5, 2.5), (3e5, 2.5)])
+def test_a_bounce_gains_no_energy_wherever_in_a_substep_it_begins(young, speed):
+    for phase in np.arange(6) / 6:
+        body = ball((0, 0, 0.05 + speed * (3 + phase) / 72), young, self_collision=False)
+        body.velocities = (0, 0, -speed)
+        energy = body.kinetic_energy
+        run(scene(body, ps.Collider(*plane()), gravity=STILL), 8)
+        assert 0.5 < (body.kinetic_energy + body.elastic_energy) / energy < 1
+
+
+def test_things_that_are_set_apart_pass_through_each_other():
+    body, shelf, floor = block(0.01), ps.Collider(*plane()), ps.Collider(*plane(-0.3))
+    world = scene(body, shelf, floor)
+    world.set_touching(shelf, body, False)
+    run(world, 24)
+    assert lowest(body) == pytest.approx(-0.3, abs=0.05)
+
+
 def test_a_cube_lands_on_a_thin_bar_between_its_vertices():
     body = block(0.1, stiffness_damping=0.02)
     world = scene(body, ps.Collider(*box((-1, 0.011, -0.002), (1, 0.013, 0))))
