@@ -84,6 +84,11 @@ def _elastic(f: Matrix, law: Law, fibres: Array, block: int) -> Any:
         )
         active_energy, active = energies.fibre(f, direction, simd.load(fibres, at + 3 * LANES, LANES), max_stretch)
         energy, stress = energy + active_energy, matrix.plus_scaled(stress, 1.0, active)
+        if model == COROTATED:
+            # Its sides draw in linearly, so a fibre that pushes hard would thin it to nothing.
+            cofactors = matrix.cofactor(f)
+            crushing, resistance = energies.crushing(matrix.determinant(f, cofactors))
+            energy, stress = energy + mu * crushing, matrix.plus_scaled(stress, mu * resistance, cofactors)
     return energy, stress
 
 

@@ -65,7 +65,7 @@ def corotated(f: Matrix, mu: float, lam: float, yield_strain: float) -> Any:
 
 
 @inlined
-def _crushing(volume: Any) -> Any:
+def crushing(volume: Any) -> Any:
     """An energy, per unit of μ, and its slope: zero above CRUSHED_VOLUME, then cubic, then quadratic.
 
     Without it the stable model, squeezed to half its height, gives up its volume and folds flat for good.
@@ -85,9 +85,9 @@ def neohookean(f: Matrix, mu: float, lam: float, stable: bool) -> Any:
     volume = matrix.determinant(f, cofactors)
     if stable:
         growth = volume - 1.0
-        crushing, resistance = _crushing(volume)
+        crushed, resistance = crushing(volume)
         pressure = (lam + mu) * growth - mu + mu * resistance
-        energy = (0.5 * (lam + mu) * growth - mu) * growth + mu * crushing
+        energy = (0.5 * (lam + mu) * growth - mu) * growth + mu * crushed
     else:
         safe = simd.maximum(volume, SMALLEST_LOG_VOLUME)
         log, inverse, below = logarithm(safe), 1.0 / safe, volume - safe

@@ -30,7 +30,7 @@ def test_a_free_cube_settles_at_the_closed_form_stretch(actuation):
 
 
 @pytest.mark.parametrize(
-    ("model", "actuation"), [("neohookean", -0.5), ("neohookean", -2), ("stable_neohookean", -2), ("corotated", -0.5)]
+    ("model", "actuation"), [("neohookean", -0.5), ("neohookean", -2), ("stable_neohookean", -2), ("corotated", -2)]
 )
 def test_a_strongly_negative_actuation_stays_bounded(model, actuation):
     sides = settled_sides(ps.Muscle(3e4, 0.45, 1000, model=model, damping=80), actuation)
