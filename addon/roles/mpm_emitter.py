@@ -113,10 +113,12 @@ class MpmEmitter(mpm_role.ParticleRole):
 
         blocked, world = np.zeros(len(ends), bool), self.run.world
         for body in world.things(solvers.MpmBody):
-            blocked |= nozzle.crowded(ends, body.positions, _CROWDED * body.spacing)
+            if world.touching(self.body, body):
+                blocked |= nozzle.crowded(ends, body.positions, _CROWDED * body.spacing)
         for obstacle in world.things(solvers.Collider | Solid):
-            vertices, triangles = obstacle.surface()
-            blocked |= nozzle.crossing(vertices, triangles, starts, ends)
+            if world.touching(self.body, obstacle):
+                vertices, triangles = obstacle.surface()
+                blocked |= nozzle.crossing(vertices, triangles, starts, ends)
         return blocked
 
     def state(self) -> State:

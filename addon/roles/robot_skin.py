@@ -34,7 +34,7 @@ class RobotSkinSettings(mpm_role.ParticleSettings, bpy.types.PropertyGroup):
     target_particles: borrowed(MpmBodySettings, "target_particles", default=12_000)
     output: mpm_role.output_property([item for item in mpm_role.OUTPUTS[::-1] if item[0] != "AUTO"])
     detail: borrowed(MpmBodySettings, "detail")
-    friction: borrowed(BodySettings, "friction")
+    friction: borrowed(BodySettings, "friction", default=0.2)
     gravity_scale: borrowed(BodySettings, "gravity_scale")
 
 

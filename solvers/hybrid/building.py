@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Grow = Callable[["Robot", float, float], ArrayLike]
 """Takes the robot, the thickness and the spacing, and gives (n, 3) particles in the world, one to a cubed spacing."""
 
+SKIN_FRICTION = 0.2  # At the usual 0.5, a limb that sweeps down on a ball jams it against the floor.
 _LAYERS, _LEAST_LAYERS = 5, 2.5  # Of particles through a grown skin.
 _GROWN_PARTICLES, _MESH_PARTICLES = 60_000, 15_000
 
@@ -80,7 +81,7 @@ def flesh_in(robot: "Robot", vertices: Array, triangles: Array, spacing: float) 
 def _dressed(
     robot: "Robot", points: Array, spacing: float, material: Elastic, associate: Associate | None, grip: float | None
 ) -> Skin:
-    skin = Skin(points, spacing**3, material, friction=robot.friction)
+    skin = Skin(points, spacing**3, material, friction=SKIN_FRICTION)
     skin.name = f"{robot.name}'s skin"
     skin.bind(robot, associate=associate, grip=grip)
     return skin

@@ -10,10 +10,11 @@ from scipy.spatial import cKDTree
 from .. import checks
 from ..checks import Array
 from ..errors import PliantError
-from ..geometry.triangles import lengths, sum_by
+from ..geometry.triangles import sum_by
 from ..materials import Elastic
+from ..mpm.anchoring import anchors_on_links
 from ..mpm.body import MpmBody
-from ..protocol import State
+from ..protocol import State, Thing
 from .flesh import Bones
 from .skeleton import require_function
 
@@ -24,7 +25,7 @@ Associate = Callable[["Robot", Array], ArrayLike]
 """Takes the robot and (n, 3) particles, and gives each one's index in `link_names`, or -1 to leave it free."""
 
 GRIP = 1.25  # In spacings.
-_JOINT_GAP = 2.0  # In spacings. Closer particles would share nodes of the grid, and so lock their links together.
+_JOINT_GAP = 4.0  # In spacings. Closer particles would share nodes of the grid, and so lock their links together.
 _LEAST_TIED = 6
 
 
@@ -60,7 +61,7 @@ class Skin(MpmBody):
                 f"{self.name} has no particle within {reach:.3g} m of its link in {robot.name}. "
                 "Put the links inside the flesh, or widen the grip."
             )
-        self.tie(robot, tied, *_anchored(robot, links[tied], points[tied]), carried=True)
+        self.tie(robot, tied, *anchors_on_links(robot, links[tied], points[tied]), carried=True)
         self._poses = robot.link_poses()
         self._links = np.zeros(self._next_id, np.int64)  # By id, as are the places on the links.
         self._links[self._ids] = np.where(links < 0, nearest, links)
@@ -77,6 +78,9 @@ class Skin(MpmBody):
         if self._robot is None:
             raise PliantError(f"{self.name} is not on a robot. Call bind first.")
         return self._robot
+
+    def _stands_for(self) -> tuple[Thing, ...]:
+        return (self,) if self._robot is None else (self, self._robot)
 
     @property
     def links(self) -> Array:
@@ -136,16 +140,21 @@ class Skin(MpmBody):
         return self.positions - self.robot.link_poses()[self.links, :3, 3]
 
     def _assign(self, name: str, values: ArrayLike) -> None:
+        if name == "velocities":
+            values = self._shared(checks.shaped(values, f"{self.name}'s velocities", (self.particle_count, 3)))
+        super()._assign(name, values)
+
+    def _shared(self, velocities: Array) -> Array:
         """A tied particle moves with its link, so a velocity that it is given is shared with the link."""
-        if name != "velocities" or self._robot is None:
-            return super()._assign(name, values)
-        wanted, tied = checks.shaped(values, f"{self.name}'s velocities", (self.particle_count, 3)), self.tied
-        impulses = self.particle_mass * (wanted - self._particles.read(name))[tied]
+        if self._robot is None:
+            return velocities
+        present, tied = self._particles.read("velocities"), self.tied
+        impulses = self.particle_mass * (velocities - present)[tied]
         wrenches = np.hstack([np.cross(self._arms()[tied], impulses), impulses])
         before = self._link_velocities()
         self._robot.apply_wrenches(sum_by(self.links[tied], wrenches, len(self._poses)))
-        wanted[tied] = (self._particles.read(name) + self._link_velocities() - before)[tied]
-        return super()._assign(name, wanted)
+        velocities[tied] = (present + self._link_velocities() - before)[tied]
+        return velocities
 
     def end_step(self) -> None:
         super().end_step()
@@ -195,31 +204,3 @@ def _clear_of_joints(points: Array, parts: Array, gap: float) -> Array:
         own = np.flatnonzero(parts == part)
         clear[own[np.argsort(crowding[own], kind="stable")[:_LEAST_TIED]]] = True
     return clear
-
-
-def _anchored(robot: "Robot", links: Array, points: Array) -> tuple[Array, Array]:
-    """For each point, four vertices of its link's surface and their weights."""
-    vertices, owners = robot.surface()[0], robot.contact_shape().carriers[:, 0] // 4
-    anchors, weights = np.zeros((len(points), 4), np.int32), np.zeros((len(points), 4))
-    for link in np.unique(links):
-        own, rows = np.flatnonzero(owners == link), links == link
-        corners = own[_widest_tet(vertices[own], f'The link "{robot.link_names[link]}" of {robot.name}')]
-        shares = (points[rows] - vertices[corners[0]]) @ np.linalg.inv(vertices[corners[1:]] - vertices[corners[0]])
-        anchors[rows], weights[rows] = corners, np.column_stack([1 - shares.sum(axis=1), shares])
-    return anchors, weights
-
-
-def _widest_tet(vertices: Array, owner: str) -> list[int]:
-    """Four vertices, each the farthest from the span of those before it."""
-    if len(vertices) < 4:
-        raise PliantError(f"{owner} has no surface for flesh to hold on to. Give it a solid shape that touches.")
-    corners = [int(lengths(vertices - vertices.mean(axis=0)).argmax())]
-    offsets = vertices - vertices[corners[0]]
-    least = 1e-5 * lengths(offsets).max()
-    for _ in range(3):
-        corners.append(int(lengths(offsets).argmax()))
-        farthest = offsets[corners[-1]]
-        if np.linalg.norm(farthest) <= least:
-            raise PliantError(f"{owner} is flat, so flesh cannot hold on to it. Give it some thickness.")
-        offsets = offsets - np.outer(offsets @ farthest, farthest) / (farthest @ farthest)
-    return corners

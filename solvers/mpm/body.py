@@ -11,13 +11,14 @@ from ..errors import PliantError
 from ..limits import MAX_PARTICLES, refuse_past
 from ..materials import Elastic, Muscle
 from ..muscle import Fibres
-from ..protocol import Body, Solid, State, nest, unnest
+from ..protocol import Body, Solid, State, Thing, nest, unnest
 from .estimate import Estimate, estimate
 from .holds import Holds, Tie
 from .particles import Particles
 from .solver import MpmSolver
 
 _FIBRE_ARRAYS = ("groups", "directions", "actuation")
+_GRAZING = 0.1  # In spacings: a particle no deeper than this in a solid lies on it.
 
 
 class MpmBody(Body):
@@ -127,6 +128,16 @@ class MpmBody(Body):
             moved = (clean != self._particles.read(name)).any(axis=1)
             self._holds.stay_at(clean, self._holds.pinned[moved[self._holds.pinned]])
         self._particles.write(name, clean)
+
+    def kick(self, impulses: ArrayLike) -> None:
+        """Give the particles (n, 3) impulses in N·s. Unlike assigning velocities, this keeps their local spin."""
+        gains = checks.shaped(impulses, f"{self.name}'s impulses", (self.particle_count, 3)) / self.particle_mass
+        self._take_edits()
+        self._particles.write("velocities", self._shared(self._particles.read("velocities") + gains))
+
+    def _shared(self, velocities: Array) -> Array:
+        """What is left of these new velocities, once whatever carries the particles has taken its part."""
+        return velocities
 
     def _take_edits(self) -> None:
         """Adopt what was changed in place in the arrays that were handed out."""
@@ -253,16 +264,43 @@ class MpmBody(Body):
         self._holds.goal = checks.shaped(weights, f"{self.name}'s goal weights", self._ids.shape).clip(0, 1)
         self._holds.stay_at(self.positions, self._holds.pinned[:0])
 
+    def attach(self, solid: Solid, indices: ArrayLike, *, collide: bool = False) -> Tie:
+        """Fix these particles to the nearest part of a soft body, rigid body or robot, as both lie now.
+
+        Each pulls on the other, and they pass through each other unless `collide` is set. Setting the result's
+        `active` to false lets go.
+        """
+        from ..geometry.queries import closest_points, inside
+        from .anchoring import anchors_near
+
+        self._require_solid(solid)
+        chosen = np.unique(self._chosen(indices, "attached particles"))
+        if not len(chosen):
+            raise PliantError(f"No particle of {self.name} was chosen to attach to {solid.name}. Give their indices.")
+        tie = self.tie(solid, chosen, *anchors_near(solid, self.positions[chosen]))
+        within = self.positions[inside(*solid.surface(), self.positions)]
+        tie.embedded = bool((closest_points(*solid.surface(), within)[2] > _GRAZING * self.spacing).any())
+        tie.collide = collide
+        return tie
+
+    def _require_solid(self, solid: Solid) -> None:
+        if not isinstance(solid, Solid):
+            name = getattr(solid, "name", type(solid).__name__)
+            raise PliantError(f"{self.name} cannot be tied to {name}. Use an FEM body, a rigid body or a robot.")
+
+    def _stands_for(self) -> tuple[Thing, ...]:
+        """What the world parts from any of these, it parts from this body."""
+        return (self,)
+
     def tie(
         self, solid: Solid, indices: ArrayLike, anchors: ArrayLike, weights: ArrayLike, *, carried: bool = False
-    ) -> None:
+    ) -> Tie:
         """Have k particles follow the sums, with (k, 4) `weights`, of the vertices `anchors` of the solid's surface.
 
         This replaces any tie to that solid, and ends contact with it. `carried` says that the solid has added those
         particles' inertia, without their weight, to its own.
         """
-        if not isinstance(solid, Solid):
-            raise PliantError(f"{self.name} cannot be tied to a {type(solid).__name__}. Use a soft or rigid body.")
+        self._require_solid(solid)
         chosen = self._chosen(indices, "tied particles")
         corners = checks.indices(anchors, f"{self.name}'s anchors", len(solid.surface()[0]), width=4)
         shares = checks.shaped(weights, f"{self.name}'s anchor weights", (len(chosen), 4))
@@ -272,6 +310,7 @@ class MpmBody(Body):
             )
         others = [tie for tie in self._holds.ties if tie.solid is not solid]
         self._holds.ties = [*others, Tie(solid, chosen, corners, shares, carried)]
+        return self._holds.ties[-1]
 
     def set_muscle(self, groups: ArrayLike | None = None, directions: ArrayLike | None = None) -> None:
         """A group and a fibre direction for each particle, or one for all."""

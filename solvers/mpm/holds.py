@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import springs
 from ..checks import Array
-from ..protocol import Solid, State, Substep, nest, unnest
+from ..protocol import Solid, State, Substep, Thing, nest, unnest
 from .constraints import Rows
 from .grid import Grid
 from .obstacles import Obstacles, top_speed
@@ -14,20 +14,29 @@ from .particles import Particles
 
 _DAMPING_RATIO = 0.1
 _PIN_RECOVERY = 0.2  # The share of a rigid pin's distance from its target that a substep closes.
-_TIE_RECOVERY = 0.1  # Likewise for a tie, in a substep of the world.
+_TIE_RECOVERY = 0.2  # Likewise for a tie, in the time that a wave takes to cross a cell.
+_TIE_LAG = 0.05  # A tied particle takes up its solid's velocity in this share of that time.
 _GRAB_RADIUS = 0.12  # Of the body's size.
 _ARRAYS = ("pinned", "goal", "targets", "next_targets", "grabbed", "grab_target", "grab_offset")
+_TIE_STATE = ("indices", "anchors", "weights", "active")
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
 class Tie:
-    """Each particle follows a weighted sum of four vertices of the solid's surface."""
+    """Each particle follows a weighted sum of four vertices of the solid's surface, until `active` is set to false.
+
+    Meanwhile the two pass through each other unless `collide` is set. If the solid is `embedded` in the particles they
+    always do, as contact would trap those that are inside it.
+    """
 
     solid: Solid
     indices: Array
     anchors: Array
     weights: Array
     carried: bool
+    embedded: bool = True
+    collide: bool = False
+    active: bool = True
 
 
 class Holds:
@@ -82,6 +91,12 @@ class Holds:
             left = kept[tie.indices]
             tie.indices, tie.anchors, tie.weights = renumbered[tie.indices[left]], tie.anchors[left], tie.weights[left]
 
+    def holds_on_to(self, solid: Solid) -> bool:
+        return any(tie.active and tie.solid is solid for tie in self.ties)
+
+    def passes_through(self, thing: Thing) -> bool:
+        return any(tie.embedded or (tie.active and not tie.collide) for tie in self.ties if tie.solid is thing)
+
     def target_speed(self, step: float) -> float:
         """Of the fastest pin, in a step of this length."""
         if self.targets is self.next_targets:
@@ -127,13 +142,17 @@ class Holds:
         closing *= most / np.maximum(np.linalg.norm(closing, axis=1, keepdims=True), most)
         Rows.holding(slots, (after - before + closing) / substep.dt, "pin_forces").solve(grid, substep.dt)
 
-    def follow_solids(self, grid: Grid, dt: float, obstacles: Obstacles, particle_mass: float) -> None:
+    def follow_solids(self, grid: Grid, dt: float, obstacles: Obstacles, particle_mass: float, crossing: float) -> None:
+        """A tie is a damped spring, as stiff as a cell of the material, which a wave takes `crossing` seconds to cross.
+
+        Rigid ties would blow up where two of them pull the same nodes different ways, as inside a bent joint.
+        """
         for tie in self.ties:
-            if tie.solid in obstacles.solids and len(tie.indices):
+            if tie.active and tie.solid in obstacles.solids and len(tie.indices):
                 slots, anchors = grid.particles.slots[tie.indices], tie.anchors + obstacles.solids[tie.solid].start
                 places = np.einsum("nk,nkd->nd", tie.weights, obstacles.vertices[anchors])
-                closing = (places - grid.particles.positions_at(slots)) * (_TIE_RECOVERY / obstacles.span)
-                rows = Rows.holding(slots, closing, "tie_forces")
+                closing = (places - grid.particles.positions_at(slots)) * (_TIE_RECOVERY / crossing)
+                rows = Rows.holding(slots, closing, "tie_forces", compliance=_TIE_LAG * crossing / dt)
                 rows.anchor(anchors, tie.weights)
                 rows.solve_coupled(grid, dt, obstacles, particle_mass)
 
@@ -152,9 +171,7 @@ class Holds:
     def state(self) -> State:
         state = {name: getattr(self, name).copy() for name in _ARRAYS} | {"flags": np.array([self.animated, self.held])}
         for number, tie in enumerate(self.ties):
-            state |= nest(
-                f"tie{number}", {name: getattr(tie, name).copy() for name in ("indices", "anchors", "weights")}
-            )
+            state |= nest(f"tie{number}", {name: np.array(getattr(tie, name)) for name in _TIE_STATE})
         return state
 
     def restore(self, state: State) -> None:
@@ -164,4 +181,4 @@ class Holds:
         self.animated, self.held = state["flags"].tolist()
         for number, tie in enumerate(self.ties):
             for name, values in unnest(f"tie{number}", state).items():
-                setattr(tie, name, values.copy())
+                setattr(tie, name, values.copy() if values.ndim else bool(values))

@@ -26,15 +26,16 @@ class Meetings:
             return
         grids = [mover.grid for mover in movers]
         self._find_pairs(grids)
-        apart = [not (mixes(movers[a].body.material) and mixes(movers[b].body.material)) for a, b, *_ in self._pairs]
+        pairs = [pair for pair in self._pairs if movers[pair[0]].touches(movers[pair[1]].body)]
+        apart = [not (mixes(movers[a].body.material) and mixes(movers[b].body.material)) for a, b, *_ in pairs]
         touched: dict[int, list[Array]] = {}
-        for (first, second, blocks, other_blocks), separate in zip(self._pairs, apart, strict=True):
+        for (first, second, blocks, other_blocks), separate in zip(pairs, apart, strict=True):
             if separate:
                 touched.setdefault(first, []).append(blocks)
                 touched.setdefault(second, []).append(other_blocks)
         offsets = {index: grids[index].offsets(np.concatenate(blocks)) for index, blocks in touched.items()}
 
-        for (first, second, blocks, other_blocks), separate in zip(self._pairs, apart, strict=True):
+        for (first, second, blocks, other_blocks), separate in zip(pairs, apart, strict=True):
             body, other = movers[first].body, movers[second].body
             twins, other_twins = grids[first].node_twins[blocks], grids[second].node_twins[other_blocks]
             cut = (twins != blocks) & (other_twins != other_blocks)

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..checks import Array
 from ..errors import PliantError
-from ..protocol import Substep
+from ..protocol import Substep, Thing
 from . import damping, relaxation
 from .codes import ANCHORS
 from .constraints import Rows
-from .estimate import rest_stiffness, stable_substep
+from .estimate import WAVE_COURANT, rest_stiffness, stable_substep
 from .grid import Grid
 from .laws import law_of
 from .obstacles import Obstacles
@@ -46,6 +46,15 @@ class Mover:
         self._acceleration = body.gravity_scale * self._world.gravity + body.force / body.mass
         self._pin_speed = self._holds.target_speed(self._world.dt)
 
+    def touches(self, thing: Thing) -> bool:
+        others = thing._stands_for() if hasattr(thing, "_stands_for") else (thing,)
+        allowed = all(self._world.touching(own, other) for own in self.body._stands_for() for other in others)
+        return allowed and not self._holds.passes_through(thing)
+
+    def overlook(self) -> None:
+        """Note which obstacles it passes through, once they have begun a substep of the world."""
+        self._ignored = [owner for owner in self._obstacles.owners if not self.touches(owner)]
+
     def speed(self, cell: float) -> float:
         """The most that a particle is likely to reach before it has crossed a cell, in m/s."""
         return max(self._particles.speed, self._pin_speed) + math.sqrt(math.hypot(*self._acceleration) * cell)
@@ -77,10 +86,10 @@ class Mover:
         body, obstacles, cell = self.body, self._obstacles, self._particles.cell
         self._contacts: list[Rows] = []
         self._stride = 1e30
-        tied = [tie.solid for tie in self._holds.ties]
-        seen = (self.grid, obstacles.edition, body.friction, *tied)
+        seen = (self.grid, obstacles.edition, body.friction, self._ignored)
         if seen != self._seen:
-            self._surroundings, self._seen = Surroundings(self.grid, obstacles, body.friction, tied, body.name), seen
+            self._surroundings = Surroundings(self.grid, obstacles, body.friction, self._ignored, body.name)
+            self._seen = seen
         if self._surroundings is None or self._surroundings.empty:
             return
         # A particle that finds no surface in reach is kept to a stride that cannot take it through one.
@@ -115,7 +124,9 @@ class Mover:
         body, particles, holds, obstacles, grid = self.body, self._particles, self._holds, self._obstacles, self.grid
         dt = substep.dt
         holds.pull(grid, substep, body.pin_strength, body.goal_strength)
-        holds.follow_solids(grid, dt, obstacles, body.particle_mass)
+        if holds.ties:
+            crossing = WAVE_COURANT * particles.cell / math.sqrt(rest_stiffness(body.material))
+            holds.follow_solids(grid, dt, obstacles, body.particle_mass, crossing)
         for rows in self._contacts:
             if rows.channel == "solid_forces":
                 rows.solve_coupled(grid, dt, obstacles, body.particle_mass)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..checks import Array
 from ..collider import Collider
-from ..protocol import Solid, State, Substep
+from ..protocol import Solid, State, Substep, Thing
 
 if TYPE_CHECKING:
     from ..world import World
@@ -21,6 +21,8 @@ class Obstacles:
     impulses as the solid says it would; `end` hands the solid their sum. The stand-in also gains, little by little, the
     velocity that the solid's own solver last added, so that a solid at rest on particles is at rest for both solvers.
 
+    A solid that is not active is moved from outside, so it is followed as a collider is, from where it was last seen.
+
     `edition` rises when blocks must list their triangles again.
     """
 
@@ -32,6 +34,11 @@ class Obstacles:
         self._travel = 0.0
         self.solids: dict[Solid, slice] = {}
         self.edition = 0
+        self._last_seen: dict[Solid, Array] = {}
+
+    def sight_waiting_solids(self) -> None:
+        """Call before each step."""
+        self._last_seen = {solid: solid.surface()[0] for solid in self._world.things(Solid) if not solid.active}
 
     def begin(self, substep: Substep) -> None:
         colliders, solids = self._world.things(Collider), self._world.things(Solid)
@@ -44,7 +51,7 @@ class Obstacles:
             return
         self._signature, self._sources = None if self.in_motion else signature, [c.vertices for c in colliders]
         self._travel, self.edition = 0.0, self.edition + 1
-        self.span = substep.dt
+        self._span = substep.dt
 
         parts = [self._follow_collider(collider, substep) for collider in colliders]
         parts += [self._follow_solid(solid, substep) for solid in solids]
@@ -55,10 +62,10 @@ class Obstacles:
         self.triangles = np.concatenate([np.zeros((0, 3), np.int32), *shifted]).astype(np.int32)
         self.first_solid_vertex = int(firsts[len(colliders)])
         self.solids = {solid: slice(firsts[k], firsts[k + 1]) for k, solid in enumerate(solids, len(colliders))}
-        self._owners = [*colliders, *solids]
+        self.owners = [*colliders, *solids]
         self._sizes = [len(part[2]) for part in parts]
         self.first_solid_triangle = sum(self._sizes[: len(colliders)])
-        self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self._owners], bool)
+        self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self.owners], bool)
         self.sides = np.zeros((2, len(self.triangles)), bool)
         self._impulses, self._gains = np.zeros_like(self.vertices), np.zeros_like(self.vertices)
         for index, (solid, span) in enumerate(self.solids.items()):
@@ -72,10 +79,12 @@ class Obstacles:
         start = collider.vertices_at(substep.start)
         return start, (collider.vertices_at(substep.end) - start) / substep.dt, collider.triangles
 
-    @staticmethod
-    def _follow_solid(solid: Solid, substep: Substep) -> tuple[Array, Array, Array]:
+    def _follow_solid(self, solid: Solid, substep: Substep) -> tuple[Array, Array, Array]:
         end, triangles = solid.surface()
-        velocities = solid.surface_velocities() if solid.active else np.zeros_like(end)
+        if solid.active:
+            velocities = solid.surface_velocities()
+        else:
+            velocities, self._last_seen[solid] = (end - self._last_seen.get(solid, end)) / substep.dt, end
         return end - substep.dt * velocities, velocities, triangles
 
     def _by_triangle(self, values: list[Any], kind: type) -> Array:
@@ -83,11 +92,11 @@ class Obstacles:
 
     def frictions(self, friction: float) -> Array:
         """For each triangle, against a body with this friction."""
-        values = [np.sqrt(o.friction * friction) if o in self.solids else o.friction for o in self._owners]
+        values = [np.sqrt(o.friction * friction) if o in self.solids else o.friction for o in self.owners]
         return self._by_triangle(values, float)
 
-    def belonging_to(self, solids: list[Solid]) -> Array:
-        return self._by_triangle([owner in solids for owner in self._owners], bool)
+    def belonging_to(self, things: list[Thing]) -> Array:
+        return self._by_triangle([owner in things for owner in self.owners], bool)
 
     def whole_meshes(self, flags: Array) -> Array:
         """Spreads each triangle's flag to the rest of its mesh."""
@@ -123,7 +132,7 @@ class Obstacles:
             if solid.active and self._impulses[span].any():
                 before = solid.surface_velocities().copy()
                 solid.apply_impulses(self._impulses[span])
-                self._history[index] = np.stack([before, (solid.surface_velocities() - before) / self.span])
+                self._history[index] = np.stack([before, (solid.surface_velocities() - before) / self._span])
 
     def last_push(self, index: int) -> float:
         """The greatest acceleration that particles gave the world's solid of this number in the last substep."""

@@ -58,10 +58,11 @@ class MpmSolver(Solver):
             if body.active and body.particle_count:
                 self._vet(body, cell)
         solids = self.world.things(Solid)
+        self._obstacles.sight_waiting_solids()
         for mover in self._active_movers() if solids else ():
             mover.sort(cell)
             for index, solid in enumerate(solids):
-                if solid.active:
+                if solid.active and (mover.touches(solid) or mover.body._holds.holds_on_to(solid)):
                     longest = min(longest, self._longest_beside(mover, solid, self._obstacles.last_push(index), cell))
         return longest
 
@@ -89,7 +90,7 @@ class MpmSolver(Solver):
         if not len(vertices):
             return math.inf
         gaps = np.maximum(4 * cell * keys - vertices.max(axis=0), vertices.min(axis=0) - 4 * cell * (keys + 2))
-        if gaps.max(axis=1).min() > 2 * speed * self.world.dt:
+        if gaps.max(axis=1).min() > 2 * speed * self.world.dt and not mover.body._holds.holds_on_to(solid):
             return math.inf
         own, spacing = mover.longest_substep(cell, 0.0), mover.body.spacing
         sag = max(math.sqrt(SOLID_SAG * spacing / max(gravity, push, 1e-30)), own / 2)
@@ -101,8 +102,9 @@ class MpmSolver(Solver):
             return
         cell, fields = self._cell_size(), bool(self.world.things(ForceField))
         obstacles.begin(substep)
-        if not fields:
-            for mover in movers:
+        for mover in movers:
+            mover.overlook()
+            if not fields:
                 mover.body._particles.channels.pop("pulls", None)
         rest, taken = substep, 0
         while True:

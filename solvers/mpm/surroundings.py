@@ -4,7 +4,7 @@ import numpy as np
 
 from ..checks import Array
 from ..limits import refuse_past
-from ..protocol import Solid
+from ..protocol import Thing
 from . import facets, hiding, touching
 from .codes import CHUNKS, LINK, NODE_BLOCK, ROW
 from .grid import Grid
@@ -19,7 +19,7 @@ _COUNT_ONLY = np.zeros(0, np.int32)
 class Surroundings:
     """The facets near each block. It lasts as long as the grid, and the obstacles' edition."""
 
-    def __init__(self, grid: Grid, obstacles: Obstacles, friction: float, ignored: list[Solid], owner: str) -> None:
+    def __init__(self, grid: Grid, obstacles: Obstacles, friction: float, ignored: list[Thing], owner: str) -> None:
         self._grid, self._obstacles = grid, obstacles
         keys = grid.layout.keys
         margin = LIST_MARGIN if obstacles.in_motion else 0.0

@@ -110,6 +110,28 @@ def test_throwing_either_throws_both(arm, flesh, thrown):
     assert robot.base_velocity == pytest.approx((0, 1, 0), abs=0.02)
 
 
+def test_a_kick_is_shared_with_the_links_and_keeps_the_local_spin(arm, flesh):
+    robot = arm(fixed=False)
+    skin = robot.grow_skin(flesh, 0.05, spacing=COARSE)
+    robot.control_dofs_velocity([3])
+    run(world_of(robot), 0.03)
+    before, spin = robot.momentum + skin.momentum, skin._particles.read("gradients")
+    skin.kick(np.tile((0, 0, 1 / skin.particle_count), (skin.particle_count, 1)))
+    assert robot.momentum + skin.momentum - before == pytest.approx((0, 0, 1), abs=1e-4)
+    assert robot.momentum[2] > 0.1 * robot.mass
+    assert spin.any() and (skin._particles.read("gradients") == spin).all()
+
+
+def test_a_joint_that_folds_right_up_does_not_blow_up_its_flesh(arm):
+    robot = arm()
+    skin = robot.grow_skin(ps.Elastic(2e4, 0.45, 1000, damping=10, stiffness_damping=0.003), 0.05, spacing=COARSE)
+    world, rest = world_of(robot, dt=0.04), skin.positions.copy()
+    for angle in [0.6, 1.2, 1.8, 2.4, 2.4, 2.4, 1.8, 1.2, 0.6, 0, 0, 0, 0, 0]:
+        robot.control_dofs_position([angle], ramp=True)
+        world.step()
+    assert np.linalg.norm(skin.positions - rest, axis=1).max() < COARSE
+
+
 def test_posing_the_robot_takes_the_flesh_along(arm, flesh):
     robot = arm()
     skin = robot.grow_skin(flesh, 0.05, spacing=COARSE)
@@ -204,22 +226,35 @@ def hybrid_arm(shared_data, steps, *others):
     robot = ps.Robot.from_urdf(urdf, position=(0.5, 0.5, 0.3), scale=0.2, gravity_compensation=1)
     robot.grow_skin(ps.Muscle(1e4, 0.45, 1000), 0.05).gravity_scale = 0
     floor = ps.Collider(*primitives.box((-5, -5, -1), (5, 5, 0)))
+    angles = [robot.joint_positions]
     world, farthest = world_of(robot, floor, *others, gravity=(0, 0, -9.8), dt=3e-3), 0.0
     for step in range(steps):
         robot.control_dofs_velocity([np.sin(0.002 * np.pi * step)] * 2)
         world.step()
+        angles.append(robot.joint_positions)
         if step % 50 == 49:
             farthest = max(farthest, Bones.of(robot).nearest(robot.skin.positions)[1].max())
-    return robot, farthest
+    return np.array(angles), farthest
 
 
-def test_the_arm_follows_its_speeds_with_default_gains(shared_data):
-    robot, _ = hybrid_arm(shared_data, 250)
-    assert robot.joint_positions == pytest.approx([0.477, 0.477], abs=0.05)
+def test_the_arm_follows_its_speeds_with_default_gains(shared_data, measured, plotted):
+    angles, _ = hybrid_arm(shared_data, 250)
+    steps = np.arange(251)
+    asked = 3e-3 * (1 - np.cos(0.002 * np.pi * steps)) / (0.002 * np.pi)
+    curves = {"Pliant, shoulder": angles[:, 0], "Pliant, elbow": angles[:, 1]}
+    curves = {name: (3e-3 * steps, values) for name, values in curves.items()}
+    plotted(
+        "The skinned arm", "Time (s)", "Joint angle (rad)", curves | {"Asked for": (3e-3 * steps[::25], asked[::25])}
+    )
+    for angle in angles[-1]:
+        measured(
+            "Skinned arm: joint angles at step 250, where 0.477 is asked", angle, "rad", at_least=0.427, at_most=0.527
+        )
 
 
-def test_the_arm_pushes_the_ball_and_keeps_its_skin(shared_data):
+def test_the_arm_pushes_the_ball_and_keeps_its_skin(shared_data, measured):
     ball = ps.RigidBody(*primitives.sphere(0.1, centre=(0.8, 0.6, 0.1)), density=1000, friction=0.5)
     _, farthest = hybrid_arm(shared_data, 1000, ball)
-    assert np.linalg.norm(ball.centre_of_mass[:2] - (0.8, 0.6)) >= 0.1
-    assert farthest < 0.07
+    travel = np.linalg.norm(ball.centre_of_mass[:2] - (0.8, 0.6))
+    measured("Skinned arm: how far it pushes the ball", travel, "m", at_least=0.1)
+    measured("Skinned arm: the farthest that its 50 mm skin gets from a link", 1000 * farthest, "mm", at_most=70)

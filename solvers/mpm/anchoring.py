@@ -1,0 +1,74 @@
+"""Writes points as weighted sums of four vertices of a solid's surface, which is how ties follow it."""
+
+import numpy as np
+
+from ..checks import Array
+from ..errors import PliantError
+from ..geometry.queries import closest_points
+from ..geometry.triangles import area_vectors, has_area, lengths, unit
+from ..protocol import Solid
+
+_CANDIDATES = 200
+
+
+def anchors_near(solid: Solid, points: Array) -> tuple[Array, Array]:
+    """(p, 4) vertices and weights, for the part of the solid that is nearest to each point."""
+    vertices, triangles = solid.surface()
+    triangles = triangles[has_area(vertices, triangles)] if len(triangles) else triangles
+    if not len(triangles):
+        raise PliantError(f"{solid.name} has no surface to attach to. Give it a collision shape.")
+    faces = closest_points(vertices, triangles, points)[0]
+    if (links := _links_of(solid)) is not None:
+        return anchors_on_links(solid, links[triangles[faces, 0]], points)
+    used, faces = np.unique(faces, return_inverse=True)
+    anchors = np.column_stack([triangles[used], _across(vertices, triangles[used])])[faces]
+    return anchors, _weights(vertices[anchors], points, solid.name)
+
+
+def anchors_on_links(solid: Solid, links: Array, points: Array) -> tuple[Array, Array]:
+    """As `anchors_near`, for a rigid body or a robot, with the index of each point's link given."""
+    vertices, owners, anchors = solid.surface()[0], _links_of(solid), np.zeros((len(points), 4), np.int32)
+    for link in np.unique(links):
+        own = np.flatnonzero(owners == link)
+        owner = f'The link "{solid.link_names[link]}" of {solid.name}'  # type: ignore[attr-defined]
+        anchors[links == link] = own[_widest_tet(vertices[own], owner)]
+    return anchors, _weights(vertices[anchors], points, solid.name)
+
+
+def _links_of(solid: Solid) -> Array | None:
+    """Each surface vertex's link, whose four carriers it follows; None for a soft body."""
+    from ..rigid.linkage import Linkage
+
+    return solid.contact_shape().carriers[:, 0] // 4 if isinstance(solid, Linkage) else None
+
+
+def _across(vertices: Array, triangles: Array) -> Array:
+    """For each triangle, a vertex that lies along its normal, so that a point off its plane needs small weights."""
+    candidates = np.arange(0, len(vertices), len(vertices) // _CANDIDATES + 1)
+    offsets = vertices[candidates] - vertices[triangles].mean(axis=1)[:, None]
+    heights = np.abs(np.einsum("tcd,td->tc", offsets, unit(area_vectors(vertices, triangles))))
+    return candidates[(heights / np.maximum(np.linalg.norm(offsets, axis=2), 1e-300)).argmax(axis=1)]
+
+
+def _weights(corners: Array, points: Array, owner: str) -> Array:
+    edges = corners[:, 1:] - corners[:, :1]
+    if (np.abs(np.linalg.det(edges)) <= 1e-12 * np.linalg.norm(edges, axis=2).prod(axis=1)).any():
+        raise PliantError(f"{owner} is flat, so particles cannot hold on to it. Give it some thickness.")
+    shares = np.einsum("pd,pdk->pk", points - corners[:, 0], np.linalg.inv(edges))
+    return np.column_stack([1 - shares.sum(axis=1), shares])
+
+
+def _widest_tet(vertices: Array, owner: str) -> list[int]:
+    """Four vertices, each the farthest from the span of those before it."""
+    if len(vertices) < 4:
+        raise PliantError(f"{owner} has no surface for particles to hold on to. Give it a solid shape that touches.")
+    corners = [int(lengths(vertices - vertices.mean(axis=0)).argmax())]
+    offsets = vertices - vertices[corners[0]]
+    least = 1e-5 * lengths(offsets).max()
+    for _ in range(3):
+        corners.append(int(lengths(offsets).argmax()))
+        farthest = offsets[corners[-1]]
+        if np.linalg.norm(farthest) <= least:
+            raise PliantError(f"{owner} is flat, so particles cannot hold on to it. Give it some thickness.")
+        offsets = offsets - np.outer(offsets @ farthest, farthest) / (farthest @ farthest)
+    return corners
