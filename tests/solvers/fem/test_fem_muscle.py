@@ -16,7 +16,7 @@ def settled_sides(material, actuation, *, steps=60):
 
 
 @pytest.mark.parametrize("actuation", [1.0, 0.3, -0.15])
-def test_a_free_cube_settles_at_the_closed_form_stretch(actuation):
+def test_a_free_cube_settles_at_the_closed_form_stretch(measured, actuation):
     material = ps.Muscle(3e4, 0.45, 1000, damping=80)
     mu, lam = material.shear_modulus, material.lame_lambda
 
@@ -26,7 +26,8 @@ def test_a_free_cube_settles_at_the_closed_form_stretch(actuation):
         return (mu + 3e4 * actuation) * along**2 + mean, mu * across**2 + mean
 
     along, across = fsolve(stresses, (1, 1))
-    assert settled_sides(material, actuation) == pytest.approx((across, along, across), rel=0.01)
+    error = np.abs(settled_sides(material, actuation) / (across, along, across) - 1).max()
+    measured("FEM muscle cube: error of its stretch against the closed form", 100 * error, "%", at_most=1)
 
 
 @pytest.mark.parametrize(
@@ -67,11 +68,12 @@ def crawl(vertices, triangles):
     return worm.centre_of_mass - start
 
 
-def test_the_worm_crawls_as_an_fem_body(shared_data):
+def test_the_worm_crawls_as_an_fem_body(shared_data, measured):
     from pliant.solvers.formats.obj import read_obj
 
     vertices, triangles = read_obj((shared_data / "meshes" / "worm.obj").read_bytes())
-    assert 0.07 <= -crawl(0.1 * vertices[:, [0, 2, 1]] * (1, -1, 1) + (0.3, 0.3, 0.001), triangles)[1] <= 0.25
+    travel = -crawl(0.1 * vertices[:, [0, 2, 1]] * (1, -1, 1) + (0.3, 0.3, 0.001), triangles)[1]
+    measured("FEM worm: distance crawled", travel, "m", at_least=0.07, at_most=0.25)
 
 
 def test_bad_muscle_input_is_named_and_changes_nothing():

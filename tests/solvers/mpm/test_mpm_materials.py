@@ -14,7 +14,7 @@ EVERY_KIND = [
 
 
 @pytest.mark.parametrize("material", EVERY_KIND)
-def test_free_flight_keeps_mass_and_momenta(block, run, material):
+def test_free_flight_keeps_mass_and_momenta(block, run, measured, material):
     world = ps.World(gravity=(0, 0, 0))
     body = world.add(block(material, (0, 0, 0), (0.12, 0.08, 0.06), jitter=0.3))
     arms = body.positions - body.centre_of_mass
@@ -22,13 +22,15 @@ def test_free_flight_keeps_mass_and_momenta(block, run, material):
     mass, momentum, spin, centre = body.mass, body.momentum, body.angular_momentum, body.centre_of_mass
     run(world, 0.3)
     assert body.mass == mass == pytest.approx(material.density * 0.12 * 0.08 * 0.06)
-    assert np.linalg.norm(body.momentum - momentum) < 1e-4 * np.linalg.norm(momentum)
-    assert np.linalg.norm(body.angular_momentum - spin) < 1e-3 * np.linalg.norm(spin)
+    drift = np.linalg.norm(body.momentum - momentum) / np.linalg.norm(momentum)
+    twist = np.linalg.norm(body.angular_momentum - spin) / np.linalg.norm(spin)
+    measured("MPM in free flight: change of momentum, over all materials", 100 * drift, "%", at_most=0.01)
+    measured("MPM in free flight: change of angular momentum, over all materials", 100 * twist, "%", at_most=0.1)
     assert body.centre_of_mass == pytest.approx(centre + 0.3 * momentum / mass, abs=1e-4)
 
 
 @pytest.mark.parametrize("model", ELASTIC_MODELS)
-def test_a_bar_rings_at_its_period(block, model):
+def test_a_bar_rings_at_its_period(block, measured, plotted, model):
     length, young = 0.5, 1e5
     period = 2 * length / np.sqrt(young / 1000)
     world = ps.World(dt=period / 100, gravity=(0, 0, 0))
@@ -42,7 +44,13 @@ def test_a_bar_rings_at_its_period(block, model):
     swings = np.array(swings)
     before = np.flatnonzero(swings[:-1] * swings[1:] < 0)
     crossings = before + swings[before] / (swings[before] - swings[before + 1])
-    assert (crossings[4] - crossings[0]) / 2 * world.dt == pytest.approx(period, rel=0.03)
+    error = abs((crossings[4] - crossings[0]) / 2 * world.dt / period - 1)
+    measured("MPM bar: error of its period, over the three elastic models", 100 * error, "%", at_most=3)
+    if model == "neohookean":
+        times = world.dt * np.arange(1, 241)
+        exact = times[::8], np.cos(2 * np.pi * times[::8] / period)
+        curves = {"Pliant": (times, swings / (0.05 * shape @ shape)), "Closed form": exact}
+        plotted("A ringing MPM bar", "Time (s)", "Velocity of its first mode, over the start's", curves)
 
 
 @pytest.mark.parametrize("model", ELASTIC_MODELS)
@@ -69,9 +77,10 @@ def collapse(block, sheet, run, material, cells, seconds=0.7):
     return sand.positions / width
 
 
-def test_a_sand_column_runs_out_as_in_experiments(block, sheet, run):
+def test_a_sand_column_runs_out_as_in_experiments(block, sheet, run, measured):
     grains = collapse(block, sheet, run, ps.Sand(friction_angle=30), 16)
-    assert 2.4 <= np.percentile(grains[:, 0], 99) - 1 <= 3.6
+    runout = np.percentile(grains[:, 0], 99) - 1
+    measured("Sand column of aspect 2: run-out, in its widths", runout, at_least=2.4, at_most=3.6)
     buried = (grains[:, 0] < 1.75) & (grains[:, 2] < 0.5)
     assert 0.98 < 2 * buried.mean() / (1.75 * 0.5) < 1.1, "the sand has changed its density"
 

@@ -5,7 +5,7 @@ from scipy.optimize import fsolve
 
 
 @pytest.mark.parametrize("actuation", [0.3, -0.15])
-def test_a_free_cube_settles_at_the_closed_form_stretch(block, run, actuation):
+def test_a_free_cube_settles_at_the_closed_form_stretch(block, run, measured, actuation):
     material = ps.Muscle(3e4, 0.45, 1000, damping=80)
     mu, lam = material.shear_modulus, material.lame_lambda
 
@@ -21,10 +21,11 @@ def test_a_free_cube_settles_at_the_closed_form_stretch(block, run, actuation):
     cube.set_muscle(directions=(0, 2, 0))
     cube.set_actuation([actuation])
     run(world, 0.5)
-    assert cube.positions.std(axis=0) / size == pytest.approx((across, along, across), rel=0.05)
+    error = np.abs(cube.positions.std(axis=0) / size / (across, along, across) - 1).max()
+    measured("MPM muscle cube: error of its stretch against the closed form", 100 * error, "%", at_most=5)
 
 
-def test_a_pulsing_sphere_follows_genesis(shared_data):
+def test_a_pulsing_sphere_follows_genesis(shared_data, measured, plotted):
     reference = np.load(shared_data / "reference" / "muscle_sphere.npz")
     world = ps.World(dt=5e-4, gravity=(0, 0, 0), substeps=10, cell_size=1 / 64)
     sphere = world.add(ps.MpmBody(reference["particles"], 1e-6, ps.Muscle(3e4, 0.45, 1000)))
@@ -33,7 +34,11 @@ def test_a_pulsing_sphere_follows_genesis(shared_data):
         sphere.set_actuation([0.2 * (0.5 + np.sin(0.01 * np.pi * step))])
         world.step()
         heights.append(np.ptp(sphere.positions[:, 2]))
-    assert np.abs(heights - reference["z_extent"][1:]).max() < 0.004
+    times, theirs = 5e-4 * np.arange(1, 1001), reference["z_extent"][1:]
+    curves = {"Pliant": (times[::4], heights[::4]), "Genesis": (times[::25], theirs[::25])}
+    plotted("A pulsing sphere of muscle", "Time (s)", "Height (m)", curves)
+    error = np.abs(heights - theirs).max()
+    measured("Muscle sphere: greatest difference of its height from Genesis's", 1000 * error, "mm", at_most=4)
 
 
 def crawl(shared_data, floor):
@@ -42,16 +47,23 @@ def crawl(shared_data, floor):
     world.add(floor)
     worm = world.add(ps.MpmBody(reference["particles"], 1e-6, ps.Muscle(5e5, 0.45, 1e4, groups=4)))
     worm.set_muscle(reference["groups"], (0, 1, 0))
-    start = worm.centre_of_mass
+    centres = [worm.centre_of_mass]
     for step in range(1000):
         worm.set_actuation([0, 0, 0, 0.5 + np.sin(0.005 * np.pi * step)])
         world.step()
-    return worm, worm.centre_of_mass - start
+        centres += [worm.centre_of_mass] * (step % 10 == 9)
+    return worm, centres[0][1] - np.array(centres)[:, 1]
 
 
-def test_the_worm_crawls(shared_data, sheet):
+def test_the_worm_crawls(shared_data, sheet, measured, plotted):
     _, travel = crawl(shared_data, sheet(friction=5))
-    assert 0.07 <= -travel[1] <= 0.25
+    plotted(
+        "A worm's crawl",
+        "Time (s)",
+        "Distance (m)",
+        {"Pliant": (np.linspace(0, 0.5, 101), travel), "Genesis": ([0.5], [0.148])},
+    )
+    measured("MPM worm: distance crawled, where Genesis's goes 0.148", travel[-1], "m", at_least=0.07, at_most=0.25)
 
 
 def test_the_worm_stays_whole_on_a_slippery_floor(shared_data, sheet):

@@ -72,7 +72,7 @@ for threads in (1, 2):
     assert one == two
 
 
-def test_a_scene_shifted_a_kilometre_is_the_same(block, sheet, jelly, run):
+def test_a_scene_shifted_a_kilometre_is_the_same(block, sheet, jelly, run, measured):
     results = []
     for shift in (np.zeros(3), np.array([1000.0, -1000.0, 1000.0])):
         world, floor = ps.World(cell_size=0.02), sheet()
@@ -82,7 +82,8 @@ def test_a_scene_shifted_a_kilometre_is_the_same(block, sheet, jelly, run):
         body.velocities = (0.3, 1e-3, 0)
         run(world, 0.3)
         results.append(body.positions - shift)
-    assert np.abs(results[0] - results[1]).max() < 0.01 * 0.02
+    error = np.abs(results[0] - results[1]).max() / 0.02
+    measured("MPM scene shifted by a kilometre: greatest difference, of a cell", 100 * error, "%", at_most=1)
 
 
 def peak_bytes(*bodies, steps=1):

@@ -52,13 +52,14 @@ def oracle_after(model, data, seconds):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_link_poses_match(seed, tmp_path):
+def test_link_poses_match(seed, tmp_path, measured):
     rng = np.random.default_rng(seed)
     robot, _, data, _ = both(random_tree(rng), tmp_path, rng.uniform(-3, 3, 9))
+    errors = []
     for name in robot.link_names:
         pose = robot.link_pose(name)
-        assert np.abs(pose[:3, 3] - data.body(name).xpos).max() < 1e-6
-        assert np.abs(pose[:3, :3].ravel() - data.body(name).xmat).max() < 1e-6
+        errors += [*(pose[:3, 3] - data.body(name).xpos), *(pose[:3, :3].ravel() - data.body(name).xmat)]
+    measured("Link poses of random trees: greatest difference from MuJoCo's", np.abs(errors).max(), at_most=1e-6)
 
 
 def test_a_driven_and_damped_tree_moves_alike(tmp_path, run):
@@ -71,7 +72,7 @@ def test_a_driven_and_damped_tree_moves_alike(tmp_path, run):
     assert np.abs(robot.joint_positions - oracle_after(model, data, 0.2)[order]).max() < 2e-3
 
 
-def test_a_passive_double_pendulum_moves_alike(tmp_path):
+def test_a_passive_double_pendulum_moves_alike(tmp_path, measured, plotted):
     bar = (
         '<link name="{}"><inertial><origin xyz="0.25 0 0"/><mass value="1"/>'
         '<inertia ixx="0.001" iyy="0.021" izz="0.021" ixy="0" ixz="0" iyz="0"/></inertial></link>'
@@ -84,10 +85,13 @@ def test_a_passive_double_pendulum_moves_alike(tmp_path):
     robot, model, data, order = both(f'<robot name="p"><link name="base"/>{parts}</robot>', tmp_path, [0.0, 0.5])
     world = ps.World(dt=1e-4)
     world.add(robot)
-    worst = 0.0
-    for _ in range(20):
-        for _ in range(500):
+    times, ours, theirs = np.linspace(0.02, 1, 50), np.zeros((50, 2)), np.zeros((50, 2))
+    for sample in range(50):
+        for _ in range(200):
             world.step()
-        worst = max(worst, np.abs(robot.joint_positions - oracle_after(model, data, 0.05)[order]).max())
-    print(f"double pendulum: {worst:.2g} rad")
-    assert worst < 1e-2
+        ours[sample], theirs[sample] = robot.joint_positions, oracle_after(model, data, 0.02)[order]
+    curves = {f"Pliant, joint {k + 1}": (times, ours[:, k]) for k in range(2)}
+    curves |= {f"MuJoCo, joint {k + 1}": (times[::2], theirs[::2, k]) for k in range(2)}
+    plotted("A passive double pendulum", "Time (s)", "Joint angle (rad)", curves)
+    error = np.abs(ours - theirs).max()
+    measured("Double pendulum over 1 s: greatest difference from MuJoCo's", error, "rad", at_most=1e-2)

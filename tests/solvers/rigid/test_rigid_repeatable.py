@@ -30,7 +30,7 @@ def test_a_new_process_goes_on_bit_for_bit_through_contact(tmp_path):
     subprocess.run([sys.executable, __file__, file], check=True)
     with np.load(file) as theirs:
         for name, value in advanced(world).items():
-            assert np.array_equal(theirs[name], value), name
+            assert theirs[name].tobytes() == value.tobytes(), name
 
 
 if __name__ == "__main__":
