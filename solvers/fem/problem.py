@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import springs
 from ..checks import Array
-from ..implicit.body import Problem
+from ..implicit.body import ImplicitBody, Problem
 from ..protocol import Substep
 from . import node_kernels
 from .elements import law_of, padded
@@ -45,6 +45,14 @@ class FemProblem(Problem):
         self._loads = self._explicit_forces(pinned, substep, world)
         coasting = motion.velocities + self._carry * motion.last_gain + self._gamma * self._gravity
         self._inertial = self._carry * motion.last_move + self._gamma * coasting
+        floats = not pinned.any() and not self._springs.any()
+        self._shares = self._masses * (floats / self._masses.sum())
+        # Rigid bodies gain dt · force at once, and BDF2 spreads that over several substeps. So that momentum is kept
+        # between them, in their company the centre of mass moves by backward Euler, as theirs does.
+        self._in_company = floats and any(other.is_rigid for other in world.things(ImplicitBody))
+        self._drift = floats * (self._dt if self._in_company else self._gamma) ** 2 / self._masses.sum()
+        if self._in_company:
+            self._inertial += self._mean(self._dt * (motion.velocities + self._dt * self._gravity) - self._inertial)
 
         moves = self._free[:, None] * (self._inertial + motion.expected_lag(self._gamma, _BOLDEST_GUESS * system.edge))
         moves[pinned] = (holds.targets_at(substep.end) - motion.positions)[pinned]
@@ -54,9 +62,6 @@ class FemProblem(Problem):
         self.noise = 1e-14 * (material.shear_modulus + material.lame_lambda) * system.stiff_volume
         self._find_pivot(motion.positions + moves, pinned)
         self._start = motion.positions - self._pivot
-        floats = not pinned.any() and not self._springs.any()
-        self._shares = self._masses * (floats / self._masses.sum())
-        self._drift = floats * self._gamma**2 / self._masses.sum()
 
         self._shape, self._lag = np.zeros((2, len(moves), 4))
         self._moves, self._by_moves = np.empty((2, len(moves), 3))
@@ -69,6 +74,9 @@ class FemProblem(Problem):
             held = (self._grab.weights[:, None] * motion.positions).sum(axis=0)
             self._grab_stiffness = float(stiffness) * self._masses.sum()
             self._grab_move = share * (self._grab.target + self._grab.offset - held)
+
+    def _mean(self, values: Array) -> Array:
+        return np.einsum("n,nd->d", self._shares, values)
 
     def _explicit_forces(self, pinned: Array, substep: Substep, world: "World") -> Array:
         body, masses = self._body, self._masses
@@ -135,6 +143,10 @@ class FemProblem(Problem):
             system.starts, system.columns, system.masses, self._rate, self._lag, self._moves, self._springs,
             self._spring_moves, self._loads, self._by_moves,
         )  # fmt: skip
+        if self._in_company:
+            lag, excess = self._mean(self._lag[:, :3]), self._masses.sum() / self._gamma**2 - 1 / self._drift
+            self._by_moves -= np.outer(self._shares, excess * lag)
+            energy -= 0.5 * excess * (lag @ lag)
         if self._grab is not None:
             stretch = np.einsum("n,nd->d", self._grab.weights, self._moves) - self._grab_move
             self._by_moves += np.outer(self._grab.weights, self._grab_stiffness * stretch)
@@ -185,6 +197,8 @@ class FemProblem(Problem):
             motion.deformation_acceleration = motion.deformation_acceleration - self._gravity
             return
         velocities = used * (self._moves + unbalanced - self._carry * motion.last_move) / self._gamma
+        if self._in_company:
+            velocities += used * self._mean((self._moves + unbalanced) / self._dt - velocities)
         motion.advance(used * self._moves, velocities, self._dt, self._lag[:, :3] / self._gamma**2)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -80,6 +80,7 @@ class Problem(ABC):
 class ImplicitBody(Solid):
     """`contact_force` is the (3,) total of the contact forces on it in the last substep, in N."""
 
+    is_rigid: ClassVar[bool] = False
     self_collision: bool
     contact_force: Array
 

@@ -30,6 +30,7 @@ class Linkage(ImplicitBody):
     """
 
     solver_type = ImplicitSolver
+    is_rigid = True
     force = Checked(checks.vector)
     touches: bool
 
