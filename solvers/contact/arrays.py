@@ -12,7 +12,7 @@ GAP = 1e-4  # surfaces rest this far apart
 TOLERANCE = 5e-4  # a solve may leave this much penetration
 MARGIN = 1e-2  # pairs this near are watched
 
-SOFT, RIGID, COLLIDER, CORE = range(4)
+SOFT, RIGID, COLLIDER, CORE, DETAIL = range(5)
 
 # Columns of the whole numbers and of the reals that describe a contact. Its first side is pushed along the normal.
 KEY, FIRST_PART, SECOND_PART, FIRST_FEATURE, SECOND_FEATURE, VERTICES, WHOLE_COLUMNS = 0, 1, 2, 3, 4, 5, 9
@@ -20,7 +20,7 @@ NORMAL, START_GAP, COEFFICIENTS, REAL_COLUMNS = 0, 3, 4, 8
 
 
 class Parts(NamedTuple):
-    """A part is the surface or the core of a soft body, a rigid link or a collider.
+    """A part is the surface, detail or core of a soft body, a rigid link or a collider.
 
     Its tree is a heap: node k has children 2k and 2k + 1.
     """

@@ -21,6 +21,8 @@ _TRIANGLES_PER_CELL = 3.5
 _SMALL_MESH = 1200  # Triangles. Such a mesh keeps all its vertices, and none is reduced further.
 _UNSPACED_BUDGET = 4000
 _LONGEST_EDGE = 1.8  # In spacings; it is the diagonals that reach it.
+_DETAIL_SPACING = 0.4  # In cells.
+_MOST_DETAIL = 8  # Times the vertices; a skin may be far larger than its tets.
 _DEPTH = 0.35  # Of the local thickness; an inner point is also no deeper than one spacing.
 _AROUND = tri.unit(np.array(list(itertools.product((-1.0, 0.1, 1.0), repeat=3))))
 
@@ -32,17 +34,46 @@ def build_shape(mesh: TetMesh, vertices: ArrayLike | None = None, triangles: Arr
     )
     points, faces, nodes = tri.compact(mesh.points, mesh.surface())
     if visible is None or _is_boundary(mesh, points, faces, *visible):
-        inner = _inner_points(Shell(points, faces, closed=True), points, faces, mesh.cell_size)
+        shell = Shell(points, faces, closed=True)
+        inner = _inner_points(shell, points, tri.vertex_normals(points, faces), mesh.cell_size)
         # Of the tets behind a node, the largest extrapolates least.
         behind = np.repeat(mesh.surface_tets(), 3)
         hosts = behind[tri.best_by(faces.ravel(), mesh.tet_volumes[behind])].astype(np.int32)
         weights = (mesh.tets[hosts] == nodes[:, None]).astype(np.float64)
-    else:
-        points, faces, inner = contact_surface(*visible, mesh.cell_size)
-        hosts = host_tets(mesh, points, faces)
-        weights = weights_in(mesh, hosts, points)
-    size = float(np.ptp(points, axis=0).max())
-    return ContactShape(faces, mesh.tets[hosts], weights, weights_in(mesh, hosts, inner), size)
+        return ContactShape(faces, mesh.tets[hosts], weights, weights_in(mesh, hosts, inner), _size(points))
+    solid = Solid(*visible)
+    points, faces, inner = _stand_in(solid, mesh.cell_size)
+    shape = _bound(mesh, points, faces, inner)
+    if len(solid.triangles) > _SMALL_MESH and len(chosen := _between(solid.vertices, points, mesh.cell_size)):
+        normals = tri.vertex_normals(solid.vertices, solid.triangles)[chosen]
+        points = solid.vertices[chosen]
+        shape.detail = _bound(mesh, points, faces[:0], _inner_points(solid, points, normals, mesh.cell_size))
+    return shape
+
+
+def _size(points: Array) -> float:
+    return float(np.ptp(points, axis=0).max())
+
+
+def _bound(mesh: TetMesh, points: Array, faces: Array, inner: Array) -> ContactShape:
+    hosts = host_tets(mesh, points, faces if len(faces) else None)
+    weights = weights_in(mesh, hosts, points), weights_in(mesh, hosts, inner)
+    return ContactShape(faces, mesh.tets[hosts], *weights, _size(points))
+
+
+def _between(visible: Array, taken: Array, cell_size: float) -> Array:
+    """The rows of `visible` that fill the gaps among `taken`: one for each small box that holds none of those."""
+    points, side = np.vstack([taken, visible]), _DETAIL_SPACING * cell_size
+    while True:
+        places = (points - points.min(axis=0)) / side
+        boxes = places.astype(np.int64)
+        scores = -tri.lengths(places - boxes - 0.5)
+        scores[: len(taken)] = 1
+        labels = np.unique(boxes[:, 0] << 42 | boxes[:, 1] << 21 | boxes[:, 2], return_inverse=True)[1]
+        rows = tri.best_by(labels, scores) - len(taken)
+        if len(rows) <= _MOST_DETAIL * len(taken):
+            return rows[rows >= 0]
+        side *= 1.5
 
 
 def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | None) -> tuple[Array, Array, Array]:
@@ -50,7 +81,10 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
 
     With no spacing, edges are not split, and the mesh is reduced only if it is large.
     """
-    solid = Solid(*checks.triangle_mesh(vertices, triangles, "The surface"))
+    return _stand_in(Solid(*checks.triangle_mesh(vertices, triangles, "The surface")), spacing)
+
+
+def _stand_in(solid: Solid, spacing: float | None) -> tuple[Array, Array, Array]:
     area = float(tri.lengths(tri.area_vectors(solid.vertices, solid.triangles)).sum())
     if area == 0 or area < 1e-12 * np.ptp(solid.vertices, axis=0).max() ** 2:
         raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
@@ -63,7 +97,7 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
     small = len(solid.triangles) <= _SMALL_MESH
     points, faces = resample(solid.vertices, solid.triangles, longest=longest, budget=budget, keep_vertices=small)
     points, faces, _ = tri.compact(points, faces[tri.has_area(points, faces)])
-    return points, faces, _inner_points(solid, points, faces, spacing)
+    return points, faces, _inner_points(solid, points, tri.vertex_normals(points, faces), spacing)
 
 
 def _is_boundary(mesh: TetMesh, points: Array, faces: Array, vertices: Array, triangles: Array) -> bool:
@@ -77,9 +111,9 @@ def _is_boundary(mesh: TetMesh, points: Array, faces: Array, vertices: Array, tr
     return bool(distances.max() < 1e-4 * mesh.cell_size)
 
 
-def _inner_points(shell: Shell, points: Array, faces: Array, spacing: float) -> Array:
+def _inner_points(shell: Shell, points: Array, normals: Array, spacing: float) -> Array:
     """Against the normal, or where that grazes or leaves the material, whichever way leads deepest into it."""
-    inward = -tri.vertex_normals(points, faces)
+    inward = -normals
     inner, clearances = _step_in(shell, points, inward, spacing)
     steps = tri.lengths(inner - points)
     poor = np.flatnonzero(clearances <= 0.2 * np.maximum(steps, 0.5 * np.median(steps)))

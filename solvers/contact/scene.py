@@ -1,7 +1,6 @@
 """All the surfaces of a world in one set of arrays, and the search for contacts among them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..checks import Array
 from ..collider import Collider
 from ..errors import PliantError
 from . import arrays, broad, narrow, topology
-from .arrays import COLLIDER, CORE, RIGID, SOFT, Parts, Surfaces
+from .arrays import COLLIDER, CORE, DETAIL, RIGID, SOFT, Parts, Surfaces
 from .shape import ContactShape
 
 _MOST_PAIRS = 30_000_000
@@ -17,19 +16,21 @@ _LEEWAY = 0.8 * arrays.MARGIN
 _CRUSHED_SHARE = 0.03  # of a surface inside out, past which self-contact would only lock the tangle in
 
 
-def _with_core(shape: ContactShape) -> ContactShape:
-    """The core joins as vertices, each in a triangle with no area."""
-    if shape.core is None:
-        return shape
-    weights = np.tile([1.0, 0, 0, 0], (len(shape.core), 1))
-    vertices = len(shape.weights) + np.arange(len(shape.core))
-    return replace(
-        shape,
-        triangles=np.vstack([shape.triangles, np.repeat(vertices[:, None], 3, axis=1)]),
-        carriers=np.vstack([shape.carriers, np.repeat(shape.core[:, None], 4, axis=1)]),
-        weights=np.vstack([shape.weights, weights]),
-        inner_weights=np.vstack([shape.inner_weights, weights]),
-    )
+def _whole(shape: ContactShape) -> ContactShape:
+    """The detail and then the core join as vertices, each in a triangle with no area."""
+    rows = [(shape.carriers, shape.weights, shape.inner_weights)]
+    if shape.detail is not None:
+        rows.append((shape.detail.carriers, shape.detail.weights, shape.detail.inner_weights))
+    if shape.core is not None:
+        weights = np.tile([1.0, 0, 0, 0], (len(shape.core), 1))
+        rows.append((np.repeat(shape.core[:, None], 4, axis=1), weights, weights))
+    carriers, weights, inner_weights = map(np.vstack, zip(*rows, strict=True))
+    points = np.repeat(np.arange(len(shape.weights), len(weights))[:, None], 3, axis=1)
+    return ContactShape(np.vstack([shape.triangles, points]), carriers, weights, inner_weights, shape.size)
+
+
+def _detail_count(shape: ContactShape) -> int:
+    return 0 if shape.detail is None else len(shape.detail.weights)
 
 
 def _starts(lengths: Sequence[int]) -> Array:
@@ -46,7 +47,7 @@ class Scene:
         self, shapes: Sequence[ContactShape], carriers: Sequence[Array], colliders: Sequence[Collider]
     ) -> None:
         self._shapes, self._colliders = shapes, colliders
-        whole = [_with_core(shape) for shape in shapes]
+        whole = [_whole(shape) for shape in shapes]
         meshes = [(shape.apply(points), shape.triangles) for shape, points in zip(whole, carriers, strict=True)]
         meshes += [collider.surface() for collider in colliders]
         self._vertex_starts, triangle_starts = (_starts([len(mesh[k]) for mesh in meshes]) for k in range(2))
@@ -62,7 +63,7 @@ class Scene:
         self._inward_weights = np.concatenate([shape.inner_weights for shape in whole]) - self.weights
         self._vertex_owners = np.repeat(np.arange(len(shapes)), [len(shape.weights) for shape in whole])
         self._vertex_sizes = np.array([shape.size for shape in shapes])[self._vertex_owners]
-        self._soft_counts = np.array([len(shape.weights) * (shape.links is None) for shape in shapes])
+        self._soft_counts = np.array([(len(one.weights) + _detail_count(one)) * (one.links is None) for one in shapes])
         self._soft = (
             np.arange(len(hosts)) < (self._vertex_starts[: len(shapes)] + self._soft_counts)[self._vertex_owners]
         )
@@ -90,8 +91,8 @@ class Scene:
         shape = self._shapes[owner]
         if shape.links is not None:
             return shape.links[shape.triangles[:, 0]], np.full(count, RIGID), shape.size
-        in_core = np.arange(count) >= len(shape.triangles)
-        return in_core.astype(int), np.where(in_core, CORE, SOFT), shape.size
+        layers = np.digitize(np.arange(count), np.cumsum([len(shape.triangles), _detail_count(shape)]))
+        return layers, np.array([SOFT, DETAIL, CORE])[layers], shape.size
 
     def _build_parts(self, triangle_starts: Array, centres: Array) -> None:
         rows, sizes, trees, landmarks = [], [], [], []
@@ -115,6 +116,7 @@ class Scene:
             broad.empty_bounds(tree_starts[-1], 16), broad.empty_bounds(soft_nodes, 8),
         )  # fmt: skip
         apart = np.diag(kinds != SOFT) | np.outer(kinds == CORE, kinds != COLLIDER)
+        apart |= np.outer(kinds == DETAIL, (kinds != COLLIDER) & (kinds != RIGID))
         for owner, shape in enumerate(self._shapes):
             own = self.owners == owner
             for first, second in () if shape.ignored_links is None else shape.ignored_links:

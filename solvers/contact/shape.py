@@ -22,6 +22,7 @@ class ContactShape:
     size: float  # m; the body's extent, which scales the contact gap
     links: Array | None = None  # (v,) int32 for rigid surfaces; a link never touches itself
     ignored_links: Array | None = None  # (k, 2) int32, further pairs of links that never touch
+    detail: "ContactShape | None" = None  # points of the visible surface in between, which only hard things stop
     core: Array | None = None  # carriers inside a soft body, which colliders stop once its surface is crushed
 
     def apply(self, carriers: Array) -> Array:
