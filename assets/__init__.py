@@ -17,6 +17,7 @@ EXAMPLES = [
     "worm",
     "arm_and_ball",
     "starfish",
+    "plough",
     "car",
     "ragdoll",
     "dam_break",

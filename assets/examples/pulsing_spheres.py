@@ -5,7 +5,14 @@ from ...addon.roles.mpm_body import add_mpm_body
 from ...addon.roles.soft_body import add_soft_body
 from ..studio import Studio
 
-FLESH = {"young": 3e4, "poisson": 0.45, "model": "NEOHOOKEAN", "damping": 30, "gravity_scale": 0}
+FLESH = {
+    "young": 3e4,
+    "poisson": 0.45,
+    "model": "NEOHOOKEAN",
+    "damping": 30,
+    "stiffness_damping": 0,
+    "gravity_scale": 0,
+}
 
 
 def build(studio: Studio) -> None:

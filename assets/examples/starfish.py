@@ -16,7 +16,7 @@ def build(studio: Studio) -> None:
     studio.place(studio.floor(20, friction=0.3), colour=(0.55, 0.45, 0.28), roughness=0.9)
     studio.camera((0.5, -1.75, 0.95), (0, 0, 0.08))
     star = studio.mesh("Starfish", *creatures.starfish(), colour=(0.85, 0.16, 0.03), smooth=True)
-    add_robot_skin(star, young=4e4, damping=10, target_particles=8000)
+    add_robot_skin(star, young=4e4, damping=10, stiffness_damping=0, target_particles=8000)
     root, *bones = skeletonize(star).id_data.pose.bones
     for bone in bones:
         bearing = math.atan2(bone.tail.y, bone.tail.x) / math.tau + 0.5

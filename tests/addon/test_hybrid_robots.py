@@ -54,7 +54,9 @@ def test_a_painted_muscle_in_the_skin_moves_the_bones(bar, paint, shown):
     pliant.add_muscle(bar, vertex_group=paint(bar, "Back", lambda x, y, z: z > 0), axis=(1, 0, 0), actuation=0.8)
     with pliant.simulate() as sim:
         sim.step(5)
-        assert sim[bar].robot.joint_positions[::3].sum() > 0.15
+    along, heights = shown(bar, 1)[:, 0], shown(bar, 6)[:, 2]
+    assert heights[np.abs(along) > 0.49].mean() - heights[np.abs(along) < 0.01].mean() > 0.1
+    assert np.abs(sim[bar].robot.joint_positions).max() > 0.15
 
 
 def test_a_skeleton_can_be_edited_and_posed(scene, bar, shown, key):
