@@ -39,6 +39,7 @@ _HOMES = {
     "remove": "addon.casting",
     "remove_muscle": "addon.muscles.groups",
     "set_joint": "addon.rigs.joint_settings",
+    "set_touching": "addon.touching",
     "simulate": "addon.scripting",
     "skeletonize": "addon.hybrid",
     "switch_solver": "addon.switching",

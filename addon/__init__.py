@@ -28,6 +28,7 @@ FEATURES = [
     "directing.soft_direction",
     "directing.attachments",
     "muscles.feature",
+    "touching",
     "analysis.measures",
 ]
 

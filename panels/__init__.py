@@ -12,4 +12,5 @@ MODULES = [
     "soft_robots",
     "directing",
     "fluids",
+    "touching",
 ]

@@ -14,7 +14,7 @@ from .. import casting, inspection, registry, settings
 from ..parts import Feature, Problem, Role
 from .soft_direction import painted_weights
 
-ROLES = ("soft_body", "rigid_body", "robot")
+ROLES = ("soft_body", "mpm_body", "rigid_body", "robot")
 _MOST_POINTS = 24
 _REACH = 0.05  # Of the smaller body's size: the widest gap that counts as touching.
 
@@ -35,6 +35,10 @@ def _attached(scene: Any) -> list[Any]:
     return [obj for obj, role in registry.cast(scene) if role.key in ROLES and obj.pliant.attachment.to]
 
 
+def _both_particles(obj: Any, other: Any) -> str:
+    return f'"{obj.name}" and "{other.name}" are both particle bodies. Join their meshes, or switch one to tets.'
+
+
 class Attachments(Feature):
     key = "attachment"
     ObjectSettings = AttachmentSettings
@@ -45,9 +49,11 @@ class Attachments(Feature):
             other = obj.pliant.attachment.to
             if other == obj or other.pliant.role not in ROLES or other.name not in scene.objects:
                 yield Problem(
-                    f'"{obj.name}" is attached to "{other.name}", which is not another soft body, rigid body or robot '
-                    "in this scene. Choose one, or use a pin group and Follow."
+                    f'"{obj.name}" is attached to "{other.name}", which is not another soft body, particle body, '
+                    "rigid body or robot in this scene. Choose one, or use a pin group and Follow."
                 )
+            elif obj.pliant.role == other.pliant.role == "mpm_body":
+                yield Problem(_both_particles(obj, other))
             if obj.type == "MESH":
                 yield from inspection.vertex_group(obj, obj.pliant.attachment.group, "attachment")
 
@@ -59,8 +65,12 @@ class Attachments(Feature):
         self._ties = []
         for obj in _attached(self.run.scene):
             role, other = self.run.role_for(obj), self.run.role_for(obj.pliant.attachment.to)
-            points = _spread(self._points(role, other))
-            self._ties.append((role, self.run.world.add(solvers.Attachment(role.body, other.body, points))))
+            if "mpm_body" in (role.key, other.key):
+                soft, solid = (role, other) if role.key == "mpm_body" else (other, role)
+                tie = soft.body.attach(solid.body, self._particles(role, soft, solid))
+            else:
+                tie = self.run.world.add(solvers.Attachment(role.body, other.body, _spread(self._points(role, other))))
+            self._ties.append((role, tie))
             yield
 
     def update(self) -> None:
@@ -68,17 +78,42 @@ class Attachments(Feature):
             options = self.stage.settings(role.obj).attachment
             tie.active, tie.collide = options.holds, options.collide
 
+    def _painted(self, role: Role) -> Array | None:
+        """The indices of the vertices of its Group, if it has one."""
+        if role.obj.type != "MESH" or not (group := role.obj.pliant.attachment.group):
+            return None
+        weights = painted_weights(self.stage, role.obj, group, "attachment")
+        return np.flatnonzero(weights >= 0.5 * weights.max())
+
     def _points(self, role: Role, other: Role) -> Array:
-        if role.obj.type == "MESH" and (group := role.obj.pliant.attachment.group):
-            weights = painted_weights(self.stage, role.obj, group, "attachment")
-            return self.stage.vertices(role.obj)[weights >= 0.5 * weights.max()]
+        if (painted := self._painted(role)) is not None:
+            return self.stage.vertices(role.obj)[painted]
         points = _meeting(role.body.surface(), other.body.surface())
         if not len(points):
-            raise PliantError(
-                f'"{role.ref.name}" does not touch "{other.ref.name}", which it is attached to. '
-                "Move them together, or choose a Group to tie."
-            )
+            raise _not_touching(role, other)
         return points
+
+    def _particles(self, role: Role, soft: Any, solid: Role) -> Array:
+        """Those of `soft` to tie to `solid`. `role` is whichever of the two has the settings."""
+        from ...solvers.geometry.queries import closest_points, inside
+        from ...solvers.mapping.particle_pins import pinned_particles
+
+        particles, spacing, painted = soft.particles, soft.body.spacing, self._painted(role)
+        if painted is not None:
+            return pinned_particles(particles, spacing, *self.stage.surface(role.obj), painted)
+        vertices, triangles = solid.body.surface()
+        if len(triangles):
+            gaps = closest_points(vertices, triangles, particles)[2] * ~inside(vertices, triangles, particles)
+            if gaps.min() <= spacing + _REACH * np.ptp(particles, axis=0).max():
+                return np.flatnonzero(gaps <= gaps.min() + spacing)
+        raise _not_touching(role, solid if role is soft else soft)
+
+
+def _not_touching(role: Role, other: Role) -> PliantError:
+    return PliantError(
+        f'"{role.ref.name}" does not touch "{other.ref.name}", which it is attached to. '
+        "Move them together, or choose a Group to tie."
+    )
 
 
 def _meeting(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
@@ -110,9 +145,13 @@ def attach(obj: Any, to: Any, **values: Any) -> Any:
     for body in (obj, to):
         casting.require_object(body)
         if body.pliant.role not in ROLES:
-            raise PliantError(f'"{body.name}" cannot be attached. Make it a soft body, rigid body or robot first.')
+            raise PliantError(
+                f'"{body.name}" cannot be attached. Make it a soft body, particle body, rigid body or robot first.'
+            )
     if obj == to:
         raise PliantError(f'"{obj.name}" cannot be attached to itself. Choose another body.')
+    if obj.pliant.role == to.pliant.role == "mpm_body":
+        raise PliantError(_both_particles(obj, to))
     for name, value in settings.checked(AttachmentSettings, values | {"to": to}, f'"{obj.name}"').items():
         setattr(obj.pliant.attachment, name, value)
     return obj.pliant.attachment

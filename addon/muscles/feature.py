@@ -13,25 +13,30 @@ from ..parts import Feature, Problem, Role
 from . import groups, layout
 
 
+def _muscular(scene: Any) -> list[Any]:
+    return [obj for obj, role in registry.cast(scene) if role.key in groups.ROLES and groups.groups_of(obj)]
+
+
 class Muscles(Feature):
     key = "muscles"
     ObjectSettings = groups.MuscleSettings
 
     def __init__(self, run: Any) -> None:
         super().__init__(run)
-        self._counts = {role: layout.group_count(own) for role in run.roles if (own := groups.groups_of(role.obj))}
+        solved = (role for role in run.roles if role.key in groups.ROLES)
+        self._counts = {role: layout.group_count(own) for role in solved if (own := groups.groups_of(role.obj))}
         # The cycles that each wave has been through are summed step by step, so its frequency may be animated.
         self._cycles = [np.zeros(len(groups.groups_of(role.obj))) for role in self._counts]
         self._coming = list(self._cycles)
 
     @classmethod
     def check(cls, scene: Any) -> Iterator[Problem]:
-        for obj, _ in registry.cast(scene):
+        for obj in _muscular(scene):
             yield from groups.problems(obj)
 
     @classmethod
     def kernels(cls, scene: Any) -> tuple[str, ...]:
-        return ("muscles",) if any(groups.groups_of(obj) for obj, _ in registry.cast(scene)) else ()
+        return ("muscles",) if _muscular(scene) else ()
 
     def amend_material(self, role: Role, material: Any) -> Any:
         if role in self._counts and type(material) is Elastic:

@@ -8,7 +8,7 @@ import numpy as np
 from bpy.props import BoolProperty
 
 from ... import solvers
-from .. import casting
+from .. import casting, touching
 from ..parts import SURFACE_TYPES, Problem, Role
 
 _LOOK = "look_before"
@@ -50,7 +50,9 @@ class MpmSink(Role):
         from ...solvers.geometry.nozzle import crossing
         from ...solvers.geometry.solid import Solid
 
-        bodies = [body for body in self.run.world.things(solvers.MpmBody) if body.active and body.particle_count]
+        roles = [role for role in self.run.roles if isinstance(role.body, solvers.MpmBody)]
+        bodies = [role.body for role in roles if touching.objects_touch(self.obj, role.obj, self.run.scene)]
+        bodies = [body for body in bodies if body.active and body.particle_count]
         if not bodies or not self.settings.enabled:
             return
         vertices, triangles = self.stage.surface(self.obj)
