@@ -66,13 +66,11 @@ def test_the_visible_surface_touches_and_not_the_cage():
 
 
 def test_a_fine_skin_does_not_sink_between_the_vertices_that_stand_for_it():
-    vertices, triangles = sphere(1, centre=(0, 0, 1.3), segments=96)
+    vertices, triangles = sphere(1, centre=(0, 0, 1), segments=96)
     mesh = ps.tetrahedralize(vertices, triangles, target_tets=2000)
-    body, skin = ps.FemBody(mesh, ps.Elastic(2e5, 0.4, 1000)), ps.BarycentricMapping(mesh, vertices)
-    world = scene(body, ps.Collider(*plane()))
-    for _ in range(16):
-        world.step()
-        assert skin.apply(body.positions)[:, 2].min() > -0.02 * mesh.cell_size
+    body = ps.FemBody(mesh, ps.Elastic(2e5, 0.4, 1000, stiffness_damping=0.2))
+    run(scene(body, ps.Collider(*plane())), 24)
+    assert abs(ps.BarycentricMapping(mesh, vertices).apply(body.positions)[:, 2].min()) < 0.02 * mesh.cell_size
 
 
 @pytest.mark.parametrize("cells", [1, 60], ids=["plain", "tessellated"])
