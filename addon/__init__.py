@@ -36,9 +36,11 @@ FEATURES = [
 MODULES = [
     "properties",
     "handlers",
+    "fingerprint",
     "rigs.joint_settings",
     "outputs.fallback",
     "outputs.poses",
+    "outputs.sequence",
     "overlay",
     "muscles.fibre_overlay",
     "analysis.legend",

@@ -66,3 +66,4 @@ def _leave(obj: Any) -> None:
         stack.remove(obj, stack.VIEW)
         role.free(obj)
         role.leave(obj)
+        obj.pliant.frozen = obj.pliant.cache_bake = obj.pliant.cache_stems = ""

@@ -1,6 +1,7 @@
-"""`pliant demo` and `pliant bake`, from pip or as `blender -c pliant`."""
+"""`pliant demo`, `bake` and `self-test`, from pip or as `blender -c pliant`."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,16 +17,21 @@ _commands: list[Any] = []
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    # Blender takes Ctrl+C for itself, and a farm stops its jobs with SIGTERM.
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         _import_blender()
         import_module(__name__.rsplit(".", 2)[0]).register()
-        getattr(import_module(".commands", __package__), options.pop("command"))(**options)
+        getattr(import_module(".commands", __package__), options.pop("command").replace("-", "_"))(**options)
     except PliantError as error:
         print(f"pliant: {error}", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         print("pliant: stopped. The frames so far are kept; `pliant bake FILE --resume` goes on.", file=sys.stderr)
         return INTERRUPTED
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
     return 0
 
 
@@ -43,7 +49,10 @@ def _parser() -> argparse.ArgumentParser:
     bake = commands.add_parser("bake", help="bake a .blend over its frame range, and save it")
     bake.add_argument("file", type=Path, metavar="FILE.blend")
     bake.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
-    for command in (demo, bake):
+    bake.add_argument("--scene", metavar="NAME", help="default: the file's active scene")
+    bake.add_argument("--scripts", action="store_true", help="let the file run its Python scripts and drivers")
+    test = commands.add_parser("self-test", help="print versions, and check that the solvers run")
+    for command in (demo, bake, test):
         command.add_argument("--threads", type=_count, metavar="N", help="the most threads to simulate with")
     return parser
 

@@ -2,12 +2,15 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import bpy
 
+from ..solvers import checks
 from ..solvers.errors import PliantError
-from . import cache, contact_sheet, examples
+from . import cache, checkup, contact_sheet, examples, preferences
 from .baking import Bake
 
 _SHEET_FRAMES = 8
@@ -40,51 +43,59 @@ def demo(name: str, out: Path, frames: int | None, width: int, samples: int, thr
     if frames is not None:
         scene.frame_end = scene.frame_start + frames - 1
     _save(blend)
-    _bake_open_file(resume=False, threads=threads)
+    _bake_open_file(scene, resume=False, threads=threads)
     shown, bar = contact_sheet.spread_frames(scene, _SHEET_FRAMES), ProgressBar("Rendering")
     for done, _ in enumerate(contact_sheet.rendering(scene, shown, sheet, width=width, samples=samples), 1):
         bar.show(done / len(shown), f"Picture {done} of {len(shown)}")
     print(f"Saved {blend}\nSaved {sheet}")
 
 
-def bake(file: Path, resume: bool, threads: int | None) -> None:
+def bake(file: Path, resume: bool, scene: str | None, scripts: bool, threads: int | None) -> None:
     if not file.is_file():
         raise PliantError(f'There is no file "{file}". Check the path.')
     try:
-        bpy.ops.wm.open_mainfile(filepath=str(file.resolve()))
+        trust: dict[str, Any] = {"use_scripts": True} if scripts else {}  # Otherwise it is as Blender has it.
+        bpy.ops.wm.open_mainfile(filepath=str(file.resolve()), **trust)
     except RuntimeError as fault:
         raise PliantError(f'Blender cannot open "{file}" ({str(fault).strip()}). Give a .blend file.') from fault
-    _bake_open_file(resume=resume, threads=threads)
+    if scene is not None:
+        checks.choice(scene, "The scene", tuple(bpy.data.scenes.keys()))
+    _bake_open_file(bpy.data.scenes[scene] if scene else bpy.context.scene, resume=resume, threads=threads)
     print(f"Saved {bpy.data.filepath}")
 
 
-def _bake_open_file(*, resume: bool, threads: int | None) -> None:
-    """The file is saved as soon as playback is attached, so a job that is killed leaves one that plays."""
-    if threads is not None:
-        import numba
+def self_test(threads: int | None) -> None:
+    preferences.override_threads(threads)
+    print("\n".join(checkup.versions()), flush=True)
+    print("\n".join(checkup.trial()))
 
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    blend, job, bar = Path(bpy.data.filepath), Bake(bpy.context.scene, resume=resume), ProgressBar("Baking")
+
+def _bake_open_file(scene: Any, *, resume: bool, threads: int | None) -> None:
+    """The file is saved once playback is attached, and at every checkpoint, so a killed job leaves one that plays."""
+    preferences.override_threads(threads)
+    blend, bar = Path(bpy.data.filepath), ProgressBar("Baking")
+    job = Bake(scene, resume=resume, save=partial(_save, blend))
     try:
-        for _ in job.starting():
-            bar.show(0, job.status)
-        _save(blend)
+        if bpy.context.preferences.filepaths.save_version:
+            with cache.writing(blend.parent):
+                cache.link(blend, blend.with_name(f"{blend.name}1"))
         for _ in job.steps():
+            if bpy.app.autoexec_fail:
+                raise PliantError(f'"{blend.name}" needs its Python scripts to run. If you trust it, add --scripts.')
             bar.show(min(job.progress, 0.99), job.status)
         bar.show(1, job.status)
     finally:
         job.close()
         if job.recording is not None and job.recording.attached:
-            _save(blend, backup=False)
-    for notice in job.run.world.notices:
+            _save(blend)
+    for notice in job.notices:
         print(f"Note: {notice}")
 
 
-def _save(blend: Path, *, backup: bool = True) -> None:
-    """Without `backup`, the .blend1 stays the file as it was before this job."""
+def _save(blend: Path) -> None:
+    """Without Blender's own backup, which leaves a moment with no file, and would soon replace the job's."""
     paths = bpy.context.preferences.filepaths
-    versions = paths.save_version
-    paths.save_version = versions if backup else 0
+    versions, paths.save_version = paths.save_version, 0
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(blend))
     except RuntimeError as fault:

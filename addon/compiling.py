@@ -2,11 +2,8 @@
 
 import atexit
 import hashlib
-import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,30 +16,16 @@ import bpy
 from ..solvers import kernel_cache
 from ..solvers.errors import PliantError
 from . import jobs, registry
+from .children import PACKAGE, ROOT, Child
 
-PACKAGE = __name__.rsplit(".", 2)[0]
-_ROOT = Path(__file__).parents[1]
 _POLL_SECONDS = 0.01
 STATUS = "Compiling, for the first time only"
 
 
-class _Child:
+class _Child(Child):
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        order = {"package": PACKAGE, "root": str(_ROOT), "path": sys.path, "modules": names}
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("compiling_child.py")), json.dumps(order)],
-            stdin=subprocess.DEVNULL,
-            stdout=self.log,
-            stderr=self.log,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-
-    def last_words(self) -> str:
-        self.log.seek(0)
-        lines = self.log.read().decode(errors="replace").strip().splitlines()
-        return lines[-1] if lines else f"exit code {self.process.returncode}"
+        super().__init__([(f"addon.warm.{name}", "warm", {}) for name in names])
 
 
 class Errand:
@@ -68,8 +51,8 @@ _compiled: set[str] = set()
 
 def choose_cache_folder() -> None:
     """An extension keeps its files where Blender removes them along with it."""
-    if PACKAGE.startswith("bl_ext."):
-        os.environ.setdefault(kernel_cache.FOLDER_VARIABLE, bpy.utils.extension_path_user(PACKAGE, path="kernels"))
+    if PACKAGE.startswith("bl_ext.") and kernel_cache.FOLDER_VARIABLE not in os.environ:
+        os.environ[kernel_cache.FOLDER_VARIABLE] = bpy.utils.extension_path_user(PACKAGE, path="kernels")
 
 
 def busy() -> bool:
@@ -114,9 +97,7 @@ def stop() -> None:
     global _child
     atexit.unregister(stop)
     if _child is not None:
-        _child.process.kill()
-        _child.process.wait()
-        _child.log.close()
+        _child.end()
         _child = None
 
 
@@ -140,6 +121,6 @@ def _stamp(name: str) -> Path:
 
 @cache
 def _digest() -> str:
-    sources = sorted([*_ROOT.glob("solvers/**/*.py"), *_ROOT.glob("addon/warm/*.py")])
+    sources = sorted([*ROOT.glob("solvers/**/*.py"), *ROOT.glob("addon/warm/*.py")])
     text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(f"{PACKAGE} {sys.version}".encode() + text).hexdigest()[:12]

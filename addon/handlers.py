@@ -1,18 +1,26 @@
 """Keeps runs and caches sound through saving, loading and undo."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from . import cache, compiling, jobs, playback, stack, stage
+from ..solvers.errors import PliantError
+from . import background, cache, compiling, freezing, jobs, lock, playback, shares, stack, stage
 
-_folders_before_save: dict[str, Path] = {}
+_folders_before_save: dict[str, tuple[Path, Path]] = {}
+"""By scene: the bake of the open file, and that of the file being written."""
 
 
 def _stop(*_: Any) -> None:
     jobs.stop()
+
+
+def _before_undo(*_: Any) -> None:
+    if not getattr(jobs.current(), "survives_undo", False):
+        jobs.stop()
 
 
 def _tidy(*_: Any) -> None:
@@ -26,11 +34,14 @@ def _undone(*_: Any) -> None:
     """Undo can bring back the modifiers of a bake that was freed or replaced, but not its files."""
     _tidy()
     for scene in playback.baked_scenes():
-        folder = Path(os.path.abspath(bpy.path.abspath(scene.pliant.cache_folder)))
+        folder = playback.absolute(scene.pliant.cache_folder)
         if folder.name in playback.deleted:
-            playback.detach(scene)
+            if not _rescued(scene):
+                freezing.free_the_rest(scene, None)
         elif (moved := playback.home() / folder.name) != folder and moved.is_dir():
             playback.relink(scene, moved)  # The step is from before the file got its name.
+        if found := playback.folder_of(scene):
+            shares.catch_up(scene, found)
 
 
 def _loaded(*_: Any) -> None:
@@ -38,27 +49,35 @@ def _loaded(*_: Any) -> None:
     for scene in playback.baked_scenes():
         if folder := playback.folder_of(scene):
             playback.relink(scene, folder.path)
+            shares.catch_up(scene, folder)
+        else:
+            _rescued(scene)
+
+
+def _rescued(scene: Any) -> bool:
+    with suppress(PliantError):
+        return freezing.rescue(scene)
+    return False
 
 
 def _before_save(blend: str, *_: Any) -> None:
     blend = os.path.abspath(blend) if blend else ""
     _folders_before_save.clear()
-    if blend and blend != bpy.data.filepath:
-        if playback.baked_scenes():
+    if blend and blend != bpy.data.filepath and not background.is_working_copy(blend):
+        if playback.baked_scenes() or lock.held_here():
             jobs.stop()  # Its folder is about to be left behind.
         for scene in playback.baked_scenes():
             if folder := playback.folder_of(scene):
-                _folders_before_save[scene.name] = folder.path
-                playback.move_with_file(scene, blend)
+                _folders_before_save[scene.name] = folder.path, playback.move_with_file(scene, folder, blend)
     stage.sweep()
 
 
 def _after_save(blend: str, *_: Any) -> None:
     """After Save Copy or a failed save the open file is still the old one, and goes back to its own folder."""
     moved = bool(blend) and os.path.abspath(blend) == bpy.data.filepath
-    for name, path in _folders_before_save.items():
-        playback.relink(bpy.data.scenes[name], playback.home() / path.name if moved else path)
-        if moved and Path(bpy.app.tempdir) in path.parents and (left := cache.Folder.open(path)):
+    for name, (path, twin) in _folders_before_save.items():
+        playback.relink(bpy.data.scenes[name], twin if moved else path)
+        if moved and twin != path and Path(bpy.app.tempdir) in path.parents and (left := cache.Folder.open(path)):
             left.delete()
     _folders_before_save.clear()
 
@@ -74,8 +93,8 @@ def unregister() -> None:
 
 HANDLERS = {
     "load_pre": _stop,
-    "undo_pre": _stop,
-    "redo_pre": _stop,
+    "undo_pre": _before_undo,
+    "redo_pre": _before_undo,
     "load_post": _loaded,
     "undo_post": _undone,
     "redo_post": _undone,

@@ -112,14 +112,14 @@ def _recipe(obj: Any) -> Any:
 
 def _baked(obj: Any, scene: Any) -> Shape | None:
     folder, stem = playback.folder_of(scene), obj.pliant.soft_body.cache_stem
-    if folder is None or stem not in folder.manifest.stems:
+    if folder is None or stem not in folder.manifest.all_stems:
         return None
-    index = min(scene.frame_current - folder.manifest.first_frame, folder.manifest.frames - 1)
+    index = scene.frame_current - folder.manifest.first_frame
     try:
         points = pc2.read(folder.path / f"{stem}_nodes.pc2", index)
-        tets = np.load(folder.path / f"{stem}_tets.npy", allow_pickle=False)
-        return Shape(points, tets, (folder.path, index)) if tets.max() < len(points) else None
-    except (OSError, ValueError, EOFError):
+        tets = cache.read_tets(folder.path / f"{stem}_tets.npy", len(points))
+        return Shape(points, tets, (folder.path, index, folder.manifest.frames))
+    except (OSError, ValueError):
         return None
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import bpy
 
-from . import cache, registry, stack
+from ..solvers.errors import PliantError
+from . import cache, lock, registry, stack
 from .outputs.graph import FOLDER_NODE
 
 deleted: set[str] = set()
@@ -28,10 +29,40 @@ def blender_path(path: Path, blend: str | None = None) -> str:
         return str(path)  # Another drive.
 
 
+def absolute(stored: str) -> Path:
+    """The reverse of `blender_path`."""
+    return Path(os.path.abspath(bpy.path.abspath(bpy.path.native_pathsep(stored))))
+
+
+def name_of(scene: Any) -> str:
+    """That of the scene's bake, or blank."""
+    return absolute(scene.pliant.cache_folder).name if scene.pliant.cache_folder else ""
+
+
+def players(scene: Any) -> list[Any]:
+    """The file's own objects that have results on them."""
+    return [obj for obj in scene.objects if obj.pliant.cache_bake and obj.library is None and stack.MARK not in obj]
+
+
 def folder_of(scene: Any) -> cache.Folder | None:
     """The scene's bake, if it has one and the files are there."""
     stored = scene.pliant.cache_folder
-    return cache.Folder.open(Path(os.path.abspath(bpy.path.abspath(stored)))) if stored else None
+    return cache.Folder.open(absolute(stored)) if stored else None
+
+
+def is_inherited(scene: Any) -> bool:
+    """A new scene that copied another's settings names its bake, though nothing in it plays that."""
+    name = name_of(scene)
+    return not _plays(scene, name) and any(_plays(other, name) for other in baked_scenes())
+
+
+def unclaimed() -> list[cache.Folder]:
+    """This file's bakes that can be resumed and that no scene names, since Blender died before the file was saved."""
+    if not bpy.data.filepath:
+        return []  # Those are of other unsaved files.
+    named = set(map(name_of, baked_scenes()))
+    folders = [folder for folder in cache.folders_in(home()) if folder.path.name not in named]
+    return [folder for folder in folders if (folder.path / cache.CHECKPOINT).is_file()]
 
 
 def baked_scenes() -> list[Any]:
@@ -40,19 +71,21 @@ def baked_scenes() -> list[Any]:
 
 
 def detach(scene: Any) -> None:
-    """Take all results off the scene's objects."""
+    """Take the results off the scene's objects, but for those that are frozen."""
     for obj in list(scene.objects):
-        if _exists(obj) and obj.library is None and stack.MARK not in obj:
+        if _exists(obj) and obj.library is None and stack.MARK not in obj and not obj.pliant.frozen:
             role = registry.role_of(obj)
             role.free(obj) if role else stack.remove(obj, stack.RESULT)
+            if obj.pliant.cache_bake:
+                obj.pliant.cache_bake = obj.pliant.cache_stems = ""
     scene.pliant.cache_folder = ""
 
 
 def discard(folder: cache.Folder | None) -> None:
-    """Delete a bake, unless it is another file's or a scene still plays it."""
-    if folder is None or folder.path.parent != Path(os.path.abspath(home())):
+    """Delete a bake, unless it is another file's, a scene still plays it, or another Blender may be writing it."""
+    if folder is None or folder.path.parent != Path(os.path.abspath(home())) or lock.held_elsewhere(home()):
         return
-    if not any(scene.pliant.cache_folder.endswith(folder.path.name) for scene in baked_scenes()):
+    if not any(_plays(scene, folder.path.name) for scene in baked_scenes()):
         folder.delete()
         deleted.add(folder.path.name)
 
@@ -75,12 +108,21 @@ def relink(scene: Any, folder: Path, *, blend: str | None = None, remapped_from:
             _assign(node, "string", ours)
 
 
-def move_with_file(scene: Any, blend: str) -> None:
-    """Give the file that is about to be saved as `blend` a bake of its own, so that neither can free the other's."""
-    folder = folder_of(scene)
-    if folder is not None:
-        twin = folder.copy_into(cache.home(Path(blend)))
-        relink(scene, twin.path, blend=blend, remapped_from=bpy.data.filepath)
+def move_with_file(scene: Any, folder: cache.Folder, blend: str) -> Path:
+    """Give the file that is about to be saved as `blend` a bake of its own, so that neither can free the other's.
+
+    If there is no room for that, it plays the original's. Returns the folder that it plays.
+    """
+    try:
+        folder = folder.copy_into(cache.home(Path(blend)))
+    except PliantError as error:
+        print(f'Pliant: {error} The saved file plays "{folder.path}".')
+    relink(scene, folder.path, blend=blend, remapped_from=bpy.data.filepath)
+    return folder.path
+
+
+def _plays(scene: Any, name: str) -> bool:
+    return name_of(scene) == name and any(obj.pliant.cache_bake == name for obj in players(scene))
 
 
 def _file_readers() -> Iterator[Any]:

@@ -9,6 +9,12 @@ from . import registry
 
 FORMAT_VERSION = 1
 OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
+_NOTES = {
+    "cache_bake": "The name of the bake that the object plays",
+    "cache_stems": "How the names of its files in that bake start",
+    "cache_name": "Its name when it was first baked, which keeps its place in the run when it is renamed",
+    "frozen": "The bake in which it was frozen; blank if it is simulated",
+}
 
 _registered: list[Any] = []
 
@@ -20,7 +26,11 @@ def register() -> None:
     per_scene = {feature.key: feature.SceneSettings for feature in features if feature.SceneSettings}
     role = StringProperty(name="Role", description="What the object is in the simulation", options={"HIDDEN"})
     folder = StringProperty(name="Cache Folder", description="Where the scene's bake is kept", options={"HIDDEN"})
-    _attach(bpy.types.Object, per_object, role=role)
+    notes: dict[str, Any] = {
+        name: StringProperty(name=name.replace("_", " ").title(), description=description, options={"HIDDEN"})
+        for name, description in _NOTES.items()
+    }
+    _attach(bpy.types.Object, per_object, role=role, **notes)
     _attach(bpy.types.Scene, per_scene, cache_folder=folder)
 
 

@@ -10,7 +10,7 @@ from ..solvers.checks import Array
 from ..solvers.errors import PliantError
 from ..solvers.protocol import State, nest, unnest
 from ..solvers.world import World
-from . import compiling, inspection, registry, stack, units
+from . import compiling, inspection, preferences, registry, stack, units
 from .outputs.base import Output
 from .parts import Part, Role
 from .refs import Ref
@@ -33,6 +33,8 @@ class Run:
                 raise PliantError(problem.message)
         cast = registry.cast(scene)
         if not any(role.takes_results for _, role in cast):
+            if any(obj.pliant.frozen for obj, _ in cast):
+                raise PliantError(f'Every body of "{scene.name}" is frozen. Unfreeze one, or add another.')
             raise PliantError(f'"{scene.name}" has nothing to simulate. Select a mesh and make it a Soft Body.')
         self._scene = Ref(scene, among="scenes")
         self.first_frame: int = scene.frame_start
@@ -75,6 +77,7 @@ class Run:
         """Build the world at the first frame, or as it was when `state` was taken."""
         self.status = compiling.STATUS
         yield from compiling.waiting(compiling.needs(self.scene))
+        preferences.limit_threads()
         self.status = "Building"
         yield
         self.stage.watch(role.obj for role in self.roles)

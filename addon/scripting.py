@@ -8,7 +8,7 @@ import bpy
 from ..solvers.checks import Strict
 from ..solvers.errors import PliantError
 from ..solvers.world import World
-from . import fingerprint, jobs, playback
+from . import fingerprint, freezing, jobs, lock, playback
 from .baking import Bake
 from .casting import require_registered
 
@@ -26,11 +26,13 @@ def bake(resume: bool = False, *, scene: Any = None) -> list[str]:
 
 
 def free_bake(*, scene: Any = None) -> None:
-    """Take the results off the scene's objects, and delete the files that Pliant wrote for them."""
+    """Take the results off the scene's objects, and delete the files that Pliant wrote for them. Frozen ones stay."""
     scene = _scene(scene)
     jobs.stop()
+    lock.require_free(playback.home())
+    lock.sweep(playback.home())
     folder = playback.folder_of(scene)
-    playback.detach(scene)
+    freezing.free_the_rest(scene, folder)
     playback.discard(folder)
 
 

@@ -82,5 +82,6 @@ def _plain_copy(obj: Any) -> Any:
         mesh.materials[index] = slot.material
     copy = bpy.data.objects.new(f"{obj.name} Keyframes", mesh)
     copy.location = place
-    obj.users_collection[0].objects.link(copy)
+    local = (each for each in obj.users_collection if not (each.library or each.override_library))
+    next(local, bpy.context.scene.collection).objects.link(copy)
     return copy

@@ -210,19 +210,19 @@ def _stripped_copy(obj: Any) -> Any:
     if copy.animation_data is not None:
         copy.driver_remove("hide_viewport")
         copy.driver_add("hide_viewport").driver.expression = "0"  # Outranks keyframes that would hide it.
-    if role := registry.role_of(obj):
+    if role := registry.playing(obj):
         role.strip(copy)
     return copy
 
 
 def _input_modifiers(obj: Any) -> int:
     """A collider is read with all its modifiers, and an object that will get results with those before them."""
-    role = registry.role_of(obj)
+    role = registry.playing(obj)
     return stack.boundary(obj) if role and role.takes_results else len(obj.modifiers)
 
 
 def _can_stand_for_itself(obj: Any, scene: Any) -> bool:
-    role = registry.role_of(obj)
+    role = registry.playing(obj)
     shown = not obj.hide_viewport and obj.name in scene.view_layers[0].objects
     return shown and not (role and role.takes_results)
 

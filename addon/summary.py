@@ -4,32 +4,44 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from . import fingerprint, playback
+from . import fingerprint, playback, registry, shares
 
 _FRESH_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class Summary:
+    """With no `frames`, all that it holds was kept from other bakes. It is not `attached` if Blender died unsaved."""
+
     first_frame: int
     last_frame: int
+    frames: int
     size: int  # Bytes.
     out_of_date: bool
+    attached: bool
 
 
-_last: dict[Any, tuple[float, Summary]] = {}
+_last: dict[Any, tuple[float, Summary | None]] = {}
 
 
 def of_scene(scene: Any) -> Summary | None:
     """None if it has no bake, or the files are missing. On a heavy scene it may be a moment old."""
-    folder = playback.folder_of(scene)
-    if folder is None:
-        return None
-    manifest, now = folder.manifest, time.perf_counter()
-    key = scene.session_uid, folder.path, manifest.frames
+    folder, now = playback.folder_of(scene), time.perf_counter()
+    key = scene.session_uid, playback.home(), folder and (folder.path, folder.manifest.frames)
     if key not in _last or now > _last[key][0]:
-        stale = manifest.fingerprint != fingerprint.of_scene(scene)
-        summary = Summary(manifest.first_frame, manifest.last_frame, folder.size(), stale)
+        summary = _look(scene, None if folder is None or playback.is_inherited(scene) else folder)
         _last.clear()
         _last[key] = now + min(_FRESH_SECONDS, 20 * (time.perf_counter() - now)), summary
     return _last[key][1]
+
+
+def _look(scene: Any, own: Any) -> Summary | None:
+    folders = [folder for folder in (own, *playback.unclaimed()) if folder is not None]
+    present = fingerprint.of_scene(scene, quick=True) if folders else ""
+    folder = next((folder for folder in folders if folder.manifest.fingerprint == present), own)
+    if folder is None:
+        return None
+    manifest, attached = folder.manifest, folder is own
+    bodies = [obj for obj, role in registry.cast(scene) if role.takes_results]
+    stale = manifest.fingerprint != present or (attached and not all(shares.is_in(obj, folder) for obj in bodies))
+    return Summary(manifest.first_frame, manifest.last_frame, manifest.frames, folder.size(), stale, attached)

@@ -4,6 +4,7 @@
 MODULES = [
     "roles",
     "bake",
+    "checkup",
     "live",
     "directing",
     "tets",

@@ -1,41 +1,63 @@
-"""Bake, Stop, Free and Bake to Keyframes."""
+"""Baking, and what can be done with a bake."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from bpy.props import BoolProperty, IntProperty
+import bpy
+from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from ..addon import jobs, scripting, shape_keys, tet_objects
+from ..addon import background, freezing, jobs, relinking, scripting, shape_keys, tet_objects
 from ..addon.baking import Bake
+from ..solvers.errors import PliantError
 from .base import Action, TimedAction
+from .roles import chosen_objects
 
 
-class PLIANT_OT_bake(TimedAction):
+class _Baking(TimedAction):
+    resume: BoolProperty(name="Resume", description="Go on from where the bake stopped", options={"SKIP_SAVE"})
+    job_type: ClassVar[Any]
+
+    def start(self, context: Any) -> Any:
+        self._playhead = self._followed = context.scene.frame_current
+        return self.job_type(context.scene, resume=self.resume)
+
+    def show(self, context: Any, job: Any) -> None:
+        """The playhead follows the newest frame, which is the preview, until the user takes hold of it."""
+        if job.folder is not None and job.scene.frame_current == self._followed != job.frame:
+            job.scene.frame_current = self._followed = job.frame
+
+    def ended(self, context: Any, job: Any) -> None:
+        for notice in job.notices:
+            self.report({"WARNING"}, notice)
+        if job.folder is None:
+            return
+        if job.frame >= job.last_frame and job.scene.frame_current == self._followed:
+            job.scene.frame_current = self._playhead
+        self.report({"INFO"}, f"Baked frames {job.folder.manifest.first_frame} to {job.folder.manifest.last_frame}")
+
+
+class PLIANT_OT_bake(_Baking):
     """Simulate the scene's frame range and keep the result. Esc stops, and keeps the frames done"""
 
     bl_idname = "pliant.bake"
     bl_label = "Bake"
+    job_type = Bake
 
-    resume: BoolProperty(name="Resume", description="Go on from where the bake stopped", options={"SKIP_SAVE"})
 
-    def start(self, context: Any) -> Bake:
-        self._playhead = self._followed = context.scene.frame_current
-        return Bake(context.scene, resume=self.resume)
+class PLIANT_OT_bake_in_background(_Baking):
+    """Bake a copy of the scene in a second Blender, and show the frames as they come. You can go on editing"""
 
-    def show(self, context: Any, job: Bake) -> None:
-        """The playhead follows the newest frame, which is the preview, until the user takes hold of it."""
-        scene = job.run.scene
-        if job.recording is not None and scene.frame_current == self._followed != job.run.frame:
-            scene.frame_current = self._followed = job.run.frame
+    bl_idname = "pliant.bake_in_background"
+    bl_label = "Bake in Background"
+    job_type = background.Background
 
-    def ended(self, context: Any, job: Bake) -> None:
-        for notice in job.run.world.notices:
-            self.report({"WARNING"}, notice)
-        if job.recording is None:
-            return
-        manifest = job.recording.folder.manifest
-        if job.run.frame >= job.last_frame and job.run.scene.frame_current == self._followed:
-            job.run.scene.frame_current = self._playhead
-        self.report({"INFO"}, f"Baked frames {manifest.first_frame} to {manifest.last_frame}")
+    def advance(self) -> bool:
+        if self._job.child is not None:
+            return bool(self._job.look())
+        self._steps = self._steps or self._job.starting()
+        if super().advance():
+            self._slow_down(bpy.context, background.POLL_SECONDS)
+            bpy.ops.ed.undo_push(message=self.bl_label)  # Or undoing the user's next edit would undo the bake too.
+        return False
 
 
 class PLIANT_OT_stop(Action):
@@ -53,7 +75,7 @@ class PLIANT_OT_stop(Action):
 
 
 class PLIANT_OT_free_bake(Action):
-    """Take the results off the scene's objects, and delete their files"""
+    """Take the results off the scene's objects, and delete their files. Frozen bodies keep theirs"""
 
     bl_idname = "pliant.free_bake"
     bl_label = "Free"
@@ -81,4 +103,53 @@ class PLIANT_OT_bake_to_keyframes(Action):
         tet_objects.select_only(shape_keys.bake_to_keyframes(context.object, step=self.step))
 
 
-CLASSES = [PLIANT_OT_bake, PLIANT_OT_stop, PLIANT_OT_free_bake, PLIANT_OT_bake_to_keyframes]
+class PLIANT_OT_freeze(Action):
+    """Keep this body's bake as it is. It acts as a collider while the others are baked again"""
+
+    bl_idname = "pliant.freeze"
+    bl_label = "Freeze"
+
+    frozen: BoolProperty(name="Frozen", description="Off simulates it again", default=True, options={"SKIP_SAVE"})
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and freezing.is_solid(context.object) and jobs.current() is None
+
+    def act(self, context: Any) -> None:
+        for obj in chosen_objects(context):
+            if obj == context.object or (freezing.is_solid(obj) and obj.pliant.cache_bake):
+                freezing.freeze(obj, self.frozen)
+
+
+class PLIANT_OT_relink_cache(Action):
+    """Find the files of a bake that was moved, or of baked objects that were appended from another file"""
+
+    bl_idname = "pliant.relink_cache"
+    bl_label = "Relink Cache"
+
+    directory: StringProperty(
+        name="Folder", description="A pliant_cache folder to look in", subtype="DIR_PATH", options={"SKIP_SAVE"}
+    )
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        """It asks for a folder only if it cannot find them itself."""
+        try:
+            self.act(context)
+        except PliantError:
+            context.window_manager.fileselect_add(self)
+            return {"RUNNING_MODAL"}
+        return {"FINISHED"}
+
+    def act(self, context: Any) -> None:
+        relinking.relink_cache(self.directory or None, scene=context.scene)
+
+
+CLASSES = [
+    PLIANT_OT_bake,
+    PLIANT_OT_bake_in_background,
+    PLIANT_OT_stop,
+    PLIANT_OT_free_bake,
+    PLIANT_OT_bake_to_keyframes,
+    PLIANT_OT_freeze,
+    PLIANT_OT_relink_cache,
+]

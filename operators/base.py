@@ -49,6 +49,10 @@ class TimedAction(Action):
         self._shown = ""
         self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
 
+    def _slow_down(self, context: Any, seconds: float) -> None:
+        context.window_manager.event_timer_remove(self._timer)
+        self._timer = context.window_manager.event_timer_add(seconds, window=context.window)
+
     def start(self, context: Any) -> Any:
         """The job: it has `steps()`, `close()` and `status`, and has called `jobs.begin`."""
         raise NotImplementedError
@@ -138,5 +142,5 @@ class TimedAction(Action):
 def redraw(context: Any) -> None:
     for window in context.window_manager.windows:
         for area in window.screen.areas:
-            if area.type == "VIEW_3D":
+            if area.type in ("VIEW_3D", "PREFERENCES"):
                 area.tag_redraw()

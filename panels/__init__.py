@@ -2,6 +2,7 @@
 
 # Modules of this package that have CLASSES. A parent comes before its subpanels, and the order here is theirs.
 MODULES = [
+    "preferences",
     "sidebar",
     "live",
     "soft_body",

@@ -34,6 +34,7 @@ class RolePanel(SidebarPanel):
 
     def draw(self, context: Any) -> None:
         obj = context.object
+        self.layout.active = not obj.pliant.frozen
         self.draw_settings(self.column(), getattr(obj.pliant, obj.pliant.role), context)
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:

@@ -4,7 +4,19 @@ from typing import Any
 
 import bpy
 
-from ..addon import compiling, examples, inspection, jobs, playback, registry, shape_keys, summary, units
+from ..addon import (
+    compiling,
+    examples,
+    freezing,
+    inspection,
+    jobs,
+    playback,
+    registry,
+    relinking,
+    shape_keys,
+    summary,
+    units,
+)
 from ..assets import EXAMPLES
 from . import live
 from .base import ScenePanel, SidebarPanel, paragraph, props
@@ -36,7 +48,10 @@ class PLIANT_PT_bake(SidebarPanel):
         free = row.row(align=True)
         free.enabled = bool(context.scene.pliant.cache_folder)
         free.operator("pliant.free_bake", icon="TRASH")
-        layout.operator("pliant.play", icon="PLAY")
+        column = layout.column(align=True)
+        column.operator("pliant.bake_in_background", icon="WINDOW")
+        column.operator("pliant.play", icon="PLAY")
+        layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
         _draw_bake(layout, context)
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
@@ -50,18 +65,24 @@ class PLIANT_PT_bake(SidebarPanel):
 def _draw_bake(layout: Any, context: Any) -> None:
     scene = context.scene
     baked = summary.of_scene(scene)
+    if relinking.is_needed(scene) and not playback.is_inherited(scene) and (baked is None or baked.attached):
+        strays = relinking.strays(scene)
+        missing = f'The bake in "{scene.pliant.cache_folder}" is missing. Relink it, or bake again.'
+        text = f'"{strays[0].name}" plays the bake of another file. Relink it, or bake again.' if strays else missing
+        paragraph(layout, context, text, icon="ERROR")
+        layout.operator("pliant.relink_cache", icon="LINKED")
     if baked is None:
-        if scene.pliant.cache_folder and playback.folder_of(scene) is None:
-            text = f'The bake in "{scene.pliant.cache_folder}" is missing. Put its folder back, or bake again.'
-            paragraph(layout, context, text, icon="ERROR")
         return
-    layout.label(
-        text=f"Frames {baked.first_frame} to {baked.last_frame}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE"
-    )
-    if baked.out_of_date:
+    frames = f"Frames {baked.first_frame} to {baked.last_frame}" if baked.frames else "Kept results"
+    layout.label(text=f"{frames}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE")
+    if not baked.attached:
+        paragraph(layout, context, "This bake was made after the file was last saved. Resume brings it back.")
+    if baked.out_of_date and baked.frames:
         paragraph(layout, context, "The scene has changed since. Bake again.", icon="FILE_REFRESH")
-    elif baked.last_frame < scene.frame_end:
-        layout.operator("pliant.bake", text="Resume", icon="PLAY").resume = True
+    elif baked.frames and (baked.last_frame < scene.frame_end or not baked.attached):
+        row = layout.row(align=True)
+        row.operator("pliant.bake", text="Resume", icon="PLAY").resume = True
+        row.operator("pliant.bake_in_background", text="In Background").resume = True
     if not bpy.data.filepath:
         paragraph(layout, context, "Save the file to keep the bake.")
 
@@ -93,6 +114,10 @@ class PLIANT_PT_object(SidebarPanel):
             row = layout.row()
             row.label(text=f"{obj.name}: {role.label}", icon=role.icon, translate=False)
             row.operator("pliant.remove", text="", icon="X", emboss=False)
+            if obj.pliant.frozen:
+                layout.operator("pliant.freeze", text="Unfreeze", icon="FREEZE", depress=True).frozen = False
+            elif obj.pliant.cache_bake and freezing.is_solid(obj):
+                layout.operator("pliant.freeze", icon="FREEZE")
             if shape_keys.can_key(obj):
                 layout.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
             return
@@ -102,7 +127,6 @@ class PLIANT_PT_object(SidebarPanel):
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for role in offered:
             grid.operator(f"pliant.add_{role.key}", icon=role.icon)
-        layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
 
 
 CLASSES = [PLIANT_MT_examples, PLIANT_PT_bake, PLIANT_PT_scene, PLIANT_PT_object]

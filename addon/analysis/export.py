@@ -50,8 +50,9 @@ def export_vtu(path: str | PathLike[str], *, scene: Any = None) -> Path:
     slots = [slot for _, slot in _logs(scene, NODES)]
     series, first = VtuSeries(_target(path, ".pvd")), slots[0]
     with _reading(first):
-        tets = [np.load(slot.path(TETS), allow_pickle=False) for slot in slots]
-        starts = np.cumsum([0, *(len(pc2.read(slot.path(NODES), 0)) // 2 for slot in slots)])
+        counts = [len(pc2.read(slot.path(NODES), 0)) // 2 for slot in slots]
+        tets = [cache.read_tets(slot.path(TETS), count) for slot, count in zip(slots, counts, strict=True)]
+        starts = np.cumsum([0, *counts])
         times = np.array([pc2.read(first.path(TOTALS), index)[0, 0] for index in range(first.frames)], np.float64)
     corners = np.vstack([own + start for own, start in zip(tets, starts, strict=False)])
     bodies = np.repeat(np.arange(len(slots)), list(map(len, tets)))

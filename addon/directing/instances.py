@@ -32,15 +32,19 @@ def is_only_a_template(obj: Any, scene: Any) -> bool:
 
 
 class InstancedColliders(Feature):
+    """Once built, `colliders` has each empty, the object that it shows, and the engine's collider for that."""
+
     key = "instanced_colliders"
 
     def build(self) -> None:
         self._obstacles = []
+        self.colliders: list[tuple[Ref, Ref, Any]] = []
         for empty, source in instanced_colliders(self.run.scene):
             obstacle = Obstacle(self.stage, empty, source=None if source.type == "EMPTY" else source)
             obstacle.collider.name = f'"{source.name}" in "{empty.name}"'
             self.run.world.add(obstacle.collider)
             self._obstacles.append((obstacle, Ref(source)))
+            self.colliders.append((Ref(empty), Ref(source), obstacle.collider))
 
     def update(self) -> None:
         for obstacle, source in self._obstacles:

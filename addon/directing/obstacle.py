@@ -1,6 +1,6 @@
 """Keeps an engine collider on the evaluated surface of an object, however that moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ _LIFT = 1e-3  # Of the way to its new place, so that no triangle starts with no 
 
 
 class Obstacle:
-    """The surface of `obj` with all that it instances, or else only its instances of `source`."""
+    """The surface of `obj` with all that it instances, or only its instances of `source`, or that of `pieces`."""
 
-    def __init__(self, stage: Stage, obj: Any, *, source: Any = None) -> None:
+    def __init__(self, stage: Stage, obj: Any, *, source: Any = None, pieces: Sequence[Any] = ()) -> None:
+        self._parts = [Ref(each) for each in pieces or [obj]]
         self._stage, self._ref, self._source = stage, Ref(obj), source and Ref(source)
         self._matrix = stage.matrix(obj)
         self._points, self._matrices, self._corners = self._read()
@@ -71,7 +72,10 @@ class Obstacle:
 
     def _pieces(self) -> Iterator[tuple[Any, Array]]:
         """Each mesh that has faces, with its world matrix. A mesh is valid only until the next is asked for."""
-        obj, source = self._ref.get(), self._source and self._source.get()
+        for part in self._parts:
+            yield from self._pieces_of(part.get(), self._source and self._source.get())
+
+    def _pieces_of(self, obj: Any, source: Any) -> Iterator[tuple[Any, Array]]:
         evaluated = self._stage.evaluated(obj)
         if source is None and obj.type != "EMPTY":
             with meshes.mesh_of(evaluated) as mesh:

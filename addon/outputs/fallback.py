@@ -1,6 +1,5 @@
 """Plays PLY sequences in a Blender older than 4.5, which has no node for it, by feeding each group's proxy."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -8,7 +7,6 @@ import numpy as np
 
 from .. import stack
 from . import columns, graph, ply
-from .base import Slot
 
 
 def prepare(scene: Any) -> None:
@@ -26,10 +24,7 @@ def load(scene: Any, *_: Any) -> None:
 
 def _load(nodes: Any, frame: int) -> None:
     proxy = nodes[graph.PROXY_NODE].inputs["Object"].default_value
-    first, last = nodes[graph.SAMPLE_NODE].inputs[1].default_value, nodes[graph.RANGE_NODE].inputs["Max"].default_value
-    folder = Path(bpy.path.abspath(nodes[graph.FOLDER_NODE].string))
-    slot = Slot(folder, nodes[graph.STEM_NODE].string, round(first), round(last) + 1, 1.0)
-    path = slot.frame_path(max(0, min(frame - slot.first_frame, slot.frames - 1)), ".ply")
+    path = graph.file_at(nodes, frame)
     if proxy is None or proxy.get("file") == str(path):
         return
     try:

@@ -1,5 +1,6 @@
 """Builds the geometry node groups that play and preview results."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -99,6 +100,14 @@ def hold_last_frame(obj: Any, frames: int) -> None:
         node = modifier.node_group.nodes.get(RANGE_NODE) if modifier.type == "NODES" else None
         if node is not None and node.inputs["Max"].default_value != frames - 1:
             node.inputs["Max"].default_value = frames - 1
+
+
+def file_at(nodes: Any, frame: int) -> Path:
+    """The PLY file that the nodes of `Graph.files` play at a frame."""
+    first, last = nodes[SAMPLE_NODE].inputs[1].default_value, nodes[RANGE_NODE].inputs["Max"].default_value
+    folder = Path(bpy.path.abspath(nodes[FOLDER_NODE].string))
+    slot = Slot(folder, nodes[STEM_NODE].string, round(first), round(last) + 1, 1.0)
+    return slot.frame_path(max(0, min(frame - slot.first_frame, slot.frames - 1)), ".ply")
 
 
 def preview_proxy(obj: Any) -> Any:

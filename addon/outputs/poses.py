@@ -5,6 +5,7 @@ empty at its frame, so it turns about the right point between frames, and a chil
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ from . import pc2
 from .base import Output, Slot
 
 POSE = "pose"
+_SOURCE = "pliant_source"
 _CHANNELS = [("location", axis) for axis in range(3)] + [("rotation_quaternion", axis) for axis in range(4)]
 
 
@@ -47,15 +49,17 @@ class Poses(Output):
     def write(self, slot: Slot, index: int) -> None:
         columns = self.poses()[:, :3].transpose(0, 2, 1).reshape(-1, 3)
         pc2.write(slot.path(".pc2"), index, columns)
-        if self._attached:
-            self._key(slot, index, columns)
+        for follower in self.followers if self._attached else ():
+            if (empty := _empty(follower.owner(), stack.RESULT)) is not None:
+                _key(empty, slot.first_frame + index, columns)
 
     def attach(self, slot: Slot) -> None:
+        source = {"bake": slot.folder.name, "stem": slot.stem, "scale": slot.scale}
         for follower in self.followers:
-            _constrain(follower, stack.RESULT, slot.scale)
-        folder = cache.Folder.open(slot.folder)
-        for index in range(folder.manifest.frames if folder else 0):
-            self._key(slot, index, pc2.read(slot.path(".pc2"), index))
+            if (empty := _constrain(follower, stack.RESULT, slot.scale)) is not None:
+                empty[_SOURCE] = source | {"link": follower.link}
+        if folder := cache.Folder.open(slot.folder):
+            catch_up(folder)
         self._attached = True
 
     def preview(self, scale: float) -> None:
@@ -70,17 +74,30 @@ class Poses(Output):
     def end_preview(self) -> None:
         release([follower.owner() for follower in self.followers], stack.PREVIEW)
 
-    def _key(self, slot: Slot, index: int, columns: Array) -> None:
-        frame, poses = slot.first_frame + index, columns.astype(np.float32).reshape(-1, 4, 3)
-        for follower in self.followers:
-            if (empty := _empty(follower.owner(), stack.RESULT)) is None:
-                continue
-            curves = compat.fcurves(empty) or [compat.ensure_fcurve(empty, *channel) for channel in _CHANNELS]
-            turn = np.array(Matrix(poses[follower.link, :3].T.tolist()).to_quaternion())
-            if index and np.dot(turn, [curve.evaluate(frame - 1) for curve in curves[3:]]) < 0:
-                turn = -turn
-            for curve, value in zip(curves, (*poses[follower.link, 3] / slot.scale, *turn), strict=False):
-                curve.keyframe_points.insert(frame, value, options={"FAST"}).interpolation = "LINEAR"
+
+def catch_up(folder: cache.Folder) -> None:
+    """Key the frames that the folder has gained, in another process or after the file was saved."""
+    first = folder.manifest.first_frame
+    for empty in bpy.data.objects:
+        source: Any = empty.get(_SOURCE)
+        if source is None or source["bake"] != folder.path.name or empty.library is not None:
+            continue
+        curves = compat.fcurves(empty)
+        with suppress(OSError, IndexError):  # The keys so far are all that damaged files can give.
+            for index in range(len(curves[0].keyframe_points) if curves else 0, folder.manifest.frames):
+                _key(empty, first + index, pc2.read(folder.path / f"{cache.stem_of(source['stem'])}.pc2", index))
+
+
+def _key(empty: Any, frame: int, columns: Array) -> None:
+    """`columns` are four for each link, as the file has them."""
+    link, scale = empty[_SOURCE]["link"], empty[_SOURCE]["scale"]
+    pose = columns[4 * link + np.arange(4)].astype(np.float32)
+    curves = compat.fcurves(empty) or [compat.ensure_fcurve(empty, *channel) for channel in _CHANNELS]
+    turn = np.array(Matrix(pose[:3].T.tolist()).to_quaternion())
+    if curves[0].keyframe_points and np.dot(turn, [curve.evaluate(frame - 1) for curve in curves[3:]]) < 0:
+        turn = -turn
+    for curve, value in zip(curves, (*pose[3] / scale, *turn), strict=False):
+        curve.keyframe_points.insert(frame, value, options={"FAST"}).interpolation = "LINEAR"
 
 
 def _name(purpose: str) -> str:
@@ -149,4 +166,11 @@ def _tidy(*_: Any) -> None:
     _sweep()
 
 
-HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _tidy)
+def _keep(*_: Any) -> None:
+    """Appending drops the fake users, without which the empties would not be saved."""
+    for obj in bpy.data.objects:
+        if obj.get(stack.MARK) == POSE and obj.library is None and not obj.use_fake_user:
+            obj.use_fake_user = True
+
+
+HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _tidy) | {"save_pre": _keep}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ...solvers.checks import Array
@@ -12,6 +13,7 @@ from . import columns, fallback, graph, ply
 from .base import Output, Slot
 
 _PLACEHOLDER = "placeholder"
+_NO_VERTICES_NODE = "No Vertices"
 _UNIT_DIAGONAL = (3**-0.5,) * 3
 
 
@@ -98,4 +100,27 @@ def _as_points(nodes: graph.Graph, mesh: Any, inverse: Any) -> Any:
     unit = nodes.add("FunctionNodeTransformDirection", _UNIT_DIAGONAL, inverse)
     length = nodes.add("ShaderNodeVectorMath", unit, operation="LENGTH")
     radius = nodes.add("ShaderNodeMath", nodes.attribute("radius"), length, operation="MULTIPLY")
-    return nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})
+    points = nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})
+    # Alembic and USD export drop a mesh object's point cloud, but keep loose vertices, which no renderer shows.
+    viewport = nodes.add("GeometryNodeIsViewport")
+    hidden = nodes.add("FunctionNodeBooleanMath", viewport, False, operation="OR", name=_NO_VERTICES_NODE)
+    vertices = nodes.add("GeometryNodeSwitch", hidden, mesh, input_type="GEOMETRY")
+    join = nodes.node("GeometryNodeJoinGeometry", points)
+    nodes.plug(join.inputs[0], vertices)
+    return join.outputs[0]
+
+
+def _guard_later_nodes(_: Any, depsgraph: Any) -> None:
+    """The user's own nodes would instance on the loose vertices as well as the points, so there they are left out."""
+    for update in depsgraph.updates:
+        obj = update.id.original
+        if isinstance(obj, bpy.types.Object) and obj.library is None and update.is_updated_geometry:
+            later = [each for each in obj.modifiers[stack.boundary(obj) :] if each.type == "NODES"]
+            ours = [each.node_group.nodes for each in later if stack.purpose(each) == stack.RESULT]
+            wanted = not all(map(stack.purpose, later))
+            for switch in [nodes[_NO_VERTICES_NODE].inputs[1] for nodes in ours if _NO_VERTICES_NODE in nodes]:
+                if switch.default_value != wanted and (wanted or switch.id_data.users == 1):  # A duplicate shares it.
+                    switch.default_value = wanted
+
+
+HANDLERS = {"depsgraph_update_post": _guard_later_nodes}

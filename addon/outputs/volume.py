@@ -1,5 +1,6 @@
 """Smoke as a Volume object: one VDB file a frame. Its preview is built by nodes, and needs no OpenVDB."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -17,7 +18,8 @@ from .base import Output, Slot
 NO_OPENVDB = (
     "This Blender has no openvdb module, so smoke can be played live but not baked. Use a Blender from blender.org."
 )
-_VOLUME, _PURPOSE = "pliant_volume", "volume"
+_VOLUME, _DOMAIN, _PURPOSE = "pliant_volume", "pliant_domain", "volume"
+_PROBE_BYTES = 2**16
 _FAINT = 1e-3  # Of the greatest density. Fainter cells are left out of the files.
 
 
@@ -36,14 +38,22 @@ def openvdb() -> Any:
 
 def volume_of(domain: Any) -> Any:
     """The Volume object that plays a domain's bake, or None."""
+    if _VOLUME not in domain and domain.override_library:  # An override saves no custom properties of its own.
+        return next((obj for obj in bpy.data.objects if obj.get(_DOMAIN) == domain), None)
     return domain.get(_VOLUME)
+
+
+def hold_last_frame(domain: Any, frames: int) -> None:
+    if (volume := volume_of(domain)) is not None and volume.data.frame_duration != frames:
+        volume.data.frame_duration = frames
 
 
 def remove_volume(domain: Any) -> None:
     """A duplicated domain names the same volume, which goes with the last of them."""
-    if _VOLUME not in domain:
-        return
-    volume = domain.pop(_VOLUME)
+    volume = volume_of(domain)
+    domain.pop(_VOLUME, None)
+    if volume is not None and volume.get(_DOMAIN) == domain:
+        del volume[_DOMAIN]
     objects: Any = bpy.data.objects
     if volume is not None and not any(volume_of(obj) == volume and stack.MARK not in obj for obj in objects):
         bpy.data.batch_remove([volume, volume.data] if volume.data.users == 1 else [volume])
@@ -87,6 +97,9 @@ class Volume(Output):
             grids.append(grid)
         with files.replacing(slot.frame_path(index, ".vdb")) as file:
             vdb.write(file.name, grids=grids)
+            size = file.seek(0, os.SEEK_END)  # OpenVDB says nothing of a full disk, so see if there is still room.
+            file.write(bytes(_PROBE_BYTES))
+            file.truncate(size)
 
     def attach(self, slot: Slot) -> None:
         domain = self.target.get()
@@ -100,12 +113,14 @@ class Volume(Output):
         data.materials.append(self._material())
         volume = bpy.data.objects.new(name, data)
         volume[stack.MARK] = _PURPOSE
-        domain.users_collection[0].objects.link(volume)
+        local = (each for each in domain.users_collection if not (each.library or each.override_library))
+        next(local, domain.users_scene[0].collection).objects.link(volume)
         domain[_VOLUME] = volume
+        if domain.override_library:
+            volume[_DOMAIN] = domain
 
     def finish(self, slot: Slot) -> None:
-        if (volume := volume_of(self.target.get())) is not None:
-            volume.data.frame_duration = slot.frames
+        hold_last_frame(self.target.get(), slot.frames)
 
     def preview(self, scale: float) -> None:
         domain, density = self.target.get(), self._gas.density[:: self._along_x].ravel(order="F")

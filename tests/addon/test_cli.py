@@ -1,13 +1,12 @@
-import subprocess
-import sys
-import time
+import signal
 
 import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import cache, inspection, playback
+from pliant.addon import checkup, inspection, playback
 from pliant.addon.cli import main
+from pliant.addon.commands import ProgressBar
 from pliant.assets import EXAMPLES
 
 
@@ -35,24 +34,42 @@ def test_bake_saves_the_file_and_resumes(jelly, tmp_path):
     assert (resumed.path, resumed.manifest.frames) == (folder, 8)
 
 
-def test_a_killed_job_leaves_a_file_that_plays(jelly, scene, shown, tmp_path):
-    blend, scene.frame_end = str(tmp_path / "shot.blend"), 100_000
+def test_it_bakes_the_scene_that_is_named_and_keeps_a_backup(jelly, tmp_path, capsys):
+    blend = tmp_path / "shot.blend"
+    bpy.ops.scene.new(type="NEW")
+    bpy.ops.wm.save_as_mainfile(filepath=str(blend))
+    before = blend.read_bytes()
+    assert main(["bake", str(blend), "--scene", "Absent"]) == 1 and "Scene.001" in capsys.readouterr().err
+    assert main(["bake", str(blend), "--scene", "Scene"]) == 0
+    assert playback.folder_of(bpy.data.scenes["Scene"]).manifest.frames == 6
+    assert blend.with_suffix(".blend1").read_bytes() == before
+
+
+def test_python_drivers_run_only_when_trusted(jelly, tmp_path, capsys, shown):
+    blend = str(tmp_path / "shot.blend")
+    jelly.pliant.soft_body.driver_add("gravity_scale").driver.expression = "[0, 1][0]"
     bpy.ops.wm.save_as_mainfile(filepath=blend)
+    assert main(["bake", blend]) == 1 and "--scripts" in capsys.readouterr().err
+    assert main(["bake", blend, "--scripts"]) == 0
+    assert shown(bpy.data.objects["Cube"], 6)[:, 2].mean() == pytest.approx(0.6)
+    bpy.ops.wm.open_mainfile(filepath=blend, use_scripts=False)
 
-    def frames_done():
-        folders = [cache.Folder.open(path) for path in tmp_path.glob("pliant_cache/shot/*")]
-        return sum(folder.manifest.frames for folder in folders if folder)
 
-    job = subprocess.Popen([sys.executable, "-c", "from pliant.addon.cli import main; main()", "bake", blend])
-    try:
-        while job.poll() is None and frames_done() < 9:
-            time.sleep(0.05)
-    finally:
-        job.kill()
-        job.wait()
-    pliant.unregister()
+def test_a_farm_stopping_the_job_keeps_its_frames(jelly, tmp_path, monkeypatch):
+    blend = str(tmp_path / "shot.blend")
+    bpy.ops.wm.save_as_mainfile(filepath=blend)
+    monkeypatch.setattr(ProgressBar, "show", lambda _, share, text: share > 0.5 and signal.raise_signal(signal.SIGTERM))
+    assert main(["bake", blend]) == 130
     bpy.ops.wm.open_mainfile(filepath=blend)
-    assert shown(bpy.data.objects["Cube"], 7)[:, 2].min() == pytest.approx(0.1 - 0.5 * 9.81 * 0.25**2, abs=0.01)
+    assert playback.folder_of(bpy.context.scene).manifest.frames == 4
+
+
+def test_the_self_test_reports_versions(capsys):
+    assert main(["self-test", "--threads", "1"]) == 0
+    report = capsys.readouterr().out
+    assert bpy.app.version_string in report and f"numpy {np.__version__}" in report and "is missing" not in report
+    assert "with 1 of" in report and "Passed: a soft body fell 0.30" in report
+    assert bpy.ops.pliant.self_test() == {"FINISHED"} and checkup.last_report[-1] in report
 
 
 def test_faults_are_one_line_and_an_exit_code(tmp_path, capsys):

@@ -1,0 +1,74 @@
+"""Relink Cache: finds the files of a bake that was moved, and of baked objects that were appended."""
+
+import glob
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..solvers.errors import PliantError
+from . import cache, jobs, lock, playback, shares
+from .casting import require_registered
+
+_PLACES = ("", "*/", f"{cache.ROOT}/*/")
+
+
+def strays(scene: Any) -> list[Any]:
+    """The objects that play a bake which is not their scene's, nor that of another scene that they are in."""
+    players = [obj for obj in playback.players(scene) if obj.pliant.cache_bake != playback.name_of(scene)]
+    return [obj for obj in players if obj.pliant.cache_bake not in map(playback.name_of, obj.users_scene)]
+
+
+def is_needed(scene: Any) -> bool:
+    return bool(strays(scene)) or (bool(scene.pliant.cache_folder) and playback.folder_of(scene) is None)
+
+
+def relink_cache(folder: str | PathLike[str] | None = None, *, scene: Any = None) -> None:
+    """Find the scene's missing bake, and bring the files of appended objects into it.
+
+    It looks where Blender last saw them, and in `folder`: a bake, a `pliant_cache`, or the folder of a .blend.
+    """
+    require_registered()
+    scene, hint = scene or bpy.context.scene, None if folder is None else playback.absolute(str(folder))
+    jobs.stop()
+    lock.require_free(playback.home())
+    lost = strays(scene)
+    sources = {}
+    for obj in lost:
+        if obj.pliant.cache_bake not in sources:
+            sources[obj.pliant.cache_bake] = _find(obj.pliant.cache_bake, [obj], hint, obj.name)
+    if scene.pliant.cache_folder and playback.folder_of(scene) is None:
+        playback.relink(scene, _find(playback.name_of(scene), playback.players(scene), hint, scene.name).path)
+    if not lost:
+        return
+    own = playback.folder_of(scene)
+    if own is None:
+        own = cache.Folder.create(playback.home(), cache.Manifest(first_frame=scene.frame_start))
+        scene.pliant.cache_folder = playback.blender_path(own.path)
+    own = own.copy_into(playback.home())
+    playback.relink(scene, own.path)
+    for name, source in sources.items():
+        shares.carry([obj for obj in lost if obj.pliant.cache_bake == name], source, own)
+
+
+def _find(name: str, objects: list[Any], hint: Path | None, owner: str) -> cache.Folder:
+    for place in _places(objects, hint) if cache.is_bake_name(name) else ():
+        for path in [place, *(found for depth in _PLACES for found in place.glob(depth + glob.escape(name)))]:
+            if path.name == name and (folder := cache.Folder.open(path)):
+                return folder
+    raise PliantError(
+        f'The bake "{name}" of "{owner}" was not found. Choose the "{cache.ROOT}" folder that holds it, or bake again.'
+    )
+
+
+def _places(objects: list[Any], hint: Path | None) -> Iterator[Path]:
+    if hint is not None:
+        yield hint
+    for obj in objects:
+        yield from (file.parent for file in shares.files_played(obj))
+        origins = [getattr(block, "library_weak_reference", None) for block in (obj, obj.data)]
+        yield from (playback.absolute(origin.filepath).parent for origin in origins if origin is not None)
+    yield from (playback.absolute(library.filepath).parent for library in bpy.data.libraries)
+    yield playback.home().parents[1]

@@ -1,0 +1,43 @@
+"""The self-test's button."""
+
+from typing import Any
+
+from ..addon import checkup, jobs
+from ..addon.compiling import Errand
+from ..solvers.errors import PliantError
+from .base import TimedAction
+
+
+class _Checkup(Errand):
+    def __init__(self) -> None:
+        checkup.last_report[:] = checkup.versions()
+        super().__init__(checkup.KERNELS, lambda: checkup.last_report.extend(checkup.trial()))
+
+    def steps(self) -> Any:
+        try:
+            yield from super().steps()
+        except PliantError as error:
+            checkup.last_report.append(f"Failed: {error}")
+            raise
+
+
+class PLIANT_OT_self_test(TimedAction):
+    """Check that the solvers load, compile and give a known answer, and copy the report with all versions"""
+
+    bl_idname = "pliant.self_test"
+    bl_label = "Run Self-Test"
+    bl_options = set()  # noqa: RUF012
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return jobs.current() is None
+
+    def start(self, context: Any) -> Errand:
+        return _Checkup()
+
+    def ended(self, context: Any, job: Errand) -> None:
+        context.window_manager.clipboard = "\n".join(checkup.last_report)
+        self.report({"INFO"}, checkup.last_report[-1])
+
+
+CLASSES = [PLIANT_OT_self_test]

@@ -1,0 +1,26 @@
+"""Pliant's page in the Preferences."""
+
+from typing import Any
+
+import bpy
+
+from ..addon import checkup, jobs, preferences
+from ..addon.children import PACKAGE
+
+
+class PliantPreferences(preferences.Settings, bpy.types.AddonPreferences):
+    bl_idname = PACKAGE
+
+    def draw(self, context: Any) -> None:
+        row = self.layout.row()
+        row.prop(self, "threads")
+        row.operator("pliant.self_test", icon="CHECKMARK")
+        if checkup.last_report:
+            column = self.layout.box().column(align=True)
+            for line in checkup.last_report:
+                column.label(text=line, translate=False)
+        if (job := jobs.current()) is not None:
+            self.layout.label(text=job.status, icon="TIME")
+
+
+CLASSES = [PliantPreferences]
