@@ -115,7 +115,7 @@ def _guard_later_nodes(_: Any, depsgraph: Any) -> None:
     for update in depsgraph.updates:
         obj = update.id.original
         if isinstance(obj, bpy.types.Object) and obj.library is None and update.is_updated_geometry:
-            later = [each for each in obj.modifiers[stack.boundary(obj) :] if each.type == "NODES"]
+            later: Any = [each for each in obj.modifiers[stack.boundary(obj) :] if each.type == "NODES"]
             ours = [each.node_group.nodes for each in later if stack.purpose(each) == stack.RESULT]
             wanted = not all(map(stack.purpose, later))
             for switch in [nodes[_NO_VERTICES_NODE].inputs[1] for nodes in ours if _NO_VERTICES_NODE in nodes]:

@@ -47,7 +47,7 @@ def test_it_bakes_the_scene_that_is_named_and_keeps_a_backup(jelly, tmp_path, ca
 
 def test_python_drivers_run_only_when_trusted(jelly, tmp_path, capsys, shown):
     blend = str(tmp_path / "shot.blend")
-    jelly.pliant.soft_body.driver_add("gravity_scale").driver.expression = "[0, 1][0]"
+    jelly.pliant.soft_body.driver_add("gravity_scale").driver.expression = "float('0'.strip())"
     bpy.ops.wm.save_as_mainfile(filepath=blend)
     assert main(["bake", blend]) == 1 and "--scripts" in capsys.readouterr().err
     assert main(["bake", blend, "--scripts"]) == 0

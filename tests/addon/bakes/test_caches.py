@@ -220,7 +220,7 @@ def test_every_output_survives_export(every_kind, scene, seen, shown, tmp_path, 
             assert_allclose(shown(imported, frame), kinds[name], atol=1e-5, err_msg=name)
     if suffix == "usdc":
         (smoke,) = bpy.data.volumes
-        assert smoke.is_sequence and smoke.grids.load() and "density" in smoke.grids.keys()
+        assert smoke.is_sequence and smoke.grids.load() and "density" in [grid.name for grid in smoke.grids]
 
 
 def test_the_users_nodes_get_the_points_alone_in_a_render(add, tmp_path):
