@@ -5,6 +5,7 @@ from pliant.solvers.geometry.primitives import box, sphere, tet_box, torus
 from pliant.solvers.geometry.queries import closest_points, inside
 
 STILL = (0, 0, 0)
+TILT = np.array([[1, 0, 0], [0, 0.96, -0.28], [0, 0.28, 0.96]])
 
 
 def plane(height=0.0, *, cells=1, half=5.0):
@@ -58,7 +59,7 @@ def test_a_block_rests_without_sinking_hovering_or_jitter(young, flipped):
 
 def test_the_visible_surface_touches_and_not_the_cage():
     vertices, triangles = torus(0.3, 0.1, centre=(0, 0, 0.3), segments=16)
-    vertices = vertices @ np.array([[1, 0, 0], [0, 0.96, -0.28], [0, 0.28, 0.96]])
+    vertices = vertices @ TILT
     mesh = ps.tetrahedralize(vertices, triangles, target_tets=500)
     body = ps.FemBody(mesh, ps.Elastic(3e5, 0.3, 1000, stiffness_damping=0.05))
     run(scene(body, ps.Collider(*plane())), 48)
@@ -66,11 +67,12 @@ def test_the_visible_surface_touches_and_not_the_cage():
 
 
 def test_a_fine_skin_does_not_sink_between_the_vertices_that_stand_for_it():
-    vertices, triangles = sphere(1, centre=(0, 0, 1), segments=96)
+    vertices, triangles = sphere(1, segments=96)
+    vertices = vertices @ TILT + [0, 0, 1]
     mesh = ps.tetrahedralize(vertices, triangles, target_tets=2000)
-    body = ps.FemBody(mesh, ps.Elastic(2e5, 0.4, 1000, stiffness_damping=0.2))
+    body = ps.FemBody(mesh, ps.Elastic(1e5, 0.4, 1000, stiffness_damping=0.2))
     run(scene(body, ps.Collider(*plane())), 24)
-    assert abs(ps.BarycentricMapping(mesh, vertices).apply(body.positions)[:, 2].min()) < 0.02 * mesh.cell_size
+    assert abs(ps.BarycentricMapping(mesh, vertices).apply(body.positions)[:, 2].min()) < 0.01 * mesh.cell_size
 
 
 @pytest.mark.parametrize("cells", [1, 60], ids=["plain", "tessellated"])
