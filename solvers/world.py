@@ -138,8 +138,9 @@ class World(Strict):
                     f"{failure} did not converge at {substep.time:.4g} s, even in steps of {substep.dt:.2g} s. "
                     "Look for pins, colliders or forces that tear or crush it, or make it softer."
                 ) from None
-            if not self.stats["splits"]:
-                self.notices.append(f"{failure} did not converge at {substep.time:.4g} s, so the step was split.")
+            opening = f"{failure} did not converge"
+            if not any(notice.startswith(opening) for notice in self.notices):
+                self.notices.append(f"{opening} at {substep.time:.4g} s, so that step was split, as later ones may be.")
             self.stats["splits"] += 1
             halvings_left -= 1
         else:

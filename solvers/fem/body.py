@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # BDF2 keeps 85% of a 3 Hz wobble over a second at this substep.
 _LONGEST_BDF2_SUBSTEP = 1 / 60
+_LONGEST_FALL = 0.2  # gravity · substep², in body sizes; it binds for bodies of a centimetre or less
 _MOST_ACCURACY_SUBSTEPS = 64
 
 
@@ -267,7 +268,9 @@ class FemBody(ImplicitBody):
     def longest_substep(self, world: "World") -> float:
         if world.integrator != "bdf2":
             return math.inf
-        return max(_LONGEST_BDF2_SUBSTEP, world.dt / _MOST_ACCURACY_SUBSTEPS)
+        gravity = abs(self.gravity_scale) * math.hypot(*world.gravity)
+        falling = math.sqrt(_LONGEST_FALL * self._size / gravity) if gravity else math.inf
+        return max(min(_LONGEST_BDF2_SUBSTEP, falling), world.dt / _MOST_ACCURACY_SUBSTEPS)
 
     def crossing_time(self) -> float:
         material = self._material

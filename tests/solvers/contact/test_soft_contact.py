@@ -93,6 +93,15 @@ def test_a_block_holds_below_its_friction_angle_and_slides_above(degrees, integr
         assert (body.momentum[0] / body.mass - speed) / 0.5 == pytest.approx(acceleration, abs=0.002 * 9.81)
 
 
+def test_a_millimetre_ball_lands_without_a_split():
+    mesh = ps.tetrahedralize(*sphere(5e-4, centre=(0, 0, 1e-3), segments=16), target_tets=500)
+    body = ps.FemBody(mesh, ps.Elastic(120, 0.4, 1000, stiffness_damping=0.004))
+    world = scene(body, ps.Collider(*plane(half=0.01)))
+    run(world, 6)
+    assert not world.notices
+    assert abs(lowest(body)) < 1e-6
+
+
 def test_a_block_slides_off_a_table_without_catching():
     body = block(tall=0.05)
     body.velocities = (1, 0, 0)
