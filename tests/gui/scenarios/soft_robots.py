@@ -1,0 +1,44 @@
+"""A bar is skeletonised and given a muscle by clicks, every panel that it has is drawn, and it is baked."""
+
+import bpy
+
+
+def scenario(user):
+    jobs, pliant, scene = user.module("addon.jobs"), user.module(), bpy.context.scene
+    scene.frame_end, scene.use_gravity = 8, False
+    bar = bpy.data.objects["Cube"]
+    bar.scale = (3, 0.6, 0.6)
+    yield from user.select(bar)
+    yield from user.click("pliant.add_robot_skin")
+    bar.pliant.robot_skin.target_particles = 1500
+    yield from user.click("pliant.skeletonize")
+    yield from user.until(lambda: bar.pliant.robot_skin.robot is not None)
+    yield from user.screenshot("skeleton")
+
+    _open(user.module("panels.soft_robots").CLASSES + user.module("panels.touching").CLASSES)
+    yield from user.select(bar)
+    with user.in_viewport():
+        bpy.ops.pliant.add_muscle()
+    muscle = bar.pliant.muscles.groups[0]
+    for direction in ("OBJECT", "CURVE", "FLOW", "AXIS"):
+        muscle.direction = direction
+        yield from user.select(bar)
+    muscle.axis = (1, 0, 0)
+    pliant.set_touching(bar, never=bpy.data.collections.new("Ghosts"))
+    strokes = user.module("addon.muscles.fibre_overlay")._known
+    yield from user.until(lambda: strokes.get(bar.session_uid, (None, None))[1] is not None)
+
+    yield from user.click("pliant.bake")
+    yield from user.until(lambda: jobs.current() is None)
+    scene.frame_set(8)
+    yield from user.screenshot("soft_robots")
+    user.notes["frames"] = user.module("addon.playback").folder_of(scene).manifest.frames
+    user.notes["has limbs"] = len(bar.pliant.robot_skin.robot.pose.bones) > 2
+
+
+def _open(panels):
+    for panel in panels:
+        if "DEFAULT_CLOSED" in getattr(panel, "bl_options", ()):
+            bpy.utils.unregister_class(panel)
+            panel.bl_options = set()
+            bpy.utils.register_class(panel)
