@@ -13,7 +13,7 @@ from .. import jobs, meshes, settings
 from ..stage import Stage
 from . import groups, layout
 
-_STROKES = 2500
+_STROKES = 800
 _LIFT = 0.12  # Above the surface, in stroke lengths.
 _LAYOUT_SETTINGS = ("vertex_group", "direction", "axis", "start_group", "end_group")
 _GOLDEN_TURN = 0.381966

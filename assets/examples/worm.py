@@ -18,7 +18,7 @@ WAVE = {"use_wave": True, "amplitude": 0.4, "offset": 0.1, "frequency": 1.5}
 def build(studio: Studio) -> None:
     studio.frames(96)
     studio.place(studio.floor(20, friction=1), colour=(0.13, 0.09, 0.05), roughness=0.9)
-    studio.camera((1.25, -0.3, 0.35), (0, -0.15, 0.03))
+    studio.camera((1.3, -0.3, 0.45), (0, -0.2, 0.03))
     for index, y in enumerate(np.arange(-0.6, 0.4, 0.1)):
         studio.sphere(f"Pebble {index + 1}", 0.012, subdivisions=2, location=(-0.15, y, 0.005), colour=(0.5, 0.5, 0.45))
     vertices, triangles = creatures.worm()

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 Grow = Callable[["Robot", float, float], ArrayLike]
 """Takes the robot, the thickness and the spacing, and gives (n, 3) particles in the world, one to a cubed spacing."""
 
-SKIN_FRICTION = 0.2  # At the usual 0.5, a limb that sweeps down on a ball jams it against the floor.
 _LAYERS, _LEAST_LAYERS = 5, 2.5  # Of particles through a grown skin.
 _GROWN_PARTICLES, _MESH_PARTICLES = 60_000, 15_000
 
@@ -38,6 +37,7 @@ def grow_skin(
     associate: Associate | None,
     spacing: float | None,
     grip: float | None,
+    friction: float,
 ) -> Skin:
     thickness = checks.positive(thickness, f"The thickness of {robot.name}'s skin")
     spacing = None if spacing is None else checks.positive(spacing, f"The spacing of {robot.name}'s skin")
@@ -49,7 +49,7 @@ def grow_skin(
         affordable = spacing_for(*hull, _GROWN_PARTICLES)
         spacing = spacing or float(np.clip(affordable, thickness / _LAYERS, thickness / _LEAST_LAYERS))
         points = flesh_in(robot, *hull, spacing)
-    return _dressed(robot, points, spacing, material, associate, grip)
+    return _dressed(robot, points, spacing, material, associate, grip, friction)
 
 
 def fill_skin(
@@ -64,7 +64,7 @@ def fill_skin(
 ) -> Skin:
     mesh = checks.triangle_mesh(vertices, triangles, "The mesh")
     spacing = spacing_for(*mesh, _MESH_PARTICLES) if spacing is None else checks.positive(spacing, "The spacing")
-    return _dressed(robot, flesh_in(robot, *mesh, spacing), spacing, material, associate, grip)
+    return _dressed(robot, flesh_in(robot, *mesh, spacing), spacing, material, associate, grip, robot.friction)
 
 
 def spacing_for(vertices: Array, triangles: Array, particles: int) -> float:
@@ -79,9 +79,15 @@ def flesh_in(robot: "Robot", vertices: Array, triangles: Array, spacing: float) 
 
 
 def _dressed(
-    robot: "Robot", points: Array, spacing: float, material: Elastic, associate: Associate | None, grip: float | None
+    robot: "Robot",
+    points: Array,
+    spacing: float,
+    material: Elastic,
+    associate: Associate | None,
+    grip: float | None,
+    friction: float,
 ) -> Skin:
-    skin = Skin(points, spacing**3, material, friction=SKIN_FRICTION)
+    skin = Skin(points, spacing**3, material, friction=friction)
     skin.name = f"{robot.name}'s skin"
     skin.bind(robot, associate=associate, grip=grip)
     return skin

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from ..materials import Elastic
 
 Names = Sequence[str] | str | None
+
+SKIN_FRICTION = 0.2  # At the usual 0.5, a limb that sweeps down on a ball jams it against the floor.
 
 
 class Robot(Linkage):
@@ -103,7 +105,7 @@ class Robot(Linkage):
         spacing: float | None = None,
         grip: float | None = None,
         fixed: bool = False,
-        friction: float = 0.5,
+        friction: float = SKIN_FRICTION,
     ) -> "Robot":
         """The mesh's skeleton, with the rest of the mesh as its `skin`. `joint_kind` is "revolute" or "ball"."""
         from ..hybrid import building
@@ -123,11 +125,13 @@ class Robot(Linkage):
         associate: "Associate | None" = None,
         spacing: float | None = None,
         grip: float | None = None,
+        friction: float = SKIN_FRICTION,
     ) -> "Skin":
         """Flesh round the links' shapes, as they stand now. Adding the robot to a world after this adds both."""
         from ..hybrid import building
 
-        return building.grow_skin(self, material, thickness, grow=grow, associate=associate, spacing=spacing, grip=grip)
+        options: Any = {"grow": grow, "associate": associate, "spacing": spacing, "grip": grip, "friction": friction}
+        return building.grow_skin(self, material, thickness, **options)
 
     @property
     def skin(self) -> "Skin | None":

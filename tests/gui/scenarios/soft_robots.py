@@ -6,6 +6,7 @@ import bpy
 def scenario(user):
     jobs, pliant, scene = user.module("addon.jobs"), user.module(), bpy.context.scene
     scene.frame_end, scene.use_gravity = 8, False
+    _open([user.module("panels.soft_robots").PLIANT_PT_muscles, user.module("panels.touching").PLIANT_PT_touching])
     bar = bpy.data.objects["Cube"]
     bar.scale = (3, 0.6, 0.6)
     yield from user.select(bar)
@@ -15,7 +16,6 @@ def scenario(user):
     yield from user.until(lambda: bar.pliant.robot_skin.robot is not None)
     yield from user.screenshot("skeleton")
 
-    _open(user.module("panels.soft_robots").CLASSES + user.module("panels.touching").CLASSES)
     yield from user.select(bar)
     with user.in_viewport():
         bpy.ops.pliant.add_muscle()
@@ -31,6 +31,10 @@ def scenario(user):
     yield from user.click("pliant.bake")
     yield from user.until(lambda: jobs.current() is None)
     scene.frame_set(8)
+    sidebar = user.region("UI")
+    yield from user.move(sidebar.x + 20, sidebar.y + 200)
+    for _ in range(25):
+        user.window.event_simulate("WHEELDOWNMOUSE", "PRESS", x=sidebar.x + 20, y=sidebar.y + 200)
     yield from user.screenshot("soft_robots")
     user.notes["frames"] = user.module("addon.playback").folder_of(scene).manifest.frames
     user.notes["has limbs"] = len(bar.pliant.robot_skin.robot.pose.bones) > 2
@@ -38,7 +42,6 @@ def scenario(user):
 
 def _open(panels):
     for panel in panels:
-        if "DEFAULT_CLOSED" in getattr(panel, "bl_options", ()):
-            bpy.utils.unregister_class(panel)
-            panel.bl_options = set()
-            bpy.utils.register_class(panel)
+        bpy.utils.unregister_class(panel)
+        panel.bl_options = set()
+        bpy.utils.register_class(panel)
