@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +18,12 @@ from ..limits import MAX_SUBSTEPS, refuse_past
 from ..protocol import Body, Solver, State, Substep, nest, unnest
 from .footprint import closed_solid
 from .grid import SIDES, Grid
+from .guests import Guests, cells_crossed
 from .hand import Hand
 from .layout import PAD
 from .projection import Projection
 from .sources import Outflow, Source
+from .tank import Tank
 from .threads import Runs
 from .viscosity import Viscosity
 from .walls import Obstacle, Side, Walls
@@ -58,6 +60,7 @@ class Domain(Body):
         self._hand = Hand(grid)
         self._walls = Walls(grid)
         self._projection = Projection(grid, self._walls)
+        self._guests = Guests(grid, self)
         self._probes: list[Array] = []
         self._hollow = np.zeros(0, bool)
         self._has_new_fluid = False
@@ -120,13 +123,24 @@ class Domain(Body):
     def release(self) -> None:
         self._hand.release()
 
+    def anticipate(self, world: "World", substep: Substep) -> None:
+        if self.active:
+            self._guests.anticipate(world, substep)
+
     def advance(self, world: "World", substep: Substep) -> Iterator[None]:
-        """Cover the world's substep in as many parts as the flow needs."""
-        colliders = world.things(Collider)
+        if (span := self._guests.gather(world, substep)) is not None:
+            yield from self._cover(world, span)
+            self._guests.end_span(span)
+
+    def _cover(self, world: "World", span: Substep) -> Iterator[None]:
+        """In as many parts as the flow needs."""
+        substep, done = span, 0.0
+        colliders = [c for c in world.things(Collider) if not isinstance(c, Tank) and world.touching(self, c)]
         if self._has_new_fluid or len(colliders) != len(self._hollow):
             self._hollow = np.array([self._holds_a_source(collider) for collider in colliders], bool)
         gravity = self.gravity_scale * world.gravity @ self._grid.rotation
         boundary_limit = self._boundary_limit(colliders, world.dt)
+        boundary_limit = min(boundary_limit, span.dt * self._body_travel() / max(self._guests.travel(), 1e-9))
         while True:
             parts = max(1, math.ceil(substep.dt / min(self._longest_part(gravity), boundary_limit) - 1e-6))
             way_out = "Lower its resolution, its speeds or its surface tension, or shorten the step."
@@ -136,6 +150,8 @@ class Domain(Body):
                 Obstacle(collider.vertices_at(substep.start), collider.vertices_at(end), collider.triangles, hollow)
                 for collider, hollow in zip(colliders, self._hollow, strict=True)
             ]
+            first, done = done, done + dt / span.dt
+            obstacles += [path.between(first, done) for path in self._guests.paths]
             self._walls.update(self._sides, obstacles, dt)
             yield from self._take(world, Substep(substep.time, dt, substep.start, end), gravity)
             self._has_new_fluid = False
@@ -153,13 +169,14 @@ class Domain(Body):
         """The longest substep in which colliders, sources, sides and the hand do not outrun the cells."""
         grid, travel = self._grid, 1e-9
         for collider in (each for each in colliders if each.moving):
-            start, end = (
-                np.clip(grid.to_cells(collider.vertices_at(k)) - PAD, -1, np.add(grid.counts, 1)) for k in (0, 1)
-            )
-            travel = max(travel, np.abs(end - start).max() / _COLLIDER_TRAVEL)
+            travel = max(travel, cells_crossed(grid, collider.vertices, collider.vertices_at(1)) / _COLLIDER_TRAVEL)
         speeds = [np.abs(self._hand.velocity(step)).max(), *(np.abs(side.velocity).max() for side in self._sides)]
         speeds += [source.travel() / step for source in self._enabled(Source)]
         return step / max(travel, max(speeds) * step / (self.cfl * grid.cell))
+
+    def _body_travel(self) -> float:
+        """How many cells a body may cross in a substep."""
+        return _COLLIDER_TRAVEL
 
     def _cfl_limit(self, speed: float, acceleration: float) -> float:
         """The time in which a start at `speed` leads to one that crosses `cfl` cells in as long again."""
@@ -215,13 +232,14 @@ class Domain(Body):
         state = {"hollow": self._hollow.copy(), "new": np.array(self._has_new_fluid), "shape": np.array(self.shape)}
         for index, source in enumerate(self._sources):
             state |= nest(f"source {index}", source.state())
-        return state | nest("hand", self._hand.state())
+        return state | nest("hand", self._hand.state()) | nest("guests", self._guests.state())
 
     def restore(self, state: State) -> None:
         if tuple(state["shape"]) != self.shape:
             raise ValueError("The state is of another grid.")
         self._hollow, self._has_new_fluid, self._substeps = state["hollow"].copy(), bool(state["new"]), 0
         self._hand.restore(unnest("hand", state))
+        self._guests.restore(unnest("guests", state))
         self._projection.forget_pressure()
         for index, source in enumerate(self._sources):
             if saved := unnest(f"source {index}", state):
@@ -229,9 +247,16 @@ class Domain(Body):
 
 
 class DomainSolver(Solver):
-    """Domains do not touch each other, so each takes its own substeps."""
+    """Domains of a kind do not touch each other, so each takes its own substeps."""
+
+    def domains(self) -> list[Any]:
+        return [domain for domain in self.world.things(Domain) if domain.solver_type is type(self)]
+
+    def anticipate(self, substep: Substep) -> None:
+        for domain in self.domains():
+            domain.anticipate(self.world, substep)
 
     def advance(self, substep: Substep) -> Iterator[None]:
-        for domain in self.world.things(Domain):
-            if domain.active and domain.solver_type is type(self):
+        for domain in self.domains():
+            if domain.active:
                 yield from domain.advance(self.world, substep)

@@ -1,13 +1,13 @@
 """What one triangle mesh covers of a grid."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from ..checks import Array
 from ..geometry.primitives import CELL_CORNERS
-from ..geometry.solid import Solid
+from ..geometry.solid import Shell, Solid
 from ..geometry.tree import TriangleTree
-from ..geometry.triangles import area_vectors, unit
+from ..geometry.triangles import area_vectors, cone_volumes, unit
 from .crossings import bin_triangles
 from .grid import Grid
 
@@ -37,28 +37,37 @@ class Footprint:
 
     `distances` from their centres, negative inside; `normals`, away from the mesh; `corners` and `weights`, (n, 3), the
     vertices that make up the nearest point; `covered`, a bit for each of `SAMPLES` that is inside. `buried` lists the
-    cells deeper inside. A mesh that is open or `hollow` is a sheet, which has no inside.
+    cells deeper inside. A mesh that is open or `hollow` is a sheet, which has no inside. A body's mesh is
+    known to be wound outward and to have one, of `volume` cells.
     """
 
-    def __init__(self, grid: Grid, vertices: Array, triangles: Array, *, hollow: bool) -> None:
+    def __init__(self, grid: Grid, vertices: Array, triangles: Array, *, hollow: bool, is_body: bool) -> None:
         counts = np.zeros(grid.shape, np.int32)
         still = swept_triangles(vertices, vertices, triangles)
         bin_triangles(still, BAND, grid.sizes, counts.ravel(), np.zeros(0, np.int32))
         self.cells = np.flatnonzero(counts)
         centres = grid.centres(self.cells)
-        nearest, self.weights, self.distances = TriangleTree(vertices, triangles).closest(centres)
+        solid = Shell(vertices, triangles) if is_body else None if hollow else closed_solid(vertices, triangles)
+        tree = solid.tree if is_body and solid and not len(solid.caps) else TriangleTree(vertices, triangles)
+        nearest, self.weights, self.distances = tree.closest(centres)
+        self._vertex_count = len(vertices)
         self.corners = triangles[nearest]
         away = unit(centres - np.einsum("nk,nkd->nd", self.weights, vertices[self.corners]))
         self.normals = np.where(self.distances[:, None] > 1e-9, away, still[nearest, 3, :3])
         self.covered = np.zeros(len(self.cells), np.uint8)
         self.buried = self.cells[:0]
-        solid = None if hollow else closed_solid(vertices, triangles)
         self.is_sheet = solid is None
         if solid is not None:
             self._find_inside(solid, centres)
             self.buried = _buried_cells(grid, solid, counts == 0)
+            self.volume = float(cone_volumes(solid.closed_vertices, solid.closed_triangles, vertices[:1]).sum())
 
-    def _find_inside(self, solid: Solid, centres: Array) -> None:
+    def carry(self) -> sparse.csr_matrix:
+        """The map from values at the mesh's vertices to those at the points nearest to `cells`."""
+        parts = self.weights.ravel(), self.corners.ravel(), np.arange(0, self.weights.size + 1, 3)
+        return sparse.csr_matrix(parts, shape=(len(self.cells), self._vertex_count), copy=True)
+
+    def _find_inside(self, solid: Shell, centres: Array) -> None:
         inside = solid.contains(centres)
         cut = self.distances < np.linalg.norm(SAMPLES[0])
         self.distances[inside] *= -1
@@ -68,7 +77,7 @@ class Footprint:
         self.covered[cut] = np.packbits(samples, bitorder="little")
 
 
-def _buried_cells(grid: Grid, solid: Solid, clear: Array) -> Array:
+def _buried_cells(grid: Grid, solid: Shell, clear: Array) -> Array:
     """No triangle passes between the `clear` cells of one region, so one of them answers for all."""
     limit = np.array(grid.shape[::-1]) - 2
     lower, upper = (np.clip(end, 2, limit).astype(int) for end in (solid.vertices.min(0), solid.vertices.max(0) + 1))

@@ -1,6 +1,7 @@
 """A domain's box, and how it is cut into cells. It imports no Numba, so panels may use it."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,6 +53,13 @@ class Grid:
         self.aspect = as_floats(self.cell / self.spacing)
         self.strides = np.array([1, self.shape[2], self.shape[2] * self.shape[1]])
         self.interior = tuple(slice(PAD, PAD + count) for count in self.counts[::-1])
+
+    @cached_property
+    def is_inside(self) -> Array:
+        """A plane that is false in the padding."""
+        is_inside = np.zeros(self.shape, bool)
+        is_inside[self.interior] = True
+        return is_inside
 
     def field(self, planes: int, dtype: type = np.float32) -> Array:
         return np.zeros((planes, *self.shape), dtype)

@@ -13,8 +13,9 @@ from ..checks import Array, Checked
 from ..errors import PliantError
 from ..fields import ForceField
 from ..geometry.surfacing import surface_particles
-from ..protocol import State, Substep, nest, unnest
+from ..protocol import Body, State, Substep, nest, unnest
 from . import estimate, seeding, viscosity
+from .coupling import Coupling
 from .domain import Domain, DomainSolver
 from .face_kernels import add_centred, add_uniform
 from .fractions import ESTIMATE
@@ -23,6 +24,7 @@ from .layout import PAD
 from .liquid_grid import LiquidGrid
 from .particles import Particles
 from .sources import Inflow, Outflow, checked_region, optional_vector
+from .tank import Tank
 from .tension import pull_surface
 from .transfers import AFFINE_PLANES, PER_CELL, POLYNOMIAL_PLANES
 
@@ -41,12 +43,17 @@ _BULK_VISCOSITY = 4.0
 class LiquidSolver(DomainSolver):
     order = 20
 
+    def longest_substep(self) -> float:
+        limits = [liquid._coupling.longest_substep(self.world) for liquid in self.domains() if liquid.active]
+        return min(limits, default=math.inf)
+
 
 class Liquid(Domain):
     """A box from `lower` to `upper`, along the columns of `rotation`, with `resolution` cells on its longest side.
 
     `density` is in kg/m³, `viscosity` in Pa·s and `surface_tension` in N/m. Under the "flip" transfer, `flip_blend` is
     FLIP's share against PIC's. `volume_control` is the share of any crowding or thinning that a substep undoes.
+    With `holds_bodies`, the closed sides but the top stop the bodies that start within them.
     """
 
     solver_type = LiquidSolver
@@ -55,6 +62,7 @@ class Liquid(Domain):
     flip_blend = Checked(partial(checks.number, least=0, most=1))
     volume_control = Checked(partial(checks.number, least=0, most=1))
     kernel = Checked(partial(checks.choice, options=KERNELS))
+    holds_bodies: bool
 
     def __init__(
         self,
@@ -81,7 +89,17 @@ class Liquid(Domain):
         self.flip_blend, self.kernel, self.volume_control = flip_blend, kernel, volume_control
         self._particles = Particles(grid, TRANSFERS[transfer])
         self._grids = LiquidGrid(grid, self._walls, self._projection.ranks)
+        self._guests = self._coupling = Coupling(grid, self, self._walls)
+        self._tank, self.holds_bodies = Tank(grid, name), True
         self._pours = 0
+
+    def companions(self) -> list[Tank]:
+        return [self._tank]
+
+    def anticipate(self, world: "World", substep: Substep) -> None:
+        if substep.start == 0 and (bodies := [body for body in world.things(Body) if not isinstance(body, Domain)]):
+            self._tank.admit(world, self, bodies, self._sides, bool(self.holds_bodies))
+        super().anticipate(world, substep)
 
     @property
     def transfer(self) -> str:
@@ -200,10 +218,12 @@ class Liquid(Domain):
         return min(limits)
 
     def _take(self, world: "World", part: Substep, gravity: Array) -> Iterator[None]:
-        particles, grids, dt = self._particles, self._grids, part.dt
+        particles, grids, coupling, dt = self._particles, self._grids, self._coupling, part.dt
         self._add_liquid(part)
         if not len(particles):
             self._projection.forget_pressure()
+            coupling.begin(None, dt, self.density, gravity)
+            coupling.finish()
             return
         kinematic, is_quadratic = self.viscosity / self.density, self.kernel == "quadratic"
         number, flip = kinematic * dt / self._grid.cell**2, self.flip_blend * (self._transfer == "flip")
@@ -216,16 +236,20 @@ class Liquid(Domain):
         if is_pushed:
             self._find_pushes(world, part, flow, grids.volumes[ESTIMATE], grids.pushes)
             add_centred(runs.starts, flow, grids.pushes)
-        self._projection.prepare(runs, flow)
+        coupling.begin(flow, dt, self.density, gravity)
+        self._projection.prepare(runs, flow, coupling.wet)
         if is_thick := number > _THICK:
             yield from self._apply_pressure(dt, self.surface_tension, is_thick)
         if number > viscosity.NEGLIGIBLE:
             grids.copy_flow(grids.drift)
             yield from self._viscosity.diffuse(runs, flow, number, _BULK_VISCOSITY * is_thick)
             grids.extend_change(grids.drift, binds_skin=False)
+        for partner in coupling.wet:
+            partner.rub(flow, self._walls.faces, gravity * dt * (not is_thick), number, dt)
         for inflow in self._enabled(Inflow):
             inflow.drive(flow, part.start)
         yield from self._apply_pressure(dt, 0.0 if is_thick else self.surface_tension, is_thick)
+        coupling.finish()
         self._walls.constrain(flow, stick)
         if self.volume_control:
             yield from self._projection.spread(runs, flow, grids.volumes, self.volume_control / dt, grids.drift)
@@ -244,12 +268,15 @@ class Liquid(Domain):
         if tension:
             scale = tension * dt / (self.density * grid.cell**2)
             pull_surface(grids.runs.starts, grids.flow, self._walls.faces, grid.aspect, grids.tension_work, scale)
+        # What wet bodies push aside enters the solve through their patches.
+        self._coupling.move_walls(share=0)
         yield from self._project(grids.runs, grids.flow, dt)
+        self._coupling.move_walls()
         grids.extend_change(grids.drift, binds_skin=not is_thick)
 
     def _add_liquid(self, part: Substep) -> None:
         particles, grid = self._particles, self._grid
-        if self._has_new_fluid and self._hollow.size:
+        if self._has_new_fluid and self._walls.obstacle_count:
             particles.drop(np.flatnonzero(seeding.is_covered(particles.positions, grid, self._walls)))
         for inflow in self._enabled(Inflow):
             region = inflow.region(part.start)

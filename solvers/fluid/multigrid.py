@@ -5,7 +5,7 @@ surface reach every level (Shao, Huang and Michels 2022).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..checks import Array
 from . import multigrid_kernels as kernels
 from .face_kernels import clear
 from .layout import LANES, PAD, padded_shape
-from .multigrid_kernels import DIRECTION, FROM_ZERO, GUESS, INVERSE, PLANES, RESIDUAL, RHS, SOLUTION, SPARE
+from .multigrid_kernels import DIRECTION, FROM_ZERO, GUESS, INVERSE, PLANES, PRODUCT, RESIDUAL, RHS, SOLUTION, SPARE
 from .threads import Runs
 
 MAX_ITERATIONS = 200
@@ -92,8 +92,11 @@ class Multigrid:
         regions = kernels.find_sealed(self.runs.starts, self.matrix, cells, ends)
         self._sealed = cells, ends[: regions + 1]
 
-    def solve(self, tolerance: float) -> Iterator[None]:
-        """Leave the result in `wide[SOLUTION]`. A sealed region's net source is dropped, as no pressure can meet it."""
+    def solve(self, tolerance: float, amend: Callable[[Array, Array], float] | None = None) -> Iterator[None]:
+        """Leave the result in `wide[SOLUTION]`. A sealed region's net source is dropped, as no pressure can meet it.
+
+        `amend(direction, product)` adds a further symmetric term to the flat product, and gives direction · term.
+        """
         runs, matrix, wide = self.runs, self.matrix, self.wide
         clear(runs.starts, wide, SOLUTION, SOLUTION + 1)
         clear(runs.starts, matrix, DIRECTION, DIRECTION + 1)
@@ -104,6 +107,8 @@ class Multigrid:
             energy = self._cycle(0, FROM_ZERO)
             kernels.redirect(runs.starts, matrix, energy / previous)
             curvature = sum(runs.apply(kernels.multiply, matrix, wide))
+            if amend:
+                curvature += amend(matrix[DIRECTION].ravel(), wide[PRODUCT].ravel())
             if not (curvature > 0 and energy > 0):
                 break
             left = sum(runs.apply(kernels.descend, matrix, wide, energy / curvature))

@@ -158,6 +158,9 @@ class Smoke(Domain):
         lift = abs(self.buoyancy) * heat / AIR_TEMPERATURE + abs(self.weight) * load
         return self._cfl_limit(self._speed, lift * float(np.linalg.norm(gravity)))
 
+    def _body_travel(self) -> float:
+        return max(self.cfl, super()._body_travel())
+
     def _take(self, world: "World", part: Substep, gravity: Array) -> Iterator[None]:
         grid, runs, walls, dt = self._grid, self._runs, self._walls, part.dt
         if self._revision != walls.revision:

@@ -4,20 +4,28 @@ Each cell stands for a point outside the meshes, and a face is open only if the 
 so no wall is too thin to hold. A closed mesh also narrows the faces that it cuts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy import sparse
 
 from ..checks import Array
 from . import crossings
-from .footprint import BAND, Footprint, swept_triangles
+from .footprint import BAND, SAMPLES, Footprint, swept_triangles
 from .grid import Grid
 from .layout import PAD, WALL_VELOCITY
 from .wall_kernels import STAND_OFF, slip
 
 _NARROWEST = 0.02
+_BURIED = -1000.0
+# Each neighbour of a cell, and the bits of its samples that lie next to the cell.
+_AROUND = [
+    (offset, np.packbits((SAMPLES * offset <= 0).all(axis=1), bitorder="little")[0])
+    for offset in np.array(list(product((0, -1, 1), repeat=3)))
+]
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Obstacle:
     end: Array
     triangles: Array
     hollow: bool
+    is_body: bool = False
 
     def matches(self, other: "Obstacle") -> bool:
         return self.start is other.start and self.triangles is other.triangles and self.hollow == other.hollow
@@ -45,7 +54,7 @@ class Walls:
     """`faces` holds the open share and the wall's velocity of every face; `revision` rises when they change.
 
     Near meshes, `planes` (cells, 4) gives each cell of `band` the nearest surface, and `covered` the samples that are
-    inside. `carry` is the sparse map from the velocities of all the obstacles' vertices to those of the band.
+    inside.
     """
 
     def __init__(self, grid: Grid) -> None:
@@ -76,15 +85,34 @@ class Walls:
         if obstacles:
             self._bin_triangles()
             self._cut_faces(self._merge_footprints())
-            grid = self._grid
-            self.move(np.vstack([(each.end - each.start) @ grid.rotation / dt for each in obstacles]))
+            self._velocities = [(each.end - each.start) @ self._grid.rotation / dt for each in obstacles]
+            self.move({})
+        vars(self).pop("territories", None)
+
+    @property
+    def obstacle_count(self) -> int:
+        return len(self._obstacles)
+
+    def footprint(self, index: int) -> Footprint:
+        return self._obstacles[index][1]
+
+    @cached_property
+    def territories(self) -> tuple[Array, Array]:
+        """For each cell, the obstacle that it is nearest to or deepest in, or -1; and its distance from that one."""
+        owners, depths = np.full(len(self.covered), -1, np.int32), np.full(len(self.covered), np.inf, np.float32)
+        owners[self.band], depths[self.band] = self._band_owners, self.planes[self.band, 3]
+        # Where one lies within another, as a bone does in flesh, the larger has it.
+        for index in sorted(range(self.obstacle_count), key=lambda index: len(self.footprint(index).buried)):
+            buried = self.footprint(index).buried
+            owners[buried], depths[buried] = index, _BURIED
+        return owners, depths
 
     def _footprint(self, obstacle: Obstacle) -> Footprint:
         for old, footprint in self._obstacles:
             if obstacle.matches(old):
                 return footprint
         vertices = self._grid.mesh_to_cells(obstacle.start)
-        return Footprint(self._grid, vertices, obstacle.triangles, hollow=obstacle.hollow)
+        return Footprint(self._grid, vertices, obstacle.triangles, hollow=obstacle.hollow, is_body=obstacle.is_body)
 
     def _close_sides(self, sides: tuple[Side, ...]) -> None:
         if sides != self.sides and self.sides:
@@ -124,17 +152,18 @@ class Walls:
     def _merge_footprints(self) -> Array:
         """Give each cell of the band to its nearest mesh. Returns which of them are nearest to a sheet."""
         prints = [footprint for _, footprint in self._obstacles]
-        firsts = np.cumsum([0, *(len(obstacle.start) for obstacle, _ in self._obstacles)])
         cells, distances = (np.concatenate([getattr(each, name) for each in prints]) for name in ("cells", "distances"))
         order = np.lexsort((distances, cells))
         chosen = order[np.diff(cells[order], prepend=-1) != 0]
         self.band = cells[chosen]
         self.planes[self.band, :3] = np.vstack([each.normals for each in prints])[chosen]
         self.planes[self.band, 3] = distances[chosen]
+        firsts = np.cumsum([0, *(len(obstacle.start) for obstacle, _ in self._obstacles)])
         corners = np.vstack([each.corners + first for each, first in zip(prints, firsts, strict=False)])[chosen]
         weights = np.vstack([each.weights for each in prints])[chosen]
         rows = np.arange(0, weights.size + 1, 3)
-        self.carry = sparse.csr_matrix((weights.ravel(), corners.ravel(), rows), shape=(len(chosen), firsts[-1]))
+        self._carry = sparse.csr_matrix((weights.ravel(), corners.ravel(), rows), shape=(len(chosen), firsts[-1]))
+        self._band_owners = np.searchsorted(firsts, corners[:, 0], side="right") - 1
         open_shares = self.faces[:WALL_VELOCITY].reshape(3, -1)
         for each in prints:
             self.covered[each.cells] |= each.covered
@@ -148,6 +177,7 @@ class Walls:
         planes = self.planes[band].astype(np.float64)
         points = np.zeros((len(band), 4))
         points[:, :3] = grid.centres(band) + planes[:, :3] * np.clip(STAND_OFF - planes[:, 3:], 0, BAND)
+        is_choked = self._find_choked()
         faces, nearer, shares = [], [], []
         for axis, stride in enumerate(grid.strides):
             below = np.searchsorted(band, band - stride)
@@ -157,6 +187,7 @@ class Walls:
             share[is_sheet[above] & is_sheet[below]] = 1
             blocked = np.empty(len(above), bool)
             crossings.find_blocked(*self.bins, np.stack([points[below], points[above]], axis=1), blocked)
+            blocked |= is_choked[below] | is_choked[above]
             shares.append(np.where(blocked | (share < _NARROWEST), 0, share))
             faces.append(axis * len(self.covered) + band[above])
             nearer.append(np.where(np.abs(planes[above, 3]) < np.abs(planes[below, 3]), above, below))
@@ -165,9 +196,20 @@ class Walls:
         self._is_closed = np.concatenate(shares) == 0
         self._closed_faces = self._changed_faces[self._is_closed]
 
-    def move(self, velocities: Array) -> None:
-        """Set the walls' velocities from those of the obstacles' vertices, (v, 3) along the box's axes."""
-        at_faces = (self.carry @ velocities)[self._nearer]
+    def _find_choked(self) -> Array:
+        """Which cells of the band have no free sample around them. Left open, such a crack would swallow liquid."""
+        band, steps = self.band, self._grid.strides
+        rows = np.flatnonzero((self.covered[band] == 255) & self._grid.is_inside.ravel()[band])
+        for offset, bits in _AROUND:
+            rows = rows[self.covered[band[rows] + offset @ steps] & bits == bits]
+        is_choked = np.zeros(len(band), bool)
+        is_choked[rows] = True
+        return is_choked
+
+    def move(self, velocities: Mapping[int, Array]) -> None:
+        """Replace the velocities of some obstacles' vertices, (v, 3) along the box's axes."""
+        stacked = np.vstack([velocities.get(index, own) for index, own in enumerate(self._velocities)])
+        at_faces = (self._carry @ stacked)[self._nearer]
         axes = self._changed_faces // len(self.covered)
         self.faces[WALL_VELOCITY:].ravel()[self._changed_faces] = at_faces[np.arange(len(axes)), axes]
         self._motions = np.zeros((len(self._closed_faces), 2, 4))
