@@ -19,7 +19,10 @@ from .wrapping import Wrapping
 if TYPE_CHECKING:
     from ..world import World
 
-LONGEST_SPAN = 1 / 60  # s
+LONGEST_SPAN, _SHORTEST_SPAN = 1 / 60, 1 / 2000  # s
+# Only a soft body's skin answers the pressure at once, and its bulk a span later. This bounds the buoyancy's stiffness
+# times the span squared, over the skin's mass. Near 1, a light body rocks by itself.
+_MOST_LAG = 0.3
 _MPM_SUBSTEPS_PER_KICK = 8
 
 
@@ -34,10 +37,10 @@ class Coupling(Guests):
     def __init__(self, grid: Grid, host: Body, walls: Walls) -> None:
         super().__init__(grid, host)
         self._walls = walls
-        self._partners: dict[Body, Partner] = {}
+        self._partners: dict[Any, Partner] = {}
         self._numbers: list[int] = []
         self._saved: State = {}
-        self._advanced = 0.0
+        self._advanced, self._limit = 0.0, math.inf
         self.wet: list[Partner] = []
 
     def _near(self, world: "World") -> list[Any]:
@@ -49,25 +52,27 @@ class Coupling(Guests):
                 near.append(body)
         return near
 
-    def longest_substep(self, world: "World") -> float:
-        """Particles get the liquid's force as a kick in each of the world's substeps, so those must be short."""
-        longest = math.inf
-        for body in self._near(world):
-            if not isinstance(body, Solid) and body.active:
+    def plan(self, world: "World", weight: float) -> float:
+        """Meet the bodies before a step, and give its longest substep. The liquid weighs `weight` N/m³."""
+        self._meet(world)
+        longest = kicks = math.inf
+        for body, partner in self._partners.items():
+            if body.active and (stiffness := weight * partner.mobility()) * LONGEST_SPAN**2 > _MOST_LAG:
+                longest = min(longest, max(math.sqrt(_MOST_LAG / stiffness), _SHORTEST_SPAN))
+            if body.active and isinstance(partner.solid, Wrapping):
+                # Particles get the liquid's force as a kick before each substep.
                 own = world.dt / body.estimate(world.dt, cell_size=world.cell_size).substeps
-                longest = min(longest, LONGEST_SPAN, _MPM_SUBSTEPS_PER_KICK * own)
-        return longest
+                kicks = min(kicks, LONGEST_SPAN, _MPM_SUBSTEPS_PER_KICK * own)
+        self._limit = min(longest, LONGEST_SPAN) if self._partners else math.inf
+        return min(longest, kicks)
 
     def _longest_span(self, world: "World") -> float:
-        return min(super()._longest_span(world), LONGEST_SPAN if self._partners else math.inf)
+        return min(super()._longest_span(world), self._limit)
 
     def anticipate(self, world: "World", substep: Substep) -> None:
-        if self._span is None and not self._advanced:
-            if substep.start == 0:
-                self._meet(world)
-            else:
-                for partner in self._partners.values():
-                    partner.start = partner.solid.surface()[0]
+        if self._span is None and substep.start:
+            for partner in self._partners.values():
+                partner.start = partner.solid.surface()[0]
         # A substep that is retaken in halves has had too much.
         for partner in self._partners.values():
             partner.advance_forces(substep.dt - self._advanced)

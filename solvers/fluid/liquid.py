@@ -44,8 +44,7 @@ class LiquidSolver(DomainSolver):
     order = 20
 
     def longest_substep(self) -> float:
-        limits = [liquid._coupling.longest_substep(self.world) for liquid in self.domains() if liquid.active]
-        return min(limits, default=math.inf)
+        return min([liquid.plan(self.world) for liquid in self.domains()])
 
 
 class Liquid(Domain):
@@ -96,10 +95,12 @@ class Liquid(Domain):
     def companions(self) -> list[Tank]:
         return [self._tank]
 
-    def anticipate(self, world: "World", substep: Substep) -> None:
-        if substep.start == 0 and (bodies := [body for body in world.things(Body) if not isinstance(body, Domain)]):
+    def plan(self, world: "World") -> float:
+        """Look at the bodies before a step, and give the longest substep that they may take."""
+        if bodies := [body for body in world.things(Body) if not isinstance(body, Domain)]:
             self._tank.admit(world, self, bodies, self._sides, bool(self.holds_bodies))
-        super().anticipate(world, substep)
+        weight = abs(self.gravity_scale) * self.density * math.hypot(*world.gravity)
+        return self._coupling.plan(world, weight) if self.active else math.inf
 
     @property
     def transfer(self) -> str:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from ..checks import Array
+from ..geometry.triangles import area_vectors, lengths, sum_at_corners
 from .grid import Grid
 from .patches import Patches
 
 PRESSURE, DRAG = range(2)
 _SKIN_FRICTION = 0.005  # Shear stress / (density · slip²), under a turbulent boundary layer.
-# The share of a change of force that a span adopts. All of it would repeat every slap.
-_ADOPTED = 0.5
+# Buoyancy is that of where the body will be in this many substeps. A late one would rock it harder and harder.
+_LOOK_AHEAD = 1.0
 _DRAG_TOLERANCE, _DRAG_ITERATIONS = 1e-3, 50
 
 
@@ -41,6 +42,11 @@ class Partner:
         self._corrections = np.zeros_like(self.forces)
         self.patches: Patches | None = None
 
+    def mobility(self) -> float:
+        """One over the mass behind a unit of its area that answers a sudden squeeze, in m²/kg. Zero if it is rigid."""
+        areas = sum_at_corners(self.triangles, area_vectors(self.start, self.triangles), len(self.start)) / 3
+        return float((areas * self.solid.respond(areas)).sum() / max(lengths(areas).sum(), 1e-300))
+
     def advance_forces(self, dt: float) -> None:
         if dt and self.forces.any():
             self.solid.apply_impulses(self.forces.sum(axis=0) * dt)
@@ -53,7 +59,8 @@ class Partner:
         if patches is None:
             return
         areas = patches.areas * grid.aspect
-        heads = (grid.centres(patches.cells) - grid.centres(patches.hosts)) @ (gravity * grid.spacing / grid.cell)
+        offsets = (grid.centres(patches.cells) - grid.centres(patches.hosts)) * grid.spacing
+        heads = (offsets + _LOOK_AHEAD * dt * (patches.carry @ self.velocities) @ grid.rotation) @ gravity / grid.cell
         lift = -self._cell_mass * dt * (patches.surplus * gravity + heads[:, None] * areas)
         self._due[PRESSURE] += patches.carry.T @ (lift @ grid.rotation.T)
         # Its rows take the vertices' velocities to the flow into each of `cells`.
@@ -141,5 +148,5 @@ class Partner:
         self._corrections += corrections
 
     def end_span(self, dt: float) -> None:
-        self.forces = (self.forces + _ADOPTED * self._corrections / dt) * (self.patches is not None)
+        self.forces = (self.forces + self._corrections / dt) * (self.patches is not None)
         self._corrections.fill(0)
