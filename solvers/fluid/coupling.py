@@ -9,6 +9,7 @@ from ..checks import Array
 from ..implicit.body import ImplicitBody
 from ..materials import Elastic, Muscle, Plastic
 from ..protocol import Body, Solid, State, Substep, nest, unnest
+from .footprint import Footprint
 from .grid import Grid
 from .guests import Guests, Path, outline
 from .partner import Partner
@@ -104,10 +105,13 @@ class Coupling(Guests):
         """Bodies come last among the walls' obstacles."""
         return list(enumerate(self._partners.values(), self._walls.obstacle_count - len(self._partners)))
 
+    def footprints(self) -> list[Footprint]:
+        return [self._walls.footprint(index) for index, _ in self._numbered()]
+
     def begin(self, flow: Array | None, dt: float, density: float, gravity: Array) -> None:
         """Start a substep of the liquid, whose fractions are in `flow`; None if there is no liquid."""
         for index, partner in self._numbered():
-            patches = None if flow is None else find_patches(self._grid, self._walls, index, flow)
+            patches = None if flow is None else find_patches(self._grid, self._walls, index, flow, gravity)
             partner.begin(patches, dt, density, gravity)
         self.wet = [partner for partner in self._partners.values() if partner.patches is not None]
         self.move_walls()

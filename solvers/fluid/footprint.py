@@ -56,7 +56,7 @@ class Footprint:
         self.normals = np.where(self.distances[:, None] > 1e-9, away, still[nearest, 3, :3])
         self.covered = np.zeros(len(self.cells), np.uint8)
         self.buried = self.cells[:0]
-        self.is_sheet = solid is None
+        self.solid, self.is_sheet = solid, solid is None
         if solid is not None:
             self._find_inside(solid, centres)
             self.buried = _buried_cells(grid, solid, counts == 0)

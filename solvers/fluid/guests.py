@@ -47,7 +47,7 @@ class Guests:
         return [
             body
             for body in world.things(Body)
-            if body.solver_type is not self._host.solver_type and world.touching(self._host, body)
+            if body.solver_type is not self._host.solver_type and touches(world, self._host, body)
         ]
 
     def reaches(self, points: Array, margin: float = 0.0) -> bool:
@@ -100,6 +100,12 @@ class Guests:
 
     def restore(self, state: State) -> None:
         self._span = None
+
+
+def touches(world: "World", fluid: Body, body: Any) -> bool:
+    """A skin is parted from whatever its robot is."""
+    wearers = body._stands_for() if hasattr(body, "_stands_for") else (body,)
+    return all(world.touching(fluid, each) for each in wearers)
 
 
 def outline(body: Any) -> Array:

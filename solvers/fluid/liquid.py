@@ -279,6 +279,8 @@ class Liquid(Domain):
         particles, grid = self._particles, self._grid
         if self._has_new_fluid and self._walls.obstacle_count:
             particles.drop(np.flatnonzero(seeding.is_covered(particles.positions, grid, self._walls)))
+        for footprint in self._coupling.footprints():
+            seeding.evict(particles, footprint, grid, self._walls)
         for inflow in self._enabled(Inflow):
             region = inflow.region(part.start)
             if region.inside.size:

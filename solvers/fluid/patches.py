@@ -13,6 +13,7 @@ from .layout import FRACTION, SURFACE, WALL_VELOCITY
 from .walls import Walls
 
 _SLIVER = 1e-4
+_ROOMY = 0.3  # The mean opening of a cell that can feed a whole hidden face without a jet.
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Patches:
     carry: sparse.csr_matrix
 
 
-def find_patches(grid: Grid, walls: Walls, index: int, flow: Array) -> Patches | None:
-    """Those of the obstacle of this number, if it is wet."""
+def find_patches(grid: Grid, walls: Walls, index: int, flow: Array, gravity: Array) -> Patches | None:
+    """Those of the obstacle of this number, if it is wet. It floods the cracks under it, in the fractions of `flow`."""
     footprint = walls.footprint(index)
     if not (flow[FRACTION].ravel()[footprint.cells] > SURFACE).any():
         return None
@@ -45,26 +46,31 @@ def find_patches(grid: Grid, walls: Walls, index: int, flow: Array) -> Patches |
     steps = grid.strides
     openings = walls.faces[:WALL_VELOCITY].reshape(3, -1)
     lower, upper = np.empty((2, len(cells), 3))
-    is_open = np.zeros(len(cells), bool)
+    room = np.zeros(len(cells))
     all_owners, all_depths = walls.territories
     owners, depths = all_owners[cells], all_depths[cells]
     for axis, step in enumerate(steps):
         for shares, others, faces in ((lower, cells - step, cells), (upper, cells + step, cells + step)):
             is_ours = np.where(all_depths[others] < depths, all_owners[others], owners) == index
             shares[:, axis] = (1 - openings[axis, faces]) * (is_ours & _is_inside(grid, others))
-            is_open |= openings[axis, faces] > 0
+            room += openings[axis, faces] / 6
     filled = _filled(footprint, own, len(cells) == len(own))[np.searchsorted(own, cells)]
     filled = np.where(owners == index, filled, np.minimum(filled, np.clip(0.5 + depths, 0, 1)))
     areas, surplus = lower - upper, filled[:, None] - (lower + upper) / 2
     kept = np.flatnonzero((np.abs(areas) + np.abs(surplus)).max(axis=1) > _SLIVER)
-    cells, areas, surplus, is_open = cells[kept], areas[kept], surplus[kept], is_open[kept]
+    cells, areas, surplus, room = cells[kept], areas[kept], surplus[kept], room[kept]
 
-    is_wet = is_open & (flow[FRACTION].ravel()[cells] > SURFACE)
+    is_wet = (room > 0) & (flow[FRACTION].ravel()[cells] > SURFACE)
     if not is_wet.any():
         return None
-    is_hidden = ~is_wet & (~is_open | _faces_a_wall(grid, walls, index, cells, areas))
+    is_cramped = (room == 0) | _faces_a_wall(grid, walls, index, cells, areas)
     hosts = np.arange(len(cells))
-    hosts[is_hidden] = hosts[~is_hidden][_nearest(grid, cells[~is_hidden], cells[is_hidden])]
+    if (is_clear := ~is_cramped & (room > _ROOMY)).any():
+        nearest = hosts[is_clear][_nearest(grid, cells[is_clear], cells[is_cramped])]
+        hosts[is_cramped] = np.where(is_wet[nearest], nearest, hosts[is_cramped])
+    # A crack under water that lacks particles is no bubble: liquid would rush into it, and suck the body down.
+    is_below = (grid.centres(cells) - grid.centres(cells[hosts])) @ gravity > -0.5 * np.linalg.norm(gravity) - 1e-9
+    flow[FRACTION].ravel()[cells[~is_wet & (room > 0) & is_wet[hosts] & is_below]] = 1
     kept = is_wet[hosts]
     cells, hosts = cells[kept], cells[hosts[kept]]
     return Patches(cells, hosts, areas[kept], surplus[kept], footprint.carry()[_nearest(grid, footprint.cells, cells)])

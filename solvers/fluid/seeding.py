@@ -1,8 +1,10 @@
 """Puts particles into the regions of sources, and finds those that are in them."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..checks import Array
+from .footprint import Footprint
 from .grid import Grid
 from .particles import Particles
 from .sources import Region, per_cell
@@ -50,6 +52,18 @@ def pour(particles: Particles, region: Region, velocity: Array, grid: Grid, wall
     # Beside a collider, jitter could carry a particle across it.
     jitter[walls.planes[positions.astype(np.int64) @ grid.strides].any(axis=1)] = 0
     particles.add(positions + jitter, velocity, name)
+
+
+def evict(particles: Particles, footprint: Footprint, grid: Grid, walls: Walls) -> None:
+    """Move the particles that are inside a body to the nearest free cells. Those squeezed under it end up there."""
+    if (solid := footprint.solid) is None:
+        return
+    caught = particles.within(solid.vertices.min(axis=0), solid.vertices.max(axis=0))
+    caught = caught[is_covered(particles.positions[caught], grid, walls)]
+    caught = caught[solid.contains(particles.positions[caught])]
+    if len(caught) and len(free := grid.centres(footprint.cells[walls.covered[footprint.cells] == 0])):
+        positions = particles.positions[caught]
+        particles.positions[caught] = free[cKDTree(free).query(positions)[1]] + (positions % 1 - 0.5) / 2
 
 
 def is_covered(positions: Array, grid: Grid, walls: Walls) -> Array:

@@ -11,7 +11,7 @@ from ..geometry.primitives import box
 from ..geometry.triangles import area_vectors
 from ..protocol import Body, State
 from .grid import Grid
-from .guests import outline
+from .guests import outline, touches
 from .walls import Side
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Tank(Collider):
         self._verdicts = {body: known.get(body) or self._judge(body, is_closed) for body in bodies}
         self._listed = np.array(list(self._verdicts.values()), np.int8)
         for body, verdict in self._verdicts.items():
-            is_held = holds and len(triangles) > 0 and verdict == _HELD and world.touching(liquid, body)
+            is_held = holds and len(triangles) > 0 and verdict == _HELD and touches(world, liquid, body)
             world.set_touching(self, body, is_held)
 
     def _judge(self, body: Body, is_closed: Array) -> int:
