@@ -68,6 +68,8 @@ class PLIANT_PT_fluid_sides(RolePanel):
 
     def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
         props(layout.column(heading="Open"), settings, *(f"open_{name}" for name in fluids.SIDE_NAMES))
+        if context.object.pliant.role == "liquid_domain":
+            layout.prop(settings, "holds_bodies")
 
 
 class PLIANT_PT_fluid_solver(RolePanel):

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.props import EnumProperty, FloatProperty, PointerProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
 
 from ... import solvers
 from ...solvers.fluid import estimate
@@ -117,6 +117,11 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
     material: PointerProperty(
         name="Material", description="What the liquid wears", type=bpy.types.Material, update=_show_material
     )
+    holds_bodies: BoolProperty(
+        name="Hold Bodies",
+        description="The closed sides and bottom stop the bodies that start within them, as a tank's would",
+        default=True,
+    )
     open_left: open_side("left")  # type: ignore[valid-type]
     open_right: open_side("right")  # type: ignore[valid-type]
     open_front: open_side("front")  # type: ignore[valid-type]
@@ -172,7 +177,7 @@ class LiquidDomain(fluids.DomainRole):
     def update(self) -> None:
         settings = self.settings
         self._smoothing = settings.smoothing
-        values = {name: getattr(settings, name) for name in (*PROPERTIES, "flip_blend", "volume_control")}
+        values = {name: getattr(settings, name) for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies")}
         self.pass_on(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Geometry:

@@ -24,7 +24,7 @@ LONGEST_SPAN, _SHORTEST_SPAN = 1 / 60, 1 / 2000  # s
 # Only a soft body's skin answers the pressure at once, and its bulk a span later. This bounds the buoyancy's stiffness
 # times the span squared, over the skin's mass. Near 1, a light body rocks by itself.
 _MOST_LAG = 0.3
-_MPM_SUBSTEPS_PER_KICK = 8
+_MPM_SUBSTEPS_PER_KICK = 2  # Rarer kicks make an undamped body ring.
 
 
 def is_wettable(body: Any) -> bool:
@@ -120,7 +120,9 @@ class Coupling(Guests):
         """Give the walls of the wet bodies this share of their velocities."""
         if self.wet:
             rotation = self._grid.rotation
-            self._walls.move({k: share * each.velocities @ rotation for k, each in self._numbered() if each in self.wet})
+            self._walls.move(
+                {k: share * each.velocities @ rotation for k, each in self._numbered() if each in self.wet}
+            )
 
     def finish(self) -> None:
         for partner in self._partners.values():

@@ -58,7 +58,7 @@ class Partner:
         self._taken, self._due = np.zeros_like(self.forces), -dt * self.forces
         if patches is None:
             return
-        areas = patches.areas * grid.aspect
+        areas: Array = patches.areas * grid.aspect
         offsets = (grid.centres(patches.cells) - grid.centres(patches.hosts)) * grid.spacing
         heads = (offsets + _LOOK_AHEAD * dt * (patches.carry @ self.velocities) @ grid.rotation) @ gravity / grid.cell
         lift = -self._cell_mass * dt * (patches.surplus * gravity + heads[:, None] * areas)
@@ -127,7 +127,8 @@ class Partner:
     def _grip(self, carry: sparse.csr_matrix, grips: Array, slip: Array) -> Array:
         """Impulses that are `grips` (kg) times the slip that they leave, by conjugate gradients."""
         roots, transpose = np.sqrt(grips)[:, None], carry.T
-        solution, residual = np.zeros_like(slip), roots * slip
+        solution: Array = np.zeros_like(slip)
+        residual: Array = roots * slip
         direction, left = residual, (residual**2).sum()
         goal = _DRAG_TOLERANCE**2 * left
         for _ in range(_DRAG_ITERATIONS):

@@ -1,3 +1,4 @@
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -6,7 +7,7 @@ from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, join, revolve, sphere
 
 
-def test_the_dam_break_front_follows_martin_and_moyce(tank, table):
+def test_the_dam_break_front_follows_martin_and_moyce(tank, table, measured, plotted):
     width, rows = 0.057, table("martin_moyce_dam_break.csv")
     world, liquid = tank((6 * width, width / 4, 2.5 * width), (width, 1, 2 * width), resolution=96, dt=0.005)
     times, fronts = [0.0], [1.0]
@@ -15,10 +16,13 @@ def test_the_dam_break_front_follows_martin_and_moyce(tank, table):
         times.append(world.time * np.sqrt(2 * 9.81 / width) + 0.175)
         fronts.append(liquid.positions[:, 0].max() / width)
     rows = rows[(rows["T"] >= 1) & (rows["T"] <= 3.5)]
-    assert np.interp(rows["T"], times, fronts) == pytest.approx(rows["Z"], rel=0.12)
+    error = np.abs(np.interp(rows["T"], times, fronts) / rows["Z"] - 1).max()
+    measured("Dam-break front against Martin and Moyce, T from 1 to 3.5: worst error", 100 * error, "%", at_most=12)
+    curves = {"Pliant": (times[1:], fronts[1:]), "Martin and Moyce": (rows["T"], rows["Z"])}
+    plotted("The front of a dam break", "time T", "front, in column widths", curves)
 
 
-def test_a_drop_oscillates_at_rayleighs_frequency(tank):
+def test_a_drop_oscillates_at_rayleighs_frequency(tank, measured):
     radius = 0.01
     period = 2 * np.pi / np.sqrt(8 * 0.072 / (1000 * radius**3))
     world, liquid = tank([0.032] * 3, resolution=24, surface_tension=0.072, gravity=(0, 0, 0), dt=period / 30)
@@ -30,19 +34,34 @@ def test_a_drop_oscillates_at_rayleighs_frequency(tank):
         spread = liquid.positions.var(axis=0)
         stretches.append(spread[2] / spread[:2].mean() - 1)
     crossings = [k + a / (a - b) for k, (a, b) in enumerate(pairwise(stretches)) if a * b < 0]
-    assert 30 / (crossings[2] - crossings[0]) == pytest.approx(1, rel=0.15)
+    measured(
+        "Oscillating drop: frequency over Rayleigh's", 30 / (crossings[2] - crossings[0]), at_least=0.85, at_most=1.15
+    )
 
 
 @pytest.mark.parametrize("kernel", ["linear", "quadratic"])
-def test_richer_transfers_keep_more_of_a_vortex(tank, run, kernel):
-    def kept(transfer, **options):
+def test_richer_transfers_keep_more_of_a_vortex(tank, kernel, measured, plotted):
+    @cache
+    def energies(transfer, **options):
         options |= {"transfer": transfer, "kernel": kernel, "gravity": (0, 0, 0), "dt": 0.02, "resolution": 16}
         world, liquid = tank((1, 1, 1 / 8), (1, 1, 1), **options)
         x, y, _ = 2 * np.pi * liquid.positions.T
         liquid.velocities = start = np.column_stack([np.sin(x) * np.cos(y), -np.cos(x) * np.sin(y), 0 * x]) / 2
-        run(world, 50)
-        return (liquid.velocities**2).sum() / (start**2).sum()
+        shares = [1.0]
+        for _ in range(50):
+            world.step()
+            shares.append((liquid.velocities**2).sum() / (start**2).sum())
+        return shares
 
+    def kept(transfer, **options):
+        return energies(transfer, **options)[-1]
+
+    if kernel == "linear":
+        names = ("PIC", "APIC", "PolyPIC")
+        curves = {f"Pliant, {name}": (0.02 * np.arange(51), energies(name.lower())) for name in names}
+        plotted("The energy of a vortex, by transfer", "time (s)", "share of the energy left", curves)
+        measured("Vortex: energy that APIC keeps over PIC's", kept("apic") / kept("pic"), at_least=1)
+        measured("Vortex: energy that PolyPIC keeps over APIC's", kept("polypic") / kept("apic"), at_least=1)
     assert 10 * kept("pic") < kept("apic") < 0.98 * kept("polypic") < 0.98
     assert kept("flip", flip_blend=0) == pytest.approx(kept("pic"))
     assert kept("pic") < kept("flip", flip_blend=0.5) < kept("flip") < 1
@@ -58,17 +77,19 @@ def test_a_thrown_blob_flies_free(tank, run, transfer):
     assert liquid.centre_of_mass - start == pytest.approx([0.3, 0, 0.15 - 4.905 * 0.3 * 0.31 / 2], abs=5e-3)
 
 
-def test_sloshing_keeps_its_volume(tank, run, surface_volume):
+def test_sloshing_keeps_its_volume(tank, run, surface_volume, measured):
     world, liquid = tank((1, 0.25, 1), (0.5, 0.25, 0.75), resolution=24)
     run(world, 250)
-    assert surface_volume(liquid) == pytest.approx(0.5 * 0.25 * 0.75, rel=0.03)
+    error = abs(surface_volume(liquid) / (0.5 * 0.25 * 0.75) - 1)
+    measured("Liquid's volume after 250 frames of sloshing: error", 100 * error, "%", at_most=3)
     # The mesher corrects small errors of volume, so the particles' own level is checked too, once they are calm.
     liquid.viscosity = 100
     run(world, 48)
-    assert 2 * liquid.centre_of_mass[2] == pytest.approx(0.375, rel=0.03)
+    error = abs(2 * liquid.centre_of_mass[2] / 0.375 - 1)
+    measured("Liquid's settled level after sloshing: error", 100 * error, "%", at_most=3)
 
 
-def test_draining_through_a_perforated_plate_keeps_its_volume(tank, run, surface_volume):
+def test_draining_through_a_perforated_plate_keeps_its_volume(tank, run, surface_volume, measured):
     world, liquid = tank((0.5, 0.5, 1), resolution=32)
     liquid.fill(*box((0, 0, 0.625), (0.5, 0.5, 0.875)))
     bars = [box((start, -0.1, 0.59), (end, 0.6, 0.6)) for start, end in ((-0.1, 0.08), (0.18, 0.32), (0.42, 0.6))]
@@ -76,12 +97,13 @@ def test_draining_through_a_perforated_plate_keeps_its_volume(tank, run, surface
     run(world, 12)
     assert 0.2 < (liquid.positions[:, 2] > 0.6).mean() < 0.8
     run(world, 168)
-    assert surface_volume(liquid) == pytest.approx(0.5 * 0.5 * 0.25, rel=0.03)
+    error = abs(surface_volume(liquid) / (0.5 * 0.5 * 0.25) - 1)
+    measured("Liquid's volume after draining through a perforated plate: error", 100 * error, "%", at_most=3)
     assert 2 * liquid.centre_of_mass[2] == pytest.approx(0.25, rel=0.03)
 
 
 @pytest.mark.parametrize("wall", [0.25, 0])
-def test_a_thin_cup_lets_nothing_through_still_or_shaken(tank, wall):
+def test_a_thin_cup_lets_nothing_through_still_or_shaken(tank, wall, measured):
     world, liquid = tank((1, 1, 1), resolution=24)
     radius, thickness, axis = 0.22, wall / 24, (0.5, 0.5, 0)
     profile = [(0, 0.2), (radius, 0.2), (radius, 1.2)]
@@ -89,14 +111,15 @@ def test_a_thin_cup_lets_nothing_through_still_or_shaken(tank, wall):
     vertices, triangles = revolve(*np.transpose(profile), 24, axis)
     cup = world.add(ps.Collider(vertices, triangles))
     liquid.fill(*revolve(np.array([0, radius, radius, 0]), np.array([0.2, 0.2, 0.45, 0.45]), 24, axis))
-    count, fastest = liquid.particle_count, []
+    count, fastest, leaked = liquid.particle_count, [], 0
     for frame in range(-12, 40):
         shift = np.array([0.06 * np.sin(frame * np.pi / 4), 0, 0.03 * np.sin(frame * np.pi / 6)]) * (frame > 0)
         cup.move_to(vertices + shift)
         world.step()
         x, y, z = (liquid.positions - shift - axis).T
-        assert len(x) == count and np.hypot(x, y).max() < radius and z.min() > 0.2
+        leaked = max(leaked, count - np.count_nonzero((np.hypot(x, y) < radius) & (z > 0.2)))
         fastest.append(np.abs(liquid.velocities).max())
+    measured(f"Shaken cup with walls {wall} of a cell thick: particles that get out", leaked, at_most=0)
     assert max(fastest[:12]) < 1e-3 and max(fastest) > 1
 
 

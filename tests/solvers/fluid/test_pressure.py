@@ -45,25 +45,28 @@ def test_the_true_residual_of_a_ragged_problem_meets_the_tolerance(sealed):
 
 
 @pytest.mark.parametrize(("resolution", "steps"), [(32, 24), (64, 8), (128, 1)])
-def test_the_dam_break_takes_at_most_fifteen_iterations_at_any_size(tank, resolution, steps):
+def test_the_dam_break_takes_at_most_fifteen_iterations_at_any_size(tank, resolution, steps, measured):
     world, liquid = tank((2, 2, 2), (0.8, 2, 1.2), resolution=resolution)
+    counts = []
     for _ in range(steps):
         world.step()
-        assert 0 < liquid.stats["pressure_iterations"] <= 15
-        assert liquid.stats["pressure_residual"] <= 1e-6
+        counts.append(liquid.stats["pressure_iterations"])
+        assert counts[-1] > 0 and liquid.stats["pressure_residual"] <= 1e-6
+    measured(f"Dam break at {resolution}³: most pressure iterations to a residual of 1e-6", max(counts), at_most=15)
 
 
 @pytest.mark.parametrize("level", [0.5, 11.5 / 24])
 @pytest.mark.parametrize("floor", ["flat", "solid slope", "sloping sheet"])
-def test_a_still_tank_stays_still_with_hydrostatic_pressure(tank, run, floor, level):
+def test_a_still_tank_stays_still_with_hydrostatic_pressure(tank, run, floor, level, measured):
     world, liquid = tank((1, 0.25, 1), (1, 0.25, level), resolution=24, density=800)
     if floor != "flat":
         vertices, triangles = slope(0.02, 0.3)
         world.add(ps.Collider(vertices, triangles if floor == "solid slope" else triangles[2:4]))
     run(world, 48)
-    assert np.abs(liquid.velocities).max() < 2e-3
+    measured("Still tank, on flat and sloping floors: top speed", np.abs(liquid.velocities).max(), "m/s", at_most=2e-3)
     depths = level - (np.arange(4, 24) + 0.5) / 24
-    assert liquid.pressure[3, 2, 4:] == pytest.approx(800 * 9.81 * np.maximum(depths, 0), abs=800 * 9.81 * 1e-3)
+    error = np.abs(liquid.pressure[3, 2, 4:] / (800 * 9.81) - np.maximum(depths, 0)).max()
+    measured("Still tank, on flat and sloping floors: error of the pressure head", 1000 * error, "mm", at_most=1)
 
 
 def test_a_beach_stays_still(tank, run):

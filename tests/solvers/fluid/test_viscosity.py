@@ -4,7 +4,7 @@ from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, revolve, sphere
 
 
-def test_the_lid_driven_cavity_matches_ghia(table, run):
+def test_the_lid_driven_cavity_matches_ghia(table, run, measured, plotted):
     cells, rows = 32, table("ghia_re100.csv")
     world = ps.World(dt=0.05)
     air = world.add(ps.Smoke((0, 0, 0), (1, 1, 1 / cells), resolution=cells, viscosity=0.01))
@@ -14,8 +14,11 @@ def test_the_lid_driven_cavity_matches_ghia(table, run):
     run(world, 300)
     flow, places, middle = air.velocities[:, :, 0], np.r_[0, (np.arange(cells) + 0.5) / cells, 1], slice(15, 17)
     u, v = np.r_[0, flow[middle, :, 0].mean(axis=0), 1], np.r_[0, flow[:, middle, 1].mean(axis=1), 0]
-    assert np.interp(rows["y"], places, u) == pytest.approx(rows["u"], abs=0.03)
-    assert np.interp(rows["x"], places, v) == pytest.approx(rows["v"], abs=0.03)
+    errors = np.r_[np.interp(rows["y"], places, u) - rows["u"], np.interp(rows["x"], places, v) - rows["v"]]
+    measured("Lid-driven cavity at Re 100 against Ghia: worst error", np.abs(errors).max(), at_most=0.03)
+    curves = {"Pliant, u": (places, u), "Pliant, v": (places, v)}
+    curves |= {"Ghia, u": (rows["y"], rows["u"]), "Ghia, v": (rows["x"], rows["v"])}
+    plotted("The lid-driven cavity at Re 100", "place along the centre line", "velocity over the lid's", curves)
 
 
 @pytest.mark.parametrize("floor", ["side", "sheet"])
