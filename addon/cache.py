@@ -23,7 +23,7 @@ ROOT = "pliant_cache"
 MANIFEST = "pliant_bake.json"
 CHECKPOINT = "checkpoint.npz"
 _PARTIAL = ".partial"
-_STEM = re.compile(r"\d{3,}_[A-Za-z0-9]*")
+_STEM = re.compile(r"[0-9]{3,9}_[A-Za-z0-9]*")
 _BAKE = re.compile(r"bake_[0-9a-f]{8}")
 _MOST_FRAMES = 2**21  # Blender's whole timeline.
 _AFTER_STEM = r"(_[a-z]+)?(_\d+)?\.[a-z0-9]+"
@@ -72,6 +72,10 @@ def stem(index: int, name: str) -> str:
     return f"{index:03d}_{re.sub('[^A-Za-z0-9]', '', name)[:24]}"
 
 
+def number_of(stem: str) -> int:
+    return int(stem.partition("_")[0])
+
+
 def stem_of(file_name: str) -> str:
     found = _STEM.match(file_name)
     return found[0] if found else ""
@@ -79,6 +83,17 @@ def stem_of(file_name: str) -> str:
 
 def is_bake_name(name: str) -> bool:
     return bool(_BAKE.fullmatch(name))
+
+
+def why_unreadable(path: Path) -> str:
+    """For a folder that does not open: the cause, and the way out."""
+    try:
+        newer = json.loads((path / MANIFEST).read_bytes())["version"] > CACHE_VERSION
+    except OSError:
+        return "is missing. Relink it, or bake again."
+    except (ValueError, TypeError, KeyError, RecursionError):
+        newer = False
+    return "is from a newer Pliant. Update Pliant." if newer else f"has a damaged {MANIFEST}. Bake again."
 
 
 def folders_in(parent: Path) -> list["Folder"]:

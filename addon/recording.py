@@ -31,7 +31,7 @@ class Recording:
             raise PliantError(f'The bake in "{folder.path}" is of other objects, so it cannot resume. Bake afresh.')
         self.folder = folder
         self.attached = False
-        self._stems = list(zip(outputs, folder.manifest.stems, strict=True))
+        self._stems = list(zip(outputs, sorted(folder.manifest.stems, key=cache.number_of), strict=True))
 
     def write(self) -> None:
         """Store the run's present frame."""

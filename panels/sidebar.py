@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..addon import (
+    cache,
     compiling,
     examples,
     freezing,
@@ -67,7 +68,8 @@ def _draw_bake(layout: Any, context: Any) -> None:
     baked = summary.of_scene(scene)
     if relinking.is_needed(scene) and not playback.is_inherited(scene) and (baked is None or baked.attached):
         strays = relinking.strays(scene)
-        missing = f'The bake in "{scene.pliant.cache_folder}" is missing. Relink it, or bake again.'
+        stored = scene.pliant.cache_folder
+        missing = f'The bake in "{stored}" {cache.why_unreadable(playback.absolute(stored))}'
         text = f'"{strays[0].name}" plays the bake of another file. Relink it, or bake again.' if strays else missing
         paragraph(layout, context, text, icon="ERROR")
         layout.operator("pliant.relink_cache", icon="LINKED")

@@ -35,6 +35,7 @@ _KNOWN_TAGS = {
     "material": ("color",),
     "joint": ("origin", "parent", "child", "axis", "limit", "dynamics", "mimic"),
 }
+_LARGEST = 1e30  # Its fifth power, as an inertia has, is still finite.
 _SYNONYMS = {"spherical": "ball"}
 
 
@@ -251,7 +252,10 @@ def _name(element: Element) -> str:
 def _numbers(element: Element | None, key: str, what: str, default: tuple[float, ...]) -> Array:
     if element is None or not element.get(key, "").strip():
         return np.array(default, dtype=np.float64)
-    return numbers(element.get(key), f"{what}'s <{element.tag} {key}>", len(default))
+    values = numbers(element.get(key), name := f"{what}'s <{element.tag} {key}>", len(default))
+    if element.tag != "limit" and np.abs(values).max() > _LARGEST:
+        raise PliantError(f"{name} holds {np.abs(values).max():g}, which is too large. Give it in SI units.")
+    return values
 
 
 def _number(element: Element | None, key: str, what: str, default: float) -> float:

@@ -155,6 +155,7 @@ def test_a_foreign_manifest_is_not_trusted(jelly, scene, change):
     manifest = playback.folder_of(scene).path / cache.MANIFEST
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     assert playback.folder_of(scene) is None
+    assert ("newer" if "version" in change else "damaged") in cache.why_unreadable(manifest.parent)
     pliant.free_bake()
     assert manifest.exists()
 

@@ -5,6 +5,8 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon import meshes, playback
+from pliant.addon.run import Run
+from pliant.solvers import limits
 from pliant.solvers.limits import MAX_TETS
 
 TRIANGLE = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 1]])
@@ -96,3 +98,23 @@ def test_deleting_a_body_stops_the_run_and_keeps_the_frames(jelly, scene):
     with pytest.raises(pliant.PliantError, match='"Cube" was deleted'):
         sim.step()
     assert playback.folder_of(scene).manifest.frames == 3 and len(bpy.data.scenes) == 1
+
+
+@pytest.mark.parametrize(
+    "give",
+    [
+        lambda cube: pliant.add_soft_body(cube, target_tets=limits.MAX_TETS + 1),
+        lambda cube: pliant.add_mpm_body(cube, target_particles=limits.MAX_PARTICLES + 1),
+        lambda cube: pliant.add_mpm_body(cube, spacing=1e-3),
+        lambda cube: pliant.add_mpm_emitter(cube, spacing=1e-4),
+        lambda cube: pliant.add_liquid_domain(cube, resolution=4096),
+        lambda cube: pliant.add_smoke_domain(cube, resolution=4096),
+    ],
+)
+def test_a_size_past_the_limits_is_refused_before_anything_is_built(add, scene, give):
+    cube = add("cube")
+    with pytest.raises(pliant.PliantError, match=r'"Cube".*(past the limit|GB of memory)'):
+        give(cube)
+        if cube.pliant.role.endswith("_domain"):
+            getattr(pliant, f"add_{cube.pliant.role.removesuffix('_domain')}")(add("ico_sphere"))
+        Run(scene)

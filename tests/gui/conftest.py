@@ -48,3 +48,9 @@ def in_window(work):
         return json.loads((work / "result.json").read_text())
 
     return in_window
+
+
+@pytest.fixture
+def with_no_window(work):
+    """with_no_window("-c", "pliant", ...) runs the same Blender with the preferences that a scenario saved."""
+    return lambda *arguments: subprocess.run([LAUNCHER, work, *arguments], capture_output=True, text=True)

@@ -87,8 +87,19 @@ class User:
         self.area.tag_redraw()
         yield from self.wait()
 
-    def screenshot(self, name):
-        self.area.tag_redraw()
+    def render(self):
+        """Start a small render as F12 does, and wait for its end."""
+        scene, done = bpy.context.scene, []
+        scene.render.engine, scene.render.resolution_percentage = "CYCLES", 5
+        scene.cycles.samples, scene.cycles.use_denoising = 4, False
+        bpy.context.preferences.view.render_display_type = "NONE"
+        bpy.app.handlers.render_complete.append(lambda *_: done.append(True))
+        with self.in_viewport():
+            bpy.ops.render.render("INVOKE_DEFAULT")
+        yield from self.until(lambda: done and not bpy.app.is_job_running("RENDER"), seconds=60)
+
+    def screenshot(self, name, area=None):
+        (area or self.area).tag_redraw()
         yield from self.wait(3)
         shutil.copy(WORK / "Xvfb_screen0", WORK / f"{name}.xwd")
 

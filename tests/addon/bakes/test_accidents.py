@@ -207,8 +207,13 @@ def test_mangled_cache_files_give_a_clear_error_at_worst(jelly, add, scene, tmp_
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_manifest_saved_by_a_windows_editor_still_opens(jelly, scene, encoding):
+def test_a_manifest_that_another_program_rewrote_still_resumes(jelly, scene, stored, encoding):
+    pliant.bake()
+    unbroken, scene.frame_end = stored(), 3
     pliant.bake()
     file = playback.folder_of(scene).path / cache.MANIFEST
-    file.write_text(json.dumps(json.loads(file.read_text()), indent="\t"), encoding, newline="\r\n")
-    assert playback.folder_of(scene).manifest.frames == 6
+    backwards = json.loads(file.read_text(), object_pairs_hook=lambda pairs: dict(pairs[::-1]))
+    file.write_text(json.dumps(backwards, indent="\t"), encoding, newline="\r\n")
+    scene.frame_end = 6
+    pliant.bake(resume=True)
+    assert stored() == unbroken and file.exists()

@@ -18,7 +18,7 @@ def scenario(user):
         with user.in_viewport():
             bpy.ops.ed.undo_push(message="Before")
             bpy.ops.pliant.bake("INVOKE_DEFAULT")
-        yield from user.until(lambda: jobs.current().run.frame > 2)
+        yield from user.until(lambda: jobs.current().frame > 2)
 
     def note(what):
         yield from user.wait(3)
@@ -37,9 +37,18 @@ def scenario(user):
     with user.in_viewport():
         bpy.ops.wm.save_mainfile()
     yield from note("a later save")
+    yield from user.render()
+    reached = jobs.current().frame
+    yield from user.until(lambda: jobs.current().frame > reached)
+    yield from note("a render")
     yield from user.press("Z", ctrl=True)
     yield from note("undo")
+
+    with user.in_viewport():
+        bpy.ops.pliant.bake("INVOKE_DEFAULT")
+    yield from user.until(lambda: jobs.current().frame > 2)
     yield from user.press("Z", ctrl=True, shift=True)
+    yield from note("redo")
 
     yield from baking()
     with user.in_viewport():

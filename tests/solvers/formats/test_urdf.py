@@ -157,13 +157,18 @@ def test_faults_are_named_with_the_file(saved, text, message):
         ps.Robot.from_urdf(saved(text))
 
 
+def test_a_number_that_would_overflow_is_named(saved):
+    with pytest.raises(ps.PliantError, match=r"<sphere radius> holds 1e\+300"):
+        read_urdf(saved(robot(link("a", '<sphere radius="1e300"/>'))))
+
+
 def test_a_file_that_is_not_there_is_named(tmp_path):
     with pytest.raises(ps.PliantError, match="does not exist"):
         ps.Robot.from_urdf(tmp_path / "r.urdf")
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
-@given(st.floats(0, 1), st.integers(0, 9), st.sampled_from(["", "-", "nan", "1e999", " 0", "<a/>"]))
+@given(st.floats(0, 1), st.integers(0, 9), st.sampled_from(["", "-", "nan", "1e999", "e300", " 0", "<a/>"]))
 def test_any_damage_gives_a_robot_or_a_clear_error(tmp_path_factory, where, length, filling):
     slide = '<origin xyz="1 0 0" rpy="0 1 0"/><axis xyz="0 1 0"/><limit lower="-1" upper="2" effort="5"/>'
     text = robot(link("a", '<box size="1 2 3"/>'), link("b", more=INERTIAL), joint("a", "b", "prismatic", slide))
