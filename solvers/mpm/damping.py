@@ -6,9 +6,9 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..simd import total
-from .facets import cross, minus, row_of
+from ..vector import cross, dot, minus, plus_times, row, times
 from .lanes import load_triple, only, store_triple, zeros
-from .matrices import dot, load_matrix, plus, scaled, store_matrix
+from .matrices import load_matrix, store_matrix
 
 
 @inlined
@@ -30,35 +30,35 @@ def damp(
     none = 0.0, 0.0, 0.0
     count, centre, momentum, spin, squares, products = 0.0, none, none, none, none, none
     for block in range(len(keys)):
-        corner = _widened(scaled(minus(row_of(keys, block), row_of(keys, 0)), 4.0))
+        corner = _widened(times(4.0, minus(row(keys, block), row(keys, 0))))
         places = moves = spins = block_squares = block_products = _widened(none)
         for tile in range(starts[block], starts[block + 1]):
             real = only(live[tile], zeros() + 1.0)
-            x, y, z = place = scaled(plus(corner, load_triple(positions, tile * 48), 1.0), real)
+            x, y, z = place = times(real, plus_times(corner, 1.0, load_triple(positions, tile * 48)))
             velocity, (a, b, c) = load_triple(velocities, tile * 48), load_matrix(gradients, tile)
-            places, moves = plus(places, place, 1.0), plus(moves, velocity, real)
-            spins = plus(spins, (c[1] - b[2], a[2] - c[0], b[0] - a[1]), real * (cell / 4))
-            spins = plus(spins, cross(place, velocity), 1.0)
-            block_squares = plus(block_squares, (x * x, y * y, z * z), 1.0)
-            block_products = plus(block_products, (x * y, y * z, z * x), 1.0)
+            places, moves = plus_times(places, 1.0, place), plus_times(moves, real, velocity)
+            spins = plus_times(spins, real * (cell / 4), (c[1] - b[2], a[2] - c[0], b[0] - a[1]))
+            spins = plus_times(spins, 1.0, cross(place, velocity))
+            block_squares = plus_times(block_squares, 1.0, (x * x, y * y, z * z))
+            block_products = plus_times(block_products, 1.0, (x * y, y * z, z * x))
             count += live[tile]
-        centre, momentum = plus(centre, _totals(places), 1.0), plus(momentum, _totals(moves), 1.0)
-        spin, squares = plus(spin, _totals(spins), 1.0), plus(squares, _totals(block_squares), 1.0)
-        products = plus(products, _totals(block_products), 1.0)
+        centre, momentum = plus_times(centre, 1.0, _totals(places)), plus_times(momentum, 1.0, _totals(moves))
+        spin, squares = plus_times(spin, 1.0, _totals(spins)), plus_times(squares, 1.0, _totals(block_squares))
+        products = plus_times(products, 1.0, _totals(block_products))
 
-    cx, cy, cz = centre = scaled(centre, 1 / count)
+    cx, cy, cz = centre = times(1 / count, centre)
     spin = minus(spin, cross(centre, momentum))
-    xx, yy, zz = plus(squares, (cx * cx - 0.25, cy * cy - 0.25, cz * cz - 0.25), -count)  # ¼ is a particle's own.
-    xy, yz, zx = plus(products, (cx * cy, cy * cz, cz * cx), -count)
+    xx, yy, zz = plus_times(squares, -count, (cx * cx - 0.25, cy * cy - 0.25, cz * cz - 0.25))  # ¼ is a particle's own.
+    xy, yz, zx = plus_times(products, -count, (cx * cy, cy * cz, cz * cx))
     i, j, k = (yy + zz, -xy, -zx), (-xy, zz + xx, -yz), (-zx, -yz, xx + yy)
     turning = dot(spin, cross(j, k)), dot(spin, cross(k, i)), dot(spin, cross(i, j))
-    turn = _widened(scaled(turning, 1 / max(dot(i, cross(j, k)), 0.1 * count**3)))
-    drift, (u, v, w), zero = _widened(scaled(momentum, 1 / count)), scaled(turn, 1 / cell), zeros()
+    turn = _widened(times(1 / max(dot(i, cross(j, k)), 0.1 * count**3), turning))
+    drift, (u, v, w), zero = _widened(times(1 / count, momentum)), times(1 / cell, turn), zeros()
     for block in range(len(keys)):
-        corner = _widened(minus(scaled(minus(row_of(keys, block), row_of(keys, 0)), 4.0), centre))
+        corner = _widened(minus(times(4.0, minus(row(keys, block), row(keys, 0))), centre))
         for tile in range(starts[block], starts[block + 1]):
-            rigid = plus(drift, cross(turn, plus(corner, load_triple(positions, tile * 48), 1.0)), 1.0)
+            rigid = plus_times(drift, 1.0, cross(turn, plus_times(corner, 1.0, load_triple(positions, tile * 48))))
             velocity, (a, b, c) = load_triple(velocities, tile * 48), load_matrix(gradients, tile)
-            store_triple(velocities, tile * 48, plus(velocity, minus(rigid, velocity), loss))
-            a, b = plus(a, minus((zero, -w, v), a), loss), plus(b, minus((w, zero, -u), b), loss)
-            store_matrix(gradients, tile, (a, b, plus(c, minus((-v, u, zero), c), loss)))
+            store_triple(velocities, tile * 48, plus_times(velocity, loss, minus(rigid, velocity)))
+            a, b = plus_times(a, loss, minus((zero, -w, v), a)), plus_times(b, loss, minus((w, zero, -u), b))
+            store_matrix(gradients, tile, (a, b, plus_times(c, loss, minus((-v, u, zero), c))))

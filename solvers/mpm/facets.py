@@ -10,36 +10,21 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..simd import absolute, load, maximum, select
+from ..vector import cross, dot, minus, plus_times, row, times
 from .lanes import clamp, element, load_triple, zeros
-from .matrices import dot, plus, scaled
 
 EDGES, EDGE, FACET = 4, 9, 31
 BOX_CENTRE, BOX_HALF = 3.5, 5.5  # A block lists the triangles within two cells of its arena's nodes.
 
 
 @inlined
-def cross(a: Any, b: Any) -> Any:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def minus(a: Any, b: Any) -> Any:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inlined
-def row_of(array: Any, row: int) -> Any:
-    return array[row, 0], array[row, 1], array[row, 2]
-
-
-@inlined
 def corners_of(vertices: Any, triangles: Any, triangle: int, origin: Any, cell: float) -> Any:
-    a, b, c = row_of(triangles, triangle)
-    back = scaled(origin, -1.0)
+    a, b, c = row(triangles, triangle)
+    back = times(-1.0, origin)
     return (
-        plus(back, row_of(vertices, a), 1 / cell),
-        plus(back, row_of(vertices, b), 1 / cell),
-        plus(back, row_of(vertices, c), 1 / cell),
+        plus_times(back, 1 / cell, row(vertices, a)),
+        plus_times(back, 1 / cell, row(vertices, b)),
+        plus_times(back, 1 / cell, row(vertices, c)),
     )
 
 
@@ -48,7 +33,7 @@ def _first_from(keys: Any, low: int, key: Any) -> int:
     high = len(keys)
     while low < high:
         middle = (low + high) >> 1
-        x, y, z = row_of(keys, middle)
+        x, y, z = row(keys, middle)
         if x < key[0] or (x == key[0] and (y < key[1] or (y == key[1] and z < key[2]))):
             low = middle + 1
         else:
@@ -99,7 +84,7 @@ def _put(table: Any, at: int, direction: Any, offset: float) -> None:
 @inlined
 def _put_edge(table: Any, at: int, start: Any, end: Any, normal: Any) -> None:
     along = minus(end, start)
-    along = scaled(along, 1 / np.sqrt(dot(along, along)))
+    along = times(1 / np.sqrt(dot(along, along)), along)
     outward = cross(along, normal)
     _put(table, at, outward, dot(outward, start))
     _put(table, at + 64, along, dot(along, start))
@@ -112,7 +97,7 @@ def tabulate(
 ) -> None:
     """Writes the facets of the `stale` triangles. Blanks, and triangles with no area, lie infinitely far away."""
     for block in range(len(keys)):
-        origin = scaled(row_of(keys, block), 4.0)
+        origin = times(4.0, row(keys, block))
         for entry in range(16 * groups[block], 16 * groups[block + 1]):
             at, triangle = (entry >> 4) * 16 * FACET + (entry & 15), np.int64(listed[entry])
             if triangle < 0 or stale[triangle]:
@@ -121,7 +106,7 @@ def tabulate(
                 a, b, c = corners_of(vertices, triangles, triangle, origin, cell)
                 normal = cross(minus(b, a), minus(c, a))
                 if dot(normal, normal) > 1e-20:
-                    normal = scaled(normal, 1 / np.sqrt(dot(normal, normal)))
+                    normal = times(1 / np.sqrt(dot(normal, normal)), normal)
                     _put(table, at, normal, dot(normal, a))
                     _put_edge(table, at + 16 * EDGES, a, b, normal)
                     _put_edge(table, at + 16 * (EDGES + EDGE), b, c, normal)
@@ -169,10 +154,10 @@ def offsets_from(table: Any, at: int, points: Any) -> Any:
         out, travel = dot(points, outward) - element(table, edge + 48), dot(points, along)
         over = travel - clamp(travel, element(table, edge + 112), element(table, edge + 128))
         square = out * out + over * over
-        x, y, z = plus(scaled(outward, out), along, over)
+        x, y, z = plus_times(times(out, outward), over, along)
         better = square < nearest
         sideways = select(better, x, sideways[0]), select(better, y, sideways[1]), select(better, z, sideways[2])
         past, nearest = maximum(past, out), select(better, square, nearest)
     normal = direction_at(table, at)
     height = dot(points, normal) - element(table, at + 48)
-    return plus(scaled(normal, height), sideways, select(past > 0.0, zero + 1.0, zero)), height
+    return plus_times(times(height, normal), select(past > 0.0, zero + 1.0, zero), sideways), height

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..jit import lean_kernel
 from ..simd import absolute, any_lane, lane, load, pack, select, total
+from ..vector import dot, times
 from .codes import NODE_BLOCK
 from .facets import FACET, direction_at, offsets_from, survey
 from .lanes import bits, constant, lowest_bit, store_quads, zeros
-from .matrices import dot, scaled
 from .stencils import corner_of, node_index
 
 REACH = 2.0
@@ -51,7 +51,7 @@ def find_planes(
                     square = dot(offsets, offsets)
                     score = square - 1e-3 * absolute(height)  # At an edge, the face that looks at the node wins.
                     better, faced = score < best, height * height >= FACING * square - 1e-6
-                    a, b, c = scaled(direction_at(table, at), select(faced, select(height < 0.0, zero - 1.0, 1.0), 0.0))
+                    a, b, c = times(select(faced, select(height < 0.0, zero - 1.0, 1.0), 0.0), direction_at(table, at))
                     nx, ny, nz = select(better, a, nx), select(better, b, ny), select(better, c, nz)
                     best, gap = select(better, score, best), select(better, absolute(height), gap)
             store_quads(planes, node_block * NODE_BLOCK + 64 * slab, nx, ny, nz, gap)

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..jit import inlined
 from ..simd import absolute, any_lane, maximum, select, sqrt
+from ..vector import cross, dot, plus_times, times
 from .lanes import load_triple, store_triple, zeros
 
 MAX_ROTATIONS = 18
@@ -22,24 +23,9 @@ def store_matrix(tiles: Any, tile: int, rows: Any) -> None:
 
 
 @inlined
-def dot(a: Any, b: Any) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def scaled(a: Any, factor: Any) -> Any:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inlined
-def plus(a: Any, b: Any, factor: Any) -> Any:
-    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
-
-
-@inlined
 def determinant(rows: Any) -> Any:
     a, b, c = rows
-    return dot(a, (b[1] * c[2] - b[2] * c[1], b[2] * c[0] - b[0] * c[2], b[0] * c[1] - b[1] * c[0]))
+    return dot(a, cross(b, c))
 
 
 @inlined
@@ -50,7 +36,7 @@ def times_transpose(rows: Any) -> Any:
 
 @inlined
 def _mixed(row: Any, shares: Any, rows: Any) -> Any:
-    return plus(plus(plus(row, rows[0], shares[0]), rows[1], shares[1]), rows[2], shares[2])
+    return plus_times(plus_times(plus_times(row, shares[0], rows[0]), shares[1], rows[1]), shares[2], rows[2])
 
 
 @inlined
@@ -68,7 +54,7 @@ def as_rows(s: Any) -> Any:
 def plus_outer(s: Any, axis: Any, value: Any) -> Any:
     """s + value · axis axisᵀ."""
     x, y, z = axis
-    a, b, c = scaled(axis, value)
+    a, b, c = times(value, axis)
     return s[0] + a * x, s[1] + b * y, s[2] + c * z, s[3] + a * y, s[4] + b * z, s[5] + c * x
 
 
@@ -98,5 +84,5 @@ def principal(symmetric: Any) -> Any:
         # Zero xy, then rename the axes in a cycle, so that the next turn takes the next pair.
         xx, yy, zz = yy + tangent * xy, zz, xx - tangent * xy
         xy, yz, zx = sine * zx + cosine * yz, cosine * zx - sine * yz, zero
-        u, v, w = plus(scaled(v, cosine), u, sine), w, plus(scaled(u, cosine), v, -sine)
+        u, v, w = plus_times(times(cosine, v), sine, u), w, plus_times(times(cosine, u), -sine, v)
     return (xx, yy, zz), (u, v, w)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import inlined, kernel
-from .matrices import dot, plus, scaled
+from ..vector import dot, plus_times, times
 
 # Two bodies that just touch have their centroids, as a node by the interface weighs them, 0.8 to 0.9 cells apart.
 # Below OVERLAPPING they are eased apart; past ASKEW they are not near, whatever the normal says.
@@ -24,7 +24,7 @@ def _write(nodes: Any, block: int, at: int, value: Any) -> None:
 
 @inlined
 def _unit(vector: Any) -> Any:
-    return scaled(vector, 1 / np.sqrt(dot(vector, vector) + 1e-60))
+    return times(1 / np.sqrt(dot(vector, vector) + 1e-60), vector)
 
 
 @kernel
@@ -43,20 +43,20 @@ def meet(
             if count <= 0 or other_count <= 0:
                 continue
             velocity, other_velocity = _read(nodes, block, at), _read(other_nodes, other, at)
-            change = plus(other_velocity, velocity, -1.0)
+            change = plus_times(other_velocity, -1.0, velocity)
             if len(offsets):
                 here, there = _read(offsets, block, at), _read(other_offsets, other, at)
                 # The steeper slope of volume belongs to the flatter surface, which gives the better normal.
-                outward, inward = scaled(here, -np.float64(count)), scaled(there, other_count * volume_ratio)
+                outward, inward = times(-np.float64(count), here), times(other_count * volume_ratio, there)
                 normal = _unit(outward if dot(outward, outward) > dot(inward, inward) else inward)
-                between = plus(there, here, -1.0)
+                between = plus_times(there, -1.0, here)
                 gap, parting = dot(between, normal), dot(change, normal)
                 closing = recovery * max(OVERLAPPING - gap, 0.0) - parting
                 if closing <= 0 or gap > TOUCHING or dot(between, between) > ASKEW**2:
                     continue
-                sliding = plus(change, normal, -parting)
+                sliding = plus_times(change, -parting, normal)
                 stopped = min(friction * closing / np.sqrt(dot(sliding, sliding) + 1e-60), 1.0)
-                change = plus(scaled(normal, -closing), sliding, stopped)
+                change = plus_times(times(-closing, normal), stopped, sliding)
             share = other_count * mass_ratio / (count + other_count * mass_ratio)
-            _write(nodes, block, at, plus(velocity, change, share))
-            _write(other_nodes, other, at, plus(other_velocity, change, share - 1))
+            _write(nodes, block, at, plus_times(velocity, share, change))
+            _write(other_nodes, other, at, plus_times(other_velocity, share - 1, change))

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..jit import inlined, kernel, lean, parallel_kernel, prange
 from ..simd import absolute, lane, load, pack, select, sqrt, store
+from ..vector import cross, dot, minus, plus_times, times
+from ..vector import row as row_of
 from .codes import ANCHORS, BLEND, CHUNKS, FRICTION, GOAL, LIMIT, LINK, NORMAL, ROW, SLOT
-from .facets import FACET, corners_of, cross, direction_at, may_reach, minus, offsets_from, row_of, survey
+from .facets import FACET, corners_of, direction_at, may_reach, offsets_from, survey
 from .lanes import bits, first_lanes, largest, load_triple, lowest_bit, store_triple, zeros
-from .matrices import dot, plus, scaled
 
 MOST_CONTACTS = 3
 SIDE_REACH = 2.5  # Material this close on both sides of a triangle could share nodes.
@@ -82,7 +83,7 @@ def _search_tile(
                 continue
             offsets, _ = offsets_from(table, at, points)
             distances = sqrt(dot(offsets, offsets))
-            store_triple(found, 0, scaled(offsets, 1.0 / distances))
+            store_triple(found, 0, times(1.0 / distances, offsets))
             store(found, 48, distances)
             hits = bits((distances < reach) & first_lanes(live))
             touched |= hits
@@ -90,7 +91,7 @@ def _search_tile(
                 p, hits = lowest_bit(hits), hits & hits - 1
                 normal = found[p], found[16 + p], found[32 + p]
                 if found[48 + p] < ON_SURFACE:  # It belongs on the side where its neighbours are.
-                    normal = scaled(direction_at(table, at), np.float32(1 - 2 * (behind >> facet & 1)))
+                    normal = times(np.float32(1 - 2 * (behind >> facet & 1)), direction_at(table, at))
                 _offer(kept, owners, counts, p, normal, found[48 + p], np.int64(listed[16 * group + facet]))
     return touched
 
@@ -130,8 +131,10 @@ def _search_blocks(
                         for corner in range(4):
                             links[row, ANCHORS + corner] = triangles[triangle, 0]
                         if moving[triangle]:
-                            corners = corners_of(vertices, triangles, triangle, scaled(row_of(keys, block), 4.0), cell)
-                            _anchor(rows, links, row, plus(point, normal, -distance), corners, triangles, triangle)
+                            corners = corners_of(vertices, triangles, triangle, times(4.0, row_of(keys, block)), cell)
+                            _anchor(
+                                rows, links, row, plus_times(point, -distance, normal), corners, triangles, triangle
+                            )
                     row += 1
                 counts[p] = 0
     return row

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..jit import inlined, kernel, parallel_kernel, prange
 from ..simd import any_lane, floor, load, maximum, minimum, pack, select, sqrt, store
+from ..vector import dot, plus_times, times
 from .codes import ARENA, CHUNKS, FARTHEST, KIND, NEAREST, NODE_BLOCK, OFFSETS, STIFFNESS_DAMPING, YOUNG
 from .lanes import (
     borrowed,
@@ -30,7 +31,7 @@ from .lanes import (
     three_quads,
     zeros,
 )
-from .matrices import as_rows, deformed, dot, load_matrix, plus, scaled, store_matrix
+from .matrices import as_rows, deformed, load_matrix, store_matrix
 from .stress import passive_stress, with_muscle, with_viscosity
 
 # A tile's working values: where each stencil starts, its fraction along z, its weights, and four quads.
@@ -97,9 +98,9 @@ def _stage(scratch: Any, offset: Any, velocity: Any, affine: Any) -> None:
     store_quads(scratch, QUADS + 128, x[1], y[1], z[1], zero)
     store_quads(scratch, QUADS + 192, x[2], y[2], z[2], zero)
     across, along = _spline(offset[0]), _spline(offset[1])
-    store_triple(scratch, WEIGHTS, scaled(along, across[0]))
-    store_triple(scratch, WEIGHTS + 48, scaled(along, across[1]))
-    store_triple(scratch, WEIGHTS + 96, scaled(along, across[2]))
+    store_triple(scratch, WEIGHTS, times(across[0], along))
+    store_triple(scratch, WEIGHTS + 48, times(across[1], along))
+    store_triple(scratch, WEIGHTS + 96, times(across[2], along))
 
 
 @kernel
@@ -136,9 +137,9 @@ def _scatter_blocks(
                 x, y, z = as_rows(stress)
                 velocity = load_triple(velocities, tile * 48)
                 affine = (
-                    plus(scaled(gradient[0], width), x, push),
-                    plus(scaled(gradient[1], width), y, push),
-                    plus(scaled(gradient[2], width), z, push),
+                    plus_times(times(width, gradient[0]), push, x),
+                    plus_times(times(width, gradient[1]), push, y),
+                    plus_times(times(width, gradient[2]), push, z),
                 )
             _stage(scratch, offset, velocity, affine)
             if twin == arena:
@@ -271,16 +272,16 @@ def _gather_blocks(
                 for p in range(live[tile]):
                     _collect(scratch, p, arena, np.int64(masks[tile, p]))
             velocity = load_quads(scratch, QUADS)
-            x = scaled(plus(load_quads(scratch, QUADS + 64), velocity, -offset[0]), per_cell)
-            y = scaled(plus(load_quads(scratch, QUADS + 128), velocity, -offset[1]), per_cell)
-            z = scaled(plus(load_quads(scratch, QUADS + 192), velocity, -offset[2]), per_cell)
+            x = times(per_cell, plus_times(load_quads(scratch, QUADS + 64), -offset[0], velocity))
+            y = times(per_cell, plus_times(load_quads(scratch, QUADS + 128), -offset[1], velocity))
+            z = times(per_cell, plus_times(load_quads(scratch, QUADS + 192), -offset[2], velocity))
             gradient = (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
-            change = scaled(gradient[0], step), scaled(gradient[1], step), scaled(gradient[2], step)
+            change = times(step, gradient[0]), times(step, gradient[1]), times(step, gradient[2])
             store_matrix(deformation, tile, deformed(change, load_matrix(deformation, tile)))
             store_matrix(gradients, tile, gradient)
             store_triple(velocities, tile * 48, velocity)
             square = dot(velocity, velocity)
-            position = plus(position, velocity, minimum(stride / sqrt(square + 1e-30), dt / cell))
+            position = plus_times(position, minimum(stride / sqrt(square + 1e-30), dt / cell), velocity)
             store_triple(positions, tile * 48, position)
             square = maximum((dot(x, x) + dot(y, y) + dot(z, z)) * (0.5 * cell * cell), square)
             fastest, fault = maximum(square, fastest), fault + square * 0.0
