@@ -84,20 +84,9 @@ class Linkage(ImplicitBody):
     def link_twists(self) -> Array:
         return self._motion.now.link_twists(self._motion.shown_velocities(self.active))
 
-    def respond_to_wrenches(self, impulses: ArrayLike) -> Array:
-        """How the twists would change under (L, 6) impulses."""
-        return self._motion.now.link_twists(self._response(self._wrench_forces(impulses)))
-
     def apply_wrenches(self, impulses: ArrayLike) -> None:
         if self.active:
             self._motion.take(self._wrench_forces(impulses))
-
-    def link_compliance(self) -> Array:
-        """`respond_to_wrenches` as a (6L, 6L) matrix."""
-        now, units = self._motion.now, np.eye(self._model.tree.size)
-        jacobian = np.array([now.link_twists(unit).ravel() for unit in units])
-        answers = np.array([now.link_twists(self._response(unit)).ravel() for unit in units])
-        return np.einsum("ni,nj->ij", answers, jacobian)
 
     def _wrench_forces(self, impulses: ArrayLike) -> Array:
         wrenches = checks.shaped(impulses, f"{self.name}'s wrenches", (len(self._model.links), 6))

@@ -206,11 +206,11 @@ def test_its_response_is_symmetric_and_is_what_impulses_do(lively, run):
     assert np.allclose(robot.surface_velocities() - before, answer)
     assert robot.momentum - momentum == pytest.approx(a.sum(axis=0))
 
-    wrenches, twists = rng.normal(size=(6, 6)), robot.link_twists()
-    answer = robot.respond_to_wrenches(wrenches)
-    assert np.allclose(robot.link_compliance() @ wrenches.ravel(), answer.ravel())
+    wrenches, momentum, spin = rng.normal(size=(6, 6)), robot.momentum, robot.angular_momentum
+    torques = wrenches[:, :3] + np.cross(robot.link_poses()[:, :3, 3] - robot.centre_of_mass, wrenches[:, 3:])
     robot.apply_wrenches(wrenches)
-    assert np.allclose(robot.link_twists() - twists, answer)
+    assert robot.momentum - momentum == pytest.approx(wrenches[:, 3:].sum(axis=0))
+    assert robot.angular_momentum - spin == pytest.approx(torques.sum(axis=0))
 
 
 def test_a_drive_feels_the_whole_of_a_load_that_arrives_as_impulses(chain):
