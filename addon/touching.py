@@ -11,7 +11,7 @@ from bpy.props import PointerProperty
 from ..solvers.errors import PliantError
 from ..solvers.protocol import Thing
 from . import casting, registry, settings, weak_pairs
-from .directing.instances import instanced_colliders
+from .directing.instances import InstancedColliders
 from .parts import Feature, Problem
 
 WITHOUT_CONTACT = ("skin", "liquid", "smoke")
@@ -90,20 +90,20 @@ class Touching(Feature):
             for other, others in parties.items()
             if not party.touches(others)
         }
+        present = set(self.run.world.things())
         for pair in apart ^ self._apart:
             first, second = pair
-            self.run.world.set_touching(first, second, pair not in apart)
+            if pair <= present:
+                self.run.world.set_touching(first, second, pair not in apart)
         self._apart = apart
 
     def _parties(self) -> Iterator[tuple[Thing, Party]]:
-        scene, present = self.run.scene, set(self.run.world.things())
+        scene = self.run.scene
         for role in self.run.roles:
-            if role.body in present and can_choose(role.obj):
+            if role.body is not None and can_choose(role.obj):
                 yield role.body, Party.of(scene, role.obj)
-        named = {thing.name: thing for thing in present}
-        for empty, source in instanced_colliders(scene):
-            if collider := named.get(f'"{source.name}" in "{empty.name}"'):
-                yield collider, Party.of(scene, empty, source)
+        for empty, source, collider in self.run.parts_of(InstancedColliders)[0].colliders:
+            yield collider, Party.of(scene, empty.get(), source.get())
 
 
 FEATURE = Touching

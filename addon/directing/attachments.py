@@ -52,6 +52,8 @@ class Attachments(Feature):
                     f'"{obj.name}" is attached to "{other.name}", which is not another soft body, particle body, '
                     "rigid body or robot in this scene. Choose one, or use a pin group and Follow."
                 )
+            elif other.pliant.frozen:
+                yield Problem(f'"{obj.name}" is attached to "{other.name}", which is frozen. Freeze both, or neither.')
             elif obj.pliant.role == other.pliant.role == "mpm_body":
                 yield Problem(_both_particles(obj, other))
             if obj.type == "MESH":

@@ -2,7 +2,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import inspection
+from pliant.addon import fingerprint, inspection
 
 JELLY = {"preset": "JELLY", "target_particles": 500}
 BODIES = {
@@ -105,6 +105,14 @@ def test_weak_pairs_are_named_unless_they_are_parted(add, scene):
     assert len(notes()) == 1 and "not pushed back" in notes()[0]
 
 
+def test_moving_an_object_into_the_collection_outdates_the_bake(add, floor, scene):
+    chosen = collection_of()
+    pliant.set_touching(cube_at(add, "rigid", (0, 0, 1)), never=chosen)
+    before = fingerprint.of_scene(scene)
+    chosen.objects.link(floor)
+    assert fingerprint.of_scene(scene) != before
+
+
 def test_bad_choices_are_named(add, floor):
     with pytest.raises(pliant.PliantError, match='"Cube" touches nothing'):
         pliant.set_touching(add("cube"))
@@ -152,4 +160,17 @@ def test_bad_attachments_of_particles_are_named(add):
         pliant.attach(first, second)
     pliant.attach(first, far)
     with pytest.raises(pliant.PliantError, match='"Cube" does not touch'):
+        pliant.bake()
+
+
+def test_a_frozen_body_keeps_its_choice_and_takes_no_attachment(add, floor):
+    stand, cube = (cube_at(add, "rigid", (0, 0, z)) for z in (0.25, 0.76))
+    pliant.bake()
+    pliant.freeze(stand)
+    pliant.set_touching(stand, never=collection_of(cube))
+    with pliant.simulate() as sim:
+        sim.step(5)
+        assert sim[cube].centre_of_mass[2] < 0.6
+    pliant.attach(cube, stand)
+    with pytest.raises(pliant.PliantError, match="which is frozen"):
         pliant.bake()
