@@ -21,7 +21,7 @@ MOVES = {
 def build(studio: Studio) -> None:
     studio.frames(72)
     studio.floor(20)
-    studio.camera((1.05, -0.5, 0.65), (0.25, 0, 0.06), lens=50)
+    studio.camera((1.05, -0.5, 0.65), (0.25, 0, 0.06), lens=42)
     arms.skinned_arm(studio, MOVES, height=0.215, thickness=0.035, young=1e5, spacing=SPACING)
     rim = revolve(
         np.array([0, DISH + 0.012, DISH + 0.042, DISH + 0.03, DISH, 0]),
