@@ -23,7 +23,7 @@ from .children import PACKAGE, Child
 from .refs import Ref
 
 POLL_SECONDS = 0.1
-_DESK, _COPY, _REPORT = "pliant_background_", "scene.blend", "report.json"
+_DESK, _COPY, _REPORT = "pliant_background_", "copy_for_background_bake.blend", "report.json"
 
 
 class Background:
@@ -35,6 +35,7 @@ class Background:
         self.frame, self.last_frame, self.notices = self._first.frame, self._first.last_frame, self._first.notices
         self._pace = Pace(self.frame, self.frame)
         self.folder: cache.Folder | None = None
+        self._under_way = False
         self.child: Child | None = None
         self._desk: Path | None = None
         jobs.end(self._first)
@@ -54,10 +55,13 @@ class Background:
 
     @property
     def status(self) -> str:
-        return self._first.status if self._first else self._pace.line(self.frame, self.last_frame)
+        if self._first is not None:
+            return self._first.status
+        return self._pace.line(self.frame, self.last_frame) if self._under_way else "Starting a second Blender"
 
     def steps(self) -> Iterator[None]:
-        yield from self.starting()
+        if self._first is not None:
+            yield from self.starting()
         while not self.look():
             time.sleep(POLL_SECONDS)
             yield
@@ -121,6 +125,8 @@ class Background:
         if folder is not None and folder.manifest.last_frame != self.frame:
             self.folder, self.frame = folder, folder.manifest.last_frame
             shares.catch_up(scene, folder)
+            if not self._under_way:
+                self._under_way, self._pace = True, Pace(folder.manifest.first_frame, self.frame)
         return self.folder.path.is_dir()
 
 

@@ -31,7 +31,9 @@ class Pace:
         if not self._frame < frame < last_frame:
             return line
         left = (time.perf_counter() - self._since) / (frame - self._frame) * (last_frame - frame)
-        return f"{line}, {round(left) // 60}:{round(left) % 60:02d} left"
+        minutes, seconds = divmod(round(left), 60)
+        clock = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else minutes
+        return f"{line}, {clock}:{seconds:02d} left"
 
 
 class Bake:

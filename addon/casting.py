@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..solvers.errors import PliantError
-from . import registry, settings, stack
+from . import registry, settings, shares, stack
 from .parts import Role
 from .properties import FORMAT_VERSION
 
@@ -66,4 +66,4 @@ def _leave(obj: Any) -> None:
         stack.remove(obj, stack.VIEW)
         role.free(obj)
         role.leave(obj)
-        obj.pliant.frozen = obj.pliant.cache_bake = obj.pliant.cache_stems = ""
+        shares.forget(obj)

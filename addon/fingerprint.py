@@ -12,7 +12,17 @@ from . import compat, meshes, registry, settings, stack, units
 from .directing import instances
 
 _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
-_COSMETIC = ("show_", "is_", "execution_time", "persistent_uid", "cache_", "version", "open_bake", "open_manage")
+_COSMETIC = (
+    "frozen",
+    "show_",
+    "is_",
+    "execution_time",
+    "persistent_uid",
+    "cache_",
+    "version",
+    "open_bake",
+    "open_manage",
+)
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
 
@@ -20,14 +30,15 @@ _weights: dict[int, tuple[list[int], int]] = {}
 """By the object's session_uid: some vertex groups, and the hash that they had when it was last edited."""
 
 
-def of_scene(scene: Any, *, quick: bool = False) -> str:
+def of_scene(scene: Any, *, quick: bool = False, thawed: str = "") -> str:
     """Covers settings, meshes, weights, transforms, modifiers and keys of the cast, fields, and what they refer to.
 
     Weights are slow to read. With `quick`, a large mesh's are read again only once Blender has reported an edit.
+    Bodies that were frozen in the bake named `thawed` count as not frozen.
     """
     values = [(scene, "gravity"), (scene, "use_gravity"), *settings.leaves(scene.pliant)]
     facts = [scene.frame_start, units.frame_seconds(scene), units.metres_per_unit(scene), *_facts(scene, values, [])]
-    waiting = [member for obj, role in registry.cast(scene) for member in (obj, *role.members(obj))]
+    waiting = [member for obj, _ in registry.cast(scene) for member in (obj, *registry.role_of(obj).members(obj))]
     waiting += [obj for obj in scene.objects if obj.field and obj.field.type != "NONE" and stack.MARK not in obj]
     waiting += [empty for empty, _ in instances.instanced_colliders(scene)]
     seen = set()
@@ -36,6 +47,7 @@ def of_scene(scene: Any, *, quick: bool = False) -> str:
             seen.add(obj)
             waiting += instances.instanced_by(obj)
             values = _values(obj)
+            facts.append("" if obj.pliant.frozen == thawed else obj.pliant.frozen)
             facts += _facts(obj, values, waiting)
             facts += _node_facts(obj, waiting)
             if obj.type == "MESH":

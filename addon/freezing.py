@@ -1,10 +1,13 @@
 """Freezing: an approved body keeps its bake while the others are baked again."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ..solvers.errors import PliantError
 from . import cache, jobs, playback, registry, shares
 from .casting import require_object
+from .parts import Problem
 
 _CARRIERS = {"skin": "body", "robot_skin": "robot"}
 _FLUIDS = ("liquid_domain", "smoke_domain")
@@ -29,6 +32,25 @@ def freeze(obj: Any, frozen: bool = True) -> None:
         member.pliant.frozen = member.pliant.frozen or member.pliant.cache_bake
 
 
+def problems(scene: Any) -> Iterator[Problem]:
+    cast = [obj for obj, _ in registry.cast(scene)]
+    folder = playback.folder_of(scene) if any(obj.pliant.frozen for obj in cast) else None
+    for obj in cast:
+        head = carrier(obj)
+        if not obj.pliant.frozen:
+            for other in (head, obj.pliant.attachment.to):
+                if other and other.pliant.frozen:
+                    yield _thaw(other, f'"{obj.name}" hangs on "{other.name}", which is frozen. Unfreeze that.')
+        elif not shares.is_in(obj, folder):
+            yield _thaw(obj, f'"{obj.name}" is frozen, but its bake is missing. Relink it, or unfreeze it.')
+        elif obj.pliant.role in _CARRIERS and not (head in cast and head.pliant.frozen):
+            yield _thaw(obj, f'The skin "{obj.name}" is frozen, but its body is not. Unfreeze it.')
+
+
+def _thaw(obj: Any, message: str) -> Problem:
+    return Problem(message, fix=partial(freeze, obj, False))
+
+
 def is_solid(obj: Any) -> bool:
     role = registry.role_of(obj)
     return role is not None and role.takes_results and role.key not in _FLUIDS and obj.library is None
@@ -37,7 +59,7 @@ def is_solid(obj: Any) -> bool:
 def carrier(obj: Any) -> Any:
     """The body that a skin follows; None for anything else."""
     setting = _CARRIERS.get(obj.pliant.role)
-    return setting and getattr(getattr(obj.pliant, obj.pliant.role), setting)
+    return getattr(getattr(obj.pliant, obj.pliant.role), setting) if setting else None
 
 
 def frozen_in(scene: Any, bake: str) -> list[Any]:

@@ -1,7 +1,5 @@
 """The part that a frozen body plays in a run: a collider that follows its bake."""
 
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +7,10 @@ import numpy as np
 from .. import solvers
 from ..solvers.checks import Array
 from ..solvers.errors import PliantError
-from . import freezing, playback, registry, shares, stack, tet_objects
+from . import freezing, registry, stack, tet_objects
 from .directing.obstacle import Obstacle
 from .outputs import columns, graph, ply
-from .parts import SURFACE_TYPES, Problem, Role
+from .parts import SURFACE_TYPES, Role
 
 # A collider needs a face, even at frames with no particles.
 _NOWHERE = np.array([[0.0, 0, -1e4], [1, 0, -1e4], [0, 1, -1e4]]), np.array([[0, 1, 2]], np.int32)
@@ -25,15 +23,6 @@ class Frozen(Role):
     takes_results = False
     _obstacle: Obstacle | None = None
     _sample: str | None = None
-
-    @classmethod
-    def check(cls, obj: Any, scene: Any) -> Iterator[Problem]:
-        thaw = partial(freezing.freeze, obj, False)
-        if not shares.is_in(obj, playback.folder_of(scene)):
-            yield Problem(f'"{obj.name}" is frozen, but its bake is missing. Relink it, or unfreeze it.', fix=thaw)
-        for other, role in registry.cast(scene):
-            if role is not cls and obj in (freezing.carrier(other), other.pliant.attachment.to):
-                yield Problem(f'"{other.name}" hangs on "{obj.name}", which is frozen. Unfreeze that.', fix=thaw)
 
     @classmethod
     def kernels(cls, obj: Any) -> tuple[str, ...]:

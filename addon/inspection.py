@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from . import registry, stack
+from . import freezing, registry, stack
 from .parts import Problem, Role
 from .properties import FORMAT_VERSION
 
@@ -20,6 +20,7 @@ _FLAT_SCALE = 1e-9
 def problems(scene: Any) -> list[Problem]:
     found = [problem for obj, role in registry.cast(scene) for problem in _of_object(obj, role, scene)]
     found += [problem for feature in registry.features() for problem in feature.check(scene)]
+    found += freezing.problems(scene)
     for block in (scene, *scene.objects):
         if block.pliant.version > FORMAT_VERSION:
             found.insert(0, Problem(f'"{block.name}" was set up by a newer Pliant. Update Pliant.'))

@@ -17,7 +17,8 @@ _PLACES = ("", "*/", f"{cache.ROOT}/*/")
 
 def strays(scene: Any) -> list[Any]:
     """The objects that play a bake which is not their scene's, nor that of another scene that they are in."""
-    players = [obj for obj in playback.players(scene) if obj.pliant.cache_bake != playback.name_of(scene)]
+    own = playback.name_of(scene)
+    players = [obj for obj in playback.players(scene) if obj.pliant.cache_bake != own]
     return [obj for obj in players if obj.pliant.cache_bake not in map(playback.name_of, obj.users_scene)]
 
 

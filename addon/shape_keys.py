@@ -10,7 +10,7 @@ from ..solvers import checks
 from ..solvers.checks import Array
 from ..solvers.errors import PliantError
 from ..solvers.limits import refuse_past
-from . import casting, compat, meshes, playback, registry, stack
+from . import casting, compat, meshes, playback, registry, shares, stack
 
 MAX_KEYED_VERTICES = 200_000_000
 
@@ -32,8 +32,12 @@ def bake_to_keyframes(obj: Any, *, step: int = 1) -> Any:
         raise PliantError(f'"{obj.name}" has no bake that keeps its vertices. Bake it as a deforming mesh first.')
     if not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated or obj.hide_viewport:
         raise PliantError(f'"{obj.name}" is disabled in the viewport. Show it, then try again.')
-    frames = [*range(folder.manifest.first_frame, folder.manifest.last_frame, step), folder.manifest.last_frame]
+    first, last = folder.manifest.first_frame, folder.manifest.last_frame
+    if folder.manifest.kept.keys() & shares.stems_of(obj):  # Its frames are those of an earlier bake.
+        first, last = scene.frame_start, scene.frame_end
+    frames = [*range(first, last, step), last]
     if (role := registry.role_of(obj)) and role.can_key(obj):
+        shares.forget(obj)
         return role.to_keyframes(obj, frames)
     playhead = scene.frame_current
     try:

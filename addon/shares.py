@@ -19,6 +19,11 @@ def note(obj: Any, folder: cache.Folder, stems: Iterable[str]) -> None:
     obj.pliant.cache_bake, obj.pliant.cache_stems = folder.path.name, " ".join(stems)
 
 
+def forget(obj: Any) -> None:
+    """Its results are gone."""
+    obj.pliant.frozen = obj.pliant.cache_bake = obj.pliant.cache_stems = ""
+
+
 def is_in(obj: Any, folder: cache.Folder | None) -> bool:
     """Whether the object plays files of this folder."""
     named = folder is not None and obj.pliant.cache_bake == folder.path.name

@@ -19,6 +19,7 @@ class Summary:
     size: int  # Bytes.
     out_of_date: bool
     attached: bool
+    resumable: bool
 
 
 _last: dict[Any, tuple[float, Summary | None]] = {}
@@ -37,11 +38,14 @@ def of_scene(scene: Any) -> Summary | None:
 
 def _look(scene: Any, own: Any) -> Summary | None:
     folders = [folder for folder in (own, *playback.unclaimed()) if folder is not None]
-    present = fingerprint.of_scene(scene, quick=True) if folders else ""
+    present = fingerprint.of_scene(scene, quick=True, thawed=playback.name_of(scene)) if folders else ""
     folder = next((folder for folder in folders if folder.manifest.fingerprint == present), own)
     if folder is None:
         return None
     manifest, attached = folder.manifest, folder is own
     bodies = [obj for obj, role in registry.cast(scene) if role.takes_results]
     stale = manifest.fingerprint != present or (attached and not all(shares.is_in(obj, folder) for obj in bodies))
-    return Summary(manifest.first_frame, manifest.last_frame, manifest.frames, folder.size(), stale, attached)
+    newly_frozen = any(obj.pliant.frozen == folder.path.name for obj in playback.players(scene))
+    resumable = not stale and not newly_frozen and (manifest.last_frame < scene.frame_end or not attached)
+    frames = manifest.first_frame, manifest.last_frame, manifest.frames
+    return Summary(*frames, folder.size(), stale, attached, resumable)

@@ -4,11 +4,14 @@ from typing import Any
 
 import bpy
 from bpy.props import EnumProperty
+from mathutils import Vector
 
-from ..addon import examples
+from ..addon import examples, registry, tet_objects
 from ..addon.compiling import Errand
 from ..assets import EXAMPLES
 from .base import TimedAction
+
+_CLOSER = 0.75  # The viewport sees twice as wide as a camera with the same lens, but the sidebar covers some.
 
 
 class PLIANT_OT_add_example(TimedAction):
@@ -29,6 +32,22 @@ class PLIANT_OT_add_example(TimedAction):
         window.scene = bpy.data.scenes.new(examples.label(self.name))
         with bpy.context.temp_override(window=window):
             examples.add_example(self.name)
+            bodies = [obj for obj, role in registry.cast(window.scene) if role.takes_results]
+            tet_objects.select_only(bodies[0])
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D":
+                _look_as_the_camera_does(area.spaces.active, window.scene.camera, bodies)
+
+
+def _look_as_the_camera_does(space: Any, camera: Any, bodies: list[Any]) -> None:
+    """The examples are from centimetres to metres across. Unlike the camera's own view, this one can be orbited."""
+    view, turn = space.region_3d, camera.matrix_world.to_quaternion()
+    sight = turn @ Vector((0, 0, -1))
+    corners = [obj.matrix_world @ Vector(corner) for obj in bodies for corner in obj.bound_box]
+    distance = sum((corner - camera.location).dot(sight) for corner in corners) / len(corners)
+    view.view_perspective, view.view_rotation, view.view_location = "PERSP", turn, camera.location + distance * sight
+    view.view_distance = _CLOSER * distance * space.lens / camera.data.lens
+    space.clip_start = min(space.clip_start, camera.data.clip_start)
 
 
 CLASSES = [PLIANT_OT_add_example]

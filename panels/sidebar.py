@@ -81,7 +81,7 @@ def _draw_bake(layout: Any, context: Any) -> None:
         paragraph(layout, context, "This bake was made after the file was last saved. Resume brings it back.")
     if baked.out_of_date and baked.frames:
         paragraph(layout, context, "The scene has changed since. Bake again.", icon="FILE_REFRESH")
-    elif baked.frames and (baked.last_frame < scene.frame_end or not baked.attached):
+    elif baked.resumable:
         row = layout.row(align=True)
         row.operator("pliant.bake", text="Resume", icon="PLAY").resume = True
         row.operator("pliant.bake_in_background", text="In Background").resume = True

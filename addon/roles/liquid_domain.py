@@ -177,7 +177,9 @@ class LiquidDomain(fluids.DomainRole):
     def update(self) -> None:
         settings = self.settings
         self._smoothing = settings.smoothing
-        values = {name: getattr(settings, name) for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies")}
+        values = {
+            name: getattr(settings, name) for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies")
+        }
         self.pass_on(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Geometry:

@@ -41,6 +41,7 @@ def test_frames_play_as_they_come_and_stopping_ends_the_process(add, scene, show
     job = Background(scene)
     try:
         until(job, 5)
+        until(job, job.frame + 1)
         process = job.child.process
         assert process.poll() is None and job.status.endswith(" left")
         assert shown(ball, 5)[:, 0].mean() == pytest.approx(4, abs=1e-3)

@@ -2,7 +2,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon import cache, inspection, jobs, playback, stack
+from pliant.addon import cache, inspection, jobs, playback, stack, summary
 
 
 @pytest.fixture
@@ -64,6 +64,7 @@ def test_it_survives_free_save_as_and_playing_with_no_pliant(ram, skittle, scene
     cube, _ = ram("soft")
     bpy.context.view_layer.objects.active = cube
     assert bpy.ops.pliant.freeze() == {"FINISHED"}
+    assert not summary.of_scene(scene).out_of_date
     with pytest.raises(pliant.PliantError, match=r"Every body.*is frozen"):
         pliant.bake()
     heavy = skittle()
@@ -93,6 +94,25 @@ def test_it_survives_going_back_past_a_later_bake(ram, skittle, save, shown, tmp
     bpy.ops.ed.undo_push(message="Baked")
     bpy.ops.ed.undo() if accident == "undo" else bpy.ops.wm.revert_mainfile()
     assert (shown(bpy.data.objects["Cube"], 4) == approved).all() and not inspection.problems(bpy.context.scene)
+
+
+def test_a_frozen_muscle_goes_on_pulsing(jelly, skittle, scene, shown):
+    scene.use_gravity = False
+    pliant.add_muscle(jelly, actuation=0.5)
+    pliant.bake()
+    approved = shown(jelly, 6)
+    pliant.freeze(jelly)
+    skittle()
+    pliant.bake()
+    assert np.abs(approved - shown(jelly, 1)).max() > 0.01 and (shown(jelly, 6) == approved).all()
+
+
+def test_a_frozen_body_can_be_keyed_after_free(ram, shown):
+    cube, _ = ram("rigid")
+    pliant.freeze(cube)
+    pliant.free_bake()
+    pliant.bake_to_keyframes(cube)
+    assert not cube.pliant.frozen and shown(cube, 4)[:, 0].mean() == pytest.approx(0.75)
 
 
 def test_an_emitter_that_starts_empty_can_be_frozen(add, skittle, scene, grains):
