@@ -163,12 +163,12 @@ def test_poured_sand_bends_a_tray_on_a_cantilever_as_its_weight_would(measured):
     for _ in range(10):
         sand.add_particles(lattice((0.24, -0.02, 0.06), (0.28, 0.02, 0.07)), (0, 0, -0.5))
         world.step()
-    run(world, 0.4)
+    run(world, 1.2)
     assert np.abs(sand.positions - tray.centre_of_mass).max() < 0.05
 
     pushed, other = tray_on_a_cantilever((0, 0, 0))
     pushed.add_force(sand.mass * world.gravity)
-    run(other, 0.6)
+    run(other, 1.4)
     bends = level - tray.centre_of_mass[2], level - pushed.centre_of_mass[2]
     assert bends[1] > 0.005
     label = "Bend of a cantilever under a tray of poured sand, over that under the same weight as a force"
