@@ -15,12 +15,27 @@ def fcurves(block: Any) -> list[Any]:
     animation = getattr(block, "animation_data", None)
     if animation is None or animation.action is None:
         return []
+    return fcurves_played(animation)
+
+
+def fcurves_played(player: Any) -> list[Any]:
+    """Those of the action of an AnimData or an NLA strip."""
     if not _HAS_SLOTS:
-        return list(animation.action.fcurves)
-    if animation.action_slot is None:
+        return list(player.action.fcurves)
+    if player.action_slot is None:
         return []
-    bags = [strip.channelbag(animation.action_slot) for layer in animation.action.layers for strip in layer.strips]
+    bags = [strip.channelbag(player.action_slot) for layer in player.action.layers for strip in layer.strips]
     return [curve for bag in bags if bag for curve in bag.fcurves]
+
+
+def node_inputs(modifier: Any) -> list[tuple[str, Any]]:
+    """The data path and the value of each input of a Geometry Nodes modifier."""
+    items = modifier.node_group.interface.items_tree
+    names = [item.identifier for item in items if getattr(item, "in_out", "") == "INPUT"]
+    if not hasattr(modifier, "properties"):
+        return [(f'{modifier.path_from_id()}["{name}"]', modifier.get(name)) for name in names]
+    inputs = [getattr(modifier.properties.inputs, name, None) for name in names]
+    return [(each.path_from_id("value"), each.value) for each in inputs if hasattr(each, "value")]
 
 
 def ensure_fcurve(block: Any, data_path: str, index: int = 0) -> Any:

@@ -12,17 +12,9 @@ from . import compat, meshes, registry, settings, stack, units
 from .directing import instances
 
 _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
-_COSMETIC = (
-    "frozen",
-    "show_",
-    "is_",
-    "execution_time",
-    "persistent_uid",
-    "cache_",
-    "version",
-    "open_bake",
-    "open_manage",
-)
+# How the names start of properties that are only for show, or for keeping books.
+_COSMETIC = ("active", "cache_", "execution_time", "frozen", "is_", "open_bake", "persistent_uid", "show_", "version")
+_STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
 
@@ -52,6 +44,8 @@ def of_scene(scene: Any, *, quick: bool = False, thawed: str = "") -> str:
             facts += _node_facts(obj, waiting)
             if obj.type == "MESH":
                 facts += [*_shape_facts(obj.data), _painted(obj, values, quick)]
+            elif obj.type in ("CURVE", "SURFACE"):
+                facts += _curve_facts(obj.data)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
@@ -59,6 +53,7 @@ def _values(obj: Any) -> list[tuple[Any, str]]:
     role = registry.role_of(obj)
     values = [(obj, "parent"), *settings.leaves(obj.pliant)]
     values += [(obj, name) for name in _TRANSFORM] + (role.inputs(obj) if role else [])
+    values += [(bone, name) for bone in (obj.pose.bones if obj.pose else ()) for name in _TRANSFORM]
     owners = [*obj.modifiers[: stack.boundary(obj)], *(c for c in obj.constraints if not c.name.startswith("Pliant "))]
     owners += [obj.field] if obj.field and obj.field.type != "NONE" else []
     return values + [(owner, field.identifier) for owner in owners for field in settings.fields(owner)]
@@ -86,6 +81,12 @@ def _shape_facts(mesh: Any) -> Iterator[Any]:
     yield from _facts(mesh.shape_keys, [(key, name) for key in keys for name in ("value", "mute")], [])
 
 
+def _curve_facts(curve: Any) -> Iterator[Any]:
+    yield from _facts(curve, [(curve, name) for name in ("bevel_depth", "extrude", "resolution_u")], [])
+    if curve.animation_data is None:  # Keyed points change with the frame.
+        yield [(_hash(spline.points, "co", 4), _hash(spline.bezier_points, "co", 3)) for spline in curve.splines]
+
+
 def _painted(obj: Any, values: list[tuple[Any, str]], quick: bool) -> int:
     """A hash of the vertex groups that a setting or a modifier uses."""
     if not obj.vertex_groups:
@@ -106,7 +107,14 @@ def _painted(obj: Any, values: list[tuple[Any, str]], quick: bool) -> int:
 
 def _node_facts(obj: Any, referred: list[Any]) -> Iterator[Any]:
     """Of the geometry nodes before the simulation: which nodes there are, their links, and the values typed in."""
-    trees = [modifier.node_group for modifier in _inputs(obj) if modifier.type == "NODES" and modifier.node_group]
+    modifiers = [modifier for modifier in _inputs(obj) if modifier.type == "NODES" and modifier.node_group]
+    animated = _animated(obj) if modifiers else set()
+    for path, value in (each for modifier in modifiers for each in compat.node_inputs(modifier)):
+        if isinstance(value, bpy.types.Object):
+            referred.append(value)
+        elif path not in animated and not isinstance(value, bpy.types.ID):
+            yield settings.plain(value)
+    trees = [modifier.node_group for modifier in modifiers]
     for tree in trees:
         nodes = [node for node in tree.nodes if node.type != "FRAME"]
         trees += [node.node_tree for node in nodes if node.type == "GROUP" and node.node_tree not in (None, *trees)]
@@ -117,11 +125,26 @@ def _node_facts(obj: Any, referred: list[Any]) -> Iterator[Any]:
         yield from _facts(tree, typed, referred)
 
 
+def _strips(block: Any) -> list[Any]:
+    tracks = block.animation_data.nla_tracks if block and block.animation_data else ()
+    return [strip for track in tracks if not track.mute for strip in track.strips if strip.action]
+
+
+def _curves(block: Any) -> list[Any]:
+    return [*compat.fcurves(block), *(curve for strip in _strips(block) for curve in compat.fcurves_played(strip))]
+
+
+def _drivers(block: Any) -> Any:
+    return block.animation_data.drivers if block and block.animation_data else ()
+
+
+def _animated(block: Any) -> set[str]:
+    return {curve.data_path for curve in (*_curves(block), *_drivers(block))}
+
+
 def _facts(block: Any, values: list[tuple[Any, str]], referred: list[Any]) -> Iterator[Any]:
     """The values that are not animated, and the keyframes of those that are. Objects go into `referred`."""
-    curves = compat.fcurves(block)
-    drivers = block.animation_data.drivers if block and block.animation_data else ()
-    animated = {curve.data_path for curve in (*curves, *drivers)}
+    animated = _animated(block)
     for owner, name in values:
         field, value = owner.bl_rna.properties[name], getattr(owner, name)
         if isinstance(value, bpy.types.Object):
@@ -135,11 +158,12 @@ def _facts(block: Any, values: list[tuple[Any, str]], referred: list[Any]) -> It
             yield name
         elif field.type != "POINTER":
             yield name, settings.plain(value)
-    for curve in curves:
+    for curve in _curves(block):
         keys = curve.keyframe_points
         yield curve.data_path, curve.array_index, curve.mute, _hash(keys, "interpolation", 1, np.int32)
         yield [_hash(keys, name, 2) for name in ("co", "handle_left", "handle_right")]
-    yield from (curve.driver.expression for curve in drivers)
+    yield from (curve.driver.expression for curve in _drivers(block))
+    yield from (getattr(strip, name) for strip in _strips(block) for name in _STRIP)
 
 
 def _edited(_: Any, depsgraph: Any) -> None:

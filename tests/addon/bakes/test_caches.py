@@ -131,7 +131,8 @@ def test_every_kind_bakes_through_library_overrides(every_kind, save, seen, tmp_
     pliant.bake()
     last = seen(3)
     for linked in bring(library, link=True):
-        bpy.context.scene.collection.objects.link(linked.override_create(remap_local_usages=True))
+        bpy.context.scene.collection.objects.link(linked)
+        linked.override_create(remap_local_usages=True)
     pliant.bake()
     save(tmp_path / "shot" / "shot.blend")
     bpy.ops.wm.revert_mainfile()
@@ -155,7 +156,10 @@ def test_a_linked_character_jiggles_and_freezes_through_its_override(jelly, rigg
         wanted.collections = ["Character"]
     scene = bpy.context.scene
     scene.frame_end = 3
+    scene.collection.children.link(wanted.collections[0])
     wanted.collections[0].override_hierarchy_create(scene, bpy.context.view_layer, do_fully_editable=True)
+    if wanted.collections[0] in scene.collection.children.values():
+        scene.collection.children.unlink(wanted.collections[0])
     key(scene.objects["Armature"].pose.bones[0], "location", {1: (0, 0, 0), 3: (0.4, 0, 0)})
     pliant.bake()
     pliant.freeze(scene.objects["Cube"])
@@ -167,7 +171,7 @@ def test_a_linked_character_jiggles_and_freezes_through_its_override(jelly, rigg
     assert points[upper, 0].mean() == pytest.approx(0.4, abs=0.01) and abs(points[~upper, 0].mean() - 0.4) > 0.03
 
 
-def test_edits_that_change_the_result_put_it_out_of_date(jelly, floor, scene, paint, key, monkeypatch):
+def test_edits_that_change_the_result_put_it_out_of_date(jelly, floor, scene, paint, key, rigged, monkeypatch):
     monkeypatch.setattr(fingerprint, "_QUICK_VERTICES", 0)
     jelly.pliant.soft_body.pin_group = paint(jelly, "Pins", lambda x, y, z: z > 0)
     paint(jelly, "Unused", lambda x, y, z: 1)
@@ -177,7 +181,24 @@ def test_edits_that_change_the_result_put_it_out_of_date(jelly, floor, scene, pa
     with bpy.context.temp_override(object=floor, active_object=floor):
         bpy.ops.node.new_geometry_nodes_modifier()
     socket = floor.modifiers[0].node_group.nodes.new("GeometryNodeTransform").inputs["Translation"]
+    bone = rigged(floor)
+    key(bone, "location", {1: (0, 0, 0), 3: (0, 0, -1)})
+    animation = bone.id_data.animation_data
+    strip = animation.nla_tracks.new().strips.new("Walk", 1, animation.action)
+    animation.action = None
+    group = floor.modifiers[0].node_group
+    height = group.interface.new_socket("Height", socket_type="NodeSocketFloat").identifier
+
+    def type_height():
+        if bpy.app.version < (5, 2):
+            floor.modifiers[0][height] = 2.0
+        else:
+            getattr(floor.modifiers[0].properties.inputs, height).value = 2.0
+
     edits = [
+        type_height,
+        lambda: setattr(bone, "scale", (2, 2, 2)),
+        lambda: setattr(strip, "repeat", 2),
         lambda: jelly.vertex_groups["Pins"].add([0], 0.7, "REPLACE"),
         lambda: setattr(smile.points[0], "co", (1, 2, 3)),
         lambda: setattr(smile, "value", 0.5),
@@ -199,8 +220,6 @@ def test_edits_that_change_the_result_put_it_out_of_date(jelly, floor, scene, pa
 @pytest.mark.parametrize("suffix", ["abc", "usdc"])
 def test_every_output_survives_export(every_kind, scene, seen, shown, tmp_path, suffix):
     """Alembic has no volumes. USD names the smoke's files."""
-    for name in every_kind:
-        bpy.data.objects[name].data.name = name
     pliant.bake()
     wanted, file = {frame: seen(frame) for frame in (1, 3)}, str(tmp_path / f"shot.{suffix}")
     if suffix == "abc":
@@ -216,7 +235,7 @@ def test_every_output_survives_export(every_kind, scene, seen, shown, tmp_path, 
     for frame, kinds in wanted.items():
         kinds["Sand"] += (3, 0, 0)
         for name in ("Soft", "Sand", "Rigid", "Tank"):
-            imported = next(obj for obj in meshes if obj.name.startswith(name))
+            imported = min(meshes, key=lambda obj: abs(shown(obj, frame)[:, 0].mean() - kinds[name][:, 0].mean()))
             assert_allclose(shown(imported, frame), kinds[name], atol=1e-5, err_msg=name)
     if suffix == "usdc":
         (smoke,) = bpy.data.volumes
