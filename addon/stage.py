@@ -148,7 +148,20 @@ class Stage:
                 for layer in scene.view_layers:
                     copy.hide_set(True, view_layer=layer)
             self._stand_ins[obj.session_uid], self._stale = (Ref(obj), Ref(copy)), True
+            self._hang_on_stand_ins(copy)
         return copy
+
+    def _hang_on_stand_ins(self, copy: Any) -> None:
+        """A robot's parts would follow its earlier bake, and a resumed run would then not be built bit for bit."""
+        if copy.pliant.role not in ("", "robot_skin") or copy.pliant.frozen:
+            return
+        top = copy.parent
+        while top is not None and not top.pliant.role:
+            top = top.parent
+        if _is_simulated_armature(top):
+            inverse = copy.matrix_parent_inverse.copy()
+            copy.parent = self._stand_in(copy.parent)
+            copy.matrix_parent_inverse = inverse
 
     def _follow_edits(self) -> None:
         if not self.in_place:
@@ -177,6 +190,10 @@ def sweep() -> None:
 
 def is_stand_in(block: Any) -> bool:
     return block.get(stack.MARK) == STAND_IN
+
+
+def _is_simulated_armature(obj: Any) -> bool:
+    return obj is not None and obj.type == "ARMATURE" and obj.pliant.role == "robot" and not obj.pliant.frozen
 
 
 def _keys_in_use(obj: Any) -> list[str]:

@@ -9,22 +9,28 @@ from ...solvers.checks import Array
 from .. import cache
 
 _FACE = np.dtype([("corners", "u1"), ("vertices", "<i4", 3)])
+_BLOCK_ROWS = 16_384  # Few enough to be interleaved in the processor's cache.
 _END = b"end_header\n"
 
 
 def write(path: Path, columns: dict[str, Array], triangles: Array | None = None) -> None:
     """`columns` are (n,) each, and start with x, y and z."""
-    table = np.empty((len(columns["x"]), len(columns)), "<f4")
-    for index, values in enumerate(columns.values()):
-        table[:, index] = values
+    rows = len(columns["x"])
+    block = np.empty((min(rows, _BLOCK_ROWS), len(columns)), "<f4")
     faces = np.empty(0 if triangles is None else len(triangles), _FACE)
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(table)}"]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {rows}"]
     header += [f"property float {name}" for name in columns]
     if len(faces):
         faces["corners"], faces["vertices"] = 3, triangles
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
     with cache.replacing(path) as file:
-        file.writelines(["\n".join([*header, ""]).encode(), _END, table.tobytes(), faces.tobytes()])
+        file.write("\n".join([*header, ""]).encode() + _END)
+        for start in range(0, rows, _BLOCK_ROWS):
+            part = block[: rows - start]
+            for index, values in enumerate(columns.values()):
+                part[:, index] = values[start : start + _BLOCK_ROWS]
+            file.write(part.data)
+        file.write(faces.view(np.uint8).data)
 
 
 def read(path: Path) -> tuple[dict[str, Array], Array]:

@@ -5,6 +5,7 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon import compat, jobs, playback, registry
+from pliant.addon.outputs import ply
 from pliant.addon.outputs.deformation import Deformation
 from pliant.addon.outputs.sequence import Geometry, Sequence
 from pliant.addon.recording import Recording
@@ -132,3 +133,9 @@ def test_a_run_previews_with_no_cache_and_can_be_recorded(sliding, shown, scene,
     recording.finish()
     assert playback.folder_of(scene).manifest.frames == 1
     np.testing.assert_allclose(shown(cube, 1), rest + np.array([2, 0, 0]), atol=1e-5)
+
+
+def test_a_ply_file_of_several_blocks_reads_back(tmp_path):
+    values = np.arange(40_000 * 3, dtype=np.float32).reshape(3, -1)
+    ply.write(tmp_path / "a.ply", dict(zip("xyz", values, strict=True)))
+    assert np.array_equal(list(ply.read(tmp_path / "a.ply")[0].values()), values)

@@ -101,6 +101,17 @@ def test_a_real_kill_frees_the_lock_and_resumes_to_the_same_bytes(every_kind, sc
     assert_equal(seen(2), without_pliant)
 
 
+def test_a_robot_is_built_alike_over_an_earlier_bake(scene, stored):
+    pliant.add_example("ragdoll")
+    scene.frame_end = 3
+    pliant.bake()
+    unbroken, scene.frame_end = stored(), 2
+    pliant.bake()
+    scene.frame_end = 3
+    pliant.bake(resume=True)
+    assert stored() == unbroken
+
+
 def test_resume_finds_a_bake_that_was_never_saved_and_nothing_else_does(jelly, scene, save, shown, tmp_path):
     save(tmp_path / "shot.blend")
     rest = shown(jelly)
