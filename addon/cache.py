@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ ROOT = "pliant_cache"
 MANIFEST = "pliant_bake.json"
 CHECKPOINT = "checkpoint.npz"
 _PARTIAL = ".partial"
+_PATIENCE = 100
 _STEM = re.compile(r"[0-9]{3,9}_[A-Za-z0-9]*")
 _BAKE = re.compile(r"bake_[0-9a-f]{8}")
 _MOST_FRAMES = 2**21  # Blender's whole timeline.
@@ -121,11 +123,20 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("wb") as file:
             yield file
-        os.replace(partial, path)
+        _rename(partial, path)
     except BaseException:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+def _rename(partial: Path, path: Path) -> None:
+    """Windows refuses for as long as another process is reading `path`, as one that watches a bake often is."""
+    for _ in range(_PATIENCE if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            return os.replace(partial, path)
+        time.sleep(0.02)
+    return os.replace(partial, path)
 
 
 def read_tets(path: Path, nodes: int) -> Array:

@@ -10,6 +10,7 @@ from ..solvers.errors import PliantError
 from . import cache
 
 NAME = "baking.lock"
+_ATTEMPTS = 5  # Some network disks count no links at all.
 _TAKEN = (errno.EAGAIN, errno.EACCES)
 
 _ours: set[Path] = set()
@@ -22,16 +23,16 @@ class Lock:
         self._path = folder / NAME
         self._file: int | None = None
         with cache.writing(folder):
-            while self._file is None:
+            for attempt in range(1, _ATTEMPTS + 1):
                 folder.mkdir(parents=True, exist_ok=True)
                 file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
                 if not _seize(file):
                     os.close(file)
                     raise _busy(folder)
-                if os.fstat(file).st_nlink:
+                if os.fstat(file).st_nlink or attempt == _ATTEMPTS:
                     self._file = file
-                else:
-                    os.close(file)  # The holder before has just removed this file.
+                    break
+                os.close(file)  # The holder before has just removed this file.
         _ours.add(folder)
 
     def release(self) -> None:

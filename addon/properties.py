@@ -1,11 +1,12 @@
 """`obj.pliant` and `scene.pliant`, put together from the settings of every role and feature."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
 from bpy.props import IntProperty, PointerProperty, StringProperty
 
-from . import registry
+from . import registry, settings
 
 FORMAT_VERSION = 1
 OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
@@ -40,6 +41,30 @@ def unregister() -> None:
         bpy.utils.unregister_class(_registered.pop())
 
 
+def _mend_overrides(*_: Any) -> None:
+    """Blender 5 overrides a group that the library has never used as a whole, and then cannot read that back.
+
+    With the group there on both sides, it stores each setting instead.
+    """
+    objects: Any = bpy.data.objects
+    for obj in objects:
+        override = obj.override_library
+        if override is not None and override.reference is not None and obj.library is None:
+            groups = set(_match_groups(obj, override.reference, "pliant"))
+            for whole in [each for each in override.properties if each.rna_path in groups]:
+                override.properties.remove(whole)
+
+
+def _match_groups(own: Any, linked: Any, name: str) -> Iterator[str]:
+    """Make, by reading them, the groups that `own` has and `linked` lacks. Gives their paths."""
+    if own.is_property_set(name) and isinstance(group := getattr(own, name), bpy.types.PropertyGroup):
+        twin = getattr(linked, name)
+        yield name
+        for field in settings.fields(group):
+            if field.type == "POINTER":
+                yield from (f"{name}.{path}" for path in _match_groups(group, twin, field.identifier))
+
+
 def _attach(owner: Any, groups: dict[str, Any], **fields: Any) -> None:
     fields["version"] = IntProperty(name="Format", description="The format of Pliant's data", options={"HIDDEN"})
     for key, group in groups.items():
@@ -63,3 +88,6 @@ def _register(group: Any) -> None:
                     _register(keywords["type"])
     bpy.utils.register_class(group)
     _registered.append(group)
+
+
+HANDLERS = {"save_pre": _mend_overrides}

@@ -143,6 +143,24 @@ def test_every_kind_bakes_through_library_overrides(every_kind, save, seen, tmp_
     assert not any(obj.modifiers or obj.constraints or obj.type == "VOLUME" for obj in bpy.context.scene.objects)
 
 
+def test_settings_that_the_library_never_had_are_saved_on_an_override(add, save, tmp_path):
+    pliant.unregister()
+    add("cube")
+    (linked,) = bring(save(tmp_path / "library.blend"), link=True)
+    pliant.register()
+    bpy.context.scene.collection.objects.link(linked)
+    cube = linked.override_create(remap_local_usages=True)
+    pliant.add_soft_body(cube, target_tets=30)
+    pliant.add_muscle(cube, actuation=0.25)
+    cube.override_library.operations_update()  # As every undo step does.
+    save(tmp_path / "shot.blend")
+    for _ in range(2):
+        bpy.ops.wm.save_mainfile()
+        bpy.ops.wm.revert_mainfile()
+    kept = bpy.context.scene.objects[0].pliant
+    assert (kept.role, kept.soft_body.target_tets, kept.muscles.groups[0].actuation) == ("soft_body", 30, 0.25)
+
+
 def test_a_linked_character_jiggles_and_freezes_through_its_override(jelly, rigged, paint, key, save, shown, tmp_path):
     rig = rigged(jelly).id_data
     jelly.pliant.soft_body.pin_group = paint(jelly, "Pins", lambda x, y, z: z > 0)
