@@ -34,7 +34,7 @@ class PLIANT_OT_play(TimedAction):
     """Run the scene now, without baking. Drag bodies, move colliders and change settings as it plays"""
 
     bl_idname = "pliant.play"
-    bl_label = "Play"
+    bl_label = "Play Live"
     _view: Any = None  # Where the drag began, as a point in the window.
 
     def start(self, context: Any) -> Play:

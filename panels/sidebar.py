@@ -52,7 +52,6 @@ class PLIANT_PT_bake(SidebarPanel):
         column = layout.column(align=True)
         column.operator("pliant.bake_in_background", icon="WINDOW")
         column.operator("pliant.play", icon="PLAY")
-        layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
         _draw_bake(layout, context)
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
@@ -61,6 +60,7 @@ class PLIANT_PT_bake(SidebarPanel):
             paragraph(box, context, problem.message, icon="ERROR" if problem.blocking else "INFO")
             if problem.fix is not None:
                 box.operator("pliant.fix").message = problem.message
+        layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
 
 
 def _draw_bake(layout: Any, context: Any) -> None:
