@@ -39,6 +39,8 @@ def switch_solver(obj: Any) -> Any:
         after.preset = "AUTO"
     if suited:
         values["young"] = after.young  # The object may have been scaled since the old value was noted.
+        if role is SoftBody or not before.is_property_set("stiffness_damping"):
+            del values["stiffness_damping"]  # Each solver has its own default: particles pay for it in substeps.
     for name, value in values.items():
         if settings.plain(getattr(after, name)) != value:
             setattr(after, name, value)

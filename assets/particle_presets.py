@@ -1,11 +1,12 @@
 """Materials for particle bodies, chosen by eye for Blender's 2 m cube.
 
-For another size, stresses scale with length and viscosity with its power 1.5, which keeps the look of the motion.
+For another size, stresses scale with length and times with its square root. That keeps the look of the motion, and
+the share of the substeps that damping costs.
 """
 
 from typing import Any
 
-SIZE_POWERS = {"young": 1.0, "yield_stress": 1.0, "cohesion": 1.0, "viscosity": 1.5}
+SIZE_POWERS = {"young": 1.0, "yield_stress": 1.0, "cohesion": 1.0, "viscosity": 1.5, "stiffness_damping": 0.5}
 
 _COMMON = {"poisson": 0.3, "density": 1000, "damping": 0, "stiffness_damping": 0}
 

@@ -7,6 +7,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 from pliant import solvers as ps
 from pliant.addon import compat, inspection, jobs, playback
+from pliant.addon.roles.mpm_body import MpmBody
 from pliant.addon.run import Run
 from pliant.addon.warm import mpm
 from pliant.panels.mpm import forecast_lines
@@ -55,6 +56,21 @@ def test_each_preset_stands_or_slumps_on_the_floor(add, floor, preset, kind, low
         assert body.mass == pytest.approx(8 * body.material.density)
         assert body.positions[:, 2].min() > 0
         assert lowest < 2 * body.centre_of_mass[2] < highest + 0.02
+
+
+@pytest.mark.parametrize("switched", [False, True])
+def test_damping_costs_a_small_jelly_no_more_than_a_large_one(add, switched):
+    costs = []
+    for size in (2, 0.02):
+        cube = add("cube", size=size)
+        if switched:
+            pliant.add_soft_body(cube)
+        settings = pliant.switch_solver(cube) if switched else pliant.add_mpm_body(cube, preset="JELLY")
+        damped = MpmBody.forecast(cube, bpy.context.scene).cost.substeps
+        settings.stiffness_damping = 0
+        costs.append(damped / MpmBody.forecast(cube, bpy.context.scene).cost.substeps)
+        pliant.remove(cube)
+    assert costs[1] == pytest.approx(costs[0], rel=0.1)
 
 
 def test_presets_suit_the_size_until_they_are_edited(add):
