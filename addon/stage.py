@@ -155,6 +155,9 @@ class Stage:
         """A robot's parts would follow its earlier bake, and a resumed run would then not be built bit for bit."""
         if copy.pliant.role not in ("", "robot_skin") or copy.pliant.frozen:
             return
+        for modifier in copy.modifiers:
+            if modifier.type == "ARMATURE" and _is_simulated_armature(modifier.object):
+                modifier.object = self._stand_in(modifier.object)
         top = copy.parent
         while top is not None and not top.pliant.role:
             top = top.parent

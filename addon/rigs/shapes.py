@@ -65,9 +65,9 @@ def _share_out(
     """Give each triangle of a deformed mesh to the bone that most of its corners follow most."""
     from ...solvers.geometry.triangles import compact
 
-    evaluated = stage.evaluated(obj)
+    stand_in, evaluated = stage.evaluated(armature).original, stage.evaluated(obj)
     users = (modifier.object for modifier in evaluated.modifiers if modifier.type == "ARMATURE" and modifier.object)
-    posed = next((user for user in users if user.original == armature), None)
+    posed = next((user for user in users if user.original in (armature, stand_in)), None)
     if posed is None:
         return
     groups = {group.index: places[group.name] for group in obj.vertex_groups if group.name in places}

@@ -101,8 +101,14 @@ def test_a_real_kill_frees_the_lock_and_resumes_to_the_same_bytes(every_kind, sc
     assert_equal(seen(2), without_pliant)
 
 
-def test_a_robot_is_built_alike_over_an_earlier_bake(scene, stored):
+@pytest.mark.parametrize("skinned", [False, True])
+def test_a_robot_is_built_alike_over_an_earlier_bake(scene, stored, paint, skinned):
     pliant.add_example("ragdoll")
+    if skinned:
+        limb = bpy.data.objects["Forearm.L"]
+        place, limb.parent = limb.matrix_world.copy(), None
+        limb.matrix_world, limb.modifiers.new("Armature", "ARMATURE").object = place, bpy.data.objects["Ragdoll"]
+        paint(limb, "Forearm.L", lambda *_: 1)
     scene.frame_end = 3
     pliant.bake()
     unbroken, scene.frame_end = stored(), 2
