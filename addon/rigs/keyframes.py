@@ -10,6 +10,7 @@ from ...solvers.errors import PliantError
 from .. import compat
 
 _ROTATIONS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
+_MOST_SHEAR = 0.005  # The cosine between two axes.
 
 
 def sample(owners: list[Any], frames: list[int]) -> list[list[Matrix]]:
@@ -23,7 +24,22 @@ def sample(owners: list[Any], frames: list[int]) -> list[list[Matrix]]:
             samples.append([_basis(owner, owner.id_data.evaluated_get(depsgraph)) for owner in owners])
     finally:
         scene.frame_set(playhead)
-    return [list(track) for track in zip(*samples, strict=True)]
+    tracks = [list(track) for track in zip(*samples, strict=True)]
+    for owner, track in zip(owners, tracks, strict=True):
+        _refuse_shear(owner, track)
+    return tracks
+
+
+def _refuse_shear(owner: Any, track: list[Matrix]) -> None:
+    """What turns inside an unevenly scaled parent keeps its shape only by a shear, and keys have none."""
+    axes = np.array(track)[:, :3, :3]
+    axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-30)
+    if np.abs(np.triu(axes.transpose(0, 2, 1) @ axes, 1)).max() > _MOST_SHEAR:
+        holder = owner.id_data if isinstance(owner, bpy.types.PoseBone) else owner.parent or owner
+        raise PliantError(
+            f'Keyframes cannot hold the motion of "{owner.name}", because "{holder.name}" is scaled unevenly. '
+            "Apply its scale, and bake again."
+        )
 
 
 def _basis(owner: Any, evaluated: Any) -> Matrix:

@@ -164,6 +164,16 @@ def test_a_live_run_sees_a_bones_settings_change(scene, armature):
     assert not armature.pose.bones["Lower"].constraints
 
 
+def test_bones_of_a_stretched_armature_are_not_keyed_wrongly(armature):
+    armature.scale = 1, 2, 0.5
+    pliant.add_robot(armature)
+    pliant.bake()
+    baked = bone_pose(armature, "Lower", 6)
+    with pytest.raises(pliant.PliantError, match="scaled unevenly"):
+        pliant.bake_to_keyframes(armature)
+    assert np.array_equal(bone_pose(armature, "Lower", 6), baked)
+
+
 def test_bones_bake_to_their_own_keyframes(armature):
     pliant.add_robot(armature, fixed=False, spin=(1, 0, 2))
     pliant.bake()
