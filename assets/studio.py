@@ -34,6 +34,7 @@ class Studio:
         sight = Vector(target) - Vector(location)
         camera.location, camera.rotation_euler = location, sight.to_track_quat("-Z", "Y").to_euler()
         camera.data.lens, camera.data.clip_start = lens, sight.length / 100
+        camera.data.display_size = sight.length / 30  # At 1 m its outline would cover a small scene.
         self.scene.camera = camera
         return camera
 

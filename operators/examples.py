@@ -33,7 +33,7 @@ class PLIANT_OT_add_example(TimedAction):
         with bpy.context.temp_override(window=window):
             examples.add_example(self.name)
             bodies = [obj for obj, role in registry.cast(window.scene) if role.takes_results]
-            tet_objects.select_only(bodies[0])
+            tet_objects.select_only(min(bodies, key=lambda obj: obj.pliant.role == "skin"))
         for area in window.screen.areas:
             if area.type == "VIEW_3D":
                 _look_as_the_camera_does(area.spaces.active, window.scene.camera, bodies)
@@ -46,7 +46,7 @@ def _look_as_the_camera_does(space: Any, camera: Any, bodies: list[Any]) -> None
     corners = [obj.matrix_world @ Vector(corner) for obj in bodies for corner in obj.bound_box]
     distance = sum((corner - camera.location).dot(sight) for corner in corners) / len(corners)
     view.view_perspective, view.view_rotation, view.view_location = "PERSP", turn, camera.location + distance * sight
-    view.view_distance = _CLOSER * distance * space.lens / camera.data.lens
+    view.view_distance = distance * min(_CLOSER * space.lens / camera.data.lens, 0.9)  # Never behind the camera.
     space.clip_start = min(space.clip_start, camera.data.clip_start)
 
 

@@ -11,7 +11,7 @@ MODULES = [
     "mpm",
     "rigid",
     "soft_robots",
-    "directing",
     "fluids",
+    "directing",
     "touching",
 ]
