@@ -37,6 +37,8 @@ KERNELS = ("linear", "quadratic")
 _SPRAY = 0.13
 # Past this viscosity number, liquid holds together in threads and its pressure must be known before it is diffused.
 _THICK = 0.02
+# Under this one, a substep's transfers blur far more than viscosity would.
+_THIN = 1e-3
 _BULK_VISCOSITY = 4.0
 
 
@@ -238,13 +240,17 @@ class Liquid(Domain):
             self._find_pushes(world, part, flow, grids.volumes[ESTIMATE], grids.pushes)
             add_centred(runs.starts, flow, grids.pushes)
         coupling.begin(flow, dt, self.density, gravity)
-        self._projection.prepare(runs, flow, coupling.wet)
         if is_thick := number > _THICK:
+            self._projection.prepare(runs, flow, coupling.wet)
             yield from self._apply_pressure(dt, self.surface_tension, is_thick)
-        if number > viscosity.NEGLIGIBLE:
+        if number > _THIN:
             grids.copy_flow(grids.drift)
             yield from self._viscosity.diffuse(runs, flow, number, _BULK_VISCOSITY * is_thick)
             grids.extend_change(grids.drift, binds_skin=False)
+            if grids.is_large:
+                del self._viscosity
+        if not is_thick:
+            self._projection.prepare(runs, flow, coupling.wet)
         for partner in coupling.wet:
             partner.rub(flow, self._walls.faces, gravity * dt * (not is_thick), number, dt)
         for inflow in self._enabled(Inflow):
@@ -258,10 +264,10 @@ class Liquid(Domain):
             grids.copy_flow(grids.drift)
         spray = 0.0 if is_thick else _SPRAY
         yield from grids.unload(particles, dt, gravity * dt, flip=flip, spray=spray, is_quadratic=is_quadratic)
-        if grids.is_large:
-            grids.free_memory()
-            self._projection.free_memory()
         self._remove_liquid(part)
+        if grids.is_large:
+            for holder in (grids, particles, self._projection):
+                holder.free_memory()
 
     def _apply_pressure(self, dt: float, tension: float, is_thick: bool) -> Iterator[None]:
         grid, grids = self._grid, self._grids

@@ -57,6 +57,9 @@ class Particles:
             data[:, : len(self)] = self.data[:, : len(self)]
             self.data, self.spare = data, np.zeros((capacity, 4), np.float32)
 
+    def free_memory(self) -> None:
+        self.spare = np.zeros(self.spare.shape, np.float32)
+
     def add(self, positions: Array, velocities: Array, name: str) -> None:
         self.reserve(len(positions), name)
         new = slice(len(self), len(self) + len(positions))
