@@ -9,6 +9,7 @@ from ..checks import Array
 from ..implicit.body import ImplicitBody
 from ..materials import Elastic, Muscle, Plastic
 from ..protocol import Body, Solid, State, Substep, nest, unnest
+from .bulk import Bulk
 from .footprint import Footprint
 from .grid import Grid
 from .guests import Guests, Path, outline
@@ -20,10 +21,7 @@ from .wrapping import Wrapping
 if TYPE_CHECKING:
     from ..world import World
 
-LONGEST_SPAN, _SHORTEST_SPAN = 1 / 60, 1 / 2000  # s
-# Only a soft body's skin answers the pressure at once, and its bulk a span later. This bounds the buoyancy's stiffness
-# times the span squared, over the skin's mass. Near 1, a light body rocks by itself.
-_MOST_LAG = 0.3
+_LONGEST_SPAN = 1 / 60  # s
 _MPM_SUBSTEPS_PER_KICK = 2  # Rarer kicks make an undamped body ring.
 
 
@@ -41,7 +39,7 @@ class Coupling(Guests):
         self._partners: dict[Any, Partner] = {}
         self._numbers: list[int] = []
         self._saved: State = {}
-        self._advanced, self._limit = 0.0, math.inf
+        self._advanced = 0.0
         self.wet: list[Partner] = []
 
     def _near(self, world: "World") -> list[Any]:
@@ -53,22 +51,18 @@ class Coupling(Guests):
                 near.append(body)
         return near
 
-    def plan(self, world: "World", weight: float) -> float:
-        """Meet the bodies before a step, and give its longest substep. The liquid weighs `weight` N/m³."""
+    def plan(self, world: "World") -> float:
+        """Meet the bodies before a step, and give its longest substep."""
         self._meet(world)
-        longest = kicks = math.inf
-        for body, partner in self._partners.items():
-            if body.active and (stiffness := weight * partner.mobility()) * LONGEST_SPAN**2 > _MOST_LAG:
-                longest = min(longest, max(math.sqrt(_MOST_LAG / stiffness), _SHORTEST_SPAN))
-            if body.active and isinstance(partner.solid, Wrapping):
-                # Particles get the liquid's force as a kick before each substep.
+        longest = math.inf
+        for body in self._partners:
+            if body.active and not isinstance(body, Solid):
                 own = world.dt / body.estimate(world.dt, cell_size=world.cell_size).substeps
-                kicks = min(kicks, LONGEST_SPAN, _MPM_SUBSTEPS_PER_KICK * own)
-        self._limit = min(longest, LONGEST_SPAN) if self._partners else math.inf
-        return min(longest, kicks)
+                longest = min(longest, _LONGEST_SPAN, _MPM_SUBSTEPS_PER_KICK * own)
+        return longest
 
     def _longest_span(self, world: "World") -> float:
-        return min(super()._longest_span(world), self._limit)
+        return min(super()._longest_span(world), _LONGEST_SPAN if self._partners else math.inf)
 
     def anticipate(self, world: "World", substep: Substep) -> None:
         if self._span is None and substep.start:
@@ -84,14 +78,14 @@ class Coupling(Guests):
         self._partners, self._numbers = {}, [bodies.index(body) for body in near]
         for number, body in zip(self._numbers, near, strict=True):
             old, saved = known.get(body), unnest(str(number), self._saved)
-            forces = old.forces if old else saved.get("forces")
+            memory = old.state() if old else saved
             solid = old.solid if old else body if isinstance(body, Solid) else Wrapping(body, unnest("wrapping", saved))
             if isinstance(solid, Wrapping) and not solid.fits():
-                solid, forces = Wrapping(body, {}), None
+                solid, memory = Wrapping(body, {}), {}
             is_rigid = isinstance(body, ImplicitBody) and not body.crossing_time()
-            partner = self._partners[body] = Partner(self._grid, solid, is_rigid=is_rigid)
-            if forces is not None and forces.shape == partner.forces.shape:
-                partner.forces = forces
+            partner = self._partners[body] = Partner(self._grid, solid, None if is_rigid else Bulk(body, solid))
+            if memory and memory["forces"].shape == partner.forces.shape:
+                partner.forces, partner.head = memory["forces"], float(memory["head"])
         self._saved = {}
 
     def gather(self, world: "World", substep: Substep) -> Substep | None:
@@ -108,11 +102,10 @@ class Coupling(Guests):
     def footprints(self) -> list[Footprint]:
         return [self._walls.footprint(index) for index, _ in self._numbered()]
 
-    def begin(self, flow: Array | None, dt: float, density: float, gravity: Array) -> None:
-        """Start a substep of the liquid, whose fractions are in `flow`; None if there is no liquid."""
+    def begin(self, flow: Array, dt: float, density: float, gravity: Array) -> None:
+        """Start a substep of the liquid, whose fractions are in `flow`."""
         for index, partner in self._numbered():
-            patches = None if flow is None else find_patches(self._grid, self._walls, index, flow, gravity)
-            partner.begin(patches, dt, density, gravity)
+            partner.begin(find_patches(self._grid, self._walls, index, flow, gravity), flow, dt, density, gravity)
         self.wet = [partner for partner in self._partners.values() if partner.patches is not None]
         self.move_walls()
 
@@ -136,7 +129,7 @@ class Coupling(Guests):
         state = {name: array.copy() for name, array in self._saved.items()}
         for number, partner in zip(self._numbers, self._partners.values(), strict=True):
             wrapping = partner.solid.state() if isinstance(partner.solid, Wrapping) else {}
-            state |= nest(str(number), {"forces": partner.forces.copy()} | nest("wrapping", wrapping))
+            state |= nest(str(number), partner.state() | nest("wrapping", wrapping))
         return state
 
     def restore(self, state: State) -> None:

@@ -101,8 +101,7 @@ class Liquid(Domain):
         """Look at the bodies before a step, and give the longest substep that they may take."""
         if bodies := [body for body in world.things(Body) if not isinstance(body, Domain)]:
             self._tank.admit(world, self, bodies, self._sides, bool(self.holds_bodies))
-        weight = abs(self.gravity_scale) * self.density * math.hypot(*world.gravity)
-        return self._coupling.plan(world, weight) if self.active else math.inf
+        return self._coupling.plan(world) if self.active else math.inf
 
     @property
     def transfer(self) -> str:
@@ -225,7 +224,8 @@ class Liquid(Domain):
         self._add_liquid(part)
         if not len(particles):
             self._projection.forget_pressure()
-            coupling.begin(None, dt, self.density, gravity)
+            grids.flow.fill(0)
+            coupling.begin(grids.flow, dt, self.density, gravity)
             coupling.finish()
             return
         kinematic, is_quadratic = self.viscosity / self.density, self.kernel == "quadratic"

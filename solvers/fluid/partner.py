@@ -1,12 +1,15 @@
 """One body's exchange of momentum with a liquid. Impulses, forces and velocities are (v, 3), in world space."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
 from ..checks import Array
-from ..geometry.triangles import area_vectors, lengths, sum_at_corners
+from ..protocol import State
+from .bulk import Bulk
+from .evening import evening
 from .grid import Grid
 from .patches import Patches
 
@@ -35,34 +38,36 @@ class Partner:
     Neumann scheme of Fernández, Mullaert and Vidrascu 2015).
     """
 
-    def __init__(self, grid: Grid, solid: Pushable, *, is_rigid: bool) -> None:
-        self._grid, self.solid, self._is_rigid = grid, solid, is_rigid
+    def __init__(self, grid: Grid, solid: Pushable, bulk: Bulk | None) -> None:
+        self._grid, self.solid, self._bulk = grid, solid, bulk
         self.start, self.triangles = solid.surface()
         self.forces = np.zeros((2, *self.start.shape))
         self._corrections = np.zeros_like(self.forces)
         self.patches: Patches | None = None
-
-    def mobility(self) -> float:
-        """One over the mass behind a unit of its area that answers a sudden squeeze, in m²/kg. Zero if it is rigid."""
-        areas = sum_at_corners(self.triangles, area_vectors(self.start, self.triangles), len(self.start)) / 3
-        return float((areas * self.solid.respond(areas)).sum() / max(lengths(areas).sum(), 1e-300))
+        self.head = math.nan  # The still water's pressure that fits best is density · (head + gravity · place).
 
     def advance_forces(self, dt: float) -> None:
         if dt and self.forces.any():
             self.solid.apply_impulses(self.forces.sum(axis=0) * dt)
 
-    def begin(self, patches: Patches | None, dt: float, density: float, gravity: Array) -> None:
+    def begin(self, patches: Patches | None, flow: Array, dt: float, density: float, gravity: Array) -> None:
         """Start a substep of the liquid. `gravity` is along the box's axes."""
         grid, self.patches, self._cell_mass = self._grid, patches, density * self._grid.cell_volume
         self.velocities = self.solid.surface_velocities()
         self._taken, self._due = np.zeros_like(self.forces), -dt * self.forces
+        self._answering: Pushable | Bulk = self.solid
         if patches is None:
+            self.head = math.nan
             return
+        if self._bulk:
+            self._bulk.brace(dt)
+            self._answering = self._bulk
         areas: Array = patches.areas * grid.aspect
         offsets = (grid.centres(patches.cells) - grid.centres(patches.hosts)) * grid.spacing
         heads = (offsets + _LOOK_AHEAD * dt * (patches.carry @ self.velocities) @ grid.rotation) @ gravity / grid.cell
         lift = -self._cell_mass * dt * (patches.surplus * gravity + heads[:, None] * areas)
-        self._due[PRESSURE] += patches.carry.T @ (lift @ grid.rotation.T)
+        lift = patches.carry.T @ (lift @ grid.rotation.T)
+        self._due[PRESSURE] += lift
         # Its rows take the vertices' velocities to the flow into each of `cells`.
         self.cells, rows = np.unique(patches.hosts, return_inverse=True)
         carry, areas = patches.carry.tocoo(), areas @ grid.rotation.T
@@ -70,13 +75,19 @@ class Partner:
         entries = (carry.data[:, None] * areas[carry.row]).ravel()
         self._inflow = sparse.csr_matrix((entries, places), shape=(len(self.cells), self.start.size))
         self._push = -self._cell_mass * self._inflow.T.tocsr()
+        # A potential times this is a pressure over the density.
+        self._scale, self._depths = grid.cell / dt, grid.centres(self.cells) * grid.spacing @ gravity
+        self._potentials = np.zeros(len(self.cells))
+        if self._bulk and math.isfinite(self.head):
+            gridded = (self._push @ (np.maximum(self.head + self._depths, 0) / self._scale)).reshape(-1, 3) + lift
+            self._due[PRESSURE] += evening(grid, self.solid.surface(), flow, gridded, self.head, gravity, density * dt)
 
     def _take(self, kind: int, impulses: Array | float = 0.0) -> None:
         """Give the stand-in `velocities` these impulses, and any of their kind that are due."""
         total = self._due[kind] + impulses
         self._taken[kind] += total
         self._due[kind] = 0
-        self.velocities = self.velocities + self.solid.respond(total)
+        self.velocities = self.velocities + self._answering.respond(total)
 
     def inflow(self) -> Array:
         """What the body would push into each of `cells` under no further pressure, as in `projection_kernels`."""
@@ -85,7 +96,7 @@ class Partner:
 
     def give(self, potentials: Array) -> Array:
         """By how much these potentials in `cells` would lessen `inflow`."""
-        return -(self._inflow @ self.solid.respond((self._push @ potentials).reshape(-1, 3)).ravel())
+        return -(self._inflow @ self._answering.respond((self._push @ potentials).reshape(-1, 3)).ravel())
 
     def softness(self) -> Array:
         """A diagonal that stands for `give` in the preconditioner.
@@ -93,12 +104,14 @@ class Partner:
         A rigid body's few modes are left to conjugate gradients. It gets just enough to unseal what it is a lid on.
         """
         ones = np.ones(len(self.cells))
-        if not self._is_rigid:
+        if self._bulk:
             return np.maximum(self.give(ones), 0)
         is_lid = np.abs((self._push @ ones).reshape(-1, 3).sum(axis=0)).max() > self._cell_mass / 2
         return np.maximum(self.give(ones), 0) * is_lid / len(ones)
 
     def press(self, potentials: Array) -> None:
+        self._potentials += potentials
+        self.head = float((self._potentials * self._scale - self._depths).mean())
         self._take(PRESSURE, (self._push @ potentials).reshape(-1, 3))
 
     def rub(self, flow: Array, openings: Array, fall: Array, number: float, dt: float) -> None:
@@ -117,7 +130,7 @@ class Partner:
         slip = (shares * (flow.ravel()[faces] - fall - carry @ self.velocities @ grid.rotation)).sum(axis=0)
         laminar = 2 * number * np.abs(areas).sum(axis=1)
         turbulent = _SKIN_FRICTION * np.linalg.norm(areas, axis=1) * np.linalg.norm(slip, axis=1) * dt / grid.cell
-        slip = slip @ grid.rotation.T - carry @ self.solid.respond(self._due[DRAG])
+        slip = slip @ grid.rotation.T - carry @ self._answering.respond(self._due[DRAG])
         impulses = self._grip(carry, self._cell_mass * (laminar + turbulent), slip)
         self._take(DRAG, carry.T @ impulses)
         slowing = impulses @ grid.rotation * (turbulent / np.maximum(laminar + turbulent, 1e-30))[:, None]
@@ -134,7 +147,7 @@ class Partner:
         for _ in range(_DRAG_ITERATIONS):
             if left <= max(goal, 1e-40):
                 break
-            product = direction + roots * (carry @ self.solid.respond(transpose @ (roots * direction)))
+            product = direction + roots * (carry @ self._answering.respond(transpose @ (roots * direction)))
             length = left / (direction * product).sum()
             solution, residual = solution + length * direction, residual - length * product
             previous, left = left, (residual**2).sum()
@@ -145,9 +158,12 @@ class Partner:
         """End the liquid's substep, and correct the body."""
         corrections = self._taken + self._due
         if corrections.any():
-            self.solid.apply_impulses(corrections.sum(axis=0))
+            self._answering.apply_impulses(corrections.sum(axis=0))
         self._corrections += corrections
 
     def end_span(self, dt: float) -> None:
         self.forces = (self.forces + self._corrections / dt) * (self.patches is not None)
         self._corrections.fill(0)
+
+    def state(self) -> State:
+        return {"forces": self.forces.copy(), "head": np.array(self.head)}
