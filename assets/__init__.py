@@ -24,4 +24,6 @@ EXAMPLES = [
     "glass_of_water",
     "honey",
     "plume",
+    "jelly_duck",
+    "fish",
 ]

@@ -183,7 +183,7 @@ class LiquidDomain(fluids.DomainRole):
         self.pass_on(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Geometry:
-        vertices, triangles, velocities = self.body.moving_surface(smoothing=self._smoothing)
+        vertices, triangles, velocities = self.body.moving_surface(smoothing=self._smoothing, overlap=True)
         return Geometry(vertices, velocities, triangles)
 
     def _particles(self) -> Geometry:

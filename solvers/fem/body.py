@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _LONGEST_BDF2_SUBSTEP = 1 / 60
 _LONGEST_FALL = 0.2  # gravity · substep², in body sizes; it binds for bodies of a centimetre or less
 _MOST_ACCURACY_SUBSTEPS = 64
+_WILDEST_JOLT = 0.3  # Edges in a substep.
 
 
 class FemBody(ImplicitBody):
@@ -233,18 +234,34 @@ class FemBody(ImplicitBody):
         return self.contact_shape().apply(self.velocities)
 
     def respond(self, impulses: Array) -> Array:
-        return self.contact_shape().apply(self._velocity_change(impulses))
+        """An instant is too short for elasticity to act, so only the lumped masses answer."""
+        shape = self.contact_shape()
+        return shape.apply(self.mobilities[:, None] * shape.apply_transpose(impulses, len(self.positions)))
 
     def apply_impulses(self, impulses: Array) -> None:
-        self._take_edits()
-        self._motion.set(self.positions, self.velocities + self._velocity_change(impulses))
+        self.kick(self.contact_shape().apply_transpose(impulses, len(self.positions)))
 
-    def _velocity_change(self, impulses: Array) -> Array:
-        """An instant is too short for elasticity to act, so only the lumped masses answer."""
-        masses = self._material.density * self._system.node_masses
+    def kick(self, impulses: ArrayLike) -> None:
+        """Give the nodes (n, 3) impulses, in N·s. Unlike assigning velocities, it keeps the integrator's history."""
+        self._take_edits()
+        change = self.mobilities[:, None] * checks.shaped(impulses, f"{self.name}'s impulses", self.positions.shape)
+        self._motion.kick(change)
+
+    @property
+    def node_masses(self) -> Array:
+        """(n,) in kg."""
+        return self._material.density * self._system.node_masses
+
+    @property
+    def mobilities(self) -> Array:
+        """(n,) one over each node's mass, or zero where it is held."""
+        masses = self.node_masses
         free = (masses > 0) & ~(self._holds.pinned & (self.pin_strength == 1)) & self.active
-        mobility = np.divide(1, masses, out=np.zeros_like(masses), where=free)
-        return mobility[:, None] * self.contact_shape().apply_transpose(impulses, len(masses))
+        return np.divide(1, masses, out=np.zeros_like(masses), where=free)
+
+    @property
+    def least_stiffness_scale(self) -> float:
+        return float(self._scales[0].min())
 
     def contact_shape(self) -> ContactShape:
         if self._shape is None:
@@ -278,7 +295,14 @@ class FemBody(ImplicitBody):
 
     def begin(self, substep: Substep, world: "World") -> Problem:
         self._take_edits()
-        return FemProblem(self, substep, world) if self.active else FollowProblem(self, substep)
+        if not self.active:
+            return FollowProblem(self, substep)
+        problem = FemProblem(self, substep, world)
+        if substep.dt * np.ptp(self._motion.jolt, axis=0).max() > _WILDEST_JOLT * self._system.edge:
+            # Elasticity will take up such kicks. A search that began where they lead would turn tets inside out.
+            free = self.mobilities > 0
+            problem.guess[:-3].reshape(-1, 3)[free] = substep.dt * (self.velocities - self._motion.jolt)[free]
+        return problem
 
     def end_step(self) -> None:
         self._holds.targets = self._holds.next_targets

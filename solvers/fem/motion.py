@@ -16,7 +16,7 @@ class Motion:
     `positions` and `velocities` are handed to users, who may edit them in place; a step replaces them.
     """
 
-    _ARRAYS = ("positions", "velocities", "last_move", "last_gain", "deformation_acceleration")
+    _ARRAYS = ("positions", "velocities", "last_move", "last_gain", "deformation_acceleration", "jolt")
 
     def __init__(self, positions: Array) -> None:
         self.positions = positions.copy()
@@ -25,7 +25,7 @@ class Motion:
         self.forget()
 
     def forget(self) -> None:
-        self.last_move = self.last_gain = self.deformation_acceleration = np.zeros_like(self.positions)
+        self.last_move = self.last_gain = self.deformation_acceleration = self.jolt = np.zeros_like(self.positions)
         self.last_dt = 0.0
 
     def take_edits(self, owner: str) -> Array | None:
@@ -41,6 +41,11 @@ class Motion:
     def set(self, positions: Array, velocities: Array) -> None:
         self.positions, self.velocities = positions, velocities
         self._seen = positions.copy(), velocities.copy()
+
+    def kick(self, change: Array) -> None:
+        """`jolt` sums these changes of velocity since the last step."""
+        self.set(self.positions, self.velocities + change)
+        self.jolt = self.jolt + change
 
     def coefficients(self, dt: float, integrator: str) -> tuple[float, float]:
         """The carry, and γ in s."""
@@ -62,7 +67,7 @@ class Motion:
     def advance(self, move: Array, velocities: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""
         self.last_move, self.last_gain, self.last_dt = move, velocities - self.velocities, dt
-        self.deformation_acceleration = acceleration
+        self.deformation_acceleration, self.jolt = acceleration, np.zeros_like(move)
         self.set(self.positions + move, velocities)
 
     def state(self) -> State:

@@ -30,11 +30,8 @@ class Bulk:
             self._mobilities, softening = skin.mobilities(), 1.0
         else:
             shape = body.contact_shape()
-            self._masses = body.material.density * body._system.node_masses
+            self._masses, self._mobilities, softening = body.node_masses, body.mobilities, body.least_stiffness_scale
             self._map = blend_rows(shape.carriers, shape.weights, len(self._masses))
-            free = (self._masses > 0) & ~(body._holds.pinned & (body.pin_strength == 1)) & body.active
-            self._mobilities = np.divide(1, self._masses, out=np.zeros_like(self._masses), where=free)
-            softening = body._scales[0].min()
         material = body.material
         self._modulus = softening * (material.lame_lambda + 2 / 3 * material.shear_modulus)
         self._transpose = self._map.T.tocsr()
@@ -73,15 +70,11 @@ class Bulk:
 
     def apply_impulses(self, impulses: Array) -> None:
         on_nodes = self._transpose @ impulses - (self._gains.T @ self._pressures(impulses)).reshape(3, -1).T
-        if isinstance(self._skin, Wrapping):
-            self._body.kick(on_nodes * (self._mobilities > 0)[:, None])
-        else:
-            body = self._body
-            body._motion.set(body.positions, body.velocities + on_nodes * self._mobilities[:, None])
+        self._body.kick(on_nodes * (self._mobilities > 0)[:, None])
 
 
 def _hats(points: Array) -> tuple[Any, list[Any]]:
-    """The trilinear weights of the unit lattice's nodes at some points, (p, nodes), and their slopes along each axis."""
+    """The trilinear weights of a unit lattice at some points, (p, nodes), and their slopes along each axis."""
     lowest = np.floor(points - points.min(axis=0) + 0.25)
     within = (points - points.min(axis=0) + 0.25 - lowest)[:, None]
     sizes = lowest.max(axis=0).astype(np.int64) + 2

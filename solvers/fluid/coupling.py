@@ -1,6 +1,7 @@
 """Liquid and the bodies in it, each pushing the other within one pressure solve (Batty, Bertails and Bridson 2007)."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from .bulk import Bulk
 from .footprint import Footprint
 from .grid import Grid
 from .guests import Guests, Path, outline
+from .layout import PAD
+from .particles import Particles
 from .partner import Partner
 from .patches import find_patches
 from .walls import Walls
+from .waterline import mirror_images
 from .wrapping import Wrapping
 
 if TYPE_CHECKING:
@@ -117,6 +121,17 @@ class Coupling(Guests):
                 {k: share * each.velocities @ rotation for k, each in self._numbered() if each in self.wet}
             )
 
+    def images(self, particles: Particles) -> Iterator[tuple[Array, Array]]:
+        """For each wet body, the particles beside it and their mirror images, in cells."""
+        grid = self._grid
+        for partner in self.wet:
+            vertices = grid.to_cells(partner.solid.surface()[0])
+            near = particles.within(vertices.min(axis=0) - 1, vertices.max(axis=0) + 1)
+            near = near[self._walls.planes[particles.positions[near].astype(np.int64) @ grid.strides].any(axis=1)]
+            sources, images = mirror_images(particles.positions[near], vertices, partner.triangles)
+            is_inside = ((images > PAD) & (images < np.add(grid.counts, PAD))).all(axis=1)
+            yield near[sources[is_inside]], images[is_inside]
+
     def finish(self) -> None:
         for partner in self._partners.values():
             partner.finish()
@@ -134,5 +149,5 @@ class Coupling(Guests):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._partners, self._numbers, self._advanced = {}, [], 0.0
+        self._partners, self._numbers, self._advanced, self.wet = {}, [], 0.0, []
         self._saved = {name: array.copy() for name, array in state.items()}

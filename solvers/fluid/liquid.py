@@ -168,11 +168,17 @@ class Liquid(Domain):
     def surface(self) -> tuple[Array, Array]:
         return self.moving_surface()[:2]
 
-    def moving_surface(self, *, smoothing: float = 1.0) -> tuple[Array, Array, Array]:
-        """The closed surface's vertices and triangles, and the vertices' velocities."""
+    def moving_surface(self, *, smoothing: float = 1.0, overlap: bool = False) -> tuple[Array, Array, Array]:
+        """The closed surface's vertices and triangles, and the vertices' velocities.
+
+        With `overlap` it reaches into the bodies that it wets, as a render needs.
+        """
         grid, export = self._grid, partial(self._particles.export, origin=np.zeros(3), by_birth=False)
         # It is made in cells, where the box is upright.
         points, velocities = export(0, np.eye(3), np.float32), export(1, grid.rotation.T, np.float32)
+        for sources, images in self._coupling.images(self._particles) if overlap else ():
+            points = np.vstack([points, images.astype(np.float32)])
+            velocities = np.vstack([velocities, velocities[sources]])
         bounds = np.full(3, PAD), np.add(self.shape, PAD)
         vertices, triangles, velocities = surface_particles(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
         return grid.to_world(vertices), triangles, velocities

@@ -140,17 +140,18 @@ class Partner:
     def _grip(self, carry: sparse.csr_matrix, grips: Array, slip: Array) -> Array:
         """Impulses that are `grips` (kg) times the slip that they leave, by conjugate gradients."""
         roots, transpose = np.sqrt(grips)[:, None], carry.T
-        solution: Array = np.zeros_like(slip)
+        solution: Array = np.zeros(slip.shape)
         residual: Array = roots * slip
-        direction, left = residual, (residual**2).sum()
+        direction: Array = residual
+        left = float((residual**2).sum())
         goal = _DRAG_TOLERANCE**2 * left
         for _ in range(_DRAG_ITERATIONS):
             if left <= max(goal, 1e-40):
                 break
             product = direction + roots * (carry @ self._answering.respond(transpose @ (roots * direction)))
-            length = left / (direction * product).sum()
+            length = left / float((direction * product).sum())
             solution, residual = solution + length * direction, residual - length * product
-            previous, left = left, (residual**2).sum()
+            previous, left = left, float((residual**2).sum())
             direction = residual + left / previous * direction
         return roots * solution
 

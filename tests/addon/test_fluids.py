@@ -223,3 +223,52 @@ def test_the_examples_run(name, scene):
     sim.step()
     sim.step()
     assert abs(sim[domain].momentum[2]) > 0.01 * sim[domain].mass
+
+
+@pytest.mark.parametrize("role", ["soft_body", "rigid_body", "mpm_body"])
+def test_a_light_body_floats_with_nothing_to_set_up(add, dam, scene, shown, role):
+    dam[1].location, dam[1].scale = (0, 0, -0.5), (2, 2, 1)
+    cork = add("cube", size=0.7, location=(0, 0, -0.3))
+    options = {"soft_body": {"target_tets": 300}, "mpm_body": {"preset": "JELLY", "target_particles": 500}}
+    getattr(pliant, f"add_{role}")(cork, density=200, **options.get(role, {}))
+    sim = pliant.simulate()
+    for _ in range(12):
+        sim.step()
+    assert sim[cork].centre_of_mass[2] > -0.1
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_the_tank_holds_a_stone_unless_told_not_to(add, dam, holds):
+    dam[0].pliant.liquid_domain.holds_bodies = holds
+    stone = add("cube", size=0.4, location=(0.6, 0, -0.7))
+    pliant.add_rigid_body(stone, density=3000)
+    sim = pliant.simulate()
+    for _ in range(8):
+        sim.step()
+    assert (sim[stone].centre_of_mass[2] > -0.85) == holds
+
+
+def test_the_fish_swims_forward(scene, measured):
+    pliant.add_example("fish")
+    fish, tank = bpy.data.objects["Fish"], bpy.data.objects["Tank"]
+    tank.pliant.liquid_domain.resolution, fish.pliant.soft_body.target_tets = 56, 1200
+    sim = pliant.simulate()
+    start = sim[fish].centre_of_mass
+    for _ in range(36):
+        sim.step()
+    ahead, aside, _ = (sim[fish].centre_of_mass - start) / 0.7
+    measured("The fish, coarsely solved: lengths swum from rest in 1.5 s", ahead, at_least=0.3)
+    assert abs(aside) < 0.3 * ahead
+
+
+def test_the_duck_floats_upright(scene):
+    pliant.add_example("jelly_duck")
+    bpy.data.objects["Tank"].pliant.liquid_domain.resolution = 48
+    for name in ("Duckling 1", "Duckling 2"):
+        pliant.remove(bpy.data.objects[name])
+    sim = pliant.simulate()
+    duck = sim[bpy.data.objects["Duck"]]
+    start = duck.positions.copy()
+    for _ in range(12):
+        sim.step()
+    assert np.abs(duck.positions - start).max() < 0.12

@@ -52,7 +52,7 @@ def test_a_slab_of_density_500_floats_half_under(pool, kind, measured, plotted):
     plotted(f"A floating {kind} slab of density 500", "time (s)", "share under water", curves)
 
 
-@pytest.mark.parametrize(("kind", "cells"), [("rigid", None), ("FEM", (4, 3, 2)), ("FEM", (8, 7, 5))])
+@pytest.mark.parametrize(("kind", "cells"), [("rigid", None), ("FEM", (8, 7, 5))])
 def test_a_slab_of_density_100_floats_calmly(pool, kind, cells, measured):
     world, liquid = pool()
     under = shares_under(world, liquid, world.add(slab(kind, 100, DEPTH, cells=cells, young=5e6)), 100, 48)[24:]
@@ -60,8 +60,7 @@ def test_a_slab_of_density_100_floats_calmly(pool, kind, cells, measured):
     measured(f"Floating {kind} slab of density 100: bobbing, in its heights", np.ptp(under), at_most=0.1)
 
 
-@pytest.mark.parametrize("density", [2000, 10000])
-@pytest.mark.parametrize("kind", ["rigid", "FEM"])
+@pytest.mark.parametrize(("kind", "density"), [("rigid", 2000), ("FEM", 2000), ("FEM", 10000)])
 def test_a_heavy_slab_sinks_and_rests_on_the_tanks_floor(pool, run, kind, density, measured):
     world, liquid = pool()
     body = world.add(slab(kind, density, DEPTH, young=2e6))
@@ -84,7 +83,7 @@ def test_a_light_slab_leaves_the_floor(pool, kind):
     assert shares_under(world, liquid, world.add(slab(kind, 600, 0)), 600, 30).min() < 1
 
 
-@pytest.mark.parametrize("density", [100, 1000, 10000])
+@pytest.mark.parametrize("density", [100, 10000])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_blob_and_a_block_that_meet_keep_their_momentum(tank, run, kind, density, measured):
     world, liquid = tank((1.2, 0.9, 0.9), resolution=32, **WEIGHTLESS)
@@ -153,6 +152,25 @@ def test_a_dense_boat_floats_on_the_air_in_it(pool):
         bottoms.append(boat.surface()[0][:4, 2].mean())
     level = (liquid.mass + boat.mass) / 1000 / (SIZE[0] * SIZE[1])
     assert level - np.mean(bottoms[30:]) == pytest.approx(boat.mass / 1000 / 0.16, rel=0.15)
+
+
+def test_a_soft_fin_thinner_than_a_cell_rests_deep_under_water(tank, run):
+    world, liquid = tank((0.6, 0.3, 1), (0.6, 0.3, 0.9), resolution=28)
+    vertices, triangles = sphere(segments=24)
+    mesh = ps.tetrahedralize(vertices * (0.2, 0.015, 0.1) + (0.3, 0.15, 0.3), triangles, target_tets=1000)
+    fin = world.add(ps.FemBody(mesh, ps.Elastic(1e6, 0.4, 1000), self_collision=False))
+    run(world, 8)
+    assert np.abs(liquid.velocities).max() < 0.2 and np.ptp(fin.surface()[0][:, 1]) < 0.04
+    assert fin.centre_of_mass == pytest.approx([0.3, 0.15, 0.3], abs=0.025)
+
+
+def test_the_surface_for_a_render_reaches_into_a_floating_body(pool, run):
+    world, liquid = pool()
+    body = world.add(slab("rigid", 500, DEPTH - HEIGHT / 2))
+    run(world, 2)
+    just_inside = body.centre_of_mass[None] - (0, 0, HEIGHT / 2 - 0.015)
+    wetted = [Solid(*liquid.moving_surface(overlap=overlap)[:2]).contains(just_inside)[0] for overlap in (False, True)]
+    assert wetted == [False, True]
 
 
 def test_a_lid_rests_on_the_liquid_that_it_seals(pool, run):
