@@ -12,12 +12,11 @@ from scipy.sparse.linalg import splu
 
 from ..checks import Array
 from ..geometry.primitives import CELL_CORNERS
-from ..geometry.triangles import area_vectors, sum_at_corners
 from .wrapping import Wrapping, blend_rows
 
 _REGIONS = 40  # That would fill its volume; more of them cover its surface.
 _LEAST_REGION = 1.5  # In spacings of its nodes.
-_LEAST_GIVE = 0.02  # Of what the masses alone would, since a bulk that rings gives more than a still one.
+_LEAST_GIVE = 0.005  # Of what the masses alone would, since a bulk that rings gives more than a still one.
 
 
 class Bulk:
@@ -37,16 +36,19 @@ class Bulk:
         self._transpose = self._map.T.tocsr()
         self._compliance = self._map @ sparse.diags(self._mobilities) @ self._transpose
 
-    def brace(self, dt: float) -> None:
-        """Get ready for a substep, in the body's present shape."""
-        (vertices, triangles), nodes = self._skin.surface(), self._body.positions
-        areas = sum_at_corners(triangles, area_vectors(vertices, triangles), len(vertices)) / 3
+    def brace(self, dt: float, areas: Array) -> None:
+        """Get ready for a substep in which a pressure acts on these (v, 3) outward `areas` of the vertices."""
+        vertices, nodes = self._skin.surface()[0], self._body.positions
         volumes = self._masses * (self._body.mass / self._body.material.density / self._masses.sum())
         size = max(np.cbrt(volumes.sum() / _REGIONS), _LEAST_REGION * np.cbrt(volumes.sum() / len(nodes)))
         hats, slopes = _hats(np.vstack([nodes, vertices]) / size)
+        # The whole body is one more region, since the mending below keeps the others from summing to it.
+        hats = sparse.hstack([hats, np.ones((hats.shape[0], 1))], format="csr")
+        for slope in slopes:
+            slope.resize(hats.shape)
         inner, outer = hats[: len(nodes)].T, hats[len(nodes) :].T
         held = inner @ volumes
-        kept = np.flatnonzero(held > 1e-3 * held.max())
+        kept = np.flatnonzero(held > 1e-3 * held[:-1].max())
         shares = sparse.diags(1 / np.maximum(held, 1e-300)) @ inner @ sparse.diags(volumes)
         # Each region's gain of volume, ∮ hat · u · n − ∫ ∇hat · u, mended so that a drift gives none.
         rows = []

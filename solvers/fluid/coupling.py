@@ -86,8 +86,10 @@ class Coupling(Guests):
             solid = old.solid if old else body if isinstance(body, Solid) else Wrapping(body, unnest("wrapping", saved))
             if isinstance(solid, Wrapping) and not solid.fits():
                 solid, memory = Wrapping(body, {}), {}
-            is_rigid = isinstance(body, ImplicitBody) and not body.crossing_time()
-            partner = self._partners[body] = Partner(self._grid, solid, None if is_rigid else Bulk(body, solid))
+            links = body.contact_shape().links if isinstance(body, ImplicitBody) else None
+            partner = self._partners[body] = Partner(
+                self._grid, solid, Bulk(body, solid) if links is None else None, links
+            )
             if memory and memory["forces"].shape == partner.forces.shape:
                 partner.forces, partner.head = memory["forces"], float(memory["head"])
         self._saved = {}

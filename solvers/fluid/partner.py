@@ -1,6 +1,5 @@
 """One body's exchange of momentum with a liquid. Impulses, forces and velocities are (v, 3), in world space."""
 
-import math
 from typing import Protocol
 
 import numpy as np
@@ -9,9 +8,9 @@ from scipy import sparse
 from ..checks import Array
 from ..protocol import State
 from .bulk import Bulk
-from .evening import evening
 from .grid import Grid
 from .patches import Patches
+from .wetted import Wetted
 
 PRESSURE, DRAG = range(2)
 _SKIN_FRICTION = 0.005  # Shear stress / (density · slip²), under a turbulent boundary layer.
@@ -38,13 +37,16 @@ class Partner:
     Neumann scheme of Fernández, Mullaert and Vidrascu 2015).
     """
 
-    def __init__(self, grid: Grid, solid: Pushable, bulk: Bulk | None) -> None:
+    def __init__(self, grid: Grid, solid: Pushable, bulk: Bulk | None, links: Array | None) -> None:
+        """A soft body has a `bulk`, and a rigid one the (v,) `links` of its vertices."""
         self._grid, self.solid, self._bulk = grid, solid, bulk
         self.start, self.triangles = solid.surface()
+        self._links = np.zeros(len(self.start), np.int32) if links is None else links
         self.forces = np.zeros((2, *self.start.shape))
         self._corrections = np.zeros_like(self.forces)
         self.patches: Patches | None = None
-        self.head = math.nan  # The still water's pressure that fits best is density · (head + gravity · place).
+        # The still water that fits the last solve best has a pressure of density · (head + gravity · place).
+        self.head = 0.0
 
     def advance_forces(self, dt: float) -> None:
         if dt and self.forces.any():
@@ -57,17 +59,12 @@ class Partner:
         self._taken, self._due = np.zeros_like(self.forces), -dt * self.forces
         self._answering: Pushable | Bulk = self.solid
         if patches is None:
-            self.head = math.nan
             return
-        if self._bulk:
-            self._bulk.brace(dt)
-            self._answering = self._bulk
         areas: Array = patches.areas * grid.aspect
         offsets = (grid.centres(patches.cells) - grid.centres(patches.hosts)) * grid.spacing
         heads = (offsets + _LOOK_AHEAD * dt * (patches.carry @ self.velocities) @ grid.rotation) @ gravity / grid.cell
         lift = -self._cell_mass * dt * (patches.surplus * gravity + heads[:, None] * areas)
-        lift = patches.carry.T @ (lift @ grid.rotation.T)
-        self._due[PRESSURE] += lift
+        self._lift = lift @ grid.rotation.T
         # Its rows take the vertices' velocities to the flow into each of `cells`.
         self.cells, rows = np.unique(patches.hosts, return_inverse=True)
         carry, areas = patches.carry.tocoo(), areas @ grid.rotation.T
@@ -75,12 +72,14 @@ class Partner:
         entries = (carry.data[:, None] * areas[carry.row]).ravel()
         self._inflow = sparse.csr_matrix((entries, places), shape=(len(self.cells), self.start.size))
         self._push = -self._cell_mass * self._inflow.T.tocsr()
-        # A potential times this is a pressure over the density.
-        self._scale, self._depths = grid.cell / dt, grid.centres(self.cells) * grid.spacing @ gravity
-        self._potentials = np.zeros(len(self.cells))
-        if self._bulk and math.isfinite(self.head):
-            gridded = (self._push @ (np.maximum(self.head + self._depths, 0) / self._scale)).reshape(-1, 3) + lift
-            self._due[PRESSURE] += evening(grid, self.solid.surface(), flow, gridded, self.head, gravity, density * dt)
+        self._potentials, self._setting = np.zeros(len(self.cells)), (dt, density, gravity)
+        self._areas = areas * (grid.cell_volume / grid.cell)
+        self._wetted = Wetted(grid, self.solid.surface(), self._links, flow, patches.carry.T @ self._areas)
+        self._evened = self._evening()
+        self._due[PRESSURE] += patches.carry.T @ self._lift + self._evened
+        if self._bulk:
+            self._bulk.brace(dt, self._wetted.areas)
+            self._answering = self._bulk
 
     def _take(self, kind: int, impulses: Array | float = 0.0) -> None:
         """Give the stand-in `velocities` these impulses, and any of their kind that are due."""
@@ -111,7 +110,6 @@ class Partner:
 
     def press(self, potentials: Array) -> None:
         self._potentials += potentials
-        self.head = float((self._potentials * self._scale - self._depths).mean())
         self._take(PRESSURE, (self._push @ potentials).reshape(-1, 3))
 
     def rub(self, flow: Array, openings: Array, fall: Array, number: float, dt: float) -> None:
@@ -139,7 +137,8 @@ class Partner:
 
     def _grip(self, carry: sparse.csr_matrix, grips: Array, slip: Array) -> Array:
         """Impulses that are `grips` (kg) times the slip that they leave, by conjugate gradients."""
-        roots, transpose = np.sqrt(grips)[:, None], carry.T
+        roots: Array = np.sqrt(grips)[:, None]
+        transpose = carry.T
         solution: Array = np.zeros(slip.shape)
         residual: Array = roots * slip
         direction: Array = residual
@@ -155,8 +154,24 @@ class Partner:
             direction = residual + left / previous * direction
         return roots * solution
 
+    def _evening(self) -> Array:
+        """Impulses that take the grid's pattern out of the still water's part of the pressure."""
+        assert self.patches is not None
+        grid, carry, (dt, density, gravity) = self._grid, self.patches.carry, self._setting
+        pressures = density * np.maximum(self.head + grid.centres(self.patches.hosts) * grid.spacing @ gravity, 0)
+        forces = self._lift / dt - pressures[:, None] * self._areas
+        evening = self._wetted.balancing(carry, grid.to_world(grid.centres(self.patches.cells)), forces)
+        if self._bulk:
+            evening += self._wetted.smoothing(carry.T @ forces, density * self.head, density * gravity)
+        return dt * evening
+
     def finish(self) -> None:
         """End the liquid's substep, and correct the body."""
+        if self.patches is not None:
+            grid, (dt, _, gravity) = self._grid, self._setting
+            depths = grid.centres(self.cells) * grid.spacing @ gravity
+            self.head = float((self._potentials * grid.cell / dt - depths).mean())
+            self._due[PRESSURE] += self._evening() - self._evened
         corrections = self._taken + self._due
         if corrections.any():
             self._answering.apply_impulses(corrections.sum(axis=0))

@@ -159,9 +159,17 @@ def test_a_soft_fin_thinner_than_a_cell_rests_deep_under_water(tank, run):
     vertices, triangles = sphere(segments=24)
     mesh = ps.tetrahedralize(vertices * (0.2, 0.015, 0.1) + (0.3, 0.15, 0.3), triangles, target_tets=1000)
     fin = world.add(ps.FemBody(mesh, ps.Elastic(1e6, 0.4, 1000), self_collision=False))
+    run(world, 14)
+    assert np.abs(liquid.velocities).max() < 0.02 and np.ptp(fin.surface()[0][:, 1]) < 0.04
+    assert fin.centre_of_mass == pytest.approx([0.3, 0.15, 0.3], abs=0.005)
+
+
+def test_deep_water_does_not_turn_a_rigid_plate(tank, run):
+    world, _ = tank((0.6, 0.4, 2), (0.6, 0.4, 1.9), resolution=40)
+    vertices, triangles = sphere(segments=16)
+    plate = world.add(ps.RigidBody(vertices * (0.2, 0.04, 0.1) + (0.31, 0.21, 0.3), triangles, density=1000))
     run(world, 8)
-    assert np.abs(liquid.velocities).max() < 0.2 and np.ptp(fin.surface()[0][:, 1]) < 0.04
-    assert fin.centre_of_mass == pytest.approx([0.3, 0.15, 0.3], abs=0.025)
+    assert np.abs(plate.angular_velocity).max() < 0.1 and np.abs(plate.velocity).max() < 0.01
 
 
 def test_the_surface_for_a_render_reaches_into_a_floating_body(pool, run):
