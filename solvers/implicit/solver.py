@@ -88,11 +88,16 @@ class ImplicitSolver(Solver):
             for index in np.flatnonzero(speeds):
                 objective.members[index][0].deaden()
 
+    def _match_stiffness(self, objective: Objective, boost: float) -> None:
+        objective.match_stiffness(boost)
+        if objective.constraints:
+            self._touching.firm_up(objective.constraints)
+
     def _rounds(
         self, bodies: list[ImplicitBody], objective: Objective, search: Search, patient: bool
     ) -> Iterator[None]:
         boost = 1.0
-        objective.match_stiffness(boost)
+        self._match_stiffness(objective, boost)
         slack = _ROUGH if objective.constraints else 1.0
         for number in range(1, _MOST_ROUNDS + 1):
             yield from self._descend(bodies, objective, search, slack)
@@ -102,7 +107,7 @@ class ImplicitSolver(Solver):
                 objective.constraints.stiffness *= _BOOST
             if self._touching.strayed(objective.moves):
                 objective.constraints = self._touching.find(objective.moves, objective.constraints)
-                objective.match_stiffness(boost)
+                self._match_stiffness(objective, boost)
                 error = max(error, objective.constraints.overlap())
             if error <= 1 and slack == 1:
                 return

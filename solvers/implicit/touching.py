@@ -8,7 +8,7 @@ import numpy as np
 from ..attachment import Attachment
 from ..checks import Array
 from ..collider import Collider
-from ..contact.arrays import COLLIDER, FIRST_PART, SECOND_PART, TOLERANCE
+from ..contact.arrays import COLLIDER, FIRST_PART, RIGID, SECOND_PART, TOLERANCE
 from ..contact.constraints import Constraints
 from ..contact.scene import Scene
 from ..protocol import State, Substep
@@ -16,6 +16,8 @@ from .body import ImplicitBody, Problem
 
 if TYPE_CHECKING:
     from ..world import World
+
+_MOST_STACK_BOOST = 30.0  # enough for ten boxes; more needs more iterations
 
 
 def _blank_memory() -> State:
@@ -79,6 +81,18 @@ class Touching:
             constraints = constraints.joined(before, before.multipliers.any(axis=1) | np.isinf(before.friction))
         constraints.gaps = constraints.gaps_along(moves)
         return constraints
+
+    def firm_up(self, constraints: Constraints) -> None:
+        """Stiffen the springs of rigid things that touch each other, and those under them.
+
+        Each was sized to its own two bodies. In a stack it also bears all those above, which would sway and walk.
+        """
+        rows = np.flatnonzero(np.isfinite(constraints.friction))
+        parts, kinds = constraints.wholes[rows][:, [FIRST_PART, SECOND_PART]], self._scene.parts.kinds
+        stacked, firm = np.unique(parts[(kinds[parts] == RIGID).all(axis=1)]), kinds == COLLIDER
+        if len(stacked) > 2:
+            firm[stacked] = True
+            constraints.stiffness[rows[firm[parts].all(axis=1)]] *= min(len(stacked) ** 2, _MOST_STACK_BOOST)
 
     def strayed(self, moves: Array) -> bool:
         return self._scene.strayed(moves)

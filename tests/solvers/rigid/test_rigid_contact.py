@@ -62,6 +62,13 @@ def test_a_stack_stands(run):
     assert np.abs(stack[-1].velocity).max() < 2e-3
 
 
+def test_a_tower_of_cubes_neither_sways_nor_walks(run):
+    tower = [ps.RigidBody(*box((0, 0, 0.2 * k), (0.2, 0.2, 0.2 * k + 0.2))) for k in range(6)]
+    run(*tower, floor(), seconds=1, **FRAME)
+    assert np.abs(tower[-1].centre_of_mass - (0.1, 0.1, 1.1)).max() < 3e-4
+    assert np.abs(tower[-1].velocity).max() < 5e-3
+
+
 def test_a_collision_keeps_momentum_and_makes_no_energy(run):
     first, second = (
         ps.RigidBody(*box((0, 0, 0), (0.3, 0.3, 0.3))),
