@@ -29,6 +29,7 @@ FEATURES = [
     "directing.attachments",
     "muscles.feature",
     "touching",
+    "trimming",
     "analysis.measures",
 ]
 

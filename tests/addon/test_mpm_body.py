@@ -58,6 +58,17 @@ def test_each_preset_stands_or_slumps_on_the_floor(add, floor, preset, kind, low
         assert lowest < 2 * body.centre_of_mass[2] < highest + 0.02
 
 
+@pytest.mark.parametrize(("height", "count"), [(1, 1000), (0.8, 900), (0, 1000)])
+def test_a_slight_overlap_with_the_floor_is_trimmed_and_a_cut_is_not(add, floor, height, count):
+    cube = add("cube", location=(0, 0, height))
+    pliant.add_mpm_body(cube, preset="JELLY", **FEW)
+    with pliant.simulate() as sim:
+        sim.step(12)
+        assert sim[cube].particle_count == pytest.approx(count, abs=30 * (count < 1000))
+        assert (sim[cube].positions[:, 2].min() > 0) == (height > 0)
+        assert any("left out" in notice for notice in sim.world.notices) == (count < 1000)
+
+
 @pytest.mark.parametrize("switched", [False, True])
 def test_damping_costs_a_small_jelly_no_more_than_a_large_one(add, switched):
     costs = []
