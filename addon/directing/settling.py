@@ -44,8 +44,9 @@ class Settling:
         starts = [(settled.state_of(*member), settled.landmarks(*member)) for member in cast]
         restless = 0.0
         while world.time - restless < _CALM_SECONDS and world.time < LONGEST_SECONDS:
+            time, places = world.time, [_solid_points(body) for body in everybody]
             yield from timing.lingering()
-            if not all(map(_is_calm, everybody)):
+            if not all(_is_calm(*pair, world.time - time) for pair in zip(everybody, places, strict=True)):
                 restless = world.time
         if world.time - restless < _CALM_SECONDS:
             world.notices.append(f"The scene was still moving after {LONGEST_SECONDS:g} s, and is kept as it was then.")
@@ -59,11 +60,17 @@ class Settling:
         self.run.close()
 
 
-def _is_calm(body: Any) -> bool:
-    if hasattr(body, "positions") and hasattr(body, "velocities"):
+def _solid_points(body: Any) -> Any:
+    return body.surface()[0].copy() if isinstance(body, Solid) else None
+
+
+def _is_calm(body: Any, before: Any, seconds: float) -> bool:
+    """A solid goes by how far it moved: on particles it reports a velocity even at rest."""
+    if before is not None:
+        points = _solid_points(body)
+        velocities = (points - before) / seconds
+    elif hasattr(body, "positions") and hasattr(body, "velocities"):
         points, velocities = body.positions, body.velocities
-    elif isinstance(body, Solid):
-        points, velocities = body.surface()[0], body.surface_velocities()
     else:
         return True
     if not len(points):

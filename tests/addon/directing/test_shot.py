@@ -91,3 +91,9 @@ def test_a_settled_state_that_no_longer_fits_is_passed_over_with_a_notice(change
 def test_a_scene_that_never_rests_says_so(scene, jelly):
     scene.render.fps = 2
     assert "still moving" in pliant.use_settled_state()[0]
+
+
+def test_a_solid_on_particles_is_seen_to_settle(add, floor):
+    pliant.add_mpm_body(add("cube", size=1, location=(0, 0, 0.5)), preset="JELLY", target_particles=500, damping=20)
+    pliant.add_rigid_body(add("cube", size=0.5, location=(0, 0, 1.25)))
+    assert pliant.use_settled_state() == []
