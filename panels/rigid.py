@@ -6,6 +6,7 @@ import bpy
 
 from ..addon.rigs import members
 from ..addon.rigs.joint_settings import JointOf
+from ..addon.roles.robot_skin import skin_of
 from .base import MainRolePanel, RolePanel, SidebarPanel, paragraph, props
 
 _TARGETS = {"REVOLUTE": "angle", "PRISMATIC": "distance", "BALL": "rotation"}
@@ -32,6 +33,10 @@ class PLIANT_PT_robot(MainRolePanel):
             paragraph(layout, context, "Select a child to set its joint.")
         elif context.mode != "POSE":
             paragraph(layout, context, "Select a bone in Pose Mode to set its joint.")
+        if (skin := skin_of(context.object, context.scene)) is None:
+            layout.operator("pliant.grow_skin", icon="MOD_SKIN")
+        else:
+            layout.label(text=f"Its skin is {skin.name}", icon="MOD_SKIN", translate=False)
 
 
 class PLIANT_PT_rigid_motion(RolePanel):

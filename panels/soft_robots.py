@@ -6,19 +6,8 @@ import bpy
 
 from ..addon import mpm_materials
 from ..addon.muscles import fibre_overlay, groups
-from ..addon.roles.robot_skin import skin_of
 from .base import MainRolePanel, RolePanel, props
 from .mpm import forecast_lines
-
-
-class PLIANT_PT_robot_flesh(MainRolePanel):
-    roles = ("robot",)
-
-    def draw_settings(self, layout: Any, settings: Any, context: Any) -> None:
-        if (skin := skin_of(context.object, context.scene)) is None:
-            layout.operator("pliant.grow_skin", icon="MOD_SKIN")
-        else:
-            layout.label(text=f"Its skin is {skin.name}", icon="MOD_SKIN", translate=False)
 
 
 class PLIANT_PT_robot_skin(MainRolePanel):
@@ -94,7 +83,6 @@ def _draw_group(layout: Any, obj: Any, group: Any) -> None:
 
 
 CLASSES = [
-    PLIANT_PT_robot_flesh,
     PLIANT_PT_robot_skin,
     PLIANT_PT_robot_skin_material,
     PLIANT_UL_muscles,

@@ -19,8 +19,8 @@ class PosedSettings(BodySettings):
     """A mix-in for a PropertyGroup."""
 
     density: FloatProperty(
-        name="Density (kg/m³)",
-        description="Water is 1000, wood 600, steel 7800",
+        name="Density",
+        description="In kg/m³: water is 1000, wood 600, steel 7800",
         default=1000,
         min=1e-3,
         soft_max=20_000,

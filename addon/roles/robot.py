@@ -34,7 +34,7 @@ class RobotSettings(PosedSettings, bpy.types.PropertyGroup):
         name="Joints", description="What joints do unless they have a control of their own", items=[FREE, ANIMATION]
     )
     joint_damping: FloatProperty(
-        name="Joint Damping (1/s)",
+        name="Damping (1/s)",
         description="How quickly every joint's swinging dies away",
         default=1,
         min=0,

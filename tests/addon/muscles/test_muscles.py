@@ -145,7 +145,8 @@ def test_the_overlay_rides_on_the_bake_and_leaves_the_file_alone(bar, shown, cen
     height, before = np.ptp(shown(obj, 6)[:, 2]), census()
     fibre_overlay.refresh()
     assert census() == before
-    assert np.ptp(fibres(obj)[0][:, 2]) == pytest.approx(height, abs=0.015)
+    lift = 0.0072  # Strokes of 6 cm float 12% of that above each face.
+    assert np.ptp(fibres(obj)[0][:, 2]) == pytest.approx(height + 2 * lift, abs=0.005)
 
 
 def test_the_buttons_give_a_pulsing_body_that_survives_a_switch(bar, shown):
