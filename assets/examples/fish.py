@@ -30,8 +30,8 @@ def build(studio: Studio) -> None:
     fish.location = (-0.95, 0, 0.3)
     x, y, z = parts[0][0].T
     # A heavy belly keeps it upright, and on the whole it weighs what water does.
-    fish.vertex_groups.new(name="Belly").add(np.flatnonzero((z < 0) & (x < 0.42)).tolist(), 1.0, "REPLACE")
-    ballast = {"density": 690, "density_group": "Belly", "density_factor": 2}
+    fish.vertex_groups.new(name="Belly").add(np.flatnonzero((z < 0) & (x < 0.34)).tolist(), 1.0, "REPLACE")
+    ballast = {"density": 716, "density_group": "Belly", "density_factor": 2}
     add_soft_body(fish, young=3e5, target_tets=3000, self_collision=False, **ballast)
     for number, (front, back) in enumerate(SEGMENTS):
         for side, sign in (("Left", 1), ("Right", -1)):

@@ -178,7 +178,7 @@ class Partner:
         self._corrections += corrections
 
     def end_span(self, dt: float) -> None:
-        self.forces = (self.forces + self._corrections / dt) * (self.patches is not None)
+        self.forces = np.zeros_like(self.forces) if self.patches is None else self.forces + self._corrections / dt
         self._corrections.fill(0)
 
     def state(self) -> State:

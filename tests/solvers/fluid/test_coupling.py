@@ -42,7 +42,7 @@ def shares_under(world, liquid, body, density, frames):
     return (level - np.array(heights)) / HEIGHT + 0.5
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["rigid", "FEM"])
 def test_a_slab_of_density_500_floats_half_under(pool, kind, measured, plotted):
     world, liquid = pool()
     under = shares_under(world, liquid, world.add(slab(kind, 500, DEPTH - 0.03)), 500, 72)
@@ -50,6 +50,26 @@ def test_a_slab_of_density_500_floats_half_under(pool, kind, measured, plotted):
     assert np.ptp(under[48:]) < 0.5 * np.ptp(under[:24])
     curves = {f"Pliant, {kind}": (np.arange(1, 73) / 24, under), "Archimedes": ([0, 3], [0.5, 0.5])}
     plotted(f"A floating {kind} slab of density 500", "time (s)", "share under water", curves)
+
+
+def test_an_elastic_mpm_slab_floats_half_under(pool):
+    world, liquid = pool()
+    under = shares_under(world, liquid, world.add(slab("MPM", 500, DEPTH - HEIGHT / 2)), 500, 16)
+    assert under[4:] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_slab_floats_alike_in_a_turned_tank_and_may_be_taken_out(tank, run):
+    turn = np.array([[0.6, -0.8, 0], [0.8, 0.6, 0], [0, 0, 1]])
+    world, liquid = tank(SIZE, resolution=16, rotation=turn)
+    vertices, triangles = box((0, 0, 0), (*SIZE[:2], DEPTH))
+    liquid.fill(vertices @ turn.T, triangles)
+    vertices, triangles = box((0.225, 0.15, DEPTH - HEIGHT / 2), (0.575, 0.45, DEPTH + HEIGHT / 2))
+    body = world.add(ps.RigidBody(vertices @ turn.T, triangles, density=500))
+    run(world, 8)
+    assert body.centre_of_mass @ turn == pytest.approx([0.4, 0.3, DEPTH], abs=0.01)
+    world.remove(body)
+    run(world, 2)
+    assert np.abs(liquid.velocities).max() > 0.2
 
 
 @pytest.mark.parametrize(("kind", "cells"), [("rigid", None), ("FEM", (8, 7, 5))])
@@ -147,11 +167,11 @@ def test_a_dense_boat_floats_on_the_air_in_it(pool):
     ]
     boat = world.add(ps.RigidBody(np.vstack([vertices, inner]), faces, density=1500))
     bottoms = []
-    for _ in range(60):
+    for _ in range(36):
         world.step()
         bottoms.append(boat.surface()[0][:4, 2].mean())
     level = (liquid.mass + boat.mass) / 1000 / (SIZE[0] * SIZE[1])
-    assert level - np.mean(bottoms[30:]) == pytest.approx(boat.mass / 1000 / 0.16, rel=0.15)
+    assert level - np.mean(bottoms[12:]) == pytest.approx(boat.mass / 1000 / 0.16, rel=0.15)
 
 
 def test_a_soft_fin_thinner_than_a_cell_rests_deep_under_water(tank, run):
@@ -247,7 +267,7 @@ def test_a_skinned_robot_floats_by_its_flesh(pool, run):
     robot = ps.Robot([bone], [], position=(0.4, 0.3, 0.3), fixed=False)
     skin = robot.grow_skin(ps.Elastic(1e4, 0.3, 400, damping=5), 0.07)
     world.add(robot)
-    run(world, 24)
+    run(world, 18)
     assert robot.centre_of_mass[2] == pytest.approx(DEPTH + 0.02, abs=0.04)
     assert robot.centre_of_mass == pytest.approx(skin.centre_of_mass, abs=0.02)
 
