@@ -36,7 +36,7 @@ class SmokeDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
     vorticity: FloatProperty(
         name="Vorticity (1/s)", description="Feeds small swirls in the smoke", default=2, min=0, soft_max=10, max=20
     )
-    dissipation: FloatProperty(name="Dissipation (1/s)", description="How fast the smoke fades", min=0, soft_max=5)
+    dissipation: FloatProperty(name="Dissipation", description="How fast the smoke fades, in 1/s", min=0, soft_max=5)
     cooling: FloatProperty(name="Cooling (1/s)", description="How fast it loses its heat", min=0, soft_max=5)
     viscosity: FloatProperty(
         name="Viscosity (m²/s)",
