@@ -81,3 +81,6 @@ lean_kernel = _compiler(cached=True, fastmath=FAST_MATH, _nrt=False)
 
 lean = _compiler(cached=False, fastmath=FAST_MATH, no_cpython_wrapper=True, _nrt=False)
 """A helper of a `lean_kernel`."""
+
+lean_inlined = _compiler(cached=False, fastmath=FAST_MATH, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+"""An `inlined` helper that branches while it holds arrays. Counting their references would cost a lock each call."""

@@ -2,9 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from ..jit import FAST_MATH, _compiler
-
-lean_inlined = _compiler(cached=False, fastmath=FAST_MATH, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 Array = Any
 
 # Lengths, as shares of the size of the smaller body of a pair.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from .. import simd
-from ..jit import lean, lean_kernel
+from ..jit import lean, lean_inlined, lean_kernel
 from ..vector import cross, dot, length, minus, row, unit
-from .arrays import MARGIN, SOFT, Array, Parts, Surfaces, lean_inlined
+from .arrays import MARGIN, SOFT, Array, Parts, Surfaces
 
 _FAR = np.float32(1e30)
 _LEAST_ALIGNMENT = 0.3

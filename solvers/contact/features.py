@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import lean
+from ..jit import lean, lean_inlined
 from ..vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from . import arrays
-from .arrays import COLLIDER, MARGIN, TOLERANCE, Array, Parts, Surfaces, lean_inlined
+from .arrays import COLLIDER, MARGIN, TOLERANCE, Array, Parts, Surfaces
 
 _UNEXPLAINED_DEPTH = 4 * TOLERANCE  # deeper than this, an overlap that nothing remembers is left alone
 _REMEMBERED_DEPTH = 0.05

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from .. import simd
-from ..jit import lean, lean_kernel
+from ..jit import lean, lean_inlined, lean_kernel
 from ..vector import dot, row
 from . import arrays
-from .arrays import MARGIN, Array, Parts, Surfaces, lean_inlined
+from .arrays import MARGIN, Array, Parts, Surfaces
 from .broad import sunk_depth
 from .features import Pair, edge_edge, pair_of, vertex_face
 

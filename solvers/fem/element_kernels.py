@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import matrix, simd
-from ..jit import inlined, kernel, parallel_kernel, prange
+from ..jit import lean_inlined, lean_kernel, parallel_kernel, prange
 from ..matrix import Matrix
 from . import energies
 
@@ -18,7 +18,7 @@ Law = tuple[int, float, float, float, float, float]
 """The model, μ, λ, the yield strain (0 for none), the fibres' stretch cap, and stiffness damping over the substep."""
 
 
-@inlined
+@lean_inlined
 def _load_matrix(data: Array, block: int) -> Matrix:
     at = block * 9 * LANES
     return (
@@ -29,26 +29,26 @@ def _load_matrix(data: Array, block: int) -> Matrix:
     )  # fmt: skip
 
 
-@inlined
+@lean_inlined
 def _store_matrix(data: Array, block: int, values: Matrix) -> None:
     for k in range(9):
         simd.store(data, (block * 9 + k) * LANES, values[k])
 
 
-@inlined
+@lean_inlined
 def _column(rows: Any, k: int) -> Any:
     a, b, c, d, e, f, g, h = rows
     lane = simd.lane
     return simd.pack((lane(a, k), lane(b, k), lane(c, k), lane(d, k), lane(e, k), lane(f, k), lane(g, k), lane(h, k)))
 
 
-@inlined
+@lean_inlined
 def _edge(positions: Array, corners: Array, block: int, tet: int, corner: int) -> Any:
     tip, base = corners[block, tet, corner], corners[block, tet, 0]
     return simd.load(positions, 4 * tip, 4) - simd.load(positions, 4 * base, 4)
 
 
-@inlined
+@lean_inlined
 def _edges(x: Array, corners: Array, block: int, k: int) -> Any:
     rows = (
         _edge(x, corners, block, 0, k), _edge(x, corners, block, 1, k), _edge(x, corners, block, 2, k),
@@ -58,7 +58,7 @@ def _edges(x: Array, corners: Array, block: int, k: int) -> Any:
     return _column(rows, 0), _column(rows, 1), _column(rows, 2)
 
 
-@inlined
+@lean_inlined
 def _deformation(positions: Array, corners: Array, rest_inverse: Array, block: int) -> Matrix:
     a, b, c = (
         _edges(positions, corners, block, 1),
@@ -68,7 +68,7 @@ def _deformation(positions: Array, corners: Array, rest_inverse: Array, block: i
     return matrix.product((a[0], b[0], c[0], a[1], b[1], c[1], a[2], b[2], c[2]), _load_matrix(rest_inverse, block))
 
 
-@inlined
+@lean_inlined
 def _elastic(f: Matrix, law: Law, fibres: Array, block: int) -> Any:
     model, mu, lam, yield_strain, max_stretch, _ = law
     if model == COROTATED:
@@ -92,17 +92,26 @@ def _elastic(f: Matrix, law: Law, fibres: Array, block: int) -> Any:
     return energy, stress
 
 
-@inlined
-def _row(x: Any, y: Any, z: Any, tet: int) -> Any:
-    return simd.pack((simd.lane(x, tet), simd.lane(y, tet), simd.lane(z, tet), 0.0))
+@lean_inlined
+def _row(g: Matrix, corner: int, tet: int) -> Any:
+    return simd.pack((simd.lane(g[corner], tet), simd.lane(g[3 + corner], tet), simd.lane(g[6 + corner], tet), 0.0))
 
 
-@inlined
+@lean_inlined
 def _add(slots: Array, slot: int, value: Any) -> None:
     simd.store(slots, 4 * slot, simd.load(slots, 4 * slot, 4) + value)
 
 
-@kernel
+@lean_inlined
+def _scatter(g: Matrix, corner_slots: Array, block: int, tet: int, slots: Array) -> None:
+    a, b, c = _row(g, 0, tet), _row(g, 1, tet), _row(g, 2, tet)
+    _add(slots, corner_slots[block, tet, 0], -(a + b + c))
+    _add(slots, corner_slots[block, tet, 1], a)
+    _add(slots, corner_slots[block, tet, 2], b)
+    _add(slots, corner_slots[block, tet, 3], c)
+
+
+@lean_kernel
 def chunk_gradient(
     chunk: int, positions: Array, corners: Array, rest_inverse: Array, weights: Array, fibres: Array,
     old_deformation: Array, law: Law, corner_slots: Array, slots: Array,
@@ -118,12 +127,15 @@ def chunk_gradient(
         weight = simd.load(weights, block * LANES, LANES)
         total += weight * energy
         g = matrix.product(matrix.scaled(weight, stress), matrix.transposed(_load_matrix(rest_inverse, block)))
-        for tet in range(LANES):
-            a, b, c = _row(g[0], g[3], g[6], tet), _row(g[1], g[4], g[7], tet), _row(g[2], g[5], g[8], tet)
-            _add(slots, corner_slots[block, tet, 0], -(a + b + c))
-            _add(slots, corner_slots[block, tet, 1], a)
-            _add(slots, corner_slots[block, tet, 2], b)
-            _add(slots, corner_slots[block, tet, 3], c)
+        # Written out, since LLVM picks a lane by a variable through memory.
+        _scatter(g, corner_slots, block, 0, slots)
+        _scatter(g, corner_slots, block, 1, slots)
+        _scatter(g, corner_slots, block, 2, slots)
+        _scatter(g, corner_slots, block, 3, slots)
+        _scatter(g, corner_slots, block, 4, slots)
+        _scatter(g, corner_slots, block, 5, slots)
+        _scatter(g, corner_slots, block, 6, slots)
+        _scatter(g, corner_slots, block, 7, slots)
     return simd.total(total)
 
 
@@ -140,7 +152,7 @@ def all_gradients(
         )  # fmt: skip
 
 
-@kernel
+@lean_kernel
 def drain_slots(slots: Array, slot_nodes: Array, chunk_energies: Array, gradient: Array) -> float:
     """Add the slots to the (n, 3) gradient in a fixed order, and clear them. Returns the total energy."""
     for slot in range(len(slot_nodes)):
@@ -153,13 +165,13 @@ def drain_slots(slots: Array, slot_nodes: Array, chunk_energies: Array, gradient
     return energy
 
 
-@kernel
+@lean_kernel
 def store_deformation(positions: Array, corners: Array, rest_inverse: Array, out: Array) -> None:
     for block in range(len(corners)):
         _store_matrix(out, block, _deformation(positions, corners, rest_inverse, block))
 
 
-@kernel
+@lean_kernel
 def flow_plastically(positions: Array, corners: Array, rest_inverse: Array, yield_strain: float) -> None:
     """Change the rest shapes, at constant volume, so that no shear strain is past `yield_strain`."""
     for block in range(len(corners)):
@@ -181,7 +193,7 @@ def flow_plastically(positions: Array, corners: Array, rest_inverse: Array, yiel
         )
 
 
-@kernel
+@lean_kernel
 def von_mises_stress(
     positions: Array, corners: Array, rest_inverse: Array, fibres: Array, law: Law, out: Array
 ) -> None:
@@ -193,7 +205,7 @@ def von_mises_stress(
         simd.store(out, block * LANES, simd.sqrt(1.5 * matrix.squared_norm(shear)) / volume)
 
 
-@kernel
+@lean_kernel
 def strain_norm(positions: Array, corners: Array, rest_inverse: Array, out: Array) -> None:
     for block in range(len(corners)):
         f = _deformation(positions, corners, rest_inverse, block)

@@ -38,7 +38,7 @@ def polar_rotation(f: Matrix) -> Any:
         slope = simd.maximum(total * excess - 2.0 * volume, 1e-12)
         change = simd.maximum((0.25 * excess * excess - 2.0 * volume * total - area) / slope, 0.0)
         total -= simd.minimum(change, 0.25 * total)
-        if not simd.any_lane(change > 1e-8):
+        if not simd.any_lane(change > 1e-6):
             break
     scale = 1.0 / simd.maximum(total * (total * total - stretch) - 2.0 * volume, 1e-9)
     left = matrix.scaled(-2.0 * scale, matrix.product(f, matrix.transposed(f)))
