@@ -17,6 +17,7 @@ _UNEXPLAINED_DEPTH = 4 * TOLERANCE  # deeper than this, an overlap that nothing 
 _REMEMBERED_DEPTH = 0.05
 _COLLIDER_LEAN = 0.1  # how far a collider's feature may lean past being the nearest to the other side
 _BODY_LEAN = 0.5
+_HOOKED_DEPTH = 0.25  # of an inner point beyond a collider; crushing gives less
 
 
 class Pair(NamedTuple):
@@ -101,6 +102,8 @@ def _side(surfaces: Surfaces, v: Any, pair: Pair, normal: Vector, gap: float, in
     recalled = _recall(surfaces, v[0], pair.second, normal)
     if recalled * gap < -max(depth, _REMEMBERED_DEPTH * pair.size * (depth == 0), 3 * shallow):
         recalled = 0.0
+    if pair.second_is_collider and recalled * dot(normal, inward) < -max(0.7 * depth, _HOOKED_DEPTH * pair.size):
+        recalled = 0.0  # It was knocked through, and its body, on the other side, would hang from it for good.
     side = 0.0
     for k in range(1, 4):
         side -= dot(normal, row(surfaces.inward, v[k]))

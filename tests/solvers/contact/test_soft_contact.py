@@ -261,3 +261,14 @@ def test_pins_inside_a_collider_tear_nothing():
     body.pin(np.flatnonzero(body.positions[:, 2] < 0))
     run(scene(body, ps.Collider(*plane())), 12)
     assert body.strain.max() < 0.05
+
+
+def test_a_body_swept_along_the_floor_is_not_left_hooked_on_the_paddle():
+    vertices, triangles = plane(-0.06, half=1)
+    vertices = vertices[:, ::-1].copy()
+    body, paddle = ball((0, 0, 0.05), 1e4), ps.Collider(vertices, triangles)
+    world = scene(body, paddle, ps.Collider(*plane()), dt=0.01)
+    for step in range(1, 16):
+        paddle.move_to(vertices + np.array([5 * world.dt * min(step, 7), 0, 0]))
+        world.step()
+    assert body.surface()[0][:, 0].min() > paddle.vertices[0, 0] + 0.05
