@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from llvmlite.binding import Linkage
+from numba.core import caching, compiler
 
 from . import kernel_cache
 
 prange: Callable[..., range] = numba.prange
 # All of fastmath but the promise of no NaN or infinity, so that a blow-up can still be detected.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_SHARED = (Linkage.linkonce_odr, Linkage.weak_odr)
 
 
 class _Locator(caching._CacheLocator):
@@ -54,7 +56,31 @@ class _Cache(caching.FunctionCache):
             self.disable()  # A full or read-only cache costs time, never the run.
 
 
+class _SelfContained(compiler.Compiler):
+    """Gives a kernel private copies of the functions that it calls.
+
+    Each copy is optimised in its own way, and so rounds in its own way. Numba lets the first one loaded serve all
+    callers, which would make results depend on what the process had compiled or run before.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def optimise_privately() -> None:
+            for linked in library._final_module.functions:
+                if linked.linkage in _SHARED and not linked.name.startswith(("NRT_", "nrt_")):
+                    linked.linkage = Linkage.internal
+            optimise()
+
+        library._optimize_final_module = optimise_privately
+        return super().compile_extra(function)
+
+
 def _compiler(*, cached: bool, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    options["pipeline_class"] = _SelfContained if cached else compiler.Compiler
+
     def decorate(function: Callable[..., Any]) -> Any:
         compiled: Any = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         if cached and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]

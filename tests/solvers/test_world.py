@@ -88,6 +88,24 @@ def test_restore_in_a_new_process_goes_on_bit_for_bit_at_another_thread_count(na
     assert_identical(dict(np.load(tmp_path / "finished.npz")), expected)
 
 
+def test_a_result_does_not_depend_on_what_the_process_ran_before():
+    script = """
+import sys
+from pliant import solvers as ps
+from pliant.solvers.geometry.primitives import tet_box
+material = ps.Elastic(1e5, 0.3, 1000, stiffness_damping=0.004)
+for cells in map(int, sys.argv[1:]):
+    world = ps.World()
+    body = world.add(ps.FemBody(tet_box((0, 0, 0), (1, 1, 1), (cells,) * 3), material))
+    body.velocities = body.positions[:, ::-1]
+    for _ in range(3):
+        world.step()
+print(body.positions.tobytes().hex())
+"""
+    later, alone = (subprocess.check_output([sys.executable, "-c", script, *cells]) for cells in (["2", "8"], ["8"]))
+    assert alone == later
+
+
 def test_a_state_of_another_scene_is_refused_and_changes_nothing():
     def world_with(cells):
         world = ps.World()
