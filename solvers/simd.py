@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .jit import FAST_MATH
+from .jit import FAST_MATH, inlined
 
 _FLAGS = tuple(sorted(FAST_MATH))
 _INDEX = ir.IntType(32)
@@ -209,3 +209,15 @@ for _symbol, _operator in {"<": operator.lt, "<=": operator.le, ">": operator.gt
 @overload(operator.neg, jit_options={"forceinline": True}, strict=False)
 def _negate(vector: Any) -> Any:
     return (lambda vector: 0.0 - vector) if isinstance(vector, Vector) else None
+
+
+@inlined
+def peek(array: Any, index: int) -> Any:
+    """The value at a flat index, with no test for a negative one."""
+    return lane(load(array, index, 1), 0)
+
+
+@inlined
+def clamp(value: Any, least: Any, most: Any) -> Any:
+    """A NaN becomes `least`, so a blow-up never indexes out of range."""
+    return minimum(maximum(value, least), most)

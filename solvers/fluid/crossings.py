@@ -9,8 +9,8 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import absolute, lane, load, maximum, minimum, pack, store
-from .lanes import clamp, convert, cross, dot, peek
+from ..simd import absolute, clamp, lane, load, maximum, minimum, pack, peek, store
+from .lanes import convert, cross, dot
 from .threads import Threaded
 
 CLEARANCE = 0.05

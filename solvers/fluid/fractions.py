@@ -5,8 +5,8 @@
 
 from ..checks import Array
 from ..jit import lean_kernel
-from ..simd import maximum, minimum, select, store
-from .lanes import clamp, run_at, strides, zeros
+from ..simd import clamp, maximum, minimum, select, store
+from .lanes import run_at, strides, zeros
 from .layout import FRACTION, SURFACE
 
 GATHERED, ESTIMATE, ALL_ROOM = range(3)

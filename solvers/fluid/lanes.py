@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from ..checks import Array
 from ..jit import inlined
-from ..simd import Vector, floor, lane, load, maximum, minimum, pack, store
+from ..simd import Vector, floor, lane, pack, store
 from .layout import LANES
 
 _INDEX = ir.IntType(32)
@@ -110,12 +110,6 @@ def zeros(_: Any, array: Any) -> Any:
 
 
 @inlined
-def peek(array: Array, index: int) -> Any:
-    """The value at a flat index."""
-    return lane(load(array, index, 1), 0)
-
-
-@inlined
 def poke(array: Array, index: int, value: Any) -> None:
     store(array, index, convert(pack((value,)), array))
 
@@ -125,12 +119,6 @@ def strides(field: Array) -> tuple[int, int, int, int]:
     """The flat steps of a field along x, y and z, and from plane to plane."""
     row = field.shape[3]
     return row // row, row, row * field.shape[2], row * field.shape[2] * field.shape[1]
-
-
-@inlined
-def clamp(value: Any, least: Any, most: Any) -> Any:
-    """A NaN becomes `least`, so a blow-up never indexes out of range."""
-    return minimum(maximum(value, least), most)
 
 
 @inlined

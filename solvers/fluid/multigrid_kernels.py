@@ -11,8 +11,8 @@ import numpy as np
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import any_lane, load, select, store, total
-from .lanes import convert, doubled, even_lanes, odd_lanes, peek, poke, run_at, strides, zeros
+from ..simd import any_lane, load, peek, select, store, total
+from .lanes import convert, doubled, even_lanes, odd_lanes, poke, run_at, strides, zeros
 from .layout import LANES
 from .threads import Threaded
 

@@ -2,8 +2,8 @@
 
 from ..checks import Array
 from ..jit import lean_kernel
-from ..simd import absolute, any_lane, lane, load, maximum, pack, store
-from .lanes import convert, peek, poke
+from ..simd import absolute, any_lane, lane, load, maximum, pack, peek, store
+from .lanes import convert, poke
 
 TILE = (8, 4, 4)
 """Cells along x, y and z. Rows of tiles along x come in four colours, and no two of a colour touch the same node."""

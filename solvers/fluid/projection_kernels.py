@@ -8,8 +8,8 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import maximum, minimum, select, store
-from .lanes import clamp, convert, run_at, strides, zeros
+from ..simd import clamp, maximum, minimum, select, store
+from .lanes import convert, run_at, strides, zeros
 from .layout import FRACTION, SOLVED, SURFACE, WALL_VELOCITY
 from .multigrid_kernels import ANCHOR, INVERSE, RESIDUAL, SOLUTION
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import absolute, any_lane, maximum, minimum, pack, select, splat, sqrt, store
-from .lanes import clamp, convert, corners, peek, poke, run_at, strides, trilinear, zeros
+from ..simd import absolute, any_lane, clamp, maximum, minimum, pack, peek, select, splat, sqrt, store
+from .lanes import convert, corners, poke, run_at, strides, trilinear, zeros
 from .layout import FRACTION, PAD, WALL_VELOCITY
 from .threads import Threaded
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import maximum, minimum, select, sqrt, store
+from ..simd import clamp, maximum, minimum, select, sqrt, store
 from .face_kernels import clear
-from .lanes import clamp, run_at, strides, zeros
+from .lanes import run_at, strides, zeros
 from .layout import FRACTION, SURFACE
 from .projection_kernels import surface_gain
 

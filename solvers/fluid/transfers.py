@@ -12,8 +12,8 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined
-from ..simd import floor, lane, load, pack, splat, store
-from .lanes import clamp, convert, corners, even_lanes, flat_indices, odd_lanes, peek, poke, strides, trilinear
+from ..simd import clamp, floor, lane, load, pack, peek, splat, store
+from .lanes import convert, corners, even_lanes, flat_indices, odd_lanes, poke, strides, trilinear
 from .layout import FRACTION, LANES, SOLVED
 from .threads import Threaded
 from .wall_kernels import is_near_wall, sees

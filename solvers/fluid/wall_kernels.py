@@ -4,8 +4,8 @@ from typing import Any
 
 from ..checks import Array
 from ..jit import inlined, lean_kernel
-from ..simd import lane, load, pack
-from .lanes import dot, peek, poke, strides
+from ..simd import lane, load, pack, peek
+from .lanes import dot, poke, strides
 from .layout import WALL_VELOCITY
 
 STAND_OFF = 0.08

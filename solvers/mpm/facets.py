@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..jit import inlined, kernel
-from ..simd import absolute, load, maximum, select
+from ..simd import absolute, clamp, load, maximum, peek, select
 from ..vector import cross, dot, minus, plus_times, row, times
-from .lanes import clamp, element, load_triple, zeros
+from .lanes import load_triple, zeros
 
 EDGES, EDGE, FACET = 4, 9, 31
 BOX_CENTRE, BOX_HALF = 3.5, 5.5  # A block lists the triangles within two cells of its arena's nodes.
@@ -132,15 +132,15 @@ def survey(table: Any, group: int, centre: Any, half: Any) -> Any:
 
 @inlined
 def direction_at(table: Any, at: int) -> Any:
-    return element(table, at), element(table, at + 16), element(table, at + 32)
+    return peek(table, at), peek(table, at + 16), peek(table, at + 32)
 
 
 @inlined
 def may_reach(table: Any, at: int, points: Any, reach: float) -> Any:
     """For one facet and 16 points: a mask that leaves out most of those that are further away than `reach`."""
-    bound = absolute(dot(points, direction_at(table, at)) - element(table, at + 48))
+    bound = absolute(dot(points, direction_at(table, at)) - peek(table, at + 48))
     for edge in range(at + 16 * EDGES, at + 16 * FACET, 16 * EDGE):
-        bound = maximum(dot(points, direction_at(table, edge)) - element(table, edge + 48), bound)
+        bound = maximum(dot(points, direction_at(table, edge)) - peek(table, edge + 48), bound)
     return bound < reach
 
 
@@ -151,13 +151,13 @@ def offsets_from(table: Any, at: int, points: Any) -> Any:
     past, nearest, sideways = zero, zero + np.inf, (zero, zero, zero)
     for edge in range(at + 16 * EDGES, at + 16 * FACET, 16 * EDGE):
         outward, along = direction_at(table, edge), direction_at(table, edge + 64)
-        out, travel = dot(points, outward) - element(table, edge + 48), dot(points, along)
-        over = travel - clamp(travel, element(table, edge + 112), element(table, edge + 128))
+        out, travel = dot(points, outward) - peek(table, edge + 48), dot(points, along)
+        over = travel - clamp(travel, peek(table, edge + 112), peek(table, edge + 128))
         square = out * out + over * over
         x, y, z = plus_times(times(out, outward), over, along)
         better = square < nearest
         sideways = select(better, x, sideways[0]), select(better, y, sideways[1]), select(better, z, sideways[2])
         past, nearest = maximum(past, out), select(better, square, nearest)
     normal = direction_at(table, at)
-    height = dot(points, normal) - element(table, at + 48)
+    height = dot(points, normal) - peek(table, at + 48)
     return plus_times(times(height, normal), select(past > 0.0, zero + 1.0, zero), sideways), height

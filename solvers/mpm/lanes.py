@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..jit import inlined
-from ..simd import Vector, floor, lane, load, maximum, minimum, select, store
+from ..simd import Vector, clamp, floor, lane, load, maximum, select, store
 
 TILE = 16
 _INT = ir.IntType(32)
@@ -117,18 +117,6 @@ def _power_of_two(_: Any, whole: Any) -> Any:
         return builder.bitcast(builder.shl(biased, ir.Constant(_INTS, [23] * TILE)), arguments[0].type)
 
     return _FLOATS(whole), generate
-
-
-@inlined
-def element(array: Any, index: int) -> Any:
-    """From the flat data, with no test for a negative index."""
-    return lane(load(array, index, 1), 0)
-
-
-@inlined
-def clamp(value: Any, least: Any, most: Any) -> Any:
-    """NaN becomes `least`."""
-    return minimum(maximum(value, least), most)
 
 
 @inlined

@@ -34,7 +34,7 @@ class Layout:
     """
 
     def __init__(self, keys: Array, counts: Array) -> None:
-        self.keys, self.counts = keys, counts
+        self.keys, self.counts = keys, counts.astype(np.int64)
         tiles = (counts + TILE - 1) // TILE
         self.blocks = np.arange(len(keys))
         self.starts = np.concatenate([[0], np.cumsum(tiles)]).astype(np.int64)

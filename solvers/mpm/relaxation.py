@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..jit import inlined, lean_kernel
-from ..simd import lane, load, maximum, pack, store, total
+from ..simd import lane, load, maximum, pack, peek, store, total
 from .codes import ANCHORS, BLEND, COMPLIANCE, FARTHEST, FRICTION, GOAL, LIMIT, MOBILITY, NEAREST, NORMAL, ROW, SLOT
-from .lanes import element, zeros
+from .lanes import zeros
 from .stencils import STENCIL, corner_of, node_index, stencil_weights
 
 MEMORY = 0.97  # Below one, so that rows at odds with each other cannot wind up for ever.
@@ -35,7 +35,7 @@ def prepare(
             store(weights, STENCIL * row + first, stencil_weights(offset, first))
         for node in range(27):
             at = node_index(targets, twin if mask >> node & 1 else block, corner, node)
-            places[row, node], shares[row, node] = at, element(nodes, at + 3)
+            places[row, node], shares[row, node] = at, peek(nodes, at + 3)
             crowding[np.uint64(at >> 2)] += weights[row, node]
     for row in range(len(rows)):
         for at in range(STENCIL * row, STENCIL * row + STENCIL, 16):
@@ -99,7 +99,7 @@ def spread(rows: Any, links: Any, impulses: Any, scale: float, vertex_impulses: 
 @inlined
 def _allowed(rows: Any, row: int, impulse: Any) -> Any:
     """A contact only pushes, and rubs within Coulomb's cone."""
-    friction, normal = element(rows, ROW * row + FRICTION), load(rows, ROW * row + NORMAL, 4)
+    friction, normal = peek(rows, ROW * row + FRICTION), load(rows, ROW * row + NORMAL, 4)
     if friction < 0:
         return impulse
     pressing = total(impulse * normal)
@@ -129,7 +129,7 @@ def propose(rows: Any, impulses: Any, velocities: Any, changes: Any) -> None:
 @inlined
 def _quad_at(tiles: Any, slot: int) -> Any:
     at = 48 * (slot >> 4) + (slot & 15)
-    return pack((element(tiles, at), element(tiles, at + 16), element(tiles, at + 32), np.float32(0)))
+    return pack((peek(tiles, at), peek(tiles, at + 16), peek(tiles, at + 32), np.float32(0)))
 
 
 @lean_kernel

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..jit import inlined
-from ..simd import load
+from ..simd import load, peek
 from .codes import NODE_BLOCK
-from .lanes import element
 
 STENCIL = 32  # 27, rounded up to whole vectors.
 
@@ -33,7 +32,7 @@ def _first_node(place: Any) -> Any:
 def corner_of(positions: Any, tile: int, p: int) -> Any:
     """The arena's node where the stencil starts, and the particle's offset from it."""
     at = 48 * tile + p
-    x, y, z = element(positions, at), element(positions, at + 16), element(positions, at + 32)
+    x, y, z = peek(positions, at), peek(positions, at + 16), peek(positions, at + 32)
     i, j, k = _first_node(x), _first_node(y), _first_node(z)
     return 64 * i + 8 * j + k, (x - np.float32(i), y - np.float32(j), z - np.float32(k))
 
@@ -42,7 +41,7 @@ def corner_of(positions: Any, tile: int, p: int) -> Any:
 def node_index(targets: Any, block: int, corner: int, node: int) -> int:
     """Where a node of the stencil starts among the grid's floats."""
     at = np.uint64(corner + _ARENA_STEPS[np.uint64(node)])
-    return element(targets, 8 * block + np.int64(_OCTANTS[at])) * NODE_BLOCK + np.int64(_WITHIN[at])
+    return peek(targets, 8 * block + np.int64(_OCTANTS[at])) * NODE_BLOCK + np.int64(_WITHIN[at])
 
 
 @inlined

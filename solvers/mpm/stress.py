@@ -7,10 +7,10 @@ from typing import Any
 
 from ..jit import inlined
 from ..muscle import MAX_FIBRE_STRETCH
-from ..simd import absolute, any_lane, load, maximum, minimum, select, sqrt, store
+from ..simd import absolute, any_lane, clamp, load, maximum, minimum, select, sqrt, store
 from ..vector import dot
 from . import codes
-from .lanes import clamp, exp, load_triple, log, zeros
+from .lanes import exp, load_triple, log, zeros
 from .matrices import (
     as_rows,
     deformed,

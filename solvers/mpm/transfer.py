@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..jit import inlined, kernel, parallel_kernel, prange
-from ..simd import any_lane, floor, load, maximum, minimum, pack, select, sqrt, store
+from ..simd import any_lane, clamp, floor, load, maximum, minimum, pack, peek, select, sqrt, store
 from ..vector import dot, plus_times, times
 from .codes import ARENA, CHUNKS, FARTHEST, KIND, NEAREST, NODE_BLOCK, OFFSETS, STIFFNESS_DAMPING, YOUNG
 from .lanes import (
     borrowed,
-    clamp,
     constant,
-    element,
     flagged_nodes,
     fourths,
     largest,
@@ -68,8 +66,8 @@ def _row_weights(fraction: Any) -> Any:
 
 @inlined
 def _deposit(scratch: Any, p: int, arenas: Any, arena: int, twin: int, mask: int) -> None:
-    start = np.int64(element(scratch, START + p))
-    along = _row_weights(element(scratch, DEPTH + p))
+    start = np.int64(peek(scratch, START + p))
+    along = _row_weights(peek(scratch, DEPTH + p))
     quad = QUADS + 4 * p
     slab = (repeated(load(scratch, quad, 4)) + repeated(load(scratch, quad + 192, 4)) * _steps()) * along
     per_x, per_y = repeated(load(scratch, quad + 64, 4)) * along, repeated(load(scratch, quad + 128, 4)) * along
@@ -77,7 +75,7 @@ def _deposit(scratch: Any, p: int, arenas: Any, arena: int, twin: int, mask: int
         row = slab
         for j in range(3):
             at = start + i * X_STEP + j * Y_STEP
-            share = row * element(scratch, WEIGHTS + 48 * i + 16 * j + p)
+            share = row * peek(scratch, WEIGHTS + 48 * i + 16 * j + p)
             if mask:
                 hidden = flagged_nodes(mask >> 9 * i + 3 * j)
                 store(arenas, twin + at, load(arenas, twin + at, 16) + select(hidden, share, 0.0))
@@ -216,20 +214,20 @@ def _seen_row(arena: Any, at: int, mask: int, shift: int) -> Any:
 @inlined
 def _slab(arena: Any, at: int, mask: int, shift: int, scratch: Any, p: int) -> Any:
     """The weighted sum of three rows, and its first moment along y."""
-    last = _seen_row(arena, at + 2 * Y_STEP, mask, shift + 6) * element(scratch, WEIGHTS + 80 + p)
-    later = _seen_row(arena, at + Y_STEP, mask, shift + 3) * element(scratch, WEIGHTS + 64 + p) + last
-    return _seen_row(arena, at, mask, shift) * element(scratch, WEIGHTS + 48 + p) + later, later + last
+    last = _seen_row(arena, at + 2 * Y_STEP, mask, shift + 6) * peek(scratch, WEIGHTS + 80 + p)
+    later = _seen_row(arena, at + Y_STEP, mask, shift + 3) * peek(scratch, WEIGHTS + 64 + p) + last
+    return _seen_row(arena, at, mask, shift) * peek(scratch, WEIGHTS + 48 + p) + later, later + last
 
 
 @inlined
 def _collect(scratch: Any, p: int, arena: Any, mask: int) -> None:
     """Leaves the particle's velocity, and its first moments about the stencil's first node, in the four quads."""
-    start = np.int64(element(scratch, START + p))
-    w0, w1, w2 = element(scratch, WEIGHTS + p), element(scratch, WEIGHTS + 16 + p), element(scratch, WEIGHTS + 32 + p)
+    start = np.int64(peek(scratch, START + p))
+    w0, w1, w2 = peek(scratch, WEIGHTS + p), peek(scratch, WEIGHTS + 16 + p), peek(scratch, WEIGHTS + 32 + p)
     sum0, moment0 = _slab(arena, start, mask, np.int64(0), scratch, p)
     sum1, moment1 = _slab(arena, start + X_STEP, mask, np.int64(9), scratch, p)
     sum2, moment2 = _slab(arena, start + 2 * X_STEP, mask, np.int64(18), scratch, p)
-    along = _row_weights(element(scratch, DEPTH + p))
+    along = _row_weights(peek(scratch, DEPTH + p))
     last = sum2 * w2
     later = sum1 * w1 + last
     quad = QUADS + 4 * p

@@ -302,8 +302,7 @@ def test_a_coupled_run_goes_on_bit_for_bit(pool, run):
 
     def after(world, steps):
         run(world, steps)
-        # Which empty blocks an MPM grid still lists has no bearing on the run.
-        return {name: value.tobytes() for name, value in world.state().items() if not name.endswith("/counts")}
+        return {name: value.tobytes() for name, value in world.state().items()}
 
     world = scene()
     run(world, 2)
