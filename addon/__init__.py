@@ -29,7 +29,7 @@ FEATURES = [
     "directing.attachments",
     "muscles.feature",
     "touching",
-    "trimming",
+    "overlaps",
     "analysis.measures",
 ]
 
