@@ -14,7 +14,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pliant
-from harness import PEERS, figure, peak_memory, peer, speedup
+from harness import PEERS, environment_for, figure, peak_memory, peer, speedup
 from pliant.addon import contact_sheet, fluid_materials, meshes
 from pliant.addon.outputs.volume import openvdb
 from pliant.assets.studio import Studio
@@ -118,7 +118,8 @@ def render_pictures(folder):
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as frames:
         command = ["blender", "-b", "--factory-startup", "--python-exit-code", "1", "-P", str(PEERS / "mantaflow.py")]
-        subprocess.run([*command, "--", frames, *map(str, PICTURED)], check=True, stdout=subprocess.DEVNULL)
+        command += ["--", frames, *map(str, PICTURED)]
+        subprocess.run(command, env=environment_for("blender"), check=True, stdout=subprocess.DEVNULL)
         for name in SCENES[1:]:
             render_beside(name, Path(frames), folder.resolve() / f"{name}.png")
 

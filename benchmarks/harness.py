@@ -22,15 +22,19 @@ _LAUNCHERS = {
 }
 
 
+def environment_for(program: str) -> dict[str, str]:
+    """A thread limit meant for Pliant must not slow a peer, and Debian's Blender takes the first Python on the path."""
+    environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
+    return environment | {"PATH": f"{Path(shutil.which(program) or program).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
 def peer(name: str) -> dict[str, float]:
     """Run `peers/<name>.py` and return its JSON line. A peer that cannot run says why, and gives no figures."""
     command = [*_LAUNCHERS[name], str(PEERS / f"{name}.py")]
     if shutil.which(command[0]) is None:
         print(f"The peer {name} did not run: {command[0]} is not installed.", flush=True)
         return {}
-    # A thread limit meant for Pliant must not slow the peer.
-    environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
-    run = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+    run = subprocess.run(command, env=environment_for(command[0]), capture_output=True, text=True, errors="replace")
     lines = [line for line in run.stdout.splitlines() if line.startswith('{"')]
     if run.returncode or not lines:
         print(f"The peer {name} did not run:\n{(run.stdout + run.stderr)[-1000:]}", flush=True)
