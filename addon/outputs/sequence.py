@@ -65,11 +65,12 @@ class Sequence(Output):
 
     def _sample(self, scale: float) -> tuple[dict[str, Array], Array | None]:
         geometry = self.read()
-        attributes = {"velocity": geometry.velocities / scale} | geometry.attributes
-        if "radius" in attributes:
-            attributes["radius"] = attributes["radius"] / scale
+        points, attributes = geometry.points, {"velocity": geometry.velocities} | geometry.attributes
+        if scale != 1:
+            points = points / scale
+            attributes |= {name: attributes[name] / scale for name in ("velocity", "radius") if name in attributes}
         self._layout = geometry.triangles is not None, columns.data_types(attributes)
-        return columns.split(geometry.points / scale, attributes), geometry.triangles
+        return columns.split(points, attributes), geometry.triangles
 
     def _add(self, nodes: graph.Graph, geometry: Any) -> None:
         if self._layout is None:
