@@ -43,7 +43,19 @@ def smoke_scene(world):
     world.add(ps.Smoke((0, 0, -0.1), (0.4, 0.4, 0.3), resolution=16)).emit(*box((0.1, 0.1, 0.05), (0.2, 0.2, 0.1)))
 
 
-SCENES = {scene.__name__: scene for scene in (soft_scene, particle_scene, rigid_scene, liquid_scene, smoke_scene)}
+def coupled_scene(world):
+    liquid_scene(world)
+    smoke_scene(world)
+    jelly = ps.Elastic(3e4, 0.4, 600)
+    world.add(ps.FemBody(tet_box((0.05, 0.02, 0.15), (0.15, 0.12, 0.25), (8, 8, 8)), jelly))
+    world.add(ps.RigidBody(*box((0.05, 0.125, 0.15), (0.15, 0.22, 0.25)), density=600)).velocity = (0, 0.5, 0)
+    world.add(ps.MpmBody(ps.sample_volume(*box((0.05, 0.23, 0.15), (0.15, 0.33, 0.25)), 0.0125), 0.0125**3, jelly))
+
+
+SCENES = {
+    scene.__name__: scene
+    for scene in (soft_scene, particle_scene, rigid_scene, liquid_scene, smoke_scene, coupled_scene)
+}
 FLOOR = np.array([[-9.0, -9, 0], [9, -9, 0], [0, 9, 0]])
 
 
