@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _LONGEST_BDF2_SUBSTEP = 1 / 60
 _LONGEST_FALL = 0.2  # gravity · substep², in body sizes; it binds for bodies of a centimetre or less
 _MOST_ACCURACY_SUBSTEPS = 64
-_WILDEST_JOLT = 0.3  # Edges in a substep.
 
 
 class FemBody(ImplicitBody):
@@ -295,14 +294,7 @@ class FemBody(ImplicitBody):
 
     def begin(self, substep: Substep, world: "World") -> Problem:
         self._take_edits()
-        if not self.active:
-            return FollowProblem(self, substep)
-        problem = FemProblem(self, substep, world)
-        if substep.dt * np.ptp(self._motion.jolt, axis=0).max() > _WILDEST_JOLT * self._system.edge:
-            # Elasticity will take up such kicks. A search that began where they lead would turn tets inside out.
-            free = self.mobilities > 0
-            problem.guess[:-3].reshape(-1, 3)[free] = substep.dt * (self.velocities - self._motion.jolt)[free]
-        return problem
+        return FemProblem(self, substep, world) if self.active else FollowProblem(self, substep)
 
     def end_step(self) -> None:
         self._holds.targets = self._holds.next_targets

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-5  # of the body's size
 _MOST_TIGHTENING = 1000
 _BOLDEST_GUESS = 0.2  # of a tet's edge
+_WILDEST_JOLT = 0.3  # edges in a substep
 _PIN_WEIGHT = 1e6
 _SHOCK_MACH = 0.7
 
@@ -35,7 +36,7 @@ class FemProblem(Problem):
         self._body, self._system, self._dt, self._gravity = body, system, substep.dt, body.gravity_scale * world.gravity
         self._carry, self._gamma = motion.coefficients(substep.dt, world.integrator)
         self._law = law_of(material, dt=substep.dt)
-        self._masses = material.density * system.node_masses
+        self._masses = body.node_masses
         self._rate = material.density / self._gamma**2
         pinned = holds.pinned & (body.pin_strength == 1)
         self._free = ((self._masses > 0) & ~pinned).astype(float)
@@ -56,7 +57,7 @@ class FemProblem(Problem):
 
         moves = self._free[:, None] * (self._inertial + motion.expected_lag(self._gamma, _BOLDEST_GUESS * system.edge))
         moves[pinned] = (holds.targets_at(substep.end) - motion.positions)[pinned]
-        self.guess = np.concatenate([moves.ravel(), np.zeros(3)])
+        self.guess = np.concatenate([self._without_wild_kicks(moves).ravel(), np.zeros(3)])
         # The stiffer the body is for its step, the more the search underrates what is left of its bending.
         self.tolerance = _TOLERANCE * body._size / min(max(self._gamma / body.crossing_time(), 1), _MOST_TIGHTENING)
         self.noise = 1e-14 * (material.shear_modulus + material.lame_lambda) * system.stiff_volume
@@ -74,6 +75,13 @@ class FemProblem(Problem):
             held = (self._grab.weights[:, None] * motion.positions).sum(axis=0)
             self._grab_stiffness = float(stiffness) * self._masses.sum()
             self._grab_move = share * (self._grab.target + self._grab.offset - held)
+
+    def _without_wild_kicks(self, moves: Array) -> Array:
+        """Elasticity will take up such kicks. A search that began where they lead would turn tets inside out."""
+        motion = self._body._motion
+        if self._dt * np.ptp(motion.jolt, axis=0).max() <= _WILDEST_JOLT * self._system.edge:
+            return moves
+        return np.where(self._free[:, None] > 0, self._dt * (motion.velocities - motion.jolt), moves)
 
     def _mean(self, values: Array) -> Array:
         return np.einsum("n,nd->d", self._shares, values)
