@@ -40,6 +40,10 @@ def non_negative(value: Any, what: str) -> float:
     return number(value, what, least=0)
 
 
+def fraction(value: Any, what: str) -> float:
+    return number(value, what, least=0, most=1)
+
+
 def count(value: Any, what: str, *, least: int = 1) -> int:
     result = number(value, what, least=least)
     if result != int(result):

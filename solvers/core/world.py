@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, TypeVar
@@ -40,6 +40,10 @@ class World(Strict):
     """The side of a cell of the MPM grid, in m. None takes twice the widest spacing of the particles."""
     integrator = Checked(partial(checks.choice, options=INTEGRATORS))
     """For FEM bodies: "bdf2", which keeps a wobble alive, or "backward_euler", which damps it as SOFA does."""
+    tolerance = Checked(checks.positive)
+    """A factor on every solver's tolerance. A smaller one is more exact and slower."""
+    name_time: Callable[[float], str]
+    """Says when a time in s is, for notices: "at 0.5 s" by default."""
     notices: list[str]
     """What the user should hear of, such as a step that had to be split."""
     stats: dict[str, int]
@@ -53,13 +57,15 @@ class World(Strict):
         substeps: int = 1,
         cell_size: float | None = None,
         integrator: str = "bdf2",
+        tolerance: float = 1.0,
     ) -> None:
         self.dt = checks.positive(dt, "World's dt")
         self.gravity, self.substeps, self.cell_size, self.integrator = gravity, substeps, cell_size, integrator
+        self.tolerance, self.name_time = tolerance, "at {:.4g} s".format
         self.notices = []
         self.stats = {}
         self._time = 0.0
-        self._things: list[Thing] = []
+        self._things: dict[Thing, None] = {}
         self._by_kind: dict[Any, list[Any]] = {}
         self._solvers: list[Solver] = []
         self._starts: dict[Thing, State] = {}
@@ -76,7 +82,7 @@ class World(Strict):
             raise PliantError(f"A {type(thing).__name__} cannot be added to a world. Add a body, collider or field.")
         if thing not in self._things:
             thing.check_fits(self)
-            self._things.append(thing)
+            self._things[thing] = None
             thing.is_in_a_world = True
             self._by_kind.clear()
             if isinstance(thing, Body) and not any(type(solver) is thing.solver_type for solver in self._solvers):
@@ -89,7 +95,7 @@ class World(Strict):
         """Take a thing out of the world."""
         if thing not in self._things:
             raise PliantError(f"{getattr(thing, 'name', thing)} is not in this world, so it cannot be removed.")
-        self._things.remove(thing)
+        del self._things[thing]
         thing.is_in_a_world = False
         self._by_kind.clear()
         self._starts.pop(thing, None)
@@ -139,6 +145,11 @@ class World(Strict):
         fields = self.things(Field)
         return total_acceleration(fields, points, velocities, time, dt=dt) if fields else None
 
+    def notify(self, event: str, time: float, sequel: str) -> None:
+        """Add the notice that `event` happened at `time`, unless there is one of it. `sequel` ends the sentence."""
+        if not any(notice.startswith(f"{event} ") for notice in self.notices):
+            self.notices.append(f"{event} {self.name_time(time)}{sequel}")
+
     def step(self) -> None:
         """Advance everything by `dt` seconds."""
         for _ in self.stepping():
@@ -173,12 +184,10 @@ class World(Strict):
         except NotConverged as failure:
             if not halvings_left:
                 raise PliantError(
-                    f"{failure} did not converge at {substep.time:.4g} s, even in steps of {substep.dt:.2g} s. "
+                    f"{failure} did not converge {self.name_time(substep.time)}, even in steps of {substep.dt:.2g} s. "
                     "Look for pins, colliders or forces that tear or crush it, or make it softer."
                 ) from None
-            opening = f"{failure} did not converge"
-            if not any(notice.startswith(opening) for notice in self.notices):
-                self.notices.append(f"{opening} at {substep.time:.4g} s, so that step was split, as later ones may be.")
+            self.notify(f"{failure} did not converge", substep.time, ", so that step was split, as later ones may be.")
             self.stats["splits"] += 1
             halvings_left -= 1
         else:

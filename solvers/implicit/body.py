@@ -16,6 +16,7 @@ from .problem_with_terms import ProblemWithTerms
 if TYPE_CHECKING:
     from ..core.world import World
     from .body_term import BodyTerm
+    from .link_solver import LinkSolver
 
 _OUTSIDE_MARGIN = 0.1  # of the longest side of the body's bounding box
 
@@ -24,6 +25,7 @@ class ImplicitBody(Solid):
     """A body whose substep is a `Problem`, and whose surface follows c control points."""
 
     is_rigid: ClassVar[bool] = False
+    link_solver_type: ClassVar[type["LinkSolver"] | None] = None
     self_collision: bool
     """Whether it collides with itself."""
     contact_force: Array

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core.protocol import NotConverged, Solver, State, Substep, nest, unnest
+from ..core.protocol import Body, NotConverged, Solver, State, Substep, nest, unnest
 from ..linalg.lbfgs import Lbfgs
+from ..scene.attachment import Attachment
 from .body import ImplicitBody
 from .body_term import BodyTerm
 from .contact_manager import ContactManager
 from .impacts import Impacts
+from .link_solver import LinkSolver
 from .objective import Objective
 
 if TYPE_CHECKING:
@@ -36,11 +38,28 @@ class ImplicitSolver(Solver):
     def __init__(self, world: "World") -> None:
         super().__init__(world)
         self._contacts, self._impacts = ContactManager(world), Impacts(world)
+        self._links: LinkSolver | None = None
+        self._links_state: State = {}
+
+    def _link_solver(self) -> LinkSolver | None:
+        """None unless it can take every body."""
+        kinds = {body.link_solver_type for body in self.world.things(ImplicitBody)}
+        if self.world.things(BodyTerm) or self.world.things(Attachment) or None in kinds:
+            return None
+        if self._links is None and (kind := kinds.pop()) is not None:
+            self._links = kind(self.world)
+            self._links.restore(self._links_state)
+        return self._links
 
     def longest_substep(self) -> float:
+        if self._link_solver() and len(self.world.things(Body)) == len(self.world.things(ImplicitBody)):
+            return np.inf
         return min(body.longest_substep(self.world) for body in self.world.things(ImplicitBody))
 
     def advance(self, substep: Substep) -> Iterator[None]:
+        if links := self._link_solver():
+            yield from links.advance(self.world.things(ImplicitBody), substep)
+            return
         self._impacts.require_within_limit(substep.dt)
         bodies = self.world.things(ImplicitBody)
         terms = self._begin_terms(bodies, substep)
@@ -132,8 +151,12 @@ class ImplicitSolver(Solver):
             raise NotConverged(bodies[int(self._contacts.penetration_depths(objective.constraints).argmax())].name)
 
     def state(self) -> State:
-        return nest("touching", self._contacts.state()) | nest("impacts", self._impacts.state())
+        links = nest("links", self._links.state() if self._links else self._links_state)
+        return nest("touching", self._contacts.state()) | nest("impacts", self._impacts.state()) | links
 
     def restore(self, state: State) -> None:
+        self._links_state = {key: value.copy() for key, value in unnest("links", state).items()}
+        if self._links:
+            self._links.restore(self._links_state)
         self._contacts.restore(unnest("touching", state))
         self._impacts.restore(unnest("impacts", state))

@@ -16,10 +16,14 @@ class Collider(Thing):
 
     friction = Checked(checks.non_negative)
     """Coulomb's coefficient of friction for whatever touches it, 0 or more; 0.5 by default."""
+    restitution = Checked(checks.fraction)
+    """The share of its speed that a rigid body bounces back with, from 0 to 1. The larger of the two is used."""
 
-    def __init__(self, vertices: ArrayLike, triangles: ArrayLike, *, friction: float = 0.5) -> None:
+    def __init__(
+        self, vertices: ArrayLike, triangles: ArrayLike, *, friction: float = 0.5, restitution: float = 0.0
+    ) -> None:
         super().__init__()
-        self.friction = friction
+        self.friction, self.restitution = friction, restitution
         self._revision = 0
         self.replace(vertices, triangles)
 
