@@ -1,11 +1,17 @@
 """Kinematic meshes, which push bodies and are not pushed back."""
 
+from collections.abc import Iterable
+from functools import cache, partial
+
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import checks
 from ..core.checks import Array, Checked
 from ..core.errors import PliantError
 from ..core.protocol import State, Thing
+from ..geometry.triangles import components
+from .trajectory import Trajectory, bounding_box
 
 
 class Collider(Thing):
@@ -18,6 +24,9 @@ class Collider(Thing):
     """Coulomb's coefficient of friction for whatever touches it, 0 or more; 0.5 by default."""
     restitution = Checked(checks.fraction)
     """The share of its speed that a rigid body bounces back with, from 0 to 1. The larger of the two is used."""
+    _via: list[Array]
+    _trajectory: Trajectory | None
+    _box: Array | None
 
     def __init__(
         self, vertices: ArrayLike, triangles: ArrayLike, *, friction: float = 0.5, restitution: float = 0.0
@@ -47,6 +56,24 @@ class Collider(Thing):
         """Whether it moves during the next step."""
         return self._target is not self._vertices
 
+    @property
+    def turn(self) -> float:
+        """The greatest angle in rad that any part turns through in the next step; 0 if none turns.
+
+        Over a share s of the step, a chord at r from the axis is at most r (s turn)² / 8 off its arc.
+        """
+        return self._trajectory.turn if self._trajectory else 0.0
+
+    @property
+    def travel(self) -> float:
+        """The distance in m that its fastest vertex covers in the next step, along its arc."""
+        return self._trajectory.travel if self._trajectory else 0.0
+
+    @property
+    def moves_straight(self) -> bool:
+        """Whether every vertex keeps one velocity throughout the next step."""
+        return self._trajectory is None or self._trajectory.is_straight
+
     def surface(self) -> tuple[Array, Array]:
         """Its `vertices` in m and its `triangles`."""
         return self._vertices, self._triangles
@@ -54,33 +81,69 @@ class Collider(Thing):
     def replace(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
         """Swap in another mesh at once, with no motion in between."""
         self._vertices, self._triangles = checks.triangle_mesh(vertices, triangles, self.name)
-        self._target = self._vertices
+        self._parts = cache(partial(_loose_parts, len(self._vertices), self._triangles))
+        self._previous: Array | None = None
+        self._stay()
         self._revision += 1
 
-    def move_to(self, vertices: ArrayLike) -> None:
-        """Has the mesh travel to these (v, 3) `vertices` in m, in straight lines, during the next step."""
-        target = checks.points(vertices, f"{self.name}'s vertices")
-        if target.shape != self._vertices.shape:
-            raise PliantError(
-                f"{self.name} has {len(self._vertices)} vertices and was moved to {len(target)}. "
-                "Keep its topology, or call replace."
-            )
-        self._target = self._vertices if (target == self._vertices).all() else target
+    def move_to(self, vertices: ArrayLike, *, via: Iterable[ArrayLike] = ()) -> None:
+        """Has the mesh travel to these (v, 3) `vertices` in m during the next step.
+
+        Each loose part turns along an arc, the shorter way round, and what it deforms by is added in straight lines.
+        For half a turn or more, give `via`: the (v, 3) poses that it passes on the way, at equal intervals of time.
+        One such pose also settles what a part turns about, which is otherwise judged from its shape and its last step.
+        """
+        poses = [checks.points(pose, f"{self.name}'s vertices") for pose in (*via, vertices)]
+        for pose in poses:
+            if pose.shape != self._vertices.shape:
+                raise PliantError(
+                    f"{self.name} has {len(self._vertices)} vertices and was moved to {len(pose)}. "
+                    "Keep its topology, or call replace."
+                )
+        if all((pose == self._vertices).all() for pose in poses):
+            self._stay()
+        else:
+            self._via, self._target = poses[:-1], poses[-1]
+            self._trajectory = Trajectory([self._vertices, *poses], self._parts, self._previous)
 
     def vertices_at(self, fraction: float) -> Array:
-        """Where the vertices are, `fraction` of the way through the step."""
-        if not self.moving:
-            return self._vertices
-        return (1 - fraction) * self._vertices + fraction * self._target
+        """(v, 3), where the vertices are in m, `fraction` of the way through the next step. Do not change them."""
+        return self._trajectory.at(fraction) if self._trajectory else self._vertices
+
+    def swept_box(self, start: float = 0.0, end: float = 1.0) -> Array:
+        """(2, 3), the lowest and highest corners in m of a box round all that it passes between two fractions."""
+        if self._trajectory:
+            return self._trajectory.swept_box(start, end)
+        if self._box is None:
+            self._box = bounding_box(self._vertices)
+        return self._box.copy()
 
     def end_step(self) -> None:
-        self._vertices = self._target
+        self._previous = self._vertices if self.moving and not self._via else None
+        if self.moving:
+            self._vertices = self._target
+            self._stay()
+
+    def _stay(self) -> None:
+        self._target = self._vertices
+        self._via, self._trajectory, self._box = [], None, None
 
     def state(self) -> State:
-        """Copies of its mesh and of where it is moving to, as arrays by name."""
-        return {"vertices": self._vertices.copy(), "target": self._target.copy(), "triangles": self._triangles.copy()}
+        """Copies of its mesh, of where it is moving to and of where it came from, as arrays by name."""
+        state = {"vertices": self._vertices.copy(), "target": self._target.copy(), "triangles": self._triangles.copy()}
+        if self._previous is not None:
+            state["previous"] = self._previous.copy()
+        if self._via:
+            state["via"] = np.array(self._via)
+        return state
 
     def restore(self, state: State) -> None:
         """Goes back to what `state` gave."""
         self.replace(state["vertices"], state["triangles"])
-        self.move_to(state["target"])
+        if "previous" in state:
+            self._previous = checks.shaped(state["previous"], f"{self.name}'s last pose", self._vertices.shape)
+        self.move_to(state["target"], via=state.get("via", ()))
+
+
+def _loose_parts(count: int, triangles: Array) -> Array:
+    return components(count, triangles[:, :2].ravel(), triangles[:, 1:].ravel()).astype(np.int32)
