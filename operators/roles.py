@@ -30,11 +30,7 @@ def _add_operator(role: type[Role]) -> type[PliantOperator]:
         def act(self, context: ActiveContext) -> None:
             others = [obj for obj in selection(context)[1:] if not props(obj).role]
             objects = [obj for obj in (context.object, *others) if obj.type in role.object_types]
-            for obj in objects:
-                role.validate(obj)
-            for obj in objects:
-                assignment.assign(obj, role)
-                role.set_defaults(obj)
+            assignment.assign_by_click(objects, role, context.scene)
             compile_ahead(context)
 
     Add.__name__ = f"PLIANT_OT_add_{role.key}"
@@ -52,9 +48,7 @@ class PLIANT_OT_remove(PliantOperator):
         return super().poll(context) and any(props(obj).role for obj in selection(context))
 
     def act(self, context: ActiveContext) -> None:
-        for obj in selection(context):
-            if props(obj).role and obj.library is None:
-                assignment.remove(obj)
+        assignment.remove_all([obj for obj in selection(context) if props(obj).role and obj.library is None])
 
 
 class PLIANT_OT_fix(PliantOperator):

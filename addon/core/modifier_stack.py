@@ -4,6 +4,7 @@ The modifiers above Pliant's shape the simulation's input, and those below it ac
 a purpose: it plays the bake (RESULT), shows a live run (PREVIEW), adds detail (DETAIL) or colours by a measure (VIEW).
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 import bpy
@@ -98,14 +99,18 @@ def move_results(obj: Object, index: int) -> None:
 
 def remove(obj: Object, wanted: str) -> None:
     """Remove Pliant's modifiers of one purpose, with the node groups and proxies that only they used."""
-    for modifier in with_purpose(obj, wanted):
-        group = node_group(modifier)
-        obj.modifiers.remove(modifier)
-        if group is not None and not group.users:
-            _remove_group(group)
+    remove_from_all([obj], wanted)
 
 
-def _remove_group(group: NodeTree) -> None:
-    sources = [dynamic(node.inputs["Object"]).default_value for node in group.nodes if node.type == "OBJECT_INFO"]
-    proxies = [source for source in sources if source is not None and is_internal(source)]
-    bpy.data.batch_remove([group, *proxies, *(proxy.data for proxy in proxies)])
+def remove_from_all(objects: Iterable[Object], wanted: str) -> None:
+    """`remove` for many objects, in one pass over the file."""
+    groups = set()
+    for obj in objects:
+        for modifier in with_purpose(obj, wanted):
+            groups.add(node_group(modifier))
+            obj.modifiers.remove(modifier)
+    if unused := [group for group in groups if group is not None and not group.users]:
+        nodes = [node for group in unused for node in group.nodes if node.type == "OBJECT_INFO"]
+        sources = [dynamic(node.inputs["Object"]).default_value for node in nodes]
+        proxies = [source for source in sources if source is not None and is_internal(source)]
+        bpy.data.batch_remove([*unused, *proxies, *(proxy.data for proxy in proxies)])

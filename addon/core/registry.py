@@ -1,5 +1,6 @@
 """The roles and features that `addon` lists, and which objects of a scene have a role."""
 
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
@@ -47,6 +48,20 @@ def participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
     """The objects that take part in a run, with their effective roles, in an order that renaming does not change."""
     objects = sorted((obj for obj in scene.objects if props(obj).role), key=_run_order)
     return [(obj, role) for obj in objects if (role := effective_role(obj)) and not modifier_stack.is_internal(obj)]
+
+
+def grouped_by_role(objects: Iterable[Object]) -> dict[type[Role], list[Object]]:
+    """Those that have a role, under the one that the user gave them."""
+    found: dict[type[Role], list[Object]] = {}
+    for obj in objects:
+        if role := role_of(obj):
+            found.setdefault(role, []).append(obj)
+    return found
+
+
+def objects_by_role(scene: Scene) -> dict[type[Role], list[Object]]:
+    """The participants, frozen or not, under the roles that the user gave them."""
+    return grouped_by_role(obj for obj, _ in participants(scene))
 
 
 def _run_order(obj: Object) -> tuple[str, str]:

@@ -217,6 +217,11 @@ class Role(Part):
         """Choose settings for an object that was given the role by a click."""
 
     @classmethod
+    def suit_together(cls, stage: "Stage", objects: list[Object]) -> Work:
+        """Choose the settings that depend on all the scene's `objects` of this role: after a click, and at each run."""
+        return None
+
+    @classmethod
     def strip(cls, copy: Object) -> None:
         """Take results other than modifiers, such as baked F-curves, off the stage's copy of an object."""
 
@@ -224,6 +229,13 @@ class Role(Part):
     def free(cls, obj: Object) -> None:
         """Undo what the outputs attached."""
         modifier_stack.remove(obj, modifier_stack.RESULT)
+
+    @classmethod
+    def free_all(cls, objects: list[Object]) -> None:
+        """`free` for many. Deleting a data-block takes a pass over the whole file, so theirs go together."""
+        modifier_stack.remove_from_all(objects, modifier_stack.RESULT)
+        for obj in objects:
+            cls.free(obj)
 
     @classmethod
     def members(cls, obj: Object) -> list[Object]:

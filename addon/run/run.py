@@ -87,6 +87,8 @@ class Run:
         self.status = "Building"
         yield
         self.stage.add_objects(role.obj for role in self.roles)
+        for kind, objects in registry.objects_by_role(self.scene).items():
+            yield from kind.suit_together(self.stage, objects) or ()
         self._gravity_unit = units.gravity_unit(self.stage.scene)
         yield from self._call_hook("build")
         yield from self._call_hook("link")

@@ -30,6 +30,8 @@ from . import instances, meshes
 _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
 _COSMETIC = ("active", "cache_", "execution_time", "frozen", "is_", "open_bake", "persistent_uid", "show_", "version")
+# Settings that came after the first release count only once they are changed, so that its bakes stay current.
+_LATER_DEFAULTS = {"auto_resolution": False, "suited_factor": 0, "restitution": 0, "tolerance": 1}
 _STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
@@ -187,6 +189,8 @@ def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]
         if isinstance(value, bpy.types.Object):
             referred.append(value)
         if name.startswith(_COSMETIC) or field.is_readonly or (animated and owner.path_from_id(name) in animated):
+            continue
+        if name in _LATER_DEFAULTS and isinstance(owner, bpy.types.PropertyGroup) and value == _LATER_DEFAULTS[name]:
             continue
         if isinstance(value, bpy.types.Collection):
             members = value.all_objects

@@ -2,21 +2,24 @@
 
 An evaluated object includes our output, and a hidden one stops animating. So the stage evaluates stage copies: stripped
 duplicates in a scene of their own, which also leaves the playhead alone. Blender's own physics and drivers that read
-the scene only run in the real one; a scene that has those is stepped in place.
+the scene only run in the real one; a scene that has those is stepped in place. An object that nothing moves or
+reshapes needs no copy, and is read as it is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 import bpy
 import numpy as np
-from bpy.types import ID, ArmatureModifier, Depsgraph, Object, Scene, SubsurfModifier
+from bpy.types import ID, ArmatureModifier, Depsgraph, Mesh, Object, Scene, SubsurfModifier
 
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ..core import modifier_stack, registry, settings, units
 from ..core.references import Ref
 from ..core.rna import ObjectProps, dynamic, mesh_data, present, props
-from . import meshes
+from . import meshes, still
 
 STAGE_COPY = "stand-in"
 _FINE_FACES = 10_000
@@ -32,13 +35,27 @@ class Stage:
     def __init__(self, scene: Scene, *, live: bool = False) -> None:
         self.scale = units.metres_per_unit(scene)
         self.frame: int = scene.frame_start
-        self.in_place = _needs_the_real_scene(scene)
         self._source = Ref(scene)
         self._playhead = scene.frame_current
         self._live = live
         self._stage_scene: Ref[Scene] | None = None
         self._copies: dict[int, tuple[Ref[Object], Ref[Object]]] = {}
+        self._plain: dict[int, bool] = {}
         self._needs_update = True
+        self._moved_playhead = False
+
+    @cached_property
+    def in_place(self) -> bool:
+        """Whether the real scene is stepped."""
+        return _needs_the_real_scene(self._source.get())
+
+    def never_moves(self, obj: Object) -> bool:
+        """Whether the object's transform and settings are the same at every frame, so that one reading will do."""
+        return not self._live and not self.in_place and still.is_still(obj)
+
+    def never_changes(self, obj: Object) -> bool:
+        """Whether it `never_moves`, and neither does its mesh."""
+        return self.never_moves(obj) and still.is_plain(obj)
 
     def set_frame(self, frame: int) -> None:
         """Set the frame. It is evaluated when something is first read."""
@@ -51,7 +68,7 @@ class Stage:
         scene = self._scene()
         if self._needs_update or scene.frame_current != self.frame:
             scene.frame_set(self.frame)
-            self._needs_update = False
+            self._needs_update, self._moved_playhead = False, self.in_place
         return present(scene.view_layers[0].depsgraph)
 
     @property
@@ -70,17 +87,20 @@ class Stage:
 
     def settings(self, obj: Object) -> ObjectProps:
         """`obj.pliant` at this frame."""
-        return props(self.evaluated(obj))
+        return props(obj if self._is_read_as_it_is(obj) else self.evaluated(obj))
 
     def matrix(self, obj: Object) -> Array:
         """(4, 4), from the object's own coordinates to metres in the world."""
-        matrix = np.array(self.evaluated(obj).matrix_world, np.float64)
+        if self._is_read_as_it_is(obj):
+            matrix = still.world_matrix(obj)
+        else:
+            matrix = np.array(self.evaluated(obj).matrix_world, np.float64)
         matrix[:3] *= self.scale
         return matrix
 
     def vertices(self, obj: Object) -> Array:
         """(n, 3), in metres."""
-        with meshes.mesh_of(self.evaluated(obj)) as mesh:
+        with self._mesh(obj) as mesh:
             local = meshes.positions(mesh)
         vertices = meshes.transformed(local, self.matrix(obj))
         if not np.isfinite(vertices).all():
@@ -90,9 +110,9 @@ class Stage:
 
     def surface(self, obj: Object) -> tuple[Array, Array]:
         """`vertices`, and (t, 3) triangles that keep their facing under a negative scale."""
-        with meshes.mesh_of(self.evaluated(obj)) as mesh:
+        with self._mesh(obj) as mesh:
             triangles = meshes.triangles(mesh)
-        mirrored = self.evaluated(obj).matrix_world.is_negative
+        mirrored = np.linalg.det(self.matrix(obj)) < 0
         return self.vertices(obj), triangles[:, ::-1].copy() if mirrored else triangles
 
     def rounded_surface(self, obj: Object) -> tuple[Array, Array]:
@@ -119,7 +139,7 @@ class Stage:
         """(n,), a vertex group's weight on each of `vertices`."""
         if group not in obj.vertex_groups:
             raise PliantError(f'"{obj.name}" has no vertex group "{group}". Choose another, or clear the field.')
-        with meshes.mesh_of(self.evaluated(obj)) as mesh:
+        with self._mesh(obj) as mesh:
             return meshes.group_weights(mesh, obj.vertex_groups[group].index)
 
     def __enter__(self) -> "Stage":
@@ -131,10 +151,25 @@ class Stage:
     def close(self) -> None:
         """Remove the stage copies and their scene, and put the playhead back."""
         made = [copy.find() for _, copy in self._copies.values()] + [self._stage_scene and self._stage_scene.find()]
-        bpy.data.batch_remove([block for block in made if block is not None])
+        if any(made):
+            bpy.data.batch_remove([block for block in made if block is not None])
         self._copies, self._stage_scene = {}, None
-        if self.in_place and (source := self._source.find()):
+        if self._moved_playhead and (source := self._source.find()):
             source.frame_set(self._playhead)
+
+    def _is_read_as_it_is(self, obj: Object) -> bool:
+        uid = obj.session_uid
+        if uid not in self._plain:
+            self._plain[uid] = still.is_plain(obj)
+        return self._plain[uid] and uid not in self._copies
+
+    @contextmanager
+    def _mesh(self, obj: Object) -> Iterator[Mesh]:
+        if self._is_read_as_it_is(obj):
+            yield mesh_data(obj)
+        else:
+            with meshes.mesh_of(self.evaluated(obj)) as mesh:
+                yield mesh
 
     def _scene(self) -> Scene:
         if self.in_place:
@@ -243,7 +278,7 @@ def _stripped_copy(obj: Object) -> Object:
     copy = present(obj.copy())
     copy.name, copy[modifier_stack.MARK] = ".Pliant stand-in", STAGE_COPY
     copy.hide_viewport, copy.hide_render, copy.use_fake_user = False, True, False
-    for modifier in copy.modifiers[_input_modifier_count(obj) :]:
+    for modifier in copy.modifiers[still.input_modifier_count(obj) :]:
         copy.modifiers.remove(modifier)
     if copy.animation_data is not None:
         copy.driver_remove("hide_viewport")
@@ -251,12 +286,6 @@ def _stripped_copy(obj: Object) -> Object:
     if role := registry.effective_role(obj):
         role.strip(copy)
     return copy
-
-
-def _input_modifier_count(obj: Object) -> int:
-    """A collider is read with all its modifiers, and an object that will get results with those before them."""
-    role = registry.effective_role(obj)
-    return modifier_stack.boundary(obj) if role and role.takes_results else len(obj.modifiers)
 
 
 def _needs_no_copy(obj: Object, scene: Scene) -> bool:

@@ -28,7 +28,11 @@ class PLIANT_PT_soft_body(MainRolePanel):
         if tets.holds_tets(context.object):
             layout.label(text=f"Holds {len(mesh_data(context.object)[tets.TETS]) // 4:,} tets", icon="MESH_ICOSPHERE")
         else:
-            layout.prop(settings, "target_tets")
+            row = layout.row(align=True)
+            count = row.row(align=True)
+            count.active = not settings.auto_resolution
+            count.prop(settings, "target_tets")
+            row.prop(settings, "auto_resolution", text="", icon="AUTO")
         layout.prop_search(settings, "pin_group", context.object, "vertex_groups")
         draw_solver_switch(layout, context.object)
 

@@ -1,6 +1,6 @@
 """Gives objects their roles, and takes them away."""
 
-from bpy.types import Object
+from bpy.types import Object, Scene
 
 from ....solvers.core.errors import PliantError
 from ...bake import ownership
@@ -8,6 +8,7 @@ from ...core import modifier_stack, registry, settings
 from ...core.properties import FORMAT_VERSION
 from ...core.rna import Settings, props, require_object
 from ...core.role import Role
+from . import solids
 
 
 def assign(obj: Object, role: type[Role], /, **values: object) -> Settings:
@@ -15,22 +16,31 @@ def assign(obj: Object, role: type[Role], /, **values: object) -> Settings:
 
     Nothing changes if a value is refused.
     """
-    require_object(obj)
-    if obj.library is not None:
-        raise PliantError(f'"{obj.name}" is linked from another file. Make a library override of it first.')
-    if obj.type not in role.object_types:
-        kinds = " or ".join(sorted(kind.lower() for kind in role.object_types))
-        raise PliantError(f'"{obj.name}" is of type {obj.type.lower()}, so it cannot be a {role.label}. Use a {kinds}.')
+    _require_fit(obj, role)
     clean = settings.checked(role.Settings, values, f'"{obj.name}"')
     role.validate(obj)
-    if props(obj).role != role.key:
-        _clear_role(obj)
-    props(obj).role, props(obj).version = role.key, FORMAT_VERSION
+    _set_role([obj], role)
     group = getattr(props(obj), role.key)
     for name in sorted(clean, key=lambda name: name != "preset"):  # A preset fills in only what is not given.
         setattr(group, name, clean[name])
     role.on_add(obj)
     return group
+
+
+def assign_by_click(objects: list[Object], role: type[Role], scene: Scene) -> None:
+    """Give some objects of a scene a role, with the defaults of its button. Nothing changes if one is refused."""
+    with solids.reading_together(objects, scene):
+        for obj in objects:
+            _require_fit(obj, role)
+            role.validate(obj)
+    _set_role(objects, role)
+    with solids.reading_together(objects, scene) as stage:  # An object's role decides which modifiers are read.
+        for obj in objects:
+            role.on_add(obj)
+        for _ in role.suit_together(stage, registry.objects_by_role(scene).get(role, [])) or ():
+            pass
+        for obj in objects:
+            role.set_defaults(obj)
 
 
 def switch(obj: Object, role: type[Role]) -> Settings:
@@ -45,14 +55,36 @@ def switch(obj: Object, role: type[Role]) -> Settings:
 def remove(obj: Object) -> None:
     """Take away an object's role, its settings and its share of the bake, leaving it as it was before."""
     require_object(obj)
-    _clear_role(obj)
-    obj.property_unset("pliant")
+    remove_all([obj])
 
 
-def _clear_role(obj: Object) -> None:
-    if role := registry.role_of(obj):
-        modifier_stack.remove(obj, modifier_stack.PREVIEW)
-        modifier_stack.remove(obj, modifier_stack.VIEW)
-        role.free(obj)
-        role.on_remove(obj)
-        ownership.forget(obj)
+def remove_all(objects: list[Object]) -> None:
+    """`remove` for many objects."""
+    _clear_roles(objects)
+    for obj in objects:
+        obj.property_unset("pliant")
+
+
+def _require_fit(obj: Object, role: type[Role]) -> None:
+    require_object(obj)
+    if obj.library is not None:
+        raise PliantError(f'"{obj.name}" is linked from another file. Make a library override of it first.')
+    if obj.type not in role.object_types:
+        kinds = " or ".join(sorted(kind.lower() for kind in role.object_types))
+        raise PliantError(f'"{obj.name}" is of type {obj.type.lower()}, so it cannot be a {role.label}. Use a {kinds}.')
+
+
+def _set_role(objects: list[Object], role: type[Role]) -> None:
+    _clear_roles([obj for obj in objects if props(obj).role != role.key])
+    for obj in objects:
+        props(obj).role, props(obj).version = role.key, FORMAT_VERSION
+
+
+def _clear_roles(objects: list[Object]) -> None:
+    for role, members in registry.grouped_by_role(objects).items():
+        modifier_stack.remove_from_all(members, modifier_stack.PREVIEW)
+        modifier_stack.remove_from_all(members, modifier_stack.VIEW)
+        role.free_all(members)
+        for obj in members:
+            role.on_remove(obj)
+            ownership.forget(obj)

@@ -38,8 +38,11 @@ def levels(settings: Settings) -> int:
     return getattr(settings, "detail", 0)
 
 
-def auto_levels(obj: Object, vertices: Array, triangles: Array) -> int:
-    """The levels that give about 16 edges across. 0 under a trailing Subdivision, whose rounding they would undo."""
+def auto_levels(obj: Object, vertices: Array, triangles: Array, *, share: float = 1.0) -> int:
+    """The levels that give about 16 edges across. 0 under a trailing Subdivision, whose rounding they would undo.
+
+    `share` is a factor on the most triangles that they may give.
+    """
     if not len(triangles) or any(
         modifier.type == "SUBSURF" for modifier in obj.modifiers[modifier_stack.boundary(obj) :]
     ):
@@ -50,7 +53,7 @@ def auto_levels(obj: Object, vertices: Array, triangles: Array) -> int:
     if across > _EDGES_ACROSS / 3:
         return 0
     wanted = round(math.log2(_EDGES_ACROSS / max(across, 1)))
-    return max(0, min(wanted, int(math.log(_MAX_TRIANGLES / len(triangles), 4))))
+    return max(0, min(wanted, int(math.log(share * _MAX_TRIANGLES / len(triangles), 4))))
 
 
 def set_levels(obj: Object, levels: int) -> None:

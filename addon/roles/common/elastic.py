@@ -19,11 +19,17 @@ _AUTO_YOUNG_OVER_WEIGHT = 12  # Young over ρ g L. A block that stiff sags 4% un
 _EARTH_GRAVITY = 9.81
 
 
+def size_of(vertices: Array) -> float:
+    """Twice the radius of gyration of (v, 3) vertices, but no more than their longest extent. In their unit."""
+    if not len(vertices):
+        return 1.0
+    return min(2 * math.sqrt(np.var(vertices, axis=0).sum()), float(np.ptp(vertices, axis=0).max()))
+
+
 def auto_young(vertices: Array, density: float) -> float:
-    """The Young's modulus, in Pa, at which a body of this size stands up, and wobbles like a dessert."""
-    size = 2 * math.sqrt(np.var(vertices, axis=0).sum()) if len(vertices) else 1.0
-    size = min(size, float(np.ptp(vertices, axis=0).max())) if len(vertices) else size
-    return float(f"{min(max(_AUTO_YOUNG_OVER_WEIGHT * density * _EARTH_GRAVITY * size, 1e2), 1e10):.2g}")
+    """The Young's modulus, in Pa, at which a block of this size stands up, and wobbles like a dessert."""
+    young = _AUTO_YOUNG_OVER_WEIGHT * density * _EARTH_GRAVITY * size_of(vertices)
+    return float(f"{min(max(young, 1e2), 1e10):.2g}")
 
 
 def _apply_preset(settings: Settings, _context: Context) -> None:
@@ -54,7 +60,7 @@ class ElasticSettings:
         name="Preset",
         description="What the body is made of",
         items=[
-            ("AUTO", "Suit Size", "A jelly that is just stiff enough to stand up at the object's size", 0),
+            ("AUTO", "Suit Size", "A jelly that is just stiff enough to keep the object's shape", 0),
             ("CUSTOM", "Custom", "The values below", 1),
             *((key, key.title(), PRESETS[key].description, number) for number, key in enumerate(PRESETS, 2)),
         ],
@@ -122,10 +128,11 @@ class ElasticSettings:
     )
 
 
-def set_defaults(settings: Settings, vertices: Array) -> None:
-    """Store `auto_young` for the object's present size, for the panel to show and for Custom to start from."""
-    settings.suited_young = auto_young(vertices, settings.density)
-    if settings.preset == "AUTO":
+def suit(settings: Settings, young: float) -> None:
+    """Store the stiffness of Suit Size, in Pa, for the panel to show and for Custom to start from."""
+    if not math.isclose(settings.suited_young, young, rel_tol=1e-6):
+        settings.suited_young = young
+    if settings.preset == "AUTO" and settings.young != settings.suited_young:
         settings.young = settings.suited_young
 
 

@@ -1,23 +1,44 @@
 """Checks that a mesh encloses a volume, for the roles that fill one with material."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
+import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Object, Scene
 
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ...core.rna import scene_or_active
 from ...core.role import Diagnostic
+from ...scene import still
 from ...scene.stage import Stage
 
 _FLAT = 1e-6  # Thickness over length, below which a shape is a sheet.
 
+_stages: dict[Object, Stage] = {}
+
+
+@contextmanager
+def reading_together(objects: list[Object], scene: Scene) -> Iterator[Stage]:
+    """Within it, `initial_surface` evaluates these objects of a scene all at once, as they were when it began."""
+    with Stage(scene) as stage:
+        stage.add_objects(obj for obj in objects if not still.is_plain(obj))
+        _stages.update(dict.fromkeys(objects, stage))
+        try:
+            yield stage
+        finally:
+            _stages.clear()
+
 
 def initial_surface(obj: Object) -> tuple[Array, Array]:
     """The object's surface at the first frame, in metres, outside any run. Raises unless it has three dimensions."""
+    if obj in _stages:
+        return solid_surface(_stages[obj], obj)
     scene = scene_or_active()
-    with Stage(scene if obj.name in scene.objects or not obj.users_scene else obj.users_scene[0]) as stage:
+    if len(bpy.data.scenes) > 1 and (homes := obj.users_scene) and scene not in homes:
+        scene = homes[0]
+    with Stage(scene) as stage:
         return solid_surface(stage, obj)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
-from bpy.props import BoolProperty, IntProperty
+from bpy.props import BoolProperty, FloatProperty, IntProperty
 from bpy.types import Object, Scene
 
 from .... import solvers
@@ -18,10 +18,11 @@ from ...core.rna import Settings, props
 from ...core.role import Diagnostic
 from ...outputs.deformation import Deformation
 from ...scene import inspection
+from ...scene.stage import Stage
 from ..common import assignment, detail, elastic, solids
 from ..common.body_settings import BodySettings, PinSettings, TargetSettings, copy_property, start_velocities
 from ..common.capabilities import AnimatedTargets, Muscular, Pinnable, ShowsStress
-from . import mappings, overlay, painted_material, tets
+from . import mappings, overlay, painted_material, suiting, tets
 
 if TYPE_CHECKING:
     from ....solvers.fem.body import FemBody
@@ -42,11 +43,12 @@ class SoftBodySettings(
     target_tets: IntProperty(
         name="Resolution",
         description="About how many tetrahedra fill the body. More bend more finely, and bake more slowly",
-        default=5000,
+        default=suiting.LONE_TETS,
         min=1,
         soft_min=100,
         soft_max=200_000,
         max=MAX_TETS,
+        update=lambda self, _: setattr(self, "auto_resolution", False),
         options=set(),
     )
     fitted: BoolProperty(
@@ -59,6 +61,14 @@ class SoftBodySettings(
     self_collision: BoolProperty(
         name="Self Collision", description="Keep the body from passing through itself", default=True
     )
+    auto_resolution: BoolProperty(
+        name="Auto Resolution",
+        description="At each bake, choose Resolution by the body's thickness and by how many soft bodies there are. "
+        "On for a new body, until you type a Resolution",
+        options=set(),
+    )
+    # It is 0 in files of the first release, whose Suit Size goes by size alone.
+    suited_factor: FloatProperty(name="Suited Factor", options={"HIDDEN"})
 
 
 class SoftBody(ShowsStress, Pinnable, Muscular):
@@ -94,12 +104,27 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
-        elastic.set_defaults(props(obj).soft_body, solids.initial_surface(obj)[0])
+        options, surface = props(obj).soft_body, solids.initial_surface(obj)
+        if not options.is_property_set("suited_young"):
+            options.suited_young, options.suited_factor = elastic.DEFAULT_YOUNG, 1
+            if not options.is_property_set("auto_resolution"):
+                options.auto_resolution = True
+        _suit(obj, surface, bodies=1)
+
+    @classmethod
+    def suit_together(cls, stage: Stage, objects: list[Object]) -> Iterator[None]:
+        chosen = [obj for obj in objects if obj.library is None and not props(obj).frozen and _is_suited(obj)]
+        stage.add_objects(chosen)
+        for obj in chosen:
+            _suit(obj, stage.surface(obj), bodies=len(objects))
+            yield
 
     @classmethod
     def set_defaults(cls, obj: Object) -> None:
-        if not tets.holds_tets(obj) and not props(obj).soft_body.detail:
-            props(obj).soft_body.detail = detail.auto_levels(obj, *solids.initial_surface(obj))
+        options = props(obj).soft_body
+        if not tets.holds_tets(obj) and not options.detail:
+            share = options.target_tets / suiting.LONE_TETS if options.auto_resolution else 1.0
+            options.detail = detail.auto_levels(obj, *solids.initial_surface(obj), share=share)
 
     @classmethod
     def on_remove(cls, obj: Object) -> None:
@@ -112,7 +137,8 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         kind, auto = "IDENTITY" if holds_tets else options.mapping, elastic.is_auto_stiffness(options)
         self.vertices, self.triangles = self.stage.surface(obj)
         self.mesh = tets.tet_mesh(self.stage, obj)
-        self._young_per_density = elastic.auto_young(self.vertices, 1000) / 1000 if auto else None
+        factor = options.suited_factor or 1
+        self._young_per_density = factor * elastic.auto_young(self.vertices, 1000) / 1000 if auto else None
         yield
         self.mapping = mappings.bind(kind, self.mesh, self.vertices, self.triangles)
         yield
@@ -202,10 +228,29 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
 ROLE = SoftBody
 
 
+def _is_suited(obj: Object) -> bool:
+    options = props(obj).soft_body
+    return options.auto_resolution or (options.suited_factor > 0 and elastic.is_auto_stiffness(options))
+
+
+def _suit(obj: Object, surface: tuple[Array, Array], *, bodies: int) -> None:
+    """Work out the settings that are left to Pliant, for one of that many soft bodies."""
+    options = props(obj).soft_body
+    if not len(surface[1]) or not elastic.size_of(surface[0]):
+        return  # Building it says what is wrong.
+    shape = suiting.proportions(*surface)
+    if options.auto_resolution and options.target_tets != (count := suiting.resolution(shape, bodies)):
+        options.target_tets, options.auto_resolution = count, True
+    if options.suited_factor and options.suited_factor != (factor := suiting.stiffening(shape, bodies)):
+        options.suited_factor = factor
+    elastic.suit(options, (options.suited_factor or 1) * elastic.auto_young(surface[0], options.density))
+
+
 def add_soft_body(obj: Object, **settings: object) -> Settings:
     """Make a mesh a soft body, and return its settings.
 
     Keywords set them, such as `young` in Pa, `density` in kg/m³, `target_tets` and `pin_group`. With no `young` or
-    `preset`, the stiffness suits the object's size.
+    `preset`, the stiffness suits the object's size and thickness. With no `target_tets` it gets 5,000 tets, or fewer
+    if the scene has over eight soft bodies when it is baked.
     """
     return assignment.assign(obj, SoftBody, **settings)

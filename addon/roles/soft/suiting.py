@@ -1,0 +1,70 @@
+"""The resolution and the stiffness that suit a soft body's thickness, and the number of soft bodies in its scene."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from mathutils.bvhtree import BVHTree
+
+from ....solvers.core.checks import Array
+from ..common import elastic
+
+LONE_TETS = 5000
+_FEW = 8  # Up to this many bodies, each gets what it would alone.
+_DEEPEST_PILE = 40  # More bodies than this spread out, and weigh no more on the lowest.
+_MOST_STIFFENING = 100
+_TETS_A_CELL = 5
+_CELLS_ACROSS = 1.5
+_CUT_CELLS = 0.55  # What a surface adds to the cells inside it, for each cell face of its area.
+_RAYS = 65
+_GAP = 1e-4  # Of the body's size: where a ray starts, so that it misses its own triangle.
+
+
+class Proportions(NamedTuple):
+    """A body's `size` and `thickness` in m, `area` in m² and `volume` in m³."""
+
+    size: float
+    thickness: float
+    area: float
+    volume: float
+
+
+def proportions(vertices: Array, triangles: Array) -> Proportions:
+    """The thickness is the distance through the body, straight in, that 40% of its surface does not exceed.
+
+    That distance is the shape diameter of Shapira, Shamir and Cohen-Or (2008), with one ray from each place.
+    """
+    size = elastic.size_of(vertices)
+    points = (vertices - vertices.mean(axis=0)) / size
+    corners = points[triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas, volume = np.linalg.norm(normals, axis=1) / 2, np.vdot(corners[:, 0], normals) / 6
+    if not areas.any():
+        return Proportions(size, size, 0.0, 0.0)
+    chosen = np.searchsorted(np.cumsum(areas), (np.arange(_RAYS) + 0.5) / _RAYS * areas.sum())
+    inwards = normals[chosen] / (-math.copysign(2, volume) * areas[chosen, None])
+    tree, depths = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True), []
+    for start, inward in zip(corners[chosen].mean(axis=1), inwards, strict=True):
+        hits = (tree.ray_cast(start + _GAP * way, way)[3] for way in (inward, -inward))  # A face may be flipped.
+        depths.append(next((hit + _GAP for hit in hits if hit is not None), 1.0))
+    return Proportions(size, size * float(np.quantile(depths, 0.4)), size**2 * areas.sum(), size**3 * abs(volume))
+
+
+def resolution(shape: Proportions, bodies: int) -> int:
+    """An equal share of a few lone bodies' tets, or as many as its thickness needs, but no more than a lone body's."""
+    cell = shape.thickness / _CELLS_ACROSS
+    needed = _TETS_A_CELL * (shape.volume / cell**3 + _CUT_CELLS * shape.area / cell**2)
+    return int(float(f"{min(LONE_TETS, max(_FEW * LONE_TETS / bodies, needed)):.2g}"))
+
+
+def stiffening(shape: Proportions, bodies: int) -> float:
+    """The factor on `elastic.auto_young`, which is for a lone block, that keeps a thin body or a pile in shape.
+
+    A block's own weight squashes it by ρ g size / 2E. It bends a cantilever of length l by 3 ρ g l³ / 2E thickness² of
+    l, which here is how far each end reaches beyond the body's thickness. The factor keeps both to the lone block's
+    squash. In a pile, the weight that squashes is shared, while all of it may come down on the end of one thin part.
+    """
+    pile = min(max(bodies, _FEW), _DEEPEST_PILE)
+    reach = max(shape.size - shape.thickness, 0.0) / 2
+    bending = 3 * reach**3 / (shape.size * shape.thickness**2)
+    return float(f"{min(max(pile / _FEW, (1 + pile - _FEW) * bending), _MOST_STIFFENING):.2g}")
