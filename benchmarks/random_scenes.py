@@ -18,6 +18,7 @@ from harness import SHARED_DATA, figure, group, run_and_exit
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
 from scene_trials.checker import ENERGY_SHARE, OVERLAP, Fault
+from scene_trials.crossings import why_toolkit_cannot_run
 from scene_trials.generator import random_scene
 from scene_trials.trial import CAUSES, Verdict, run_trial
 
@@ -142,6 +143,8 @@ def main() -> None:
     options.meshes = folder if folder.is_dir() and not options.primitives else None
     if options.worker:
         serve(options)
+    elif reason := why_toolkit_cannot_run():
+        raise SystemExit(f"No scene can be checked: {reason}Try the other Blender, with tools/run.py's --bpy.")
     elif len(options.seeds) == 1:
         run_one(options)
     else:

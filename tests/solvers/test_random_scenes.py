@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scene_trials import arenas, shapes
-from scene_trials.crossings import Surface, overlap_depths
+from scene_trials.crossings import Surface, overlap_depths, why_toolkit_cannot_run
 from scene_trials.generator import GRAVITY, random_scene
 from scene_trials.trial import run_trial
 
@@ -27,6 +27,8 @@ def scenes():
 
 @pytest.mark.parametrize("seed", SMALL_SCENES)
 def test_a_random_scene_comes_to_rest_with_no_fault(seed):
+    if reason := why_toolkit_cannot_run():
+        pytest.skip(reason)
     verdict = run_trial(random_scene(seed))
     assert not verdict.faults, f"{verdict}\nFor every frame: benchmarks/random_scenes.py --primitives --seeds {seed}"
 

@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 from scene_trials import shapes
 from scene_trials.checker import Checker, Subject
-from scene_trials.crossings import CrossingFinder, overlap_depths
+from scene_trials.crossings import CrossingFinder, overlap_depths, why_toolkit_cannot_run
 from scipy.spatial.transform import Rotation
 
 DT, GRAVITY = 0.02, 10.0
 SCALES = pytest.mark.parametrize("scale", [0.01, 1.0, 10.0])
+
+
+@pytest.fixture(autouse=True)
+def toolkit():
+    if reason := why_toolkit_cannot_run():
+        pytest.skip(reason)
 
 
 class Puppet:
@@ -184,7 +190,9 @@ MOTIONS = {
     "still": SimpleNamespace(step=lambda frame: 0, speed=0, rests=(True, True)),
     "shaking": SimpleNamespace(step=lambda frame: 1e-3 * (frame % 2), speed=0, rests=(False, False)),
     "rolling": SimpleNamespace(step=lambda frame: frame * DT, speed=1, rests=(False, True)),
-    "shaking in time with the frames": SimpleNamespace(step=lambda frame: 0, speed=0.1, rests=(False, True)),
+    "spinning, or shaking in time with the frames": SimpleNamespace(
+        step=lambda frame: 0, speed=0.1, rests=(False, True)
+    ),
 }
 
 
@@ -198,3 +206,12 @@ def test_only_a_still_body_or_a_coasting_round_one_rests(name, rolls):
     for frame in range(1, 13):
         assert not put(checker, body, (motion.step(frame), 0, 0.5), (motion.speed, 0, 0))
     assert (not checker.restless()) == motion.rests[rolls]
+
+
+@pytest.mark.parametrize(("speeds", "rests"), [((2, 1.9), True), ((2, 1), False), ((1.9, 2), False)])
+def test_a_coasting_ball_may_slow_a_little_and_may_not_speed_up(speeds, rests):
+    body = ball("ball", (0, 0, 0.5), rolls=True)
+    checker = checker_of([body], [floor()])
+    for speed in np.linspace(*speeds, 10):
+        put(checker, body, body.thing.centre_of_mass + np.array([speed * DT, 0, 0]), (speed, 0, 0))
+    assert (not checker.restless()) == rests

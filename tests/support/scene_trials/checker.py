@@ -8,8 +8,8 @@
 - not finite: a position or an energy is infinite or not a number.
 
 A body rests if, for a whole window, its vertices travel less than `REST_TRAVEL` and it is slower than `REST_SPEED`.
-Nothing slows a round rigid body that rolls or spins, so it also rests while it coasts: its own energy stays within
-`COASTING`, and it turns back at most twice.
+Nothing slows a round rigid body that rolls or spins, so it also rests while it coasts: over the window its own energy
+rises by less than `COASTING_GAIN` and falls by less than `COASTING_LOSS`, and it turns back at most twice.
 """
 
 import math
@@ -25,7 +25,8 @@ OVERLAP = 1e-3
 ENERGY_SHARE = 0.01  # of the most that the scene has had, counted from the floor at z = 0
 REST_TRAVEL = 5e-3  # of the body's size, summed over the window's frames
 REST_SPEED = 0.01  # root mean square, of the speed of a fall by the body's size
-COASTING = 0.01  # of the body's weight times its size
+COASTING_GAIN = 0.01  # of the body's weight times its size
+COASTING_LOSS = 0.1  # likewise; the creases of a bowl take a little at each pass, and would need minutes for it all
 _LEAST_WINDOW = 6  # frames
 _PROBES = 4
 
@@ -127,14 +128,13 @@ class Checker:
         }
 
     def _coasts(self, k: int) -> bool:
-        if np.ptp([each.energies[k] for each in self._readings]) > COASTING * self._weight(k) * self._sizes[k]:
+        energies = np.array([each.energies[k] for each in self._readings])
+        energies /= self._masses[k] * self.gravity * self._sizes[k]
+        if (energies - np.minimum.accumulate(energies)).max() > COASTING_GAIN or np.ptp(energies) > COASTING_LOSS:
             return False
         steps = np.diff([each.centres[k] for each in self._readings], axis=0)
         steps = steps[np.linalg.norm(steps, axis=1) > REST_TRAVEL * self._sizes[k] / len(steps)]
         return ((steps[1:] * steps[:-1]).sum(axis=1) < 0).sum() <= 2
-
-    def _weight(self, k: int) -> float:
-        return self._masses[k] * self.gravity
 
     def _read(self) -> Reading:
         surfaces, travels = [], np.zeros(len(self.subjects))

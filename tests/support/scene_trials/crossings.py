@@ -1,20 +1,30 @@
 """Whether surfaces cross, how deeply, and whether one has got through or into another. None of it uses Pliant."""
 
-from functools import cached_property, reduce
+import subprocess
+import sys
+from functools import cache, cached_property, reduce
 
-import ipctk
 import numpy as np
 
 _ROUNDING = 1e-10  # Of a mesh's size. A depth below it is that of elements which lie in one plane.
 _WAYPOINTS = 600
 
-ipctk.set_num_threads(1)
+
+@cache
+def why_toolkit_cannot_run() -> str:
+    """Empty if it can. Some of its wheels use instructions that not every processor has, so a child tries it first."""
+    status = subprocess.run([sys.executable, __file__], capture_output=True).returncode
+    # Status 1 is an exception, such as for a missing package. That is no reason to skip, and the caller will meet it.
+    return "" if status in (0, 1) else f"this Python's wheel of ipctk crashes on this processor, with status {status}. "
 
 
 class CrossingFinder:
     """Finds edges that cross triangles, with the IPC Toolkit. It leaves out pairs whose vertices all share a patch."""
 
     def __init__(self, vertices, triangles, patches) -> None:
+        import ipctk
+
+        ipctk.set_num_threads(1)
         self.triangles = triangles.astype(np.int32)
         self.edges = np.unique(np.sort(self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1), axis=0)
         self._mesh = ipctk.CollisionMesh(vertices, self.edges, self.triangles)
@@ -22,6 +32,8 @@ class CrossingFinder:
 
     def crossings(self, vertices) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each of k crossings, the (k, 2) edge, the (k, 3) triangle, and the (k,) depth."""
+        import ipctk
+
         vertices, broad_phase = np.asfortranarray(vertices), ipctk.LBVH()
         if not ipctk.has_intersections(self._mesh, vertices, broad_phase):
             return self.edges[:0], self.triangles[:0], np.zeros(0)
@@ -144,3 +156,8 @@ class Surface:
 
 def _dot(first, second) -> np.ndarray:
     return np.einsum("...d,...d->...", first, second)
+
+
+if __name__ == "__main__":
+    scatter = np.random.default_rng(0).normal(size=(30, 3))
+    assert tangled_vertices(scatter, np.arange(30).reshape(10, 3)).any()
