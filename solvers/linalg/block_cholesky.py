@@ -1,0 +1,138 @@
+"""A sparse Cholesky factor of 3 × 3 blocks, for the Hessian of bodies with their contacts.
+
+It is multifrontal, ordered by nested dissection, eliminated in float64 and stored in float32. Rounding the factor errs
+by about 1e-7 times the root of the condition number, so it preconditions well past a condition of 1e10. The kernels are
+in `blocks/`; this shares them out among threads, and yields between them.
+"""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.checks import Array
+from ..kernels.threads import threaded
+from .blocks import numeric, substitution, symbolic
+from .blocks.elimination import eliminate
+from .blocks.layout import BORDER, FIRST, FLOPS, PARENT, PIVOTS, STACK_START, TILE_NODES, Factor, Structure
+
+_FLOPS_BETWEEN_YIELDS = 4e8
+_FEWEST_FLOPS_FOR_THREADS = 4e7
+_BRANCHES_AT_ONCE = 8
+_TILE_CHUNKS = 8
+
+
+class _Step(NamedTuple):
+    """A range of fronts. A branch is factored ahead with others, and its step only sends it to its parent."""
+
+    first: int
+    last: int
+    is_branch: bool = False
+    batch: Array | None = None  # (b, 2), the ranges of the branches to factor before this step
+
+
+@threaded(least_chunks=2)
+def _factor_branches(
+    first: int, last: int, ranges: Array, structure: Structure, factor: Factor, diagonal: Array, blocks: Array
+) -> float:
+    for branch in range(first, last):
+        numeric.factor_fronts(ranges[branch, 0], ranges[branch, 1], structure, factor, diagonal, blocks)
+    return 0.0
+
+
+@threaded()
+def _eliminate_tiles(first: int, last: int, stack: Array, front: int, pivots: int, start: int, stop: int) -> float:
+    eliminate(first, last, stack, front, pivots, start, stop)
+    return 0.0
+
+
+class BlockCholesky:
+    """For symmetric positive definite matrices with blocks on the diagonal and at the (p, 2) `pairs`.
+
+    Pairs may repeat, in any order and orientation. The (n, 3) `points` only guide the ordering. `flops` and `bytes` are
+    those of a factorisation; the memory is not taken before the first.
+    """
+
+    def __init__(self, points: Array, pairs: Array) -> None:
+        points, pairs = np.ascontiguousarray(points, np.float64), np.ascontiguousarray(pairs, np.int64).reshape(-1, 2)
+        if len(pairs) and pairs.view(np.uint64).max() >= len(points):
+            raise ValueError("A pair names a node that has no point.")
+        structure = self._structure = symbolic.analyse(points, pairs)
+        self.flops: int = structure.flops
+        self._steps = [_Step(0, len(structure.fronts))]
+        if self.flops > _FEWEST_FLOPS_FOR_THREADS:
+            self._plan_steps()
+        self.bytes: int = 4 * structure.panel_size + 8 * (self._structure.stack_size + 6 * len(points))
+        self._factor: Factor | None = None
+
+    def _plan_steps(self) -> None:
+        """Finds the branches and the large fronts, and gives each branch of a batch a stack of its own."""
+        structure, fronts = self._structure, self._structure.fronts
+        most = min(self.flops / 2, _FLOPS_BETWEEN_YIELDS) / _BRANCHES_AT_ONCE * 2
+        before = np.concatenate([[0], np.cumsum(fronts[:, FLOPS])])
+        subtrees = np.append(before[1:] - before[fronts[:, FIRST]], np.inf)
+        is_root = (subtrees[:-1] <= most) & (subtrees[fronts[:, PARENT]] > most) & (subtrees[:-1] > most / 32)
+        roots = np.flatnonzero(is_root)
+        ranges = np.column_stack([fronts[roots, FIRST], roots + 1])
+        batches, size, floors = {}, structure.stack_size, np.empty(len(fronts), np.int64)
+        for start in range(0, len(ranges), _BRANCHES_AT_ONCE):
+            batch = batches[ranges[start, 0]] = ranges[start : start + _BRANCHES_AT_ONCE]
+            top = structure.stack_size
+            for first, last in batch.tolist():
+                top = symbolic.stack_fronts(fronts, first, last, top, floors)
+            size = max(size, top)
+        self._structure = structure._replace(stack_size=size)
+
+        branch_ends, self._steps, first = dict(ranges.tolist()), [], 0
+        large = np.flatnonzero(fronts[:, FLOPS] > most / 4)
+        pauses = np.flatnonzero(np.diff(before // _FLOPS_BETWEEN_YIELDS))
+        for last in np.unique(np.concatenate([ranges.ravel(), large, large + 1, pauses, [len(fronts)]])).tolist():
+            if last >= branch_ends.get(first, first + 1):
+                self._steps.append(_Step(first, last, first in branch_ends, batches.get(first)))
+                first = last
+
+    def factor(self, diagonal: Array, blocks: Array) -> Generator[None, None, None]:
+        """Factors the matrix with this (n, 3, 3) diagonal, and yields as it works.
+
+        Each of the (p, 3, 3) `blocks` is added at its pair's row and column, and its transpose at the mirrored place.
+        Pivots that rounding left tiny or negative are floored.
+        """
+        structure, fronts = self._structure, self._structure.fronts
+        if diagonal.shape != (len(structure.order), 3, 3) or blocks.shape != (len(structure.entries), 3, 3):
+            raise ValueError("The blocks do not match the pattern.")
+        diagonal, blocks = np.ascontiguousarray(diagonal, np.float64), np.ascontiguousarray(blocks, np.float64)
+        factor = self._factor = self._factor or numeric.allocate(structure)
+        numeric.set_scales(structure, factor.scales, diagonal, blocks)
+        for first, last, is_branch, batch in self._steps if len(fronts) else ():
+            if batch is not None:
+                _factor_branches(np.arange(len(batch) + 1, dtype=np.int64), batch, structure, factor, diagonal, blocks)
+            if not is_branch and last == first + 1 and fronts[first, FLOPS] > _FEWEST_FLOPS_FOR_THREADS / 4:
+                numeric.assemble(structure, factor, first, diagonal, blocks)
+                yield from self._eliminate_in_threads(factor.stack, fronts[first].tolist())
+                numeric.store_panel(fronts, factor, first)
+            elif not is_branch:
+                numeric.factor_fronts(first, last, structure, factor, diagonal, blocks)
+            if last < len(fronts):
+                numeric.send_to_parent(structure, factor.stack, last - 1)
+                yield
+
+    @staticmethod
+    def _eliminate_in_threads(stack: Array, front: list[int]) -> Generator[None, None, None]:
+        """By bands of columns: the tiles on a band's diagonal, and then those below, side by side."""
+        base, pivots, nodes = front[STACK_START], front[PIVOTS], front[PIVOTS] + front[BORDER]
+        tiles = -(-nodes // TILE_NODES)
+        band = int(np.clip(_FLOPS_BETWEEN_YIELDS / (54 * TILE_NODES * nodes * pivots), 1, 4))
+        shares = np.arange(_TILE_CHUNKS + 1, dtype=np.int64)
+        for first in range(0, tiles, band):
+            last = min(first + band, tiles)
+            columns = TILE_NODES * first, min(TILE_NODES * last, nodes)
+            eliminate(first, last, stack, base, pivots, *columns)
+            if last < tiles:
+                _eliminate_tiles(last + shares * (tiles - last) // _TILE_CHUNKS, stack, base, pivots, *columns)
+            yield
+
+    def solve(self, right: Array, out: Array) -> None:
+        """Solves with the last factor. Both are (n, 3) float64, and `out` may be `right`."""
+        if self._factor is None or not right.shape == out.shape == (len(self._structure.order), 3):
+            raise ValueError("A solve needs a factor, and a row for each node.")
+        substitution.solve(self._structure, self._factor, right, out)
