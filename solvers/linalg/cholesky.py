@@ -60,6 +60,11 @@ class SparseCholesky:
         self._branches = Branches(sorted_table, branch_starts, self.work, self._scratch)
         self._branch_edges = np.arange(branch_count + 1, dtype=np.int64)
 
+    @property
+    def serial_arrays(self) -> tuple[Array, Array, Array, Array] | None:
+        """The fronts, borders, work and scratch, for a kernel that sweeps by itself. None if a solve is threaded."""
+        return None if self._threaded else (self._trunk_table, self._borders, self.work, self._scratch[0])
+
     def factor(self, values: Array) -> Generator[None, None, Array]:
         """The panels for the matrix with these entries, which should be near 1. Yields as it works."""
         panels = np.zeros(self._panel_starts[-1], np.float32)
