@@ -1,5 +1,7 @@
 """Disjoint sets by union-find with path halving. `parents` starts as each item's own index, or -1 for no set."""
 
+import numpy as np
+
 from ..core.checks import Array
 from ..kernels.jit import inlined, kernel
 
@@ -30,3 +32,17 @@ def label_sets(parents: Array) -> int:
         elif parents[item] >= 0:
             parents[item] = parents[parents[item]]
     return count
+
+
+@kernel
+def _unite_pairs(parents: Array, pairs: Array) -> None:
+    for index in range(len(pairs)):
+        union(parents, pairs[index, 0], pairs[index, 1])
+
+
+def label_components(count: int, pairs: Array) -> Array:
+    """(count,) labels from 0 of a graph with (e, 2) edges. For small graphs, which SciPy takes longer to set up."""
+    labels = np.arange(count, dtype=np.int64)
+    _unite_pairs(labels, np.require(pairs, np.int64, ["C", "W"]))
+    label_sets(labels)
+    return labels

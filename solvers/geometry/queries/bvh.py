@@ -18,14 +18,22 @@ class Bvh:
         self.order = np.arange(len(items), dtype=np.int32)
         nodes = np.zeros((2 * len(items), 3), np.int32)
         self.nodes = nodes[: bvh_kernels.build_nodes(centres, self.order, nodes)].copy()
+        self.stack = np.empty(bvh_kernels.STACK_SIZE, np.int64)
+        self.refit(points, items)
+
+    def refit(self, points: Array, items: Array) -> None:
+        """Moves the same items to new points. The hierarchy stays, so queries slow down if neighbours part."""
         self.corners = contiguous_float64(points.take(items.take(self.order, axis=0), axis=0).reshape(len(items), -1))
         self.boxes = np.empty((len(self.nodes), 6))
         bvh_kernels.fit_boxes(self.corners, self.nodes, self.boxes)
-        self.stack = np.empty(bvh_kernels.STACK_SIZE, np.int64)
 
 
 class TriangleBvh(Bvh):
     """A BVH over at least one triangle. Points and directions are (p, 3)."""
+
+    def refit(self, points: Array, items: Array) -> None:
+        super().refit(points, items)
+        vars(self).pop("_dipoles", None)
 
     def closest(self, points: Array) -> tuple[Array, Array, Array]:
         """Each point's closest triangle (p,), the barycentric weights there (p, 3) and the distance (p,)."""

@@ -60,11 +60,11 @@ class Interior(CappedMesh):
         vertices, triangles, self.source_rows = tri.weld(vertices, triangles)
         closed = True
         if len(triangles):
-            triangles, patches, boundary_lengths = _orient_patches(vertices, triangles)
+            triangles, patches, boundary_lengths = orient_patches(vertices, triangles)
             if boundary_lengths.any() and (walls := _inner_walls(vertices, triangles, patches)[patches]).any():
                 vertices, triangles, _ = tri.compact(vertices, triangles[~walls])
                 self.source_rows = self.source_rows[~walls]
-                triangles, patches, boundary_lengths = _orient_patches(vertices, triangles)
+                triangles, patches, boundary_lengths = orient_patches(vertices, triangles)
             closed = not boundary_lengths.any()
             triangles = _flipped(triangles, _inward_patches(vertices, triangles, patches, boundary_lengths)[patches])
         super().__init__(vertices, triangles, closed=closed)
@@ -79,7 +79,7 @@ def _flipped(triangles: Array, which: Array) -> Array:
     return np.where(which[:, None], triangles[:, ::-1], triangles)
 
 
-def _orient_patches(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
+def orient_patches(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     """Orients each manifold patch as most of its area is.
 
     Gives the triangles, the patch of each, and the length of each patch's boundary.
