@@ -14,11 +14,12 @@ from ..core.checks import Array, Checked
 from ..core.errors import PliantError
 from ..core.limits import MAX_SUBSTEPS, refuse_past
 from ..core.protocol import Body, Solver, State, Substep, nest, unnest
+from ..geometry.primitives import box
 from ..scene.collider import Collider
 from .boundaries.narrow_band import closed_interior
 from .boundaries.sources import Outflow, Source
 from .boundaries.walls import Obstacle, Side, Walls
-from .coupling.one_way import OneWayCoupling, cells_crossed
+from .coupling.one_way import OneWayCoupling, cells_along
 from .coupling.tank import Tank
 from .external_forces import ExternalForces
 from .grid.layout import PAD
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 SIDE_KINDS = ("closed", "open", "slip")
 _COLLIDER_TRAVEL = 1.0  # Cells in a substep.
+_COLLIDER_TURN = 0.25  # rad in a substep, for a mesh whose vertices are all outside the domain.
 _ENCLOSED_SHARE = 0.9  # Of a source, inside a collider that is taken for a container.
 _BLOW_UP_SPEED = 1e8  # m/s
 
@@ -178,10 +180,11 @@ class Domain(Body):
 
     def _update_walls(self, colliders: list[Collider], substep: Substep, first: float, last: float) -> None:
         """`first` and `last` are the fractions of the coupling interval that the substep spans."""
-        obstacles = [
-            Obstacle(each.vertices_at(substep.start), each.vertices_at(substep.end), each.triangles, is_container)
-            for each, is_container in zip(colliders, self._is_container, strict=True)
-        ]
+        obstacles, start, end = [], substep.start, substep.end
+        for each, is_container in zip(colliders, self._is_container, strict=True):
+            poses = each.vertices_at(start), each.vertices_at(end)
+            tangents = None if each.moves_straight else (end - start) * each.velocities_at(start)
+            obstacles.append(Obstacle(*poses, each.triangles, is_container, tangents=tangents))
         obstacles += [mesh.between(first, last) for mesh in self._coupling.swept_meshes]
         self._walls.update(self._sides, obstacles, substep.dt)
 
@@ -214,7 +217,9 @@ class Domain(Body):
         """The longest substep, in s, in which colliders, sources, sides and the stirrer do not outrun the cells."""
         grid, travel = self._grid, 1e-9
         for collider in (each for each in colliders if each.moving):
-            travel = max(travel, cells_crossed(grid, collider.vertices, collider.vertices_at(1)) / _COLLIDER_TRAVEL)
+            travel = max(travel, cells_along(grid, collider.vertices_at, collider.chord_count) / _COLLIDER_TRAVEL)
+            if collider.turn and self._coupling.reaches(box(*collider.swept_box())[0]):
+                travel = max(travel, collider.turn / _COLLIDER_TURN)
         speeds = [np.abs(self._stirrer.velocity(step)).max(), *(np.abs(side.velocity).max() for side in self._sides)]
         speeds += [source.travel() / step for source in self._enabled(Source)]
         return step / max(travel, max(speeds) * step / (self.cfl * grid.cell))

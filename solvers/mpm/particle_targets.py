@@ -6,7 +6,6 @@ from ..core.checks import Array
 from ..core.protocol import State, Substep
 from ..scene.targets import Grab, Targets, spring
 from .contact.constraints import ParticleConstraints
-from .contact.obstacles import top_speed
 from .grid.nodes import NodeGrid
 
 _PIN_RECOVERY = 0.2  # Baumgarte's share: how much of a rigid pin's distance from its target a substep closes.
@@ -23,7 +22,7 @@ def grab_weights(point: Array, positions: Array, spacing: float) -> Array:
 
 def pin_speed(targets: Targets, step: float) -> float:
     """Of the fastest pin, in m/s, over a step of this length."""
-    return top_speed(targets.end[targets.pinned] - targets.start[targets.pinned]) / step if targets.moving else 0.0
+    return targets.travel(targets.pinned) / step if targets.moving else 0.0
 
 
 def apply_springs(

@@ -141,7 +141,7 @@ class MpmSolver(Solver):
 
     def _substep(self, steppers: list[BodyStepper], substep: Substep, cell: float) -> None:
         obstacles, dt = self._obstacles, substep.dt
-        obstacles.accelerate(dt)
+        obstacles.set_velocities(substep)
         obstacles.occupied_sides.fill(False)
         for stepper in steppers:
             stepper.find_contacts(dt)

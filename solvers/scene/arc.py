@@ -20,7 +20,11 @@ from .arc_kernels import Extents
 
 _LEAST_TURN = 1e-5  # rad. Rounding to single precision turns a mesh by less.
 _TOLERANCE = 1e-3  # The relative error within which a part counts as rigid or round, and a hinge as fixed.
+_TRACE_SHARES = 1000.0  # Over one of this many shares of a step, a tangent is as good as an arc.
 _BOX_TURN = 0.25  # rad between the poses that a swept box is made of.
+_BLOCK = 8192  # Points at a time, whose temporaries stay in the processor's cache.
+_IDENTITY = np.eye(3)
+_LEVI_CIVITA = np.cross(_IDENTITY[:, None], _IDENTITY)
 
 
 class Fit(NamedTuple):
@@ -87,6 +91,22 @@ def find_arc(
     `parts` gives the (n,) int32 numbers of the parts that may move separately, and is asked only if the whole is not
     rigid. `before` or `after` is the pose as long before the start or after the end as those are apart.
     """
+    fit = _fit_parts(start, end, parts)
+    return None if fit is None else Arc(start, end, fit, _pivots(start, fit, before, after))
+
+
+def traced_back(points: Array, moves: Array, parts: Callable[[], Array]) -> Array:
+    """Where (n, 3) points were a step ago, if their velocities would now take them by `moves` in a step.
+
+    Each part is taken to spin about its centre. Going back along the tangents would swell it.
+    """
+    near = points - moves / _TRACE_SHARES
+    if (fit := _fit_parts(points, near, parts)) is None:
+        return points - moves
+    return Arc(points, near, fit, np.zeros_like(fit.axes)).at(_TRACE_SHARES, slice(None))
+
+
+def _fit_parts(start: Array, end: Array, parts: Callable[[], Array]) -> Fit | None:
     if _is_translation(start, end):
         return None
     fit = _fit(start, end, np.zeros(len(start), np.int32))
@@ -94,15 +114,16 @@ def find_arc(
         fit = _fit(start, end, numbers)
         if (joined := _joined_at_seams(start, end, fit)) is not None:
             fit = _fit(start, end, joined)
-    return Arc(start, end, fit, _pivots(start, fit, before, after)) if fit.angles.any() else None
+    return fit if fit.angles.any() else None
 
 
 def _is_translation(start: Array, end: Array) -> bool:
     shift = end[0] - start[0]
     rounding = 1e-13 * float(np.abs([start[0], end[0], start[-1]]).max())
-    for rows in (slice(None, None, len(start) // 16 + 1), slice(None)):
-        errors = end[rows] - start[rows]
-        errors -= shift
+    shifts = np.tile(shift, (min(len(start), _BLOCK), 1))
+    for first in range(0, len(start), _BLOCK):
+        errors = end[first : first + _BLOCK] - start[first : first + _BLOCK]
+        errors -= shifts[: len(errors)]
         if max(errors.max(), -errors.min()) > rounding:
             return False
     return True
@@ -115,11 +136,11 @@ def _best_motions(start: Array, end: Array, parts: Array) -> tuple[Array, Array]
     arc_kernels.add_moments(start, end, parts, centres, covariances)
     # Of the rotations that fit points on a line equally well, this picks the least.
     bias = 1e-13 * np.abs(covariances).max(axis=(1, 2)) + 1e-100
-    left, spreads, right = np.linalg.svd(covariances + bias[:, None, None] * np.eye(3))
+    left, spreads, right = np.linalg.svd(covariances + bias[:, None, None] * _IDENTITY)
     is_mirrored = np.linalg.det(left) * np.linalg.det(right) < 0
     left[is_mirrored, :, 2] *= -1
     turns = np.einsum("pik,pkj->pij", left, right)
-    turns[is_mirrored & (spreads[:, 2] > 0.1 * spreads[:, 1])] = np.eye(3)  # It is scaled through itself.
+    turns[is_mirrored & (spreads[:, 2] > 0.1 * spreads[:, 1])] = _IDENTITY  # It is scaled through itself.
     return centres, turns
 
 
@@ -128,9 +149,9 @@ def _fit(start: Array, end: Array, parts: Array) -> Fit:
     vectors, count = Rotation.from_matrix(turns).as_rotvec(), len(turns)
     angles = _lengths(vectors)
     is_straight = angles < _LEAST_TURN
-    vectors[is_straight], angles[is_straight], turns[is_straight] = (0, 0, 1), 0, np.eye(3)
+    vectors[is_straight], angles[is_straight], turns[is_straight] = (0, 0, 1), 0, _IDENTITY
     axes = vectors / _lengths(vectors)[:, None]
-    side = np.cross(axes, np.eye(3)[np.abs(axes).argmin(axis=1)])
+    side = np.cross(axes, _IDENTITY[np.abs(axes).argmin(axis=1)])
     side /= _lengths(side)[:, None]
     sizes = np.zeros((count, 3)), np.zeros(count), np.zeros(count)
     extents = Extents(*sizes, np.zeros((count, 6)), np.zeros(count, bool))
@@ -156,7 +177,7 @@ def _joined_at_seams(start: Array, end: Array, fit: Fit) -> Array | None:
 def _pivots(start: Array, fit: Fit, before: Array | None, after: Array | None) -> Array:
     """(p, 3) from each part's pivot to its centre, at the start."""
     axes, extents, move = fit.axes, fit.extents, fit.centres[1] - fit.centres[0]
-    across = np.eye(3) - axes[:, :, None] * axes[:, None, :]
+    across = _IDENTITY - axes[:, :, None] * axes[:, None, :]
     half_cotangents = 0.5 / np.tan(0.5 * np.maximum(fit.angles, _LEAST_TURN))
     pivots = screw = -0.5 * _apply(across, move) - half_cotangents[:, None] * np.cross(axes, move)
     sums = extents.harmonics.reshape(-1, 2, 3)
@@ -165,9 +186,9 @@ def _pivots(start: Array, fit: Fit, before: Array | None, after: Array | None) -
         centres, turns = _best_motions(start, third, fit.parts)
         # The second differences, over the three poses, of the centre and of the rotation.
         if before is None:
-            swerve, bend, other = centres[1] - fit.centres[1] - move, turns - 2 * fit.turns + np.eye(3), fit.turns
+            swerve, bend, other = centres[1] - fit.centres[1] - move, turns - 2 * fit.turns + _IDENTITY, fit.turns
         else:
-            swerve, bend, other = centres[1] - fit.centres[0] + move, turns + fit.turns - 2 * np.eye(3), np.eye(3)
+            swerve, bend, other = centres[1] - fit.centres[0] + move, turns + fit.turns - 2 * _IDENTITY, _IDENTITY
         is_fixed = _lengths(_apply(bend, screw) - swerve) <= 10 * _TOLERANCE * _lengths(swerve)
         is_wheel &= ~(is_fixed & (np.abs(turns - other).max(axis=(1, 2)) > _LEAST_TURN))
         pivots = _unaccelerated(np.einsum("pik,pkj->pij", bend, across), swerve, across)
@@ -182,12 +203,15 @@ def _unaccelerated(bend: Array, swerve: Array, across: Array) -> Array:
     """The (p, 3) least-squares solutions of bend @ x = swerve, in the planes that `across` projects on."""
     normal = np.einsum("pki,pkj->pij", bend, bend)
     size = np.einsum("pii->p", normal)[:, None, None] + 1e-100
-    normal += size * (np.eye(3) - across + 1e-14 * np.eye(3))
+    normal += size * (_IDENTITY - across + 1e-14 * _IDENTITY)
     return np.linalg.solve(normal, np.einsum("pki,pk->pi", bend, swerve)[:, :, None])[:, :, 0]
 
 
 def _rotations(axes: Array, angles: Array) -> Array:
-    return Rotation.from_rotvec(axes * angles[:, None]).as_matrix()
+    """Rodrigues's formula."""
+    crossing = np.einsum("ijk,pj->pik", _LEVI_CIVITA, axes)
+    sines, versines = np.sin(angles)[:, None, None], 2 * np.sin(angles / 2)[:, None, None] ** 2
+    return _IDENTITY + sines * crossing + versines * (axes[:, :, None] * axes[:, None, :] - _IDENTITY)
 
 
 def _apply(matrices: Array, vectors: Array) -> Array:

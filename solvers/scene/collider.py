@@ -10,8 +10,7 @@ from ..core import checks
 from ..core.checks import Array, Checked
 from ..core.errors import PliantError
 from ..core.protocol import State, Thing
-from ..geometry.triangles import components
-from .trajectory import Trajectory, bounding_box
+from .trajectory import Trajectory, bounding_box, loose_parts
 
 
 class Collider(Thing):
@@ -74,14 +73,23 @@ class Collider(Thing):
         """Whether every vertex keeps one velocity throughout the next step."""
         return self._trajectory is None or self._trajectory.is_straight
 
+    @property
+    def chord_count(self) -> int:
+        """Into how many equal shares to cut the next step, for chords to be within 1% of the length of its arcs."""
+        return self._trajectory.chord_count if self._trajectory else 1
+
     def surface(self) -> tuple[Array, Array]:
         """Its `vertices` in m and its `triangles`."""
         return self._vertices, self._triangles
 
+    def loose_parts(self) -> Array:
+        """(v,) int32, the number of the connected part that each vertex is in. Do not change it."""
+        return self._parts()
+
     def replace(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
         """Swap in another mesh at once, with no motion in between."""
         self._vertices, self._triangles = checks.triangle_mesh(vertices, triangles, self.name)
-        self._parts = cache(partial(_loose_parts, len(self._vertices), self._triangles))
+        self._parts = cache(partial(loose_parts, len(self._vertices), self._triangles))
         self._previous: Array | None = None
         self._stay()
         self._revision += 1
@@ -109,6 +117,10 @@ class Collider(Thing):
     def vertices_at(self, fraction: float) -> Array:
         """(v, 3), where the vertices are in m, `fraction` of the way through the next step. Do not change them."""
         return self._trajectory.at(fraction) if self._trajectory else self._vertices
+
+    def velocities_at(self, fraction: float) -> Array:
+        """(v, 3), the vertices' velocities at that fraction, in m for each step. Divide by the world's `dt` for m/s."""
+        return self._trajectory.velocities_at(fraction) if self._trajectory else np.zeros_like(self._vertices)
 
     def swept_box(self, start: float = 0.0, end: float = 1.0) -> Array:
         """(2, 3), the lowest and highest corners in m of a box round all that it passes between two fractions."""
@@ -143,7 +155,3 @@ class Collider(Thing):
         if "previous" in state:
             self._previous = checks.shaped(state["previous"], f"{self.name}'s last pose", self._vertices.shape)
         self.move_to(state["target"], via=state.get("via", ()))
-
-
-def _loose_parts(count: int, triangles: Array) -> Array:
-    return components(count, triangles[:, :2].ravel(), triangles[:, 1:].ravel()).astype(np.int32)

@@ -5,18 +5,23 @@ Each solver turns these into constraints of its own kind. Stiffnesses are per un
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import cKDTree
 
 from ..core import checks
 from ..core.checks import Array, Checked
 from ..core.protocol import Body, State, Substep
+from ..geometry.triangles import components
+from .trajectory import Trajectory
 
 _HALF_STRENGTH_FREQUENCY = 3.0  # Hz
 _DAMPING_RATIO = 0.1
 _MOUSE_RATE, _MOUSE_DAMPING_RATIO = 25.0, 0.7  # rad/s
+_PATCH_NEIGHBOURS = 6  # A pin is in one patch with this many of the nearest pins.
 Selection = Array | slice
 
 
@@ -54,7 +59,7 @@ class Grab:
 
 
 class Targets:
-    """Pins and goals pull to (n, 3) places, which travel from `start` to `end` during a step.
+    """Pins and goals pull to (n, 3) places, which travel from `start` to `end` during a step, along arcs.
 
     `pinned` holds rising indices. Without `rest`, the places and the (n,) `goal` weights have no rows until they are
     needed, which spares the memory of a large body.
@@ -65,14 +70,26 @@ class Targets:
         self.pinned, self.goal = np.zeros(0, np.int32), np.zeros(len(self.start))
         self.animated = False
         self.grab: Grab | None = None
+        self._via: list[Array] = []
+        self._previous: Array | None = None
+        self._trajectory: Trajectory | None = None
 
     @property
     def moving(self) -> bool:
-        return self.start is not self.end
+        return self._trajectory is not None
+
+    @property
+    def turn(self) -> float:
+        """As for a collider, in rad."""
+        return self._trajectory.turn if self._trajectory else 0.0
+
+    def travel(self, rows: Selection) -> float:
+        """The distance in m that the fastest of these rows covers during the step."""
+        return self._trajectory.travel_of(rows) if self._trajectory else 0.0
 
     def at(self, fraction: float, rows: Selection = slice(None)) -> Array:
         """The places at this fraction of the step. Do not change them."""
-        return (1 - fraction) * self.start[rows] + fraction * self.end[rows] if self.moving else self.start[rows]
+        return self._trajectory.at(fraction, rows) if self._trajectory else self.start[rows]
 
     def relaxing_moves(self, positions: Array, shares: Array, substep: Substep, rows: Selection = slice(None)) -> Array:
         """The moves of these rows, now at `positions`, that would relax springs which close `shares` of their gaps."""
@@ -86,14 +103,36 @@ class Targets:
         elif not self.animated:
             self.start[indices] = positions[indices]
 
-    def move_to(self, places: Array) -> None:
-        self.end = self.start if np.array_equal(places, self.start) else places
+    def move_to(self, places: Array, via: Sequence[Array] = ()) -> None:
+        if all(np.array_equal(pose, self.start) for pose in (*via, places)):
+            self.end, self._via, self._trajectory = self.start, [], None
+        else:
+            self.end, self._via = places, list(via)
+            self._trajectory = Trajectory([self.start, *via, places], self._patches, self._previous)
+
+    def end_step(self) -> None:
+        self._previous = self.start if self.moving and not self._via else None
+        self.start, self._via, self._trajectory = self.end, [], None
+
+    def _patches(self) -> Array:
+        """(n,) int32 numbers of what may turn separately: each patch of pins, the points with a goal, and the rest."""
+        patches = np.zeros(len(self.start), np.int32)
+        patches[np.flatnonzero(self.goal)] = 1
+        if count := len(self.pinned):
+            places, ranks = self.start[self.pinned], np.arange(1, min(_PATCH_NEIGHBOURS + 1, count) + 1)
+            nearest = cKDTree(places).query(places, ranks)[1]
+            patches[self.pinned] = 2 + components(count, np.repeat(np.arange(count), len(ranks)), nearest.ravel())
+        return patches
+
+    def _change_rows(self, change: Callable[[Array], Array]) -> None:
+        end, via, self.start = change(self.end), [change(pose) for pose in self._via], change(self.start)
+        self._previous = None if self._previous is None else change(self._previous)
+        self.move_to(end, via)
 
     def append(self, positions: Array) -> None:
         """The body has gained these points."""
         if len(self.start):
-            end, self.start = np.concatenate([self.end, positions]), np.concatenate([self.start, positions])
-            self.move_to(end)
+            self._change_rows(lambda pose: np.concatenate([pose, positions]))
         if len(self.goal):
             self.goal = np.concatenate([self.goal, np.zeros(len(positions))])
         if (grab := self.grab) is not None:
@@ -103,8 +142,7 @@ class Targets:
         """The body has lost the points outside this mask."""
         self.pinned = (np.cumsum(kept, dtype=np.int64) - 1)[self.pinned[kept[self.pinned]]]
         if len(self.start):
-            end, self.start = self.end[kept], self.start[kept]
-            self.move_to(end)
+            self._change_rows(lambda pose: pose[kept])
         if len(self.goal):
             self.goal = self.goal[kept]
         if (grab := self.grab) is not None:
@@ -112,11 +150,17 @@ class Targets:
 
     def state(self) -> State:
         """The places and the goal. Format 1 gives the pins and the mouse another layout in each kind of body."""
-        return {"goal": self.goal.copy(), "targets": self.start.copy(), "next_targets": self.end.copy()}
+        state = {"goal": self.goal.copy(), "targets": self.start.copy(), "next_targets": self.end.copy()}
+        if self._previous is not None:
+            state["previous_targets"] = self._previous.copy()
+        if self._via:
+            state["via_targets"] = np.array(self._via)
+        return state
 
     def restore(self, state: State) -> None:
         self.goal, self.start = state["goal"].copy(), state["targets"].copy()
-        self.move_to(state["next_targets"].copy())
+        self._previous = state["previous_targets"].copy() if "previous_targets" in state else None
+        self.move_to(state["next_targets"].copy(), [pose.copy() for pose in state.get("via_targets", ())])
 
 
 class PinnableBody(Body):
@@ -173,17 +217,25 @@ class PinnableBody(Body):
         """Let go of all the pins."""
         self.targets.pinned = self.targets.pinned[:0]
 
-    def set_targets(self, positions: ArrayLike) -> None:
-        """Places in m that pins and goals pull to, reached during the next step: (n, 3), or a row for each pin."""
-        targets, what = self.targets, f"{self.name}'s targets"
-        places = checks.floats(positions, what)
+    def set_targets(self, positions: ArrayLike, *, via: Iterable[ArrayLike] = ()) -> None:
+        """Places in m that pins and goals pull to, reached during the next step: (n, 3), or a row for each pin.
+
+        Targets that turn do so along arcs. For half a turn or more, give the places on the way as `via`, as for
+        `Collider.move_to`.
+        """
+        targets = self.targets
         if not len(targets.start):
             targets.hold_at(self.solved_points(), targets.pinned)
+        targets.move_to(self._all_places(positions), [self._all_places(pose) for pose in via])
+        targets.animated = True
+
+    def _all_places(self, positions: ArrayLike) -> Array:
+        targets, what = self.targets, f"{self.name}'s targets"
+        places = checks.floats(positions, what)
         if places.shape == (len(targets.pinned), 3):
             given, places = places, targets.end.copy()
             places[targets.pinned] = given
-        targets.move_to(checks.shaped(places, what, (self._point_count(), 3)))
-        targets.animated = True
+        return checks.shaped(places, what, (self._point_count(), 3))
 
     def set_goal(self, weights: ArrayLike) -> None:
         """How hard each node or particle is pulled to its target: (n,) from 0, free, to 1, nearly rigid."""
@@ -210,4 +262,4 @@ class PinnableBody(Body):
         self.targets.grab = None
 
     def end_step(self) -> None:
-        self.targets.start = self.targets.end
+        self.targets.end_step()

@@ -22,6 +22,7 @@ NEVER = 2.0
 _NORMAL, _STRIDE = 12, 32
 # Triangles are widened by this much for particles, which closes the cracks between neighbours that turn.
 _OVERLAP = 0.01
+_RIGID_STRAIN = 2e-3
 
 
 class TriangleBins(NamedTuple):
@@ -60,6 +61,17 @@ def bin_triangles(triangles: Array, reach: float, shape: Array, cursors: Array, 
 
 
 @inlined
+def _turns_rigidly(first: Any, second: Any, first_change: Any, second_change: Any, normal_change: Any) -> bool:
+    """Whether a triangle with these two edges tilts, and keeps its shape."""
+    first_after, second_after = first + first_change, second + second_change
+    first_size, second_size = quad_dot(first, first), quad_dot(second, second)
+    first_strain = abs(quad_dot(first_after, first_after) - first_size) / first_size
+    second_strain = abs(quad_dot(second_after, second_after) - second_size) / second_size
+    shear = abs(quad_dot(first_after, second_after) - quad_dot(first, second)) / (first_size + second_size)
+    return quad_dot(normal_change, normal_change) > 1e-14 and first_strain + second_strain + shear < _RIGID_STRAIN
+
+
+@inlined
 def _time_of_impact(
     triangles: Array, at: int, pose: int, start: Any, end: Any, clearance: float, overlap: float
 ) -> Any:
@@ -68,7 +80,8 @@ def _time_of_impact(
     It also gives the depth at which the path ends, the normal out, and the triangle's displacement at that point.
     """
     a, normal = load(triangles, at, 4), load(triangles, at + pose + _NORMAL, 4)
-    height = quad_dot(start - a, load(triangles, at + _NORMAL, 4))
+    first_normal = load(triangles, at + _NORMAL, 4)
+    height = quad_dot(start - a, first_normal)
     side = 1.0 if height >= 0 else -1.0
     move_a = load(triangles, at + pose, 4) - a
     before, after = side * height, side * quad_dot(end - a - move_a, normal)
@@ -78,8 +91,15 @@ def _time_of_impact(
     time = before / (before - after) if after < 0 else 1.0
     b, c = load(triangles, at + 4, 4), load(triangles, at + 8, 4)
     move_b, move_c = load(triangles, at + pose + 4, 4) - b, load(triangles, at + pose + 8, 4) - c
+    reached = time
+    if _turns_rigidly(b - a, c - a, move_b - move_a, move_c - move_a, normal - first_normal):
+        # Seen from the triangle, the path is one line for all its neighbours too, which leaves no crack between them.
+        edge, turned, arm = b - a, b + move_b - a - move_a, start - a
+        along, across = quad_dot(arm, edge), quad_dot(arm, quad_cross(first_normal, edge))
+        sideways = (turned * along + quad_cross(normal, turned) * across) / quad_dot(edge, edge)
+        start, reached = a + move_a + sideways + normal * height, 1.0
     point = start + (end - start) * time
-    a, b, c = a + move_a * time - point, b + move_b * time - point, c + move_c * time - point
+    a, b, c = a + move_a * reached - point, b + move_b * reached - point, c + move_c * reached - point
     u, v, w = quad_dot(quad_cross(b, c), normal), quad_dot(quad_cross(c, a), normal), quad_dot(quad_cross(a, b), normal)
     slack = overlap * overlap
     if u * abs(u) < -slack * quad_dot(c - b, c - b) or v * abs(v) < -slack * quad_dot(a - c, a - c):

@@ -1,5 +1,6 @@
 """Inflows and outflows: meshes that put fluid into a domain, or take it out."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,13 +35,22 @@ class Source(Thing):
         self._sampled = self._mesh.vertices
         self._region = checked_region(grid, *self._mesh.surface(), name, domain)
 
+    @property
+    def vertices(self) -> Array:
+        """(v, 3) positions in m, as of the end of the last step."""
+        return self._mesh.vertices
+
+    def loose_parts(self) -> Array:
+        """As for a collider."""
+        return self._mesh.loose_parts()
+
     def has_topology(self, vertices: Array, triangles: Array) -> bool:
         """Whether `move_to` can reach this mesh."""
         return len(vertices) == len(self._mesh.vertices) and np.array_equal(triangles, self._mesh.triangles)
 
-    def move_to(self, vertices: ArrayLike) -> None:
-        """Have the (v, 3) vertices travel to these places, in m, during the next step."""
-        self._mesh.move_to(vertices)
+    def move_to(self, vertices: ArrayLike, *, via: Iterable[ArrayLike] = ()) -> None:
+        """Have the (v, 3) vertices travel to these places, in m, during the next step, as `Collider.move_to` does."""
+        self._mesh.move_to(vertices, via=via)
 
     def replace(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
         """Swap in another mesh at once: (v, 3) vertices in m, and (t, 3) triangles."""
@@ -48,7 +58,8 @@ class Source(Thing):
 
     def travel(self) -> float:
         """How far it moves during the next step, in m."""
-        return float(np.abs(self._mesh.vertices_at(1) - self._mesh.vertices).max())
+        mesh = self._mesh
+        return float(np.abs(mesh.vertices_at(1) - mesh.vertices).max()) if mesh.moves_straight else mesh.travel
 
     def region(self, fraction: float) -> SampledRegion:
         """Where it is, `fraction` of the way through the step."""

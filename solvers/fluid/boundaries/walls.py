@@ -38,13 +38,22 @@ class Side:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """A mesh whose (v, 3) vertices travel from `start` to `end`, in world space, during a substep."""
+    """A mesh whose (v, 3) vertices travel from `start` to `end`, in world space, during a substep.
+
+    If it turns, `tangents` has the (v, 3) moves that its velocities at the start would make. Against the walls as they
+    stand then, the chords would point inward, and pump the fluid.
+    """
 
     start: Array
     end: Array
     triangles: Array
     is_container: bool
     is_body: bool = False
+    tangents: Array | None = None
+
+    @property
+    def moves(self) -> Array:
+        return self.end - self.start if self.tangents is None else self.tangents
 
     def matches(self, other: "Obstacle") -> bool:
         return (
@@ -69,7 +78,8 @@ class Walls:
         self.revision = 0
         self.sides: tuple[Side, ...] = ()
         self._obstacles: list[tuple[Obstacle, NarrowBand]] = []
-        self._moved = False
+        self._moved = self._turns = False
+        self._no_slip = 1.0
         self._changed_faces = self._closed_faces = self.band
 
     def update(self, sides: Sequence[Side], obstacles: Sequence[Obstacle], dt: float) -> None:
@@ -81,7 +91,7 @@ class Walls:
         if same and tuple(sides) == self.sides and not moving and not self._moved:
             return
         self._obstacles = [(obstacle, self._narrow_band(obstacle)) for obstacle in obstacles]
-        self._moved = moving
+        self._moved, self._turns = moving, any(obstacle.tangents is not None for obstacle in obstacles)
         self.revision += 1
         self._close_sides(tuple(sides))
         self.tangent_planes[self.band] = 0
@@ -89,7 +99,7 @@ class Walls:
         if obstacles:
             self._bin_triangles()
             self._cut_faces(self._merge_narrow_bands())
-            self._velocities = [(each.end - each.start) @ self._grid.rotation / dt for each in obstacles]
+            self._velocities = [each.moves @ self._grid.rotation / dt for each in obstacles]
             self.set_velocities({})
         vars(self).pop("ownership", None)
 
@@ -220,7 +230,31 @@ class Walls:
     def set_velocities(self, velocities: Mapping[int, Array]) -> None:
         """Replace the velocities of some obstacles' vertices, (v, 3) along the box's axes."""
         stacked = np.vstack([velocities.get(index, own) for index, own in enumerate(self._velocities)])
-        at_faces = (self._interpolation @ stacked)[self._nearer]
+        self._at_faces = (self._interpolation @ stacked)[self._nearer]
+        if self._turns:
+            spins = np.vstack(
+                [
+                    (own - own.mean(axis=0)) * (obstacle.tangents is not None and index not in velocities)
+                    for index, (own, (obstacle, _)) in enumerate(zip(self._velocities, self._obstacles, strict=True))
+                ]
+            )
+            spins = (self._interpolation @ spins)[self._nearer]
+            normals = self.tangent_planes[self.band[self._nearer], :3]
+            self._sliding = spins - normals * np.einsum("nd,nd->n", spins, normals)[:, None]
+        self._write_velocities()
+
+    def set_no_slip(self, no_slip: float) -> float:
+        """Set the share, from 0 to 1, that the fluid feels of a turning wall's motion along itself. Returns the last.
+
+        Cut faces only approximate a wall, so one that slides along itself would stir a fluid that should slip on it.
+        """
+        last, self._no_slip = self._no_slip, no_slip
+        if self._turns and no_slip != last:
+            self._write_velocities()
+        return last
+
+    def _write_velocities(self) -> None:
+        at_faces = self._at_faces - (1 - self._no_slip) * self._sliding if self._turns else self._at_faces
         axes = self._changed_faces // len(self.solid_samples)
         self.faces[WALL_VELOCITY:].ravel()[self._changed_faces] = at_faces[np.arange(len(axes)), axes]
         self._motions = np.zeros((len(self._closed_faces), 2, 4))

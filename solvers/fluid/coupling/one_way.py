@@ -5,7 +5,9 @@ Bodies take shorter substeps than a fluid needs, so a domain lets several pass, 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from ...core.checks import Array
 from ...core.protocol import Body, ParticleBody, Solid, State, Substep
 from ...geometry.surfacing.particle_surface import surface_particles
+from ...scene.trajectory import Trajectory, turning_surface
 from ..boundaries.walls import Obstacle
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
@@ -23,16 +26,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SweptMesh:
-    """A closed, outward mesh whose (v, 3) vertices travel from `start` to `end`, in m, during an interval."""
+    """A closed, outward mesh whose (v, 3) vertices travel from `start` to `end`, in m, during an interval.
+
+    They go in straight lines, unless it has a `trajectory`.
+    """
 
     start: Array
     end: Array
     triangles: Array
+    trajectory: Trajectory | None = None
 
     def between(self, first: float, last: float) -> Obstacle:
         """Its motion from one fraction of the interval to another."""
+        if way := self.trajectory:
+            tangents = (last - first) * way.velocities_at(first)
+            return Obstacle(way.at(first), way.at(last), self.triangles, False, is_body=True, tangents=tangents)
         travel = self.end - self.start
         return Obstacle(self.start + first * travel, self.start + last * travel, self.triangles, False, is_body=True)
+
+    def cells_crossed(self, grid: MacGrid) -> float:
+        way = self.trajectory
+        return cells_along(grid, way.at, way.chord_count) if way else cells_crossed(grid, self.start, self.end)
 
 
 class OneWayCoupling:
@@ -82,8 +96,8 @@ class OneWayCoupling:
         swept_meshes = []
         for body in self._bodies(world):
             if isinstance(body, Solid):
-                end, triangles = body.surface()
-                swept_meshes.append(SweptMesh(self._starts[body], end, triangles))
+                way = self._starts[body], *body.surface()
+                swept_meshes.append(SweptMesh(*way, turning_surface(*way)))
             elif isinstance(body, ParticleBody) and self.reaches(points := body.sample_points()):
                 spacing = body.particle_volume ** (1 / 3)
                 end, triangles, velocities = surface_particles(points, spacing, body.sample_velocities())
@@ -94,7 +108,7 @@ class OneWayCoupling:
 
     def travel(self) -> float:
         """The most cells that a vertex crosses during the interval."""
-        return max((cells_crossed(self._grid, mesh.start, mesh.end) for mesh in self.swept_meshes), default=0.0)
+        return max((mesh.cells_crossed(self._grid) for mesh in self.swept_meshes), default=0.0)
 
     def end_interval(self, interval: Substep) -> None:
         """Called when the fluid has caught up."""
@@ -104,6 +118,12 @@ class OneWayCoupling:
 
     def restore(self, state: State) -> None:
         self._interval = None
+
+
+def cells_along(grid: MacGrid, vertices_at: Callable[[float], Array], chords: int) -> float:
+    """`cells_crossed` over a way of this many chords, if all were as long as the longest."""
+    poses = (vertices_at(chord / chords) for chord in range(chords + 1))
+    return chords * max(cells_crossed(grid, start, end) for start, end in pairwise(poses))
 
 
 def cells_crossed(grid: MacGrid, start: Array, end: Array) -> float:

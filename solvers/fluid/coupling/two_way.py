@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...core.protocol import Body, State, Substep, nest, unnest
+from ...scene.trajectory import turning_surface
 from ..boundaries.narrow_band import NarrowBand
 from ..boundaries.walls import Walls
 from ..grid.layout import FRACTION
@@ -81,7 +82,8 @@ class TwoWayCoupling(OneWayCoupling):
         return super().accumulate(world, substep)
 
     def _sweep_meshes(self, world: "World", interval: Substep) -> list[SweptMesh]:
-        return [SweptMesh(coupled.start, *coupled.solid.surface()) for coupled in self._coupled_bodies.values()]
+        ways = [(coupled.start, *coupled.solid.surface()) for coupled in self._coupled_bodies.values()]
+        return [SweptMesh(*way, turning_surface(*way)) for way in ways]
 
     def _by_obstacle_index(self) -> list[tuple[int, CoupledBody]]:
         """Bodies come last among the walls' obstacles."""

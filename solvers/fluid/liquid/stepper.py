@@ -60,6 +60,7 @@ class LiquidStepper:
         self.top_ups = 0
 
     def advance(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
+        self._walls.set_no_slip(settings.no_slip)
         self._remove_particles_from_solids(step)
         self._emit_particles(step, settings)
         if not len(self._particles):

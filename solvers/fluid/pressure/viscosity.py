@@ -59,6 +59,7 @@ class Viscosity:
         """
         if self._revision != self._walls.revision:
             self._find_no_slip_faces()
+        no_slip = self._walls.set_no_slip(1.0)
         work, walls, aspect = self._work, self._walls.faces, self._grid.aspect
         active_runs = np.empty_like(candidates.starts)
         kernels.compute_weights(candidates.starts, flow, walls, number, work)
@@ -85,3 +86,4 @@ class Viscosity:
                 yield
         finally:
             clear(candidates.starts, work, 0, kernels.PLANES)
+            self._walls.set_no_slip(no_slip)

@@ -49,6 +49,7 @@ class SmokeStepper:
         self._cells_near_walls, self._revision = np.zeros(0, np.int64), -1
 
     def advance(self, step: FluidSubstep, settings: SmokeParameters) -> Iterator[None]:
+        self._walls.set_no_slip(settings.no_slip)
         self._update_boundaries()
         yield from self._advect(step, settings)
         self._apply_sources(step)

@@ -1,5 +1,6 @@
 """All the surfaces that particles meet, as one mesh: the colliders, then the solids that other solvers move."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ...core.checks import Array
 from ...core.protocol import Solid, State, Substep, Thing
 from ...scene.collider import Collider
+from ...scene.trajectory import Trajectory, turning_surface
 from .detection import ObstacleMesh
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ class Obstacles:
     velocity that the solid's own solver last added, so that a solid at rest on particles is at rest for both solvers.
 
     A solid that is not active is moved from outside, so it is followed as a collider is, from where it was last seen.
+    Whatever turns goes along its arcs, a chord in each substep of MPM.
 
     `revision` rises when blocks must list their triangles again.
     """
@@ -53,6 +56,8 @@ class Obstacles:
         self._signature, self._sources = None if self.in_motion else signature, [c.vertices for c in colliders]
         self._travel, self.revision = 0.0, self.revision + 1
         self._span = substep.dt
+        self._arcs: dict[Thing, Callable[[float], Array]] = {}  # The vertices at a fraction of the world's step.
+        self._arc_speed = 0.0
 
         parts = [self._follow_collider(collider, substep) for collider in colliders]
         parts += [self._follow_solid(solid, substep) for solid in solids]
@@ -62,8 +67,9 @@ class Obstacles:
         shifted = (part[2] + first for part, first in zip(parts, firsts, strict=False))
         self.triangles = np.concatenate([np.zeros((0, 3), np.int32), *shifted]).astype(np.int32)
         self.first_solid_vertex = int(firsts[len(colliders)])
-        self.solids = {solid: slice(firsts[k], firsts[k + 1]) for k, solid in enumerate(solids, len(colliders))}
         self.owners = [*colliders, *solids]
+        self._rows = {owner: slice(firsts[k], firsts[k + 1]) for k, owner in enumerate(self.owners)}
+        self.solids = {solid: self._rows[solid] for solid in solids}
         self._sizes = [len(part[2]) for part in parts]
         self.first_solid_triangle = sum(self._sizes[: len(colliders)])
         self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self.owners], bool)
@@ -73,10 +79,12 @@ class Obstacles:
             if solid.active and index in self._history and self._history[index].shape[1] == span.stop - span.start:
                 before, pushed = self._history[index]
                 self._accelerations[span] = (self.velocities[span] - before) / substep.dt - pushed
-        self.speed = top_speed(self.velocities)
+        self.speed = max(top_speed(self.velocities), self._arc_speed)
 
-    @staticmethod
-    def _follow_collider(collider: Collider, substep: Substep) -> tuple[Array, Array, Array]:
+    def _follow_collider(self, collider: Collider, substep: Substep) -> tuple[Array, Array, Array]:
+        if not collider.moves_straight:
+            self._arcs[collider] = collider.vertices_at
+            self._arc_speed = max(self._arc_speed, collider.travel / self._world.dt)
         start = collider.vertices_at(substep.start)
         return start, (collider.vertices_at(substep.end) - start) / substep.dt, collider.triangles
 
@@ -85,8 +93,15 @@ class Obstacles:
         if solid.active:
             velocities = solid.surface_velocities()
         else:
-            velocities, self._last_positions[solid] = (end - self._last_positions.get(solid, end)) / substep.dt, end
+            start, self._last_positions[solid] = self._last_positions.get(solid, end), end
+            velocities = (end - start) / substep.dt
+            if trajectory := turning_surface(start, end, triangles):
+                self._follow_turn(solid, trajectory, substep)
         return end - substep.dt * velocities, velocities, triangles
+
+    def _follow_turn(self, solid: Solid, trajectory: Trajectory, substep: Substep) -> None:
+        self._arcs[solid] = lambda fraction: trajectory.at((fraction - substep.start) / (substep.end - substep.start))
+        self._arc_speed = max(self._arc_speed, trajectory.travel / substep.dt)
 
     def _by_triangle(self, values: list[Any], kind: type) -> Array:
         return np.repeat(np.array(values, kind), np.array(self._sizes, int))
@@ -107,15 +122,19 @@ class Obstacles:
         """Spreads each triangle's flag to the rest of its mesh."""
         return self._by_triangle([part.any() for part in np.split(flags, np.cumsum(self._sizes)[:-1])], bool)
 
-    def accelerate(self, dt: float) -> None:
+    def set_velocities(self, substep: Substep) -> None:
+        """Call before each substep of MPM."""
         if self.solids:
-            self.velocities += dt * self._accelerations
+            self.velocities += substep.dt * self._accelerations
+        for owner, vertices_at in self._arcs.items():
+            rows = self._rows[owner]
+            self.velocities[rows] = (vertices_at(substep.end) - self.vertices[rows]) / substep.dt
 
     def move(self, dt: float, cell: float) -> None:
         if self.in_motion:
             self.vertices += dt * self.velocities
             if self.solids:
-                self.speed = top_speed(self.velocities)
+                self.speed = max(top_speed(self.velocities), self._arc_speed)
             self._travel += dt * self.speed / cell
             if self._travel > LIST_MARGIN:
                 self._travel, self.revision = 0.0, self.revision + 1

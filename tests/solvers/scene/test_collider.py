@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, join, sphere
+from pliant.solvers.scene.arc import traced_back
 from scipy.spatial.transform import Rotation
 
 FRACTIONS = (0.1, 0.5, 0.83)
@@ -125,3 +126,15 @@ def test_a_restored_collider_takes_the_same_way(via):
 def test_a_pose_on_the_way_must_fit_the_mesh():
     with pytest.raises(ps.PliantError, match="8 vertices and was moved to 4"):
         ps.Collider(*CUBE).move_to(CUBE[0], via=[CUBE[0][:4]])
+
+
+def test_velocities_are_along_the_tangents():
+    door = ps.Collider(*DOOR)
+    door.move_to(turned(DOOR[0], 2))
+    assert door.velocities_at(0.25) == pytest.approx(np.cross((0, 0, 2), turned(DOOR[0], 0.5)), abs=1e-6)
+
+
+def test_a_spinning_surface_is_traced_back_without_swelling():
+    moves = np.cross((0, 0, 0.8), BALL[0]) + np.array([0.5, 0, 0.1])
+    before = traced_back(BALL[0], moves, lambda: np.zeros(len(moves), np.int32))
+    assert before == pytest.approx(turned(BALL[0], -0.8) - (0.5, 0, 0.1), abs=2e-4)

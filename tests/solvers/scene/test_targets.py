@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, tet_box
+from scipy.spatial.transform import Rotation
 
 JELLY = ps.Elastic(1e5, 0.3, 1000, damping=20)
 CORNERS = (0, 0, 0), (0.1, 0.1, 0.1)
@@ -58,3 +59,23 @@ def test_a_drag_resumes_bit_for_bit_and_arrives(build):
     run(other_world, 50)
     assert np.array_equal(body.positions, other.positions)
     assert body.centre_of_mass - start == pytest.approx((0.05, 0, 0), abs=2e-3)
+
+
+def test_two_ends_that_are_twisted_each_keep_their_width(build):
+    world, body = build()
+    points = body.positions
+    body.pin(np.abs(points[:, 2] - 0.05) > 0.035)
+    ends = points[body.pinned] - 0.05
+
+    def twisted(angle):
+        return Rotation.from_rotvec(np.outer(np.sign(ends[:, 2]), (0, 0, angle))).apply(ends) + 0.05
+
+    body.set_targets(twisted(0.2))
+    assert body.targets.at(0.5, body.pinned) == pytest.approx(twisted(0.1), abs=1e-9)
+    world.step()
+    body.set_targets(twisted(0.5))
+    state, midway = world.state(), body.targets.at(0.5)
+    world.step()
+    world.restore(state)
+    assert np.array_equal(body.targets.at(0.5), midway)
+    assert midway[body.pinned] == pytest.approx(twisted(0.35), abs=1e-9)
