@@ -1,5 +1,7 @@
 """The role that a frozen body has in a run: a collider that follows its bake."""
 
+from functools import partial
+
 import numpy as np
 from bpy.types import Nodes, Object
 
@@ -55,8 +57,8 @@ class Frozen(Role):
             self._obstacle.follow()
         else:
             self._follow_files()
-        if self.changed("friction", self.settings.friction):
-            self.body.friction = self.settings.friction
+        friction, restitution = self.settings.friction, getattr(self.settings, "restitution", 0)
+        self.assign_changed(self.body, {"friction": friction, "restitution": restitution})
 
     def _shapes(self) -> list[Object]:
         """The objects that were its collision surface while it was simulated."""
@@ -72,6 +74,9 @@ class Frozen(Role):
 
     def _follow_files(self) -> None:
         """Replace the collider by this frame's mesh, which starts a frame back along its velocities."""
+        from ...solvers.scene.arc import traced_back
+        from ...solvers.scene.trajectory import loose_parts
+
         file = graph.file_at(present(_sequence(self.obj)), self.stage.frame)
         before, self._sample = self._sample, file.name.rpartition("_")[2]
         if before == self._sample:
@@ -81,7 +86,8 @@ class Frozen(Role):
         except (OSError, ValueError, KeyError) as fault:
             raise PliantError(f'Its frozen bake is damaged at "{file}". Unfreeze it, and bake again.') from fault
         seconds = self.run.frame_seconds * props(self.stage.scene).shot.time_scale
-        self.body.replace(vertices - velocities * (0 if before is None else seconds), triangles)
+        moves = velocities * (0 if before is None else seconds)
+        self.body.replace(traced_back(vertices, moves, partial(loose_parts, len(vertices), triangles)), triangles)
         self.body.move_to(vertices)
 
     def _surface(self, table: dict[str, Array], triangles: Array) -> tuple[Array, Array, Array]:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from bpy.types import Scene
 
+from ...solvers.core.checks import Array
 from ..core import registry
 from ..core.role import Diagnostic, Feature, Part
 from ..roles.common.capabilities import AnimatedTargets, Pinnable
 from ..roles.common.vertex_groups import painted_weights
 from ..scene import inspection
 from ..scene.guide import Guide, check_follow_target
+from ..scene.stage import Move
 
 
 class _BodyTargets(Part):
@@ -32,7 +34,7 @@ class _BodyTargets(Part):
             targets.waiting = max(0, min(1, 1 - (self.stage.frame - start) / role.release_frames))
         else:
             targets.waiting = 0
-        targets.previous = targets.points
+        targets.previous, targets.via = targets.points, []
         targets.moved = (targets.held or targets.waiting > 0) and self._guide.moved()
         if targets.moved and self._guide.deformed:
             targets.vertices = self.stage.vertices(role.obj)
@@ -40,6 +42,19 @@ class _BodyTargets(Part):
         elif targets.moved:
             targets.vertices, targets.points = None, self._guide.transform_points(role.rest_points())
         role.follow_targets(targets)
+        if targets.moved and targets.points is not targets.previous:
+            self.stage.moves.append(Move(role.ref.name, targets.previous, targets.points, self._pose, self._take_via))
+
+    def _pose(self) -> Array | None:
+        role = self._role
+        if not self._guide.deformed:
+            return self._guide.carried(role.rest_points())
+        vertices = self.stage.vertices(role.obj)
+        return role.deformed_points(vertices) if len(vertices) == len(role.vertices) else None
+
+    def _take_via(self, via: list[Array]) -> None:
+        self._targets.via = via
+        self._role.follow_targets(self._targets)
 
 
 class Pins(Feature):

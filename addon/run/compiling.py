@@ -57,7 +57,8 @@ def busy() -> bool:
 def needs(scene: Scene) -> set[str]:
     """The modules of `warm` that a run of the scene asks for."""
     names = {name for obj, role in registry.participants(scene) for name in role.kernels(obj)}
-    return names | {name for feature in registry.features() for name in feature.kernels(scene)}
+    names |= {name for feature in registry.features() for name in feature.kernels(scene)}
+    return names | {"arcs"} if names else names  # Any input of any solver may turn.
 
 
 def start(wanted: set[str]) -> bool:

@@ -19,6 +19,7 @@ from ..core.role import Part, Role
 from ..outputs.base import Output
 from ..scene import inspection
 from ..scene.stage import Stage
+from ..scene.subframes import Subframes
 from . import compiling
 
 Kind = TypeVar("Kind", bound=Part)
@@ -52,6 +53,7 @@ class Run:
         self.roles = [role(self, obj) for obj, role in members]
         self.features = [feature(self) for feature in registry.features()]
         self.parts: list[Part] = [*self.roles, *self.features]
+        self._subframes = Subframes(self.stage, self.world, scene)
         self._gravity_unit = 1.0
         self._gravity: Array | None = None
 
@@ -103,6 +105,7 @@ class Run:
     def stepping(self, *, frames: int = 1) -> Iterator[None]:
         """One step, yielding between substeps and solver iterations. With `frames` 0 the animation stands still."""
         self._read_inputs(self.frame + frames)
+        yield from self._subframes.refining(self.frame)
         yield from self.world.stepping()
         self.frame += frames
         for part in self.parts:

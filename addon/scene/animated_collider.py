@@ -1,6 +1,7 @@
 """Keeps an engine collider on the evaluated surface of an object, however that moves."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from bpy.types import Mesh, Object
@@ -11,7 +12,7 @@ from ...solvers.core.errors import PliantError
 from ..core.references import Ref
 from ..core.rna import mesh_data, present
 from . import meshes
-from .stage import Stage
+from .stage import Move, Stage
 
 # A component comes from the old surface if it is the nearest to some of it, and keeps this much area projected on it.
 _KEPT_AREA = 0.5
@@ -22,6 +23,7 @@ class AnimatedCollider:
     """Owns a `collider`, in m, and moves it with an evaluated surface.
 
     The surface is that of `obj` with all that it instances; or only its instances of `source`; or that of `pieces`.
+    Those play a bake, which has nothing between its frames.
     """
 
     def __init__(
@@ -32,9 +34,13 @@ class AnimatedCollider:
         self._matrix = stage.matrix(obj)
         self._points, self._matrices, self._corners = self._read()
         self.collider = solvers.Collider(self._vertices(), self._triangles())
+        self._is_baked = bool(pieces)
+        self._is_fixed = not pieces and source is None and stage.never_changes(obj)
 
     def follow(self) -> None:
         """Have the collider move, over the next step, to where the surface is at the stage's frame."""
+        if self._is_fixed:
+            return
         before, matrix = (self._points, self._matrices, self._corners), self._matrix
         self._matrix = self._stage.matrix(self._ref.get())
         self._points, self._matrices, self._corners = self._read()
@@ -45,7 +51,17 @@ class AnimatedCollider:
             self.collider.replace(_previous_positions(self.collider.surface(), carried, triangles), triangles)
             self.collider.move_to(vertices)
         elif not (_same(before[0], self._points) and _same(before[1], self._matrices)):
-            self.collider.move_to(self._vertices())
+            collider, vertices = self.collider, self._vertices()
+            collider.move_to(vertices)
+            if not self._is_baked:
+                take_via = partial(collider.move_to, vertices)
+                move = Move(self._ref.name, collider.vertices, vertices, self._pose, take_via, collider.loose_parts)
+                self._stage.moves.append(move)
+
+    def _pose(self) -> Array | None:
+        """The vertices as the stage shows them, if the mesh is still the same."""
+        points, matrices, corners = self._read()
+        return self._in_world(points, matrices) if _same(corners, self._corners) else None
 
     def _read(self) -> tuple[list[Array], list[Array], list[Array]]:
         points, matrices, corners = [], [], []
@@ -61,7 +77,10 @@ class AnimatedCollider:
         return points, matrices, corners
 
     def _vertices(self) -> Array:
-        vertices = np.vstack(list(map(meshes.transformed, self._points, self._matrices))) * self._stage.scale
+        return self._in_world(self._points, self._matrices)
+
+    def _in_world(self, points: list[Array], matrices: list[Array]) -> Array:
+        vertices = np.vstack(list(map(meshes.transformed, points, matrices))) * self._stage.scale
         if not np.isfinite(vertices).all():
             raise PliantError(
                 f'The collider "{self._ref.name}" has a NaN or infinite vertex at frame {self._stage.frame}. Mend it.'

@@ -45,6 +45,10 @@ class Guide(Part):
             return points
         return meshes.transformed(points, self._pose @ np.linalg.pinv(self._first_pose))
 
+    def carried(self, points: Array) -> Array:
+        """`transform_points` at the stage's own time, which may lie between frames."""
+        return meshes.transformed(points, self._read_pose() @ np.linalg.pinv(self._first_pose))
+
     def _read_pose(self) -> Array:
         target = self._target.get() if self._target else self._role.obj
         matrix = self.stage.matrix(target)

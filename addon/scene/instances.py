@@ -54,7 +54,8 @@ class InstancedColliders(Feature):
         for obstacle, source in self._obstacles:
             obstacle.follow()
             settings = self.stage.settings(source.get())
-            obstacle.collider.friction = getattr(settings, settings.role).friction
+            options = getattr(settings, settings.role)
+            obstacle.collider.friction, obstacle.collider.restitution = options.friction, options.restitution
 
 
 FEATURE = InstancedColliders

@@ -6,9 +6,10 @@ the scene only run in the real one; a scene that has those is stepped in place. 
 reshapes needs no copy, and is read as it is.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import NamedTuple
 
 import bpy
 import numpy as np
@@ -26,15 +27,29 @@ _FINE_FACES = 10_000
 _SIMULATED_MODIFIERS = {"CLOTH", "SOFT_BODY"}
 
 
+class Move(NamedTuple):
+    """Points that the coming step takes from one (n, 3) pose to another, in m. See `subframes.py`."""
+
+    name: str  # Of the object.
+    start: Array
+    end: Array
+    read: Callable[[], Array | None]  # The pose that the stage shows.
+    take_via: Callable[..., None]  # Called with `via`, the poses on the way, if any are needed.
+    parts: Callable[[], Array] | None = None  # The (n,) numbers of the parts that may turn separately.
+
+
 class Stage:
     """`scale` is metres per Blender unit. Use it in a `with` block, or `close` it.
 
-    With `live`, transforms and settings that the user edits during the run are seen at the next frame.
+    With `live`, transforms and settings that the user edits during the run are seen at the next frame. Whatever
+    hands the engine a new pose appends it to `moves`, to have its way between the frames checked.
     """
 
     def __init__(self, scene: Scene, *, live: bool = False) -> None:
         self.scale = units.metres_per_unit(scene)
         self.frame: int = scene.frame_start
+        self.moves: list[Move] = []
+        self._subframe = 0.0
         self._source = Ref(scene)
         self._playhead = scene.frame_current
         self._live = live
@@ -59,15 +74,25 @@ class Stage:
 
     def set_frame(self, frame: int) -> None:
         """Set the frame. It is evaluated when something is first read."""
-        self.frame, self._needs_update = frame, True
+        self.frame, self._needs_update, self.moves = frame, True, []
         if self._live:
             self._copy_user_edits()
+
+    @contextmanager
+    def between_frames(self, time: float) -> Iterator[None]:
+        """Read at a time in frames that need not be whole, and then go back."""
+        frame = self.frame
+        self.frame, self._subframe, self._needs_update = int(time // 1), time % 1, True
+        try:
+            yield
+        finally:
+            self.frame, self._subframe, self._needs_update = frame, 0.0, True
 
     @property
     def depsgraph(self) -> Depsgraph:
         scene = self._scene()
         if self._needs_update or scene.frame_current != self.frame:
-            scene.frame_set(self.frame)
+            scene.frame_set(self.frame, subframe=self._subframe)
             self._needs_update, self._moved_playhead = False, self.in_place
         return present(scene.view_layers[0].depsgraph)
 

@@ -20,6 +20,15 @@ class ColliderSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=2,
     )
+    restitution: FloatProperty(
+        name="Bounce",
+        description="The share of its speed that a rigid body or robot bounces back with. The larger Bounce of the two "
+        "is used. Soft bodies, particles and fluids ignore it",
+        default=0,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
 
 
 class Collider(Role):
@@ -47,8 +56,8 @@ class Collider(Role):
         if self._obstacle is None:
             return
         self._obstacle.follow()
-        if self.changed("friction", self.settings.friction):
-            self.body.friction = self.settings.friction
+        options = self.settings
+        self.assign_changed(self.body, {"friction": options.friction, "restitution": options.restitution})
 
 
 ROLE = Collider
@@ -58,6 +67,6 @@ def add_collider(obj: Object, **settings: object) -> Settings:
     """Make an object a collider, which pushes bodies and is not pushed back, and return its settings.
 
     It may be a mesh, curve, surface, text, or an empty that instances a collection. Keywords set the settings, such
-    as `friction`.
+    as `friction`, and `restitution`, from 0 to 1, which is how well rigid bodies and robots bounce off it.
     """
     return assignment.assign(obj, Collider, **settings)

@@ -5,7 +5,7 @@ has to set in `build`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -47,6 +47,8 @@ class AnimatedTargets:
     """Whether `points` are new at this frame. They are kept up only while `held` or `waiting`."""
     vertices: Array | None = None
     """(v, 3), the animated mesh in m, if it deforms. None if it moves rigidly."""
+    via: list[Array] = field(default_factory=list)
+    """The (n, 3) poses between `previous` and `points`, where those two do not tell the way."""
 
 
 class Pinnable(Role):
@@ -87,7 +89,7 @@ class Pinnable(Role):
     def follow_targets(self, targets: AnimatedTargets) -> None:
         """Called before every step."""
         if targets.moved:
-            self.body.set_targets(targets.points)
+            self.body.set_targets(targets.points, via=targets.via)
 
     def apply_pins(self) -> Array:
         """Pin the body, once, and return `pinned`. Call it in `build` only if the pins are needed there."""

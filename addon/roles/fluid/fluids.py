@@ -19,7 +19,7 @@ from ...core.role import Diagnostic, Role
 from ...run.run import Run
 from ...scene import fluid_box, meshes
 from ...scene.fluid_box import Box
-from ...scene.stage import Stage
+from ...scene.stage import Move, Stage
 from ..common import assignment, solids
 from . import fluid_materials
 
@@ -271,6 +271,8 @@ class SourceRole(Role):
                 setattr(flow, name, value)
             if moved and flow.has_topology(vertices, triangles):
                 flow.move_to(vertices)
+                read, take_via = partial(self.stage.vertices, self.obj), partial(flow.move_to, vertices)
+                self.stage.moves.append(Move(self.ref.name, flow.vertices, vertices, read, take_via, flow.loose_parts))
             elif moved:
                 flow.replace(vertices, triangles)
 

@@ -154,13 +154,16 @@ class MpmBody(FilledRole, Pinnable):
         return self._from_mesh.apply(self._with_inner_layer(vertices))
 
     def follow_targets(self, targets: AnimatedTargets) -> None:
+        from ....solvers.scene.trajectory import Trajectory
+
         body = self.body
         if targets.moved and targets.held:
-            body.set_targets(targets.points[body.ids])
+            body.set_targets(targets.points[body.ids], via=[pose[body.ids] for pose in targets.via])
         if targets.waiting and self.stage.frame > self.run.first_frame:
             # Until it starts it goes with its animation, and it leaves with that speed added to its own.
             body.positions = targets.points[body.ids]
-            animated = (targets.points - targets.previous) / (self._last_dt or np.inf)
+            way = Trajectory([targets.previous, *targets.via, targets.points])
+            animated = way.velocities_at(1) / (self._last_dt or np.inf)
             body.velocities = (self._start_velocities() + animated)[body.ids]
 
     @cached_property

@@ -15,11 +15,13 @@ from ....solvers.core.protocol import State
 from ...core import units
 from ...core.rna import Settings, props, scene_or_active
 from ...core.role import Diagnostic
-from ...scene.stage import Stage
+from ...scene import meshes
+from ...scene.stage import Move, Stage
 from ..common.body_settings import BodySettings, copy_property
 from . import particle_role
 
 _PILE_OVER_NOZZLE = 3  # Presets are scaled to the pile, which is about this much wider.
+_CHORD_TURN = 0.02  # rad. A turning nozzle goes straight for this long.
 _MIN_GAP = 0.65  # In spacings. Packed material has few gaps as wide.
 
 
@@ -88,21 +90,54 @@ class MpmEmitter(particle_role.ParticleRole):
         self._nozzle = Nozzle(vertices, triangles, spacing)
         self._height = float(vertices[:, 2].min())
         self._poured, self._pose = 0.0, _pose(self.stage, self.obj)
+        self._next_pose = self._pose
+        self._via: list[Array] = []
+        self._markers = float(np.abs(vertices).max()) * np.vstack([np.eye(3), -np.eye(3)])
         self.add_body(np.zeros((0, 3)), spacing, _PILE_OVER_NOZZLE * vertices)
+
+    def update(self) -> None:
+        super().update()
+        self._next_pose, self._via = _pose(self.stage, self.obj), []
+        if not np.array_equal(self._pose, self._next_pose):
+            ends = self._marked(self._pose), self._marked(self._next_pose)
+            self.stage.moves.append(Move(self.ref.name, *ends, self._marked, self._take_via))
+
+    def _marked(self, pose: Array | None = None) -> Array:
+        """Six points on its axes, which stand for the nozzle: in this pose, or as the stage shows it."""
+        return meshes.transformed(self._markers, _pose(self.stage, self.obj) if pose is None else pose)
+
+    def _take_via(self, via: list[Array]) -> None:
+        self._via = via
+
+    def _poses_since(self, earlier: Array) -> Array:
+        """(k, 3, 4) poses at equal intervals through the frame, near enough for straight lines between them."""
+        from ....solvers.scene.trajectory import Trajectory
+
+        way = Trajectory([self._marked(earlier), *self._via, self._marked(self._pose)])
+        if way.is_straight:
+            return np.stack([earlier[:3], self._pose[:3]])
+        count = way.chord_count * max(math.ceil(way.turn / way.chord_count / _CHORD_TURN), 1)
+        markers = np.array([way.at(k / count) for k in range(count + 1)])
+        axes = (markers[:, :3] - markers[:, 3:]) / (2 * self._markers[0, 0])
+        return np.concatenate([axes, markers.mean(axis=1, keepdims=True)], axis=1).transpose(0, 2, 1)
 
     def stepped(self) -> None:
         """Add the particles emitted during the frame, each advanced along its parabola to the frame's end."""
         options, dt = self.settings, self.run.world.dt
-        earlier, self._pose = self._pose, _pose(self.stage, self.obj)
+        earlier, self._pose = self._pose, self._next_pose
         speed = options.speed * self.stage.scale
         if not (options.pour_start < self.run.frame <= options.pour_end and self.body.active and speed * dt > 0):
             return
         points, fractions = self._nozzle.between(self._poured, self._poured + speed * dt)
         self._poured += speed * dt
         local = np.column_stack([points, np.full(len(points), self._height), np.ones(len(points))])
-        before, after, fractions = local @ earlier[:3].T, local @ self._pose[:3].T, fractions[:, None]
-        starts, ages = before + fractions * (after - before), (1 - fractions) * dt
-        velocities = (after - before) / dt - speed * (earlier[:3, 2] + fractions * (self._pose[:3, 2] - earlier[:3, 2]))
+        poses, ages = self._poses_since(earlier), (1 - fractions[:, None]) * dt
+        count = len(poses) - 1
+        chords = np.clip((fractions * count).astype(np.int64), 0, count - 1)
+        changes = np.diff(poses, axis=0)[chords]
+        own_poses = poses[chords] + (fractions * count - chords)[:, None, None] * changes
+        starts = np.einsum("nij,nj->ni", own_poses, local)
+        velocities = np.einsum("nij,nj->ni", changes, local) * (count / dt) - speed * own_poses[:, :, 2]
         falls = self.run.world.gravity * self.body.gravity_scale * ages
         ends = starts + ages * (velocities + falls / 2)
         free = ~self._blocked(starts, ends)
