@@ -112,7 +112,11 @@ def edge_ends(keys: Array) -> tuple[Array, Array]:
 
 def next_around_edges(triangles: Array) -> Array:
     """(3t,) the next half-edge on the same edge, in a cycle: the twin on a manifold, itself on a boundary."""
-    keys = edge_keys(triangles)
+    return next_with_key(edge_keys(triangles))
+
+
+def next_with_key(keys: Array) -> Array:
+    """For each of the keys, none negative, the index of the next equal one. The last leads back to the first."""
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     following = np.roll(order, -1)
@@ -135,6 +139,15 @@ def compact(points: Array, items: Array) -> tuple[Array, Array, Array]:
     return points[used], (np.cumsum(used, dtype=np.int32) - 1)[items], np.flatnonzero(used).astype(np.int32)
 
 
+def same_places(vertices: Array) -> Array:
+    """(v,) for each vertex, the first that coincides with it."""
+    extent = np.maximum(np.ptp(vertices, axis=0), 1e-150)
+    steps = np.rint((vertices - vertices.min(axis=0)) / extent * (2**_WELD_BITS - 2)).astype(np.int64)
+    keys = (steps[:, 0] << _WELD_BITS | steps[:, 1]) << _WELD_BITS | steps[:, 2]
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
 def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     """Join vertices that coincide, and drop loose vertices and collapsed or repeated faces.
 
@@ -142,11 +155,7 @@ def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     touching parts and both go, unless nearly all of a part is so, which is a part made double-sided.
     """
     vertices, triangles, _ = compact(vertices, triangles)
-    extent = np.maximum(np.ptp(vertices, axis=0), 1e-150)
-    steps = np.rint((vertices - vertices.min(axis=0)) / extent * (2**_WELD_BITS - 2)).astype(np.int64)
-    keys = (steps[:, 0] << _WELD_BITS | steps[:, 1]) << _WELD_BITS | steps[:, 2]
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    triangles = first[inverse][triangles]
+    triangles = same_places(vertices)[triangles]
 
     a, b, c = triangles.T
     rows = np.flatnonzero((a != b) & (b != c) & (c != a))

@@ -1,0 +1,144 @@
+"""The contacts of a convex shape with a two-sided triangle mesh, in the mesh's frame.
+
+An edge or a vertex of the mesh gives its own normal only where it stands out from its neighbours that way. Elsewhere
+the triangle's normal is used, so that nothing trips on the inner edges of a floor.
+"""
+
+import numpy as np
+
+from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, closest_on_triangle, vector_at
+from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, unit
+from .arrays import MOST_CANDIDATES, MOST_CORNERS, POINT_B, STACK, Hulls, Meshes, Scratch
+from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
+from .convex import Convex, support, triangle
+from .meshes import box_misses, slopes, triangle_at
+from .query import FAR, Query, displacement, plus, rotated_extents
+from .reduction import reduce_contacts
+from .separation import separating_plane
+
+_ALIKE = 0.9995  # The cosine within which normals count as one.
+_TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
+
+Corners = tuple[Vector, Vector, Vector]
+
+
+@inlined
+def _point_in(corners: Corners, v: float, w: float) -> Vector:
+    a, b, c = corners
+    return plus_times(plus_times(a, v, minus(b, a)), w, minus(c, a))
+
+
+@inlined
+def normal_of(corners: Corners) -> Vector:
+    a, b, c = corners
+    return unit(cross(minus(b, a), minus(c, a)))
+
+
+@inlined
+def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
+    """How far within a triangle's edges a point lies."""
+    a, b, c = corners
+    least = FAR
+    for _ in range(3):
+        least = min(least, dot(unit(cross(normal, minus(b, a))), minus(point, a)))
+        a, b, c = b, c, a
+    return least
+
+
+@lean_inlined
+def _stands_out(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool:
+    """Whether the triangle's edge or vertex that reaches farthest along `normal` is a ridge or a peak that way."""
+    a, b, c = triangle_at(meshes, item, query.span[1])
+    corner, is_edge = 3 * item, np.bool_(False)
+    for k in range(3):
+        to_b, to_c = dot(unit(minus(b, a)), normal), dot(unit(minus(c, a)), normal)
+        if abs(to_b) <= 0.5 * SAME_DIRECTION and to_c <= SAME_DIRECTION:
+            corner, is_edge = 3 * item + k, True
+        elif not is_edge and to_b <= 0 and to_c <= 0:
+            corner = 3 * item + k
+        a, b, c = b, c, a
+    return slopes(meshes, query.span[1], corner, is_edge, normal, query.tolerance)[1] <= 0.75 * SAME_DIRECTION
+
+
+@lean_inlined
+def _add_triangle(
+    hulls: Hulls, shape: Convex, meshes: Meshes, item: int, query: Query, scratch: Scratch, count: int
+) -> int:
+    tolerance = query.tolerance
+    before, after = triangle_at(meshes, item, query.span[0]), triangle_at(meshes, item, query.span[1])
+    squared, v, w = closest_on_triangle(before[0], before[1], before[2], shape.centre, FAR)
+    nearest = _point_in(before, v, w)
+    move = minus(_point_in(after, v, w), nearest)
+    sweep = minus(query.a.move, plus(displacement(query.b, nearest), move))
+    bound, old_face, face = length(shape.half) + shape.radius, normal_of(before), normal_of(after)
+    # A turning triangle is taken as it ends up, and slid there. Its normal then suits where it leaves the shape.
+    # It advances at the speed that it has halfway, since the chord of an arc would count as a blow.
+    slip = dot(move, minus(unit(plus(old_face, face)), face))
+    move, sweep = plus_times(move, slip, face), plus_times(sweep, -slip, face)
+    reach = query.margin + query.a.swing + min(query.b.swing, length(query.b.turn) * (bound + length(sweep)))
+    turned = length(minus(face, old_face)) * bound
+    if squared > (bound + reach + turned + length(sweep)) ** 2 or dot(face, face) < 0.5:
+        return count
+    corners = minus(after[0], move), minus(after[1], move), minus(after[2], move)
+    if dot(minus(shape.centre, nearest), old_face) < -_TIE * tolerance:
+        corners, face = (corners[0], corners[2], corners[1]), times(-1.0, face)
+    if query.span[0] == query.span[1]:
+        move = minus(_point_in(triangle_at(meshes, item, 1.0), v, w), _point_in(triangle_at(meshes, item, 0.0), v, w))
+    other = triangle(corners[0], corners[1], corners[2], nearest)
+    height = dot(minus(support(hulls, shape, times(-1.0, face)), corners[0]), face) - shape.radius
+    rate = dot(face, sweep)
+    highest = reach - min(rate, 0.0)
+    if height > highest:
+        return count
+
+    # First the face alone, which settles it if the shape lands well inside; then the general case; then the face again.
+    time, lowest = min(max(height, 0.0) / -rate, 1.0) if rate < 0 else 0.0, -FAR
+    for attempt in range(3):
+        plane = Plane(face, height, times(time, sweep), lowest, highest, move, item)
+        added, least = clip_faces(hulls, shape, other, plane, query, scratch, count)
+        if attempt:
+            if added > count or time == 1.0 or height + rate < -0.25 * bound or length(sweep) < tolerance:
+                return added
+            time = 1.0
+            continue
+        if least <= height + 0.1 * tolerance:
+            middle = (0.0, 0.0, 0.0)
+            for index in range(count, added):
+                middle = plus_times(middle, 1.0 / (added - count), vector_at(scratch.contacts, index, POINT_B))
+            if _inset(corners, face, middle) > max(2.0 * tolerance, -height):
+                return added
+        normal, gap, near = separating_plane(hulls, shape, other, sweep, reach, tolerance)
+        if gap == FAR:
+            return count
+        if abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2 and _stands_out(meshes, item, normal, query):
+            plane = Plane(normal, gap, times(near, sweep), -FAR, reach - min(dot(normal, sweep), 0.0), move, item)
+            return add_manifold(hulls, shape, other, plane, query, scratch, count)
+        # What lies behind a triangle that the shape does not cross has gone round it.
+        lowest = -FAR if gap < -tolerance else -2.0 * tolerance
+    return count
+
+
+@lean
+def collide_convex_mesh(hulls: Hulls, shape: Convex, meshes: Meshes, root: int, query: Query, scratch: Scratch) -> int:
+    """Fills `scratch` with contacts, and gives their count."""
+    sweep = minus(query.a.move, query.b.move)
+    reach = shape.radius + query.margin + query.a.swing + query.b.swing + query.tolerance
+    centre, half = plus_times(shape.centre, 0.5, sweep), rotated_extents(shape.axes, shape.half)
+    half = plus_times(plus(half, (reach, reach, reach)), 0.5, (abs(sweep[0]), abs(sweep[1]), abs(sweep[2])))
+    stack, count, top = scratch.indices[STACK], np.int64(0), 1
+    stack[0] = root
+    while top:
+        top -= 1
+        node = stack[top]
+        if not box_misses(meshes.boxes, node, centre, half):
+            if child := meshes.nodes[node, CHILD]:
+                stack[top], stack[top + 1] = child + 1, child
+                top += 2
+            else:
+                for item in range(meshes.nodes[node, FIRST_ITEM], meshes.nodes[node, END_ITEM]):
+                    count = _add_triangle(hulls, shape, meshes, np.int64(item), query, scratch, count)
+        # A leaf's four triangles must always find room.
+        if count > MOST_CANDIDATES - 4 * (3 * MOST_CORNERS + 1) or (count > 1 and top == 0):
+            count = reduce_contacts(scratch, count, _ALIKE, query.tolerance, np.bool_(False))
+    return count

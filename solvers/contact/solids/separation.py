@@ -1,0 +1,174 @@
+"""The plane that keeps two convex shapes apart through a substep.
+
+It is found where they meet, by conservative advancement, or else where they pass closest. So it stops what would hit,
+at any speed, and lets by what would miss. Two boxes use the separating axis test (Gottschalk, Lin and Manocha 1996).
+"""
+
+import math
+from typing import NamedTuple
+
+from ...kernels import matrix
+from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
+from .arrays import BOX, CAPSULE, CYLINDER, HULL, TRIANGLE, Hulls
+from .convex import Convex, axis, shifted, support, triangle_corners
+from .gjk import closest_points
+from .query import FAR, ZERO, rotated, unrotated
+
+_HULL_AXES = 10  # The largest faces of a hull, which are tried before any search.
+_PREFERENCE = 0.02  # In tolerances: by how much an axis must beat an earlier one, so that ties do not flicker.
+_SHORT_ADVANCE = 20.0  # In tolerances: a move after which the same plane still serves.
+_MOST_ADVANCES = 12
+
+
+class Axes(NamedTuple):
+    """The best of some directions from b to a: by the gap at present, and by the least gap over the whole substep."""
+
+    nearest: Vector
+    gap: float
+    passing: Vector
+    clearance: float
+
+
+class Trial(NamedTuple):
+    sweep: Vector
+    time: float
+    preference: float
+
+
+@inlined
+def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
+    rate = dot(normal, trial.sweep)
+    clearance = gap - trial.time * rate + min(rate, 0.0)
+    nearer, clearer = gap > axes.gap + trial.preference, clearance > axes.clearance + trial.preference
+    return Axes(
+        normal if nearer else axes.nearest,
+        gap if nearer else axes.gap,
+        normal if clearer else axes.passing,
+        clearance if clearer else axes.clearance,
+    )
+
+
+@inlined
+def _box_radius(half: Vector, direction: Vector) -> float:
+    return half[0] * abs(direction[0]) + half[1] * abs(direction[1]) + half[2] * abs(direction[2])
+
+
+@inlined
+def _cycled(v: Vector) -> Vector:
+    return v[1], v[2], v[0]
+
+
+@lean_inlined
+def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
+    """Works in b's frame, where `relative` holds a's axes."""
+    relative = matrix.product(matrix.transposed(b.axes), a.axes)
+    offset = unrotated(b.axes, minus(a.centre, b.centre))
+    trial = Trial(unrotated(b.axes, trial.sweep), trial.time, trial.preference)
+    axes = Axes(ZERO, -FAR, ZERO, -FAR)
+    first = second = (1.0, 0.0, 0.0)
+    for index in range(15):
+        if index < 3:
+            normal = first
+        elif index < 6:
+            normal = rotated(relative, first)
+        else:
+            normal = cross(rotated(relative, first), second)
+            second = _cycled(second) if index % 3 == 2 else second
+        first = _cycled(first)
+        squared, along = dot(normal, normal), dot(normal, offset)
+        gap = abs(along) - _box_radius(b.half, normal) - _box_radius(a.half, unrotated(relative, normal))
+        # Most axes overlap by more than a graze and more than the best, which shows without a square root.
+        least = min(axes.gap, -trial.preference / _PREFERENCE)
+        if squared > 1e-8 and (gap >= 0 or gap * gap < least * least * squared):
+            scale = 1.0 / math.sqrt(squared)
+            axes = _with_axis(axes, times(math.copysign(scale, along), normal), gap * scale, trial)
+            if axes.clearance > reach:
+                break
+    return Axes(rotated(b.axes, axes.nearest), axes.gap, rotated(b.axes, axes.passing), axes.clearance)
+
+
+@inlined
+def _axis_count(shape: Convex) -> int:
+    if shape.kind == HULL:
+        return min(shape.rows[3] - shape.rows[2], _HULL_AXES)
+    return 3 * (shape.kind == BOX) + 2 * (shape.kind == CYLINDER) + (shape.kind == CAPSULE) + (shape.kind == TRIANGLE)
+
+
+@lean
+def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vector:
+    """An outward direction in which the shape is likely to be touched by something that lies `towards`."""
+    if shape.kind == HULL:
+        return rotated(shape.axes, row(hulls.normals, shape.rows[2] + index))
+    if shape.kind == TRIANGLE:
+        a, b, c = triangle_corners(shape)
+        return cross(minus(b, a), minus(c, a))
+    normal = axis(shape, 2 - index)
+    if shape.kind == CAPSULE or (shape.kind == CYLINDER and index == 1):
+        return cross(axis(shape, 2), cross(towards, axis(shape, 2)))
+    return times(math.copysign(1.0, dot(normal, towards)), normal)
+
+
+@lean_inlined
+def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
+    axes = Axes(ZERO, -FAR, ZERO, -FAR)
+    offset, of_b = minus(a.centre, b.centre), _axis_count(b)
+    faces = of_b + _axis_count(a)
+    for index in range(faces + 2):
+        if index < of_b:
+            normal = _face_axis(hulls, b, index, offset)
+        elif index < faces:
+            normal = times(-1.0, _face_axis(hulls, a, index - of_b, times(-1.0, offset)))
+        elif index == faces:
+            normal = offset if dot(offset, offset) > 0 else (0.0, 0.0, 1.0)
+        elif CAPSULE <= a.kind <= CYLINDER and CAPSULE <= b.kind <= CYLINDER:
+            normal = cross(axis(a, 2), axis(b, 2))
+            normal = times(math.copysign(1.0, dot(normal, offset)), normal)
+        else:
+            break
+        if dot(normal, normal) > 1e-60:
+            normal = unit(normal)
+            apart = minus(support(hulls, a, times(-1.0, normal)), support(hulls, b, normal))
+            axes = _with_axis(axes, normal, dot(apart, normal) - a.radius - b.radius, trial)
+            if axes.clearance > reach:
+                break
+    return axes
+
+
+@lean
+def separating_plane(
+    hulls: Hulls, a: Convex, b: Convex, sweep: Vector, reach: float, tolerance: float
+) -> tuple[Vector, float, float]:
+    """For a that moves by `sweep`: the normal from b, the gap along it at the start, and the time when they are near.
+
+    The gap is FAR if they stay farther apart than `reach`.
+    """
+    time, normal, start, rate = 0.0, ZERO, FAR, 0.0
+    for _ in range(_MOST_ADVANCES):
+        earlier, earlier_start, earlier_rate = normal, start, rate
+        moved, trial = shifted(a, times(time, sweep)), Trial(sweep, time, _PREFERENCE * tolerance)
+        are_boxes = a.kind == BOX and b.kind == BOX
+        axes = _box_axes(moved, b, trial, reach) if are_boxes else _face_axes(hulls, moved, b, trial, reach)
+        if axes.clearance > reach:
+            return axes.passing, FAR, time
+        normal, gap = axes.nearest, axes.gap
+        if not are_boxes:
+            found, distance, _, _ = closest_points(hulls, moved, b, normal, tolerance)
+            # Round things need the exact normal to roll straight; flat ones need a steady one to stand.
+            if distance > gap + (1e-6 if a.kind < CYLINDER or b.kind < CYLINDER else 0.1) * trial.preference:
+                normal, gap = found, distance
+        rate = dot(normal, sweep)
+        start = gap - time * rate
+        if start + rate < 0 and axes.clearance > max(-tolerance, start + rate + trial.preference):
+            # It only grazes, as a box does that slides from one tile to the next.
+            return axes.passing, axes.clearance - min(dot(axes.passing, sweep), 0.0), 1.0
+        if rate > 0 and earlier_rate < 0:
+            # It has gone by. Between the last two planes is one that it moves along.
+            blend = plus_times(times(rate, earlier), -earlier_rate, normal)
+            normal, start, rate = unit(blend), (rate * earlier_start - earlier_rate * start) / length(blend), 0.0
+        if start + rate >= 0 or gap <= 0:
+            break
+        time -= gap / rate
+        if gap * length(sweep) < -rate * _SHORT_ADVANCE * tolerance:
+            break
+    return normal, FAR if start + min(rate, 0.0) > reach else start, time
