@@ -59,13 +59,15 @@ def shifted(shape: Convex, offset: Vector) -> Convex:
 def _highest_vertex(hulls: Hulls, first: int, end: int, direction: Vector) -> int:
     best, height = first, -1e300
     for vertex in range(first, min(end, first + _SCANNED_VERTICES)):
-        if (here := dot(row(hulls.vertices, vertex), direction)) > height:
+        here = dot(row(hulls.vertices, vertex), direction)
+        if here > height:
             best, height = vertex, here
     for _ in range(end - first - _SCANNED_VERTICES):
         start = best
         for entry in range(hulls.ring_starts[start], hulls.ring_starts[start + 1]):
             vertex = hulls.rings[entry, 0]
-            if (here := dot(row(hulls.vertices, vertex), direction)) > height:
+            here = dot(row(hulls.vertices, vertex), direction)
+            if here > height:
                 best, height = vertex, here
         if best == start:
             break
@@ -102,7 +104,8 @@ def _hull_face(hulls: Hulls, shape: Convex, direction: Vector, polygon: Array) -
     top = _highest_vertex(hulls, shape.rows[0], shape.rows[1], direction)
     face, alignment = shape.rows[2], -2.0
     for entry in range(hulls.ring_starts[top], hulls.ring_starts[top + 1]):
-        if (here := dot(row(hulls.normals, hulls.rings[entry, 1]), direction)) > alignment:
+        here = dot(row(hulls.normals, hulls.rings[entry, 1]), direction)
+        if here > alignment:
             face, alignment = hulls.rings[entry, 1], here
     first = hulls.loop_starts[face]
     corners = hulls.loop_starts[face + 1] - first
@@ -139,7 +142,8 @@ def _cylinder_cap(half: Vector, direction: Vector, polygon: Array) -> None:
     for corner in range(_RIM_CORNERS):
         put_corner(polygon, corner, (u, v, height), 0.0, 2.0 + corner + _RIM_CORNERS * (z > 0))
         u, v = math.cos(step) * u - math.sin(step) * v, math.sin(step) * u + math.cos(step) * v
-    if (tilt := math.sqrt(x * x + y * y)) > _LEVEL:
+    tilt = math.sqrt(x * x + y * y)
+    if tilt > _LEVEL:
         corner = int(math.atan2(y, x) / step + _RIM_CORNERS + 0.5) % _RIM_CORNERS
         polygon[corner, 0], polygon[corner, 1] = half[0] * x / tilt, half[0] * y / tilt
 

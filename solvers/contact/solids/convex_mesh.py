@@ -132,7 +132,8 @@ def collide_convex_mesh(hulls: Hulls, shape: Convex, meshes: Meshes, root: int, 
         top -= 1
         node = stack[top]
         if not box_misses(meshes.boxes, node, centre, half):
-            if child := meshes.nodes[node, CHILD]:
+            child = meshes.nodes[node, CHILD]
+            if child:
                 stack[top], stack[top + 1] = child + 1, child
                 top += 2
             else:

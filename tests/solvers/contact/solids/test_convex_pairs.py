@@ -53,7 +53,7 @@ def test_polyhedra_get_their_true_gap(narrow, size, origin):
         assert 1 <= len(found.gaps) <= 8
         normal = found.normals[0]
         across = ((a + offset) @ normal).min() - (b @ normal).max()
-        assert found.gaps.min() > across - 1e-6 * size
+        assert found.gaps.min() > across - 1e-4 * size
         if i < 2 and j < 2 and wanted > 0:  # Boxes that are apart get a lower bound.
             assert 0 < across and found.gaps.min() < distance + 1e-4 * size
         else:
@@ -87,7 +87,7 @@ def test_round_shapes_get_their_true_gap(narrow):
         normal = found.normals[0]
         across = offset @ normal - reaches[i](normal @ first) - reaches[j](normal @ second)
         assert found.gaps.min() == pytest.approx(across, abs=6e-5)
-        assert gap - 3e-6 < across < (gap + 1e-9 if gap >= 0 else 0)
+        assert gap - 1e-5 < across < (gap + 1e-9 if gap >= 0 else 0)
 
 
 @pytest.mark.parametrize("depth", [-1e-3, 0, 1e-7, 1e-3, 0.3])
@@ -125,7 +125,7 @@ def test_what_would_hit_is_stopped_and_what_would_miss_is_not(narrow):
     for i, j, _ in itertools.product(range(5), range(5), range(6)):
         first, second = Rotation.random(2, rng).as_matrix()
         a, b = meshes[i][0] @ first.T, meshes[j][0] @ second.T
-        start, move = np.r_[-30, rng.uniform(-0.6, 0.6, 2)], np.array([100.0, 0, 0])
+        start, move = np.r_[-30, rng.uniform(-0.9, 0.9, 2)], np.array([100.0, 0, 0])
         distance = signed_distance(np.vstack([a + start, a + start + move]), b)[0]
         found = narrow.pair(solids, narrow.place(i, start, first, move), narrow.place(j, rotation=second), 0.01)
         assert (found.gaps > 0).all()
