@@ -12,14 +12,16 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.threads import threaded
-from .blocks import numeric, substitution, symbolic
+from .blocks import numeric, ordering, substitution, symbolic
 from .blocks.elimination import eliminate
 from .blocks.layout import BORDER, FIRST, FLOPS, PARENT, PIVOTS, STACK_START, TILE_NODES, Factor, Structure
 
 _FLOPS_BETWEEN_YIELDS = 4e8
-_FEWEST_FLOPS_FOR_THREADS = 4e7
+_FEWEST_FLOPS_FOR_THREADS = 1e8
+_LARGE_FRONT_FLOPS = 1e7  # Threads share such a front, unless it is in a branch.
 _BRANCHES_AT_ONCE = 8
 _TILE_CHUNKS = 8
+_BAND_TILES = 4
 
 
 class _Step(NamedTuple):
@@ -28,6 +30,7 @@ class _Step(NamedTuple):
     first: int
     last: int
     is_branch: bool = False
+    is_large: bool = False  # one front, which threads share
     batch: Array | None = None  # (b, 2), the ranges of the branches to factor before this step
 
 
@@ -57,7 +60,7 @@ class BlockCholesky:
         points, pairs = np.ascontiguousarray(points, np.float64), np.ascontiguousarray(pairs, np.int64).reshape(-1, 2)
         if len(pairs) and pairs.view(np.uint64).max() >= len(points):
             raise ValueError("A pair names a node that has no point.")
-        structure = self._structure = symbolic.analyse(points, pairs)
+        structure = self._structure = symbolic.find_structure(*ordering.dissect(points, pairs), pairs)
         self.flops: int = structure.flops
         self._steps = [_Step(0, len(structure.fronts))]
         if self.flops > _FEWEST_FLOPS_FOR_THREADS:
@@ -66,9 +69,9 @@ class BlockCholesky:
         self._factor: Factor | None = None
 
     def _plan_steps(self) -> None:
-        """Finds the branches and the large fronts, and gives each branch of a batch a stack of its own."""
+        """Finds the large fronts and the branches, which are subtrees, and gives each of a batch its own stack."""
         structure, fronts = self._structure, self._structure.fronts
-        most = min(self.flops / 2, _FLOPS_BETWEEN_YIELDS) / _BRANCHES_AT_ONCE * 2
+        most = min(self.flops, _FLOPS_BETWEEN_YIELDS) / _BRANCHES_AT_ONCE
         before = np.concatenate([[0], np.cumsum(fronts[:, FLOPS])])
         subtrees = np.append(before[1:] - before[fronts[:, FIRST]], np.inf)
         is_root = (subtrees[:-1] <= most) & (subtrees[fronts[:, PARENT]] > most) & (subtrees[:-1] > most / 32)
@@ -84,11 +87,13 @@ class BlockCholesky:
         self._structure = structure._replace(stack_size=size)
 
         branch_ends, self._steps, first = dict(ranges.tolist()), [], 0
-        large = np.flatnonzero(fronts[:, FLOPS] > most / 4)
+        large = np.flatnonzero(fronts[:, FLOPS] > _LARGE_FRONT_FLOPS)
         pauses = np.flatnonzero(np.diff(before // _FLOPS_BETWEEN_YIELDS))
         for last in np.unique(np.concatenate([ranges.ravel(), large, large + 1, pauses, [len(fronts)]])).tolist():
             if last >= branch_ends.get(first, first + 1):
-                self._steps.append(_Step(first, last, first in branch_ends, batches.get(first)))
+                is_branch = first in branch_ends
+                is_large = not is_branch and fronts[first, FLOPS] > _LARGE_FRONT_FLOPS
+                self._steps.append(_Step(first, last, is_branch, is_large, batches.get(first)))
                 first = last
 
     def factor(self, diagonal: Array, blocks: Array) -> Generator[None, None, None]:
@@ -103,13 +108,14 @@ class BlockCholesky:
         diagonal, blocks = np.ascontiguousarray(diagonal, np.float64), np.ascontiguousarray(blocks, np.float64)
         factor = self._factor = self._factor or numeric.allocate(structure)
         numeric.set_scales(structure, factor.scales, diagonal, blocks)
-        for first, last, is_branch, batch in self._steps if len(fronts) else ():
+        for first, last, is_branch, is_large, batch in self._steps:
             if batch is not None:
                 _factor_branches(np.arange(len(batch) + 1, dtype=np.int64), batch, structure, factor, diagonal, blocks)
-            if not is_branch and last == first + 1 and fronts[first, FLOPS] > _FEWEST_FLOPS_FOR_THREADS / 4:
+            if is_large:
                 numeric.assemble(structure, factor, first, diagonal, blocks)
                 yield from self._eliminate_in_threads(factor.stack, fronts[first].tolist())
                 numeric.store_panel(fronts, factor, first)
+                yield
             elif not is_branch:
                 numeric.factor_fronts(first, last, structure, factor, diagonal, blocks)
             if last < len(fronts):
@@ -121,15 +127,16 @@ class BlockCholesky:
         """By bands of columns: the tiles on a band's diagonal, and then those below, side by side."""
         base, pivots, nodes = front[STACK_START], front[PIVOTS], front[PIVOTS] + front[BORDER]
         tiles = -(-nodes // TILE_NODES)
-        band = int(np.clip(_FLOPS_BETWEEN_YIELDS / (54 * TILE_NODES * nodes * pivots), 1, 4))
+        tiles_between_yields = int(_FLOPS_BETWEEN_YIELDS / (54 * TILE_NODES**2 * _BAND_TILES * pivots)) + 1
         shares = np.arange(_TILE_CHUNKS + 1, dtype=np.int64)
-        for first in range(0, tiles, band):
-            last = min(first + band, tiles)
-            columns = TILE_NODES * first, min(TILE_NODES * last, nodes)
-            eliminate(first, last, stack, base, pivots, *columns)
-            if last < tiles:
-                _eliminate_tiles(last + shares * (tiles - last) // _TILE_CHUNKS, stack, base, pivots, *columns)
-            yield
+        for band in range(0, tiles, _BAND_TILES):
+            below = min(band + _BAND_TILES, tiles)
+            columns = TILE_NODES * band, min(TILE_NODES * below, nodes)
+            eliminate(band, below, stack, base, pivots, *columns)
+            for first in range(below, tiles, tiles_between_yields):
+                count = min(tiles - first, tiles_between_yields)
+                _eliminate_tiles(first + shares * count // _TILE_CHUNKS, stack, base, pivots, *columns)
+                yield
 
     def solve(self, right: Array, out: Array) -> None:
         """Solves with the last factor. Both are (n, 3) float64, and `out` may be `right`."""

@@ -21,7 +21,7 @@ class Graph(NamedTuple):
 @inlined
 def graph_of(count: int, pairs: Array) -> Graph:
     """Each of the (p, 2) pairs becomes an edge both ways, once."""
-    starts, neighbours = np.zeros(count + 2, np.uint32), np.empty(2 * len(pairs), np.uint32)
+    starts, neighbours = np.zeros(count + 2, np.uint32), np.zeros(2 * len(pairs), np.uint32)
     for k in range(len(pairs)):
         reserve_slots(starts, np.uint32(pairs[k, 0]), np.int64(1))
         reserve_slots(starts, np.uint32(pairs[k, 1]), np.int64(1))
@@ -47,7 +47,7 @@ def graph_of(count: int, pairs: Array) -> Graph:
 def flood(graph: Graph, seed: int, states: Array, queue: Array, head: int, distances: Array) -> int:
     """Lists the component of `seed` in `queue` from `head`, breadth first, and gives the end of the list.
 
-    Its nodes become REACHED, and get their distance from the seed in edges. The queue needs one spare entry.
+    Its nodes become REACHED, and get their distance from the seed in edges.
     """
     queue[head], states[seed] = seed, REACHED
     tail = level_end = head + 1
@@ -60,8 +60,7 @@ def flood(graph: Graph, seed: int, states: Array, queue: Array, head: int, dista
         head += 1
         for edge in range(graph.starts[node], graph.starts[node + 1]):
             other = graph.neighbours[edge]
-            state = states[other]
-            is_new = state < REACHED
-            queue[np.uint32(tail)], states[other] = other, REACHED if is_new else state
-            tail += is_new
+            if states[other] < REACHED:
+                queue[np.uint32(tail)], states[other] = other, REACHED
+                tail += 1
     return tail

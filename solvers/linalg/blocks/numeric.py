@@ -57,12 +57,13 @@ def _clear(fronts: Array, stack: Array, front: int) -> None:
 
 @lean_inlined
 def _add_block(factor: Factor, at: int, source: Array, index: int, transposed: int, row: int, column: int) -> None:
-    down, across = 3 - 2 * transposed, 1 + 2 * transposed
+    down, across, peek, scales, stack = 3 - 2 * transposed, 1 + 2 * transposed, simd.peek, factor.scales, factor.stack
+    upper_scales, last_scale = simd.load(scales, 3 * row, 2), peek(scales, 3 * row + 2)
     for c in range(3):
-        for r in range(3):
-            scale = simd.peek(factor.scales, 3 * row + r) * simd.peek(factor.scales, 3 * column + c)
-            value, to = simd.peek(source, 9 * index + down * r + across * c), at + TILE_ROWS * c + r
-            simd.poke(factor.stack, to, simd.peek(factor.stack, to) + scale * value)
+        first, to, scale = 9 * index + across * c, at + TILE_ROWS * c, peek(scales, 3 * column + c)
+        upper, last = simd.pack((peek(source, first), peek(source, first + down))), peek(source, first + 2 * down)
+        simd.store(stack, to, simd.load(stack, to, 2) + upper * upper_scales * scale)
+        simd.poke(stack, to + 2, peek(stack, to + 2) + last * last_scale * scale)
 
 
 @lean_kernel

@@ -19,21 +19,20 @@ NO_KEY = -1e30
 """The keys of nodes that are ordered, and of hubs. A hub is so below every cut, and in each that parts it from a
 neighbour."""
 
-_FEWEST_TO_REFINE = 40
-_MOST_PASSES = 6
 _NO_CUT = 1e30
+_LEVELS_HANDICAP = 1.6  # A sweep shrinks a plane's cut by far more than a level's.
 
 
 class Cutting(NamedTuple):
-    """What a search for a separator works in."""
+    """What a search for a separator works in. The lists of integers have room to spare."""
 
-    states: Array  # (n,)
+    states: Array  # by node
     keys: Array  # (n, KEYS) float32, each of which sorts the nodes in one way
-    bins: Array  # (n, 2, KEYS) float32, by place in the set: of a node's keys, and of the greatest of its neighbours'
-    counts: Array  # (2, KEYS, BINS), of those
-    separator: Array  # (n,), the nodes that are in it
-    pulls: Array  # (n,), by node: how many neighbours would enter the separator if it left
-    moves: Array  # (2 n,), the nodes that changed their state in a pass
+    bins: Array  # (2 n, KEYS) float32, by place in the set: of a node's keys, and of the greatest of its neighbours'
+    counts: Array  # of those, by bin, then by which of the two, then by key
+    separator: Array  # the nodes that are in it
+    pulls: Array  # by node: how many neighbours would enter the separator if it left
+    moves: Array  # the nodes that changed their state in a sweep
 
 
 @lean_inlined
@@ -45,33 +44,63 @@ def _cost(separator: int, one_side: int, other_side: int) -> float:
     return (separator + 0.5) * (100.0 if is_sliver else 1.0) / (one_side * other_side)
 
 
+@lean_inlined
+def _bin_count(nodes: int) -> int:
+    return nodes // 4 + 3 if nodes < 4 * (BINS - 3) else BINS
+
+
 @lean
-def _count_in_bins(graph: Graph, nodes: Array, work: Cutting, bin_count: int) -> None:
-    keys, bins, counts = work.keys, work.bins, work.counts
+def sort_into_bins(graph: Graph, nodes: Array, work: Cutting) -> None:
+    """By each key, bins the `nodes`, and bins them again by the farthest that they and their neighbours reach."""
+    keys, bins, counts, bin_count = work.keys, work.bins, work.counts, _bin_count(len(nodes))
     most = simd.splat(NO_KEY, simd.load(keys, 0, KEYS))
-    least = -most
+    least = simd.splat(-NO_KEY, most)
     for node in nodes:
         own = simd.load(keys, KEYS * node, KEYS)
         least, most = simd.select(own > 0.5 * NO_KEY, simd.minimum(least, own), least), simd.maximum(most, own)
-    # The shift keeps the layers of a lattice off the edges of the bins.
-    scale, shift = (bin_count - 0.6180) / simd.maximum(most - least, 1e-6), 0.2137
-    for key in range(KEYS):
-        for k in range(bin_count):
-            counts[0, key, k] = counts[1, key, k] = 0
+    # The odd fractions keep the layers of a lattice off the edges of the bins.
+    scale = (bin_count - 0.618) / simd.maximum(most - least, 1e-6)
+    least -= 0.2137 / scale
+    for k in range(2 * KEYS * bin_count):
+        counts[k] = 0
     for place in range(len(nodes)):
         node = nodes[place]
         own = reach = simd.load(keys, KEYS * node, KEYS)
         for edge in range(graph.starts[node], graph.starts[node + 1]):
             reach = simd.maximum(reach, simd.load(keys, KEYS * graph.neighbours[edge], KEYS))
-        simd.store(bins, 2 * KEYS * place, simd.clamp((own - least) * scale + shift, 0.0, bin_count - 1.0))
-        simd.store(bins, (2 * place + 1) * KEYS, simd.clamp((reach - least) * scale + shift, 0.0, bin_count - 1.0))
-        for key in range(KEYS):
-            counts[0, key, np.uint32(bins[place, 0, key])] += 1
-            counts[1, key, np.uint32(bins[place, 1, key])] += 1
+        simd.store(bins, 2 * KEYS * place, simd.clamp((own - least) * scale, 0.0, bin_count - 1.0))
+        simd.store(bins, (2 * place + 1) * KEYS, simd.clamp((reach - least) * scale, 0.0, bin_count - 1.0))
+        for k in range(2 * KEYS):
+            counts[2 * KEYS * np.uint32(simd.peek(bins, 2 * KEYS * place + k)) + k] += 1
 
 
 @lean
-def _refine(graph: Graph, work: Cutting, growing: int, size: int, grown: int, shrunk: int) -> tuple[int, int, int]:
+def cut(nodes: Array, work: Cutting) -> tuple[int, int]:
+    """Sets the states of the binned `nodes` by the best cut between bins; all to SEPARATOR, if none parts them.
+
+    Gives the sizes of the separator and of the lower side.
+    """
+    best_cost, best_key, first_above, lower = _NO_CUT, 0, 0, 0
+    for key in range(KEYS):
+        below = wholly_below = 0
+        handicap = _LEVELS_HANDICAP if key == KEYS - 1 else 1.0
+        for k in range(_bin_count(len(nodes)) - 1):
+            below += work.counts[2 * KEYS * k + key]
+            wholly_below += work.counts[(2 * k + 1) * KEYS + key]
+            cost = handicap * _cost(below - wholly_below, wholly_below, len(nodes) - below)
+            if cost < best_cost:
+                best_cost, best_key, first_above, lower = cost, key, k + 1, wholly_below
+    size = 0
+    for place in range(len(nodes)):
+        state = LOWER if work.bins[2 * place + 1, best_key] < first_above else SEPARATOR
+        state = UPPER if lower > 0 and work.bins[2 * place, best_key] >= first_above else state
+        work.states[nodes[place]], work.separator[size] = state, nodes[place]
+        size += state == SEPARATOR
+    return size, lower
+
+
+@lean
+def sweep(graph: Graph, work: Cutting, growing: int, size: int, grown: int, shrunk: int) -> tuple[int, int, int]:
     """Sweeps the separator away from the side `growing`, and leaves it where it was best.
 
     Takes and gives the sizes of the separator, of that side and of the other.
@@ -85,13 +114,13 @@ def _refine(graph: Graph, work: Cutting, growing: int, size: int, grown: int, sh
         pulls[node] = count
     best, best_cost = (size, grown, shrunk), _cost(size, grown, shrunk)
     move_count = kept_moves = 0
-    patience = size // 2 + 4
+    patience, largest = size + 4, size + size // 4 + 4
     while size > 0 and grown < best[1] + patience:
         chosen, fewest = 0, np.int64(pulls[separator[0]])
         for k in range(size):
             if pulls[separator[k]] < fewest:
                 chosen, fewest = k, np.int64(pulls[separator[k]])
-        if fewest >= shrunk or size + fewest > best[0] + patience:
+        if fewest >= shrunk or size + fewest > largest:
             break
         node = separator[chosen]
         size, grown = size - 1, grown + 1
@@ -122,31 +151,3 @@ def _refine(graph: Graph, work: Cutting, growing: int, size: int, grown: int, sh
         separator[kept] = separator[k]
         kept += states[separator[k]] == SEPARATOR
     return best
-
-
-@lean
-def separate(graph: Graph, nodes: Array, work: Cutting) -> None:
-    """Sets the states of the connected `nodes` to LOWER, UPPER and SEPARATOR; all to the last, if nothing cuts them."""
-    bin_count = len(nodes) // 4 + 3 if len(nodes) < 4 * (BINS - 3) else BINS
-    _count_in_bins(graph, nodes, work, bin_count)
-    best_cost, best_key, first_above, size, lower = _NO_CUT, 0, 0, len(nodes), 0
-    for key in range(KEYS):
-        below = wholly_below = 0
-        for k in range(bin_count - 1):
-            below, wholly_below = below + work.counts[0, key, k], wholly_below + work.counts[1, key, k]
-            cost = _cost(below - wholly_below, wholly_below, len(nodes) - below)
-            if cost < best_cost:
-                best_cost, best_key, first_above, size, lower = cost, key, k + 1, below - wholly_below, wholly_below
-    listed = 0
-    for place in range(len(nodes)):
-        state = LOWER if work.bins[place, 1, best_key] < first_above else SEPARATOR
-        state = UPPER if lower > 0 and work.bins[place, 0, best_key] >= first_above else state
-        work.states[nodes[place]], work.separator[listed] = state, nodes[place]
-        listed += state == SEPARATOR
-    if lower > 0 and len(nodes) >= _FEWEST_TO_REFINE:
-        grown, shrunk = lower, len(nodes) - size - lower
-        for turn in range(_MOST_PASSES):
-            before = grown
-            size, shrunk, grown = _refine(graph, work, (LOWER + turn) % 2, size, grown, shrunk)
-            if turn > 0 and shrunk == before:
-                break

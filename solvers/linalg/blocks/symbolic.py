@@ -106,12 +106,11 @@ def stack_fronts(fronts: Array, first: int, last: int, bottom: int, floors: Arra
 
 
 @kernel
-def analyse(points: Array, pairs: Array) -> Structure:
-    """For (n, 3) float64 points that guide the ordering, and (p, 2) int64 pairs of nodes, which must be below n."""
-    order, tree = dissect(points, pairs)
+def find_structure(order: Array, tree: Array, pairs: Array) -> Structure:
+    """From what `ordering.dissect` gave for these pairs."""
     count, front_count = len(order), len(tree)
     fronts = np.zeros((front_count, FRONT_COLUMNS), np.int64)
-    ranks, owners = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    ranks, owners = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
     for front in range(front_count):
         row = front_count - 1 - front
         fronts[front, START], fronts[front, PIVOTS], fronts[front, FIRST] = tree[row, 0], tree[row, 1], front
@@ -125,15 +124,25 @@ def analyse(points: Array, pairs: Array) -> Structure:
 
     starts, rows = np.zeros(count + 2, np.uint32), np.empty((len(pairs), 2), np.uint32)
     _sort_by_row(pairs, ranks, starts, rows)
-    latest, nothing = np.empty((front_count, 2), np.uint32), np.empty(0, np.uint32)
+    latest, nothing = np.empty((front_count, 2), np.uint32), ranks[:0]
     zero = len(nothing)
     _trace_rows(
         starts, rows, owners, latest, Structure(order, fronts, nothing, nothing, rows[:0], zero, zero, zero, zero)
     )
     flops, border_size, panel_size, tallest = _measure(fronts)
     stack_size = stack_fronts(fronts, zero, front_count, zero, np.empty(front_count, np.int64))
-    borders, places = np.empty(border_size, np.uint32), np.empty(border_size, np.uint32)
+    borders, places = np.zeros(border_size, np.uint32), np.zeros(border_size, np.uint32)
     entries = np.empty((len(pairs), 4), np.uint32)
     structure = Structure(order, fronts, borders, places, entries, flops, panel_size, stack_size, tallest)
     _trace_rows(starts, rows, owners, latest, structure)
     return structure
+
+
+@kernel
+def analyse(points: Array, pairs: Array) -> Structure:
+    """Both steps, for other kernels. Python calls them in turn, which compiles faster.
+
+    It takes (n, 3) float64 points that guide the ordering, and (p, 2) int64 pairs of nodes below n.
+    """
+    order, tree = dissect(points, pairs)
+    return find_structure(order, tree, pairs)
