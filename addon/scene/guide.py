@@ -26,10 +26,17 @@ class Guide(Part):
         self._role, self._target, self._bone = role, settings.follow and Ref(settings.follow), settings.follow_bone
         self._pose = self._first_pose = self._read_pose()
         self._first_shape = self._read_shape()
-        self.deformed = False
+        self.deformed = self._was_read = False
+        if settings.follow:
+            self._is_fixed = not self._bone and self.stage.never_moves(settings.follow)
+        else:
+            self._is_fixed = self.stage.never_changes(role.obj)
 
     def moved(self) -> bool:
         """Read the stage's frame. True if the pose or the shape differs from the last call's."""
+        if self._is_fixed and self._was_read:
+            return False
+        self._was_read = True
         self._pose, shape = self._read_pose(), self._read_shape()
         if len(shape) != len(self._first_shape):
             raise PliantError(

@@ -102,3 +102,16 @@ def test_a_paddle_takes_smoke_round_alike_in_one_frame_and_in_many():
         centres.append(smoke.centre_of_mass)
     assert centres[0][2] > smoke.cell_size
     assert centres[0] == pytest.approx(centres[1], abs=smoke.cell_size)
+
+
+def test_a_rigid_body_that_is_turned_from_outside_keeps_its_length_for_particles():
+    """In straight lines its ends would pass at 0.14 m from the axle, short of the sand."""
+    world = ps.World(dt=1 / 24, gravity=(0, 0, 0))
+    blade = world.add(ps.RigidBody(*box((-0.2, -0.05, -0.01), (0.2, 0.05, 0.01))))
+    points = np.indices((2, 2, 2)).reshape(3, -1).T * 0.01 + (0.12, 0, -0.13)
+    sand = world.add(ps.MpmBody(points, 0.01**3, ps.Sand()))
+    blade.active, pose = False, np.eye(4)
+    pose[:3, :3] = turned(np.eye(3), 0.25).T
+    blade.move_to(pose)
+    world.step()
+    assert speed(sand.velocities) > 0.5 * 12 * np.pi * 0.17
