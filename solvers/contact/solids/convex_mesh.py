@@ -7,12 +7,12 @@ the triangle's normal is used, so that nothing trips on the inner edges of a flo
 import numpy as np
 
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, closest_on_triangle, vector_at
-from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, unit
 from .arrays import MOST_CANDIDATES, MOST_CORNERS, POINT_B, STACK, Hulls, Meshes, Scratch
 from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
 from .convex import Convex, support, triangle
-from .meshes import box_misses, slopes, triangle_at
+from .meshes import Corners, box_misses, normal_of, slopes, triangle_at
 from .query import FAR, Query, displacement, plus, rotated_extents
 from .reduction import reduce_contacts
 from .separation import separating_plane
@@ -20,22 +20,14 @@ from .separation import separating_plane
 _ALIKE = 0.9995  # The cosine within which normals count as one.
 _TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
 
-Corners = tuple[Vector, Vector, Vector]
 
-
-@inlined
+@linked_inlined
 def _point_in(corners: Corners, v: float, w: float) -> Vector:
     a, b, c = corners
     return plus_times(plus_times(a, v, minus(b, a)), w, minus(c, a))
 
 
-@inlined
-def normal_of(corners: Corners) -> Vector:
-    a, b, c = corners
-    return unit(cross(minus(b, a), minus(c, a)))
-
-
-@inlined
+@linked_inlined
 def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
     """How far within a triangle's edges a point lies."""
     a, b, c = corners
@@ -46,7 +38,7 @@ def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
     return least
 
 
-@lean_inlined
+@linked_inlined
 def _stands_out(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool:
     """Whether the triangle's edge or vertex that reaches farthest along `normal` is a ridge or a peak that way."""
     a, b, c = triangle_at(meshes, item, query.span[1])
@@ -61,7 +53,7 @@ def _stands_out(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool
     return slopes(meshes, query.span[1], corner, is_edge, normal, query.tolerance)[1] <= 0.75 * SAME_DIRECTION
 
 
-@lean_inlined
+@linked_inlined
 def _add_triangle(
     hulls: Hulls, shape: Convex, meshes: Meshes, item: int, query: Query, scratch: Scratch, count: int
 ) -> int:
@@ -119,7 +111,7 @@ def _add_triangle(
     return count
 
 
-@lean
+@linked
 def collide_convex_mesh(hulls: Hulls, shape: Convex, meshes: Meshes, root: int, query: Query, scratch: Scratch) -> int:
     """Fills `scratch` with contacts, and gives their count."""
     sweep = minus(query.a.move, query.b.move)

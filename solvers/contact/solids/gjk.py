@@ -5,7 +5,7 @@ guess, and a few rounds of that reach a local minimum of the depth. The search n
 """
 
 from ...geometry.queries.bvh_kernels import closest_on_triangle
-from ...kernels.jit import lean
+from ...kernels.linked import linked
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, unit
 from .arrays import Hulls
 from .convex import Convex, support
@@ -17,7 +17,7 @@ _MOST_ROUNDS = 10
 _MOST_STEPS = 40
 
 
-@lean
+@linked
 def closest_points(
     hulls: Hulls, a: Convex, b: Convex, normal: Vector, tolerance: float
 ) -> tuple[Vector, float, Vector, Vector]:

@@ -8,12 +8,14 @@ from ...core.checks import Array
 from ...geometry import triangles as tri
 from ...geometry.queries.bvh import Bvh
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM
-from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, unit
 from .arrays import NEXT_AT_EDGE, NEXT_AT_VERTEX, OWNS, OWNS_EDGE, OWNS_VERTEX, VERTEX, Meshes
 
 _FLAT = 1e-6  # In rad: an edge of a rigid mesh that bends less can never be the first to touch.
 _MOST_AROUND = 512  # Triangles at one vertex or edge that are looked at.
+
+Corners = tuple[Vector, Vector, Vector]
 
 
 def build_mesh(vertices: Array, triangles: Array, *, rigid: bool, closed: bool = False) -> Meshes:
@@ -73,13 +75,19 @@ def join_meshes(parts: Sequence[Meshes]) -> Meshes:
     )
 
 
-@inlined
+@linked_inlined
+def normal_of(corners: Corners) -> Vector:
+    a, b, c = corners
+    return unit(cross(minus(b, a), minus(c, a)))
+
+
+@linked_inlined
 def following(corner: int) -> int:
     """The next corner of the same triangle."""
     return corner - 2 if corner % 3 == 2 else corner + 1
 
 
-@lean_inlined
+@linked_inlined
 def corner_at(meshes: Meshes, corner: int, time: float) -> Vector:
     """Where a corner is, a fraction of the way through the move."""
     vertex = meshes.corners[corner, VERTEX]
@@ -87,19 +95,23 @@ def corner_at(meshes: Meshes, corner: int, time: float) -> Vector:
     return plus_times(start, time, minus(row(meshes.ends, vertex), start))
 
 
-@lean
-def triangle_at(meshes: Meshes, item: int, time: float) -> tuple[Vector, Vector, Vector]:
-    return corner_at(meshes, 3 * item, time), corner_at(meshes, 3 * item + 1, time), corner_at(meshes, 3 * item + 2, time)
+@linked
+def triangle_at(meshes: Meshes, item: int, time: float) -> Corners:
+    return (
+        corner_at(meshes, 3 * item, time),
+        corner_at(meshes, 3 * item + 1, time),
+        corner_at(meshes, 3 * item + 2, time),
+    )
 
 
-@lean_inlined
+@linked_inlined
 def box_misses(boxes: Array, node: int, centre: Vector, half: Vector) -> bool:
     beyond = max(boxes[node, 0] - centre[0], centre[0] - boxes[node, 3]) > half[0]
     beyond |= max(boxes[node, 1] - centre[1], centre[1] - boxes[node, 4]) > half[1]
     return beyond | (max(boxes[node, 2] - centre[2], centre[2] - boxes[node, 5]) > half[2])
 
 
-@lean
+@linked
 def slopes(
     meshes: Meshes, time: float, corner: int, is_edge: bool, direction: Vector, tolerance: float
 ) -> tuple[float, float, float]:

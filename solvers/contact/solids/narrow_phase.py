@@ -9,7 +9,7 @@ import numpy as np
 from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import vector_at
 from ...kernels import matrix
-from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times
 from .arrays import (
     AXES,
@@ -34,6 +34,7 @@ from .arrays import (
 from .clipping import Plane, add_manifold
 from .convex import Convex, axis
 from .convex_mesh import collide_convex_mesh
+from .mesh_pairs import MeshPair, collide_meshes
 from .query import FAR, ZERO, Motion, Query, plus, put_vector, rotated, rotated_extents, unrotated
 from .reduction import reduce_contacts
 from .separation import separating_plane
@@ -41,7 +42,7 @@ from .separation import separating_plane
 _WHOLE = (0.0, 1.0)
 
 
-@lean_inlined
+@linked_inlined
 def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) -> tuple[Convex, Motion]:
     """The shape in world space, with a concave one's box, and how its surface moves."""
     solid, rotation, position, move, turn = placement
@@ -49,7 +50,12 @@ def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) 
     own = vector_at(geometry, solid, AXES) + vector_at(geometry, solid, AXES + 3) + vector_at(geometry, solid, AXES + 6)
     offset = rotated(rotation, vector_at(geometry, solid, CENTRE))
     centre, half = plus(position, offset), vector_at(geometry, solid, HALF)
-    rows = np.int64(ranges[solid, 0]), np.int64(ranges[solid, 1]), np.int64(ranges[solid, 2]), np.int64(ranges[solid, 3])
+    rows = (
+        np.int64(ranges[solid, 0]),
+        np.int64(ranges[solid, 1]),
+        np.int64(ranges[solid, 2]),
+        np.int64(ranges[solid, 3]),
+    )
     shape = Convex(kind, matrix.product(rotation, own), centre, half, geometry[solid, RADIUS], rows)
     move = plus(move, cross(turn, offset))
     # A round shape's spin about its own axis moves no part of its outline.
@@ -58,7 +64,7 @@ def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) 
     return shape, Motion(centre, move, turn, min(length(turn), 2.0) * geometry[solid, BOUND])
 
 
-@lean
+@linked
 def solid_bounds(solids: Solids, placement: Placement) -> tuple[Vector, Vector]:
     """The lower and upper corners of a box that holds the shape through its whole move and turn."""
     shape, motion = _placed(solids.kinds, solids.geometry, solids.ranges, placement)
@@ -70,23 +76,24 @@ def solid_bounds(solids: Solids, placement: Placement) -> tuple[Vector, Vector]:
     return minus(middle, half), plus(middle, half)
 
 
-@inlined
+@linked_inlined
 def _seen_from(frame: Convex, motion: Motion) -> Motion:
     axes = frame.axes
     centre = unrotated(axes, minus(motion.centre, frame.centre))
     return Motion(centre, unrotated(axes, motion.move), unrotated(axes, motion.turn), motion.swing)
 
 
-@lean
+@linked
 def _collide_with_mesh(
     solids: Solids, solid: int, shape: Convex, meshes: Meshes, index: int, query: Query, scratch: Scratch
 ) -> int:
     if shape.kind == CONCAVE:
-        return 0
+        pair = MeshPair(solids.meshes, meshes, np.int64(solids.ranges[solid, MESH]), index, shape.axes)
+        return collide_meshes(pair, query, scratch)
     return collide_convex_mesh(solids.hulls, shape, meshes, np.int64(meshes.roots[index]), query, scratch)
 
 
-@lean
+@linked
 def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, scratch: Scratch) -> int:
     """The contacts of two shapes."""
     geometry = solids.geometry
@@ -132,9 +139,15 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
     return count
 
 
-@lean
+@linked
 def collide_with_collider(
-    solids: Solids, a: Placement, colliders: Meshes, index: int, span: tuple[float, float], margin: float, scratch: Scratch
+    solids: Solids,
+    a: Placement,
+    colliders: Meshes,
+    index: int,
+    span: tuple[float, float],
+    margin: float,
+    scratch: Scratch,
 ) -> int:
     """The contacts of a shape with one of the `colliders`, which stands as b.
 

@@ -7,7 +7,21 @@ import numpy as np
 
 from ...core.checks import Array
 from ...geometry import triangles as tri
-from .arrays import AXES, BOUND, BOX, CENTRE, GEOMETRY_WIDTH, HALF, MESH, RADIUS, SIZE, THICKNESS, TOLERANCE, Hulls, Solids
+from .arrays import (
+    AXES,
+    BOUND,
+    BOX,
+    CENTRE,
+    GEOMETRY_WIDTH,
+    HALF,
+    MESH,
+    RADIUS,
+    SIZE,
+    THICKNESS,
+    TOLERANCE,
+    Hulls,
+    Solids,
+)
 from .classify import PRECISION, Fit, classify
 from .meshes import join_meshes
 

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ...kernels import matrix
-from ...kernels.jit import inlined, lean, lean_inlined
+from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import BOX, CAPSULE, CYLINDER, HULL, TRIANGLE, Hulls
 from .convex import Convex, axis, shifted, support, triangle_corners
@@ -36,7 +36,7 @@ class Trial(NamedTuple):
     preference: float
 
 
-@inlined
+@linked_inlined
 def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
     rate = dot(normal, trial.sweep)
     clearance = gap - trial.time * rate + min(rate, 0.0)
@@ -49,17 +49,17 @@ def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
     )
 
 
-@inlined
+@linked_inlined
 def _box_radius(half: Vector, direction: Vector) -> float:
     return half[0] * abs(direction[0]) + half[1] * abs(direction[1]) + half[2] * abs(direction[2])
 
 
-@inlined
+@linked_inlined
 def _cycled(v: Vector) -> Vector:
     return v[1], v[2], v[0]
 
 
-@lean_inlined
+@linked_inlined
 def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     """Works in b's frame, where `relative` holds a's axes."""
     relative = matrix.product(matrix.transposed(b.axes), a.axes)
@@ -88,14 +88,14 @@ def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     return Axes(rotated(b.axes, axes.nearest), axes.gap, rotated(b.axes, axes.passing), axes.clearance)
 
 
-@inlined
+@linked_inlined
 def _axis_count(shape: Convex) -> int:
     if shape.kind == HULL:
         return min(shape.rows[3] - shape.rows[2], _HULL_AXES)
     return 3 * (shape.kind == BOX) + 2 * (shape.kind == CYLINDER) + (shape.kind == CAPSULE) + (shape.kind == TRIANGLE)
 
 
-@lean
+@linked
 def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vector:
     """An outward direction in which the shape is likely to be touched by something that lies `towards`."""
     if shape.kind == HULL:
@@ -109,7 +109,7 @@ def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vect
     return times(math.copysign(1.0, dot(normal, towards)), normal)
 
 
-@lean_inlined
+@linked_inlined
 def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     axes = Axes(ZERO, -FAR, ZERO, -FAR)
     offset, of_b = minus(a.centre, b.centre), _axis_count(b)
@@ -135,7 +135,7 @@ def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -
     return axes
 
 
-@lean
+@linked
 def separating_plane(
     hulls: Hulls, a: Convex, b: Convex, sweep: Vector, reach: float, tolerance: float
 ) -> tuple[Vector, float, float]:

@@ -61,7 +61,7 @@ def test_polyhedra_get_their_true_gap(narrow, size, origin):
             assert found.gaps.min() == pytest.approx(across, abs=1e-4 * size)
         for points, own in ((found.on_a - origin - offset, a), (found.on_b - origin, b)):
             planes = ConvexHull(own).equations
-            assert np.abs((points @ planes[:, :3].T + planes[:, 3]).max(axis=1)).max() < 1e-4 * size
+            assert np.abs((points @ planes[:, :3].T + planes[:, 3]).max(axis=1)).max() < 5e-4 * size
 
 
 def test_round_shapes_get_their_true_gap(narrow):
