@@ -36,6 +36,7 @@ FEATURES = [
 
 # Modules of this package that have CLASSES, HANDLERS, or `register` and `unregister`.
 MODULES = [
+    "core.references",
     "core.properties",
     "bake.frozen_role",
     "bake.handlers",

@@ -98,6 +98,21 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def seconds_by_threads(scene: Callable[[], Callable[[], object]], turns: int = 1) -> tuple[float, float] | None:
+    """`mean_seconds` on one thread and on two, which take turns so that both meet the same load. None with only one."""
+    import numba
+
+    if numba.config.NUMBA_NUM_THREADS < 2:
+        return None
+    before, means = numba.get_num_threads(), [0.0, 0.0]
+    for _ in range(turns):
+        for threads in (1, 2):
+            numba.set_num_threads(threads)
+            means[threads - 1] += mean_seconds(scene) / turns
+    numba.set_num_threads(before)
+    return means[0], means[1]
+
+
 def environment_for(program: str) -> dict[str, str]:
     """A thread limit meant for Pliant must not slow a peer, and Debian's Blender takes the first Python on the path."""
     environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}

@@ -6,24 +6,18 @@ import subprocess
 import sys
 from functools import partial
 
-import numba
 from _scenes import BEAM_FILE, beam, falling_block
-from harness import blenders_pool, figure, mean_seconds, not_measured, pool, run_and_exit
+from harness import blenders_pool, figure, not_measured, pool, run_and_exit, seconds_by_threads
 
 SCENES = {"MPM block": partial(falling_block, model="neohookean")} | ({"Beam": beam} if BEAM_FILE.is_file() else {})
 TURNS = 5
 
 
 def step_seconds(name: str) -> list[float]:
-    """The mean seconds of a step on one thread and on two. They take turns, so that both meet the same load."""
+    """The mean seconds of a step on one thread and on two."""
     warm_up = SCENES[name]()
     warm_up()
-    means = [0.0, 0.0]
-    for _ in range(TURNS):
-        for threads in (1, 2):
-            numba.set_num_threads(threads)
-            means[threads - 1] += mean_seconds(SCENES[name]) / (TURNS * warm_up.steps)
-    return means
+    return [mean / warm_up.steps for mean in seconds_by_threads(SCENES[name], TURNS)]
 
 
 def measure_under(wanted: str, **variables: str) -> None:

@@ -1,12 +1,13 @@
 """Ten soft tori of 2k tets each drop into a bowl, through Blender: the speed of the bake, and how they come to rest."""
 
+from functools import partial
 from itertools import permutations
 
 import bpy
 import numpy as np
 import pliant
 from _scenes import example
-from harness import figure, run_and_exit, seconds
+from harness import figure, run_and_exit, seconds, seconds_by_threads
 from pliant import solvers as ps
 from pliant.assets.examples.tori import MAJOR, MINOR
 from pliant.solvers.geometry.queries.mesh_queries import closest_points, inside
@@ -48,8 +49,11 @@ def inspect():
 
 def main():
     inspect()
-    duration = seconds(example("tori"))
-    figure("Tori, whole bake", bpy.context.scene.frame_end / duration, "frames/s", at_least=4)
+    both = seconds_by_threads(partial(example, "tori"))
+    duration = both[1] if both else seconds(example("tori"))
+    figure("Tori, whole bake", bpy.context.scene.frame_end / duration, "frames/s", at_least=15)
+    if both:
+        figure("Tori, gain of two threads over one", both[0] / both[1], "times", at_least=1.6)
     pliant.free_bake()
 
 

@@ -11,7 +11,7 @@ from ..addon.bake import background, freezing, relinking, scripting, shape_keys
 from ..addon.bake.baking import Bake
 from ..addon.core.rna import props
 from ..addon.roles.common.objects import select_only
-from ..addon.run import jobs
+from ..addon.run import jobs, notices
 from ..solvers.core.errors import PliantError
 from .base import ActiveContext, ModalOperator, PliantOperator, Status
 from .roles import selection
@@ -27,11 +27,12 @@ class _Baking(ModalOperator):
 
     def show(self, context: ActiveContext, job: Bake | background.Background) -> None:
         """The playhead follows the newest frame, which is the preview, until the user takes hold of it."""
-        if job.folder is not None and job.scene.frame_current == self._followed != job.frame:
-            job.scene.frame_current = self._followed = job.frame
+        newest = job.frame if job.folder is None else min(job.frame, job.folder.manifest.last_frame)
+        if job.folder is not None and job.scene.frame_current == self._followed != newest:
+            job.scene.frame_current = self._followed = newest
 
     def ended(self, context: ActiveContext, job: Bake | background.Background) -> None:
-        for notice in job.notices:
+        for notice in notices.condensed(job.notices):
             self.report({"WARNING"}, notice)
         if job.folder is None:
             return
@@ -122,9 +123,8 @@ class PLIANT_OT_freeze(PliantOperator):
         return super().poll(context) and obj is not None and freezing.can_freeze(obj) and jobs.current() is None
 
     def act(self, context: ActiveContext) -> None:
-        for obj in selection(context):
-            if obj == context.object or (freezing.can_freeze(obj) and props(obj).cache_bake):
-                freezing.freeze(obj, self.frozen)
+        others = [obj for obj in selection(context)[1:] if freezing.can_freeze(obj) and props(obj).cache_bake]
+        freezing.freeze_all([context.object, *others], self.frozen)
 
 
 class PLIANT_OT_relink_cache(PliantOperator):

@@ -10,6 +10,7 @@ from bpy_extras.io_utils import ExportHelper
 
 from ..addon.features.analysis import colour_view, export
 from ..addon.features.shot import settling
+from ..addon.run import notices
 from .base import ActiveContext, ModalOperator, PliantOperator, redraw
 
 _FLAT_SHADINGS = ("WIREFRAME", "SOLID")
@@ -27,7 +28,7 @@ class PLIANT_OT_use_settled_state(ModalOperator):
     def ended(self, context: ActiveContext, job: settling.Settling) -> None:
         if job.seconds is not None:
             self.report({"INFO"}, f"Settled in {job.seconds:.1f} s. Bake or play to see it")
-        for notice in job.run.world.notices:
+        for notice in notices.condensed(job.run.world.notices):
             self.report({"WARNING"}, notice)
 
 

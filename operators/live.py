@@ -10,7 +10,7 @@ from ..addon.core.rna import dynamic, present
 from ..addon.live.drag import Ray
 from ..addon.live.play import Play
 from ..addon.roles.common.objects import select_only
-from ..addon.run import jobs
+from ..addon.run import jobs, notices
 from ..solvers.core.errors import PliantError
 from .base import SLICE_SECONDS, ActiveContext, ModalOperator, PliantOperator, Status, redraw
 
@@ -42,6 +42,7 @@ class PLIANT_OT_play(ModalOperator):
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
         self._told: set[str] = set()
+        self._heard = 0
         return Play(context.scene)
 
     def execute(self, context: ActiveContext) -> Status:
@@ -58,7 +59,9 @@ class PLIANT_OT_play(ModalOperator):
         return f"Pliant: {self._job.status}  |  {HINTS}"
 
     def show(self, context: ActiveContext, job: Play) -> None:
-        for notice in (*job.run.world.notices[:10], job.capture.ended, job.fault):
+        fresh = notices.by_kind(job.notices) if len(job.notices) != self._heard else []
+        self._heard = len(job.notices)
+        for notice in (*(kind[0] for kind in fresh), job.capture.ended, job.fault):
             if notice and notice not in self._told:
                 self._told.add(notice)
                 self.report({"WARNING"}, notice)

@@ -7,6 +7,7 @@ from ..addon.core import registry
 from ..addon.core.rna import props
 from ..addon.core.role import Role
 from ..addon.roles.common import assignment
+from ..addon.run import notices
 from ..addon.scene import inspection
 from .base import ActiveContext, PliantOperator, compile_ahead
 
@@ -52,7 +53,7 @@ class PLIANT_OT_remove(PliantOperator):
 
 
 class PLIANT_OT_fix(PliantOperator):
-    """Make the change that this message asks for"""
+    """Make the change that this message asks for, and those like it"""
 
     bl_idname = "pliant.fix"
     bl_label = "Fix"
@@ -62,7 +63,8 @@ class PLIANT_OT_fix(PliantOperator):
 
     def act(self, context: ActiveContext) -> None:
         for problem in inspection.problems(context.scene):
-            if problem.fix is not None and self.message in ("", problem.message):
+            is_asked_for = not self.message or len(notices.by_kind([self.message, problem.message])) == 1
+            if problem.fix is not None and is_asked_for:
                 problem.fix()
 
 

@@ -8,12 +8,15 @@ from ..addon.cache import cache_folder, paths
 from ..addon.cli import examples
 from ..addon.core import registry, units
 from ..addon.core.rna import props
-from ..addon.run import compiling, jobs
+from ..addon.core.role import Diagnostic
+from ..addon.run import compiling, jobs, notices
 from ..addon.scene import inspection
 from ..assets import EXAMPLES
 from ..operators.base import ActiveContext
 from . import live
 from .base import ScenePanel, SidebarPanel, draw_props, paragraph
+
+_MOST_NOTICES = 6
 
 
 class PLIANT_MT_examples(bpy.types.Menu):
@@ -35,6 +38,7 @@ class PLIANT_PT_bake(SidebarPanel):
             layout.progress(factor=getattr(job, "progress", 0), text=job.status)
             live.draw_controls(layout)
             layout.operator("pliant.stop", icon="CANCEL")
+            _draw_notices(layout, context, getattr(job, "notices", []))
             return
         row = layout.row(align=True)
         row.scale_y = 1.4
@@ -45,20 +49,37 @@ class PLIANT_PT_bake(SidebarPanel):
         column = layout.column(align=True)
         column.operator("pliant.bake_in_background", icon="WINDOW")
         column.operator("pliant.play", icon="PLAY")
-        _draw_bake(layout, context)
+        baked, problems = summary.of_scene(context.scene), inspection.problems(context.scene)
+        _draw_bake(layout, context, baked)
+        if baked is not None:
+            foreseen = {problem.message for problem in problems}
+            _draw_notices(layout, context, [notice for notice in baked.notices if notice not in foreseen])
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
-        for problem in inspection.problems(context.scene):
-            box = layout.box()
-            paragraph(box, context, problem.message, icon="ERROR" if problem.blocking else "INFO")
-            if problem.fix is not None:
-                box.operator("pliant.fix").message = problem.message
+        _draw_problems(layout, context, problems)
         layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
 
 
-def _draw_bake(layout: UILayout, context: ActiveContext) -> None:
+def _draw_problems(layout: UILayout, context: ActiveContext, problems: list[Diagnostic]) -> None:
+    by_message = {problem.message: problem for problem in problems}
+    for kind in notices.by_kind(by_message):
+        box, problem = layout.box(), by_message[kind[0]]
+        (text,) = notices.condensed(kind, each=1)
+        paragraph(box, context, text, icon="ERROR" if problem.blocking else "INFO")
+        if problem.fix is not None:
+            box.operator("pliant.fix").message = problem.message
+
+
+def _draw_notices(layout: UILayout, context: ActiveContext, told: list[str]) -> None:
+    lines = notices.condensed(told, each=1)
+    if len(lines) > _MOST_NOTICES:
+        lines[_MOST_NOTICES:] = [f"The rest are in {cache_folder.NOTICES}, in the bake's folder."]
+    for line in lines:
+        paragraph(layout.box(), context, line)
+
+
+def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary | None) -> None:
     scene = context.scene
-    baked = summary.of_scene(scene)
     if relinking.is_needed(scene) and not playback.is_inherited(scene) and (baked is None or baked.attached):
         foreign_objects = relinking.foreign_objects(scene)
         stored = props(scene).cache_folder
@@ -100,7 +121,7 @@ class PLIANT_PT_scene(ScenePanel):
         gravity.prop(scene, "gravity", text=" ")
         if units.gravity_unit(scene) != units.metres_per_unit(scene):
             paragraph(layout, context, "Blender's factory gravity is taken as 9.81 m/s² at any unit scale.")
-        draw_props(layout, props(scene).accuracy, "substeps", "integrator")
+        draw_props(layout, props(scene).accuracy, "substeps", "tolerance", "integrator")
 
 
 class PLIANT_PT_object(SidebarPanel):

@@ -116,7 +116,7 @@ class Background:
             except (OSError, ValueError):
                 cause = child.failure_reason()
                 report = {"error": f"The second Blender died ({cause}). The frames so far are kept; use Resume."}
-            self.notices += [notice for notice in report.get("notices", ()) if notice not in self.notices]
+            self._hear(report.get("notices", []))
             if "error" in report:
                 raise PliantError(report["error"])
         return ended
@@ -137,12 +137,16 @@ class Background:
             shutil.rmtree(self._work_folder, ignore_errors=True)
             self._work_folder = None
 
+    def _hear(self, notices: list[str]) -> None:
+        self.notices[:] = dict.fromkeys([*self.notices, *notices])
+
     def _load_new_frames(self) -> bool:
         """Play the frames written so far. False if the scene no longer plays the bake."""
         scene = self._scene.find()
         if scene is None or playback.name_of(scene) != self._bake_path.name:
             return False
         folder = cache_folder.Folder.open(self._bake_path)
+        self._hear(folder.notices() if folder else [])
         if folder is not None and folder.manifest.last_frame != self.frame:
             self.folder, self.frame = folder, folder.manifest.last_frame
             ownership.sync_frames(scene, folder)

@@ -125,7 +125,7 @@ class Bake:
         """Step and write one frame, with a checkpoint if one is due."""
         recording, self._between_frames = present(self.recording), False
         yield from self.run.stepping()
-        recording.write()
+        recording.write(may_wait=True)
         if (start := time.perf_counter()) > self._next_checkpoint:
             recording.checkpoint()
             if self._save is not None:

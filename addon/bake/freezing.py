@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+import bpy
 from bpy.types import Object, Scene
 
 from ...solvers.core.errors import PliantError
@@ -21,15 +22,24 @@ def freeze(obj: Object, frozen: bool = True) -> None:
     With `frozen=False` it is simulated again. Raises PliantError if it has no bake, or is a fluid.
     """
     require_object(obj)
+    freeze_all([obj], frozen)
+
+
+def freeze_all(objects: list[Object], frozen: bool) -> None:
+    """`freeze` for many objects. Nothing changes if one is refused."""
     jobs.stop()
-    family = _frozen_together(obj)
+    heads = {carrier(obj) or obj for obj in objects}
+    scenes = [scene for scene in bpy.data.scenes if not heads.isdisjoint(scene.objects)]
+    carried = {obj for scene in scenes for obj, _ in registry.participants(scene) if carrier(obj) in heads}
+    family = sorted(heads | carried, key=lambda obj: (obj in carried, obj.name_full))
     if not frozen:
         for member in family:
             props(member).frozen = ""
         return
-    if not can_freeze(obj):
-        raise PliantError(f'"{obj.name}" cannot be frozen. Choose a soft, particle or rigid body, or a robot.')
-    folders = [playback.folder_of(scene) for scene in obj.users_scene]
+    for obj in objects:
+        if not can_freeze(obj):
+            raise PliantError(f'"{obj.name}" cannot be frozen. Choose a soft, particle or rigid body, or a robot.')
+    folders = [playback.folder_of(scene) for scene in scenes]
     for member in family:
         if not any(ownership.plays_from(member, folder) for folder in folders):
             raise PliantError(f'"{member.name}" has no bake to keep. Bake it, or use Relink Cache, then freeze it.')
@@ -44,7 +54,7 @@ class Freezing(Feature):
 
     @classmethod
     def check(cls, scene: Scene) -> Iterator[Diagnostic]:
-        objects = [obj for obj, _ in registry.participants(scene)]
+        objects = dict(registry.participants(scene))
         folder = playback.folder_of(scene) if any(props(obj).frozen for obj in objects) else None
         for obj in objects:
             head, role = carrier(obj), registry.role_of(obj)
@@ -94,9 +104,8 @@ def free_unfrozen(scene: Scene, source: cache_folder.Folder | None) -> None:
         manifest = cache_folder.Manifest(first_frame=source.manifest.first_frame)
         folder = cache_folder.Folder.create(paths.bakes_folder(), manifest)
         ownership.transfer(kept, source, folder)
-    for obj in playback.baked_objects(scene):
-        if obj not in kept:
-            props(obj).frozen = ""
+    for obj in set(playback.baked_objects(scene)).difference(kept):
+        props(obj).frozen = ""
     playback.detach(scene)
     if folder is not None:
         props(scene).cache_folder = paths.blender_path(folder.path)
@@ -116,11 +125,3 @@ def recover_frozen(scene: Scene) -> bool:
             free_unfrozen(scene, successor)
             return True
     return False
-
-
-def _frozen_together(obj: Object) -> list[Object]:
-    head = carrier(obj) or obj
-    others = {
-        other for scene in head.users_scene for other, _ in registry.participants(scene) if carrier(other) == head
-    }
-    return [head, *others]

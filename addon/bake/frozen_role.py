@@ -14,7 +14,6 @@ from ..core.rna import Settings, present, props
 from ..core.role import SURFACE_TYPES, Role
 from ..outputs import columns, graph
 from ..scene.animated_collider import AnimatedCollider
-from . import freezing
 
 # A collider needs a face, even at frames with no particles.
 _DISTANT_TRIANGLE = np.array([[0.0, 0, -1e4], [1, 0, -1e4], [0, 1, -1e4]]), np.array([[0, 1, 2]], np.int32)
@@ -65,10 +64,10 @@ class Frozen(Role):
         obj = self.obj
         if not self._own_role.has_own_body:
             return [obj] if _collides_for(obj) else []
-        if any(_collides_for(role.obj) == obj for role in self.run.roles):
+        if any(_collides_for(role.obj) == obj for role in self.run.carried_by(obj)):
             return []
         parts = [part for part in (obj, *self._own_role.members(obj)) if part.type in SURFACE_TYPES]
-        if not parts and not any(freezing.carrier(role.obj) == obj for role in self.run.roles):
+        if not parts and not self.run.carried_by(obj):
             self.run.world.notices.append(f'"{obj.name}" is frozen and has no meshes, so nothing touches it.')
         return [part for part in parts if not part.hide_render] or parts
 

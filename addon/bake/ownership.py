@@ -37,13 +37,13 @@ def forget(obj: Object) -> None:
 def plays_from(obj: Object, folder: cache_folder.Folder | None) -> bool:
     """Whether the object plays files of this folder."""
     named = folder is not None and props(obj).cache_bake == folder.path.name
-    return named and folder is not None and set(stems_of(obj)) <= folder.manifest.all_stems
+    return named and folder is not None and all(map(folder.manifest.has, stems_of(obj)))
 
 
 def transfer(objects: list[Object], source: cache_folder.Folder, target: cache_folder.Folder) -> None:
     """Have `target` adopt the objects' files of `source`, and play them there. A failure changes no object."""
     stems = {stem for obj in objects for stem in stems_of(obj)} & source.manifest.all_stems
-    repoint(objects, target, {stem: target.adopt(source, stem) for stem in sorted(stems)})
+    repoint(objects, target, target.adopt(source, sorted(stems)))
 
 
 def repoint(objects: list[Object], folder: cache_folder.Folder, renamed: dict[str, str]) -> None:

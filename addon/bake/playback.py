@@ -64,12 +64,14 @@ def baked_scenes() -> list[Scene]:
 
 def detach(scene: Scene) -> None:
     """Take the results off the scene's objects, except those that are frozen."""
-    for obj in list(scene.objects):
-        if _exists(obj) and obj.library is None and not modifier_stack.is_internal(obj) and not props(obj).frozen:
-            role = registry.role_of(obj)
-            role.free(obj) if role else modifier_stack.remove(obj, modifier_stack.RESULT)
-            if props(obj).cache_bake:
-                props(obj).cache_bake = props(obj).cache_stems = ""
+    objects = [obj for obj in scene.objects if obj.library is None and not modifier_stack.is_internal(obj)]
+    objects = [obj for obj in objects if not props(obj).frozen]
+    modifier_stack.remove_from_all([obj for obj in objects if not registry.role_of(obj)], modifier_stack.RESULT)
+    for role, members in registry.grouped_by_role(objects).items():
+        role.free_all(members)
+    for obj in objects:
+        if props(obj).cache_bake:
+            props(obj).cache_bake = props(obj).cache_stems = ""
     props(scene).cache_folder = ""
 
 
@@ -131,11 +133,3 @@ def _file_readers() -> Iterator[MeshCacheModifier | Volume]:
 def _assign(owner: bpy_struct, name: str, value: str) -> None:
     if getattr(owner, name) != value:  # Assigning makes Blender evaluate the object again.
         setattr(owner, name, value)
-
-
-def _exists(obj: Object) -> bool:
-    """False for an object that a role's `free` has removed."""
-    try:
-        return bool(obj.name)
-    except ReferenceError:
-        return False

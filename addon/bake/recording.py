@@ -1,6 +1,8 @@
 """Writes the frames of a run to a cache, and makes them the scene's bake."""
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from bpy.types import Object
 
@@ -13,6 +15,9 @@ from ..outputs.base import Output, Slot
 from ..run.run import Run
 from ..scene import fingerprint
 from . import freezing, ownership, playback
+
+_MANY_OUTPUTS = 40
+_FLUSH_TIME_FRACTION = 0.05
 
 
 class Recording:
@@ -39,18 +44,43 @@ class Recording:
         self.folder = folder
         self.attached = False
         self._stems = list(zip(outputs, sorted(folder.manifest.stems, key=cache_folder.number_of), strict=True))
+        self._targets = [output.target for output in outputs]
+        self._written_slots = self._slots()
+        self._unflushed = 0
+        self._next_flush = 0.0
+        self._saved_notices = folder.notices()
+        if self._saved_notices:
+            run.world.notices[:] = dict.fromkeys([*self._saved_notices, *run.world.notices])
 
-    def write(self) -> None:
-        """Store the run's present frame."""
+    def write(self, *, may_wait: bool = False) -> None:
+        """Store the run's present frame. With `may_wait`, a scene of many bodies gathers frames for one `flush`."""
         index = self.run.frame - self._origin
+        for target in self._targets:
+            target.get()  # It may have been deleted.
         with cache_folder.writing(self.folder.path):
-            for output, slot in self._slots():
+            for output, slot in self._written_slots:
                 output.write(slot, index)
-            self.folder.manifest.frames = max(index + 1, self.folder.manifest.frames)
-            self.folder.save_manifest()
+        self._unflushed = index + 1
+        if not (may_wait and len(self._stems) > _MANY_OUTPUTS and time.perf_counter() < self._next_flush):
+            self.flush()
+
+    def flush(self) -> None:
+        """Have the files and the manifest hold every frame that was written, and the run's notices."""
+        start, frames, self._unflushed = time.perf_counter(), self._unflushed, 0
+        with cache_folder.writing(self.folder.path):
+            if self._saved_notices != self.run.world.notices:
+                self.folder.save_notices(self.run.world.notices)
+                self._saved_notices = list(self.run.world.notices)
+            if frames:
+                for output, slot in self._written_slots:
+                    output.flush(slot)
+                self.folder.manifest.frames = max(frames, self.folder.manifest.frames)
+                self.folder.save_manifest()
+                self._next_flush = start + (time.perf_counter() - start) / _FLUSH_TIME_FRACTION
 
     def checkpoint(self) -> None:
         """Store the run's state, for resuming. Between frames only."""
+        self.flush()
         with cache_folder.writing(self.folder.path):
             self.folder.save_checkpoint(self.run.state())
 
@@ -85,9 +115,12 @@ class Recording:
             if self._is_new:
                 playback.discard(self.folder)
             return
-        for output, slot in self._slots():
-            if output.target.find() is not None:
-                output.finish(slot)
+        try:
+            self.flush()
+        finally:
+            for output, slot in self._slots():
+                if output.target.find() is not None:
+                    output.finish(slot)
 
     def _record_stems(self) -> None:
         stems: dict[Object, list[str]] = {}
@@ -102,4 +135,5 @@ class Recording:
     def _slots(self, frames: int | None = None) -> list[tuple[Output, Slot]]:
         path, manifest, scale = self.folder.path, self.folder.manifest, self.run.stage.scale
         count = manifest.frames if frames is None else frames
-        return [(output, Slot(path, stem, manifest.first_frame, count, scale)) for output, stem in self._stems]
+        shared = Slot(path, "", manifest.first_frame, count, scale)
+        return [(output, replace(shared, stem=stem)) for output, stem in self._stems]

@@ -119,10 +119,10 @@ class Simulation(Strict):
         try:
             for _ in steps:
                 pass
+            present(self._bake.recording).finish()  # Lets playback reach this frame, even past the scene's last.
         except BaseException:
             self.close()
             raise
-        present(self._bake.recording).finish()  # Lets playback reach this frame, even past the scene's last.
         self._bake.run.scene.frame_set(self.frame)
 
 

@@ -14,6 +14,7 @@ from ..scene import fingerprint
 from . import ownership, playback
 
 _FRESH_SECONDS = 0.5
+_SLOW_SECONDS = 0.1  # A summary that takes longer than this is kept longer in proportion.
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,21 @@ class Summary:
     out_of_date: bool
     attached: bool
     resumable: bool
+    notices: list[str]
 
 
 _last: dict[Hashable, tuple[float, Summary | None]] = {}
 
 
 def of_scene(scene: Scene) -> Summary | None:
-    """None if the scene has no bake, or the files are missing. On a heavy scene it may be half a second old."""
+    """None if the scene has no bake, or the files are missing. On a heavy scene it may be a moment old."""
     folder, now = playback.folder_of(scene), time.perf_counter()
     key = scene.session_uid, paths.bakes_folder(), folder and (folder.path, folder.manifest.frames)
     if key not in _last or now > _last[key][0]:
         summary = _summarise(scene, None if folder is None or playback.is_inherited(scene) else folder)
+        cost = time.perf_counter() - now
         _last.clear()
-        _last[key] = now + min(_FRESH_SECONDS, 20 * (time.perf_counter() - now)), summary
+        _last[key] = now + min(20 * cost, _FRESH_SECONDS * max(1, cost / _SLOW_SECONDS)), summary
     return _last[key][1]
 
 
@@ -60,4 +63,4 @@ def _summarise(scene: Scene, own: Folder | None) -> Summary | None:
     newly_frozen = any(props(obj).frozen == folder.path.name for obj in playback.baked_objects(scene))
     resumable = not stale and not newly_frozen and (manifest.last_frame < scene.frame_end or not attached)
     frames = manifest.first_frame, manifest.last_frame, manifest.frames
-    return Summary(*frames, folder.size(), stale, attached, resumable)
+    return Summary(*frames, folder.size(), stale, attached, resumable, folder.notices())

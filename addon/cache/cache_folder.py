@@ -9,7 +9,7 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -18,17 +18,19 @@ import numpy as np
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import State
+from . import packing
 
 CACHE_VERSION = 1
 ROOT = "pliant_cache"
 MANIFEST = "pliant_bake.json"
 CHECKPOINT = "checkpoint.npz"
+NOTICES = "notices.json"
 _PARTIAL = ".partial"
 _RENAME_ATTEMPTS = 100
 _STEM = re.compile(r"[0-9]{3,9}_[A-Za-z0-9]*")
 _BAKE = re.compile(r"bake_[0-9a-f]{8}")
 _MOST_FRAMES = 2**21  # Blender's whole timeline.
-_AFTER_STEM = r"(_[a-z]+)?(_\d+)?\.[a-z0-9]+"
+_OUTPUT_FILE = re.compile(rf"({_STEM.pattern})(_[a-z]+)?(_\d+)?\.[a-z0-9]+")
 
 
 @dataclass
@@ -49,6 +51,9 @@ class Manifest:
     @property
     def all_stems(self) -> set[str]:
         return {*self.stems, *self.kept}
+
+    def has(self, stem: str) -> bool:
+        return stem in self.stems or stem in self.kept
 
     def is_valid(self) -> bool:
         blank = Manifest()
@@ -184,12 +189,12 @@ class Folder:
 
     def save_manifest(self) -> None:
         with replacing(self.path / MANIFEST) as file:
-            file.write(json.dumps(asdict(self.manifest), indent=1).encode())
+            file.write(json.dumps(vars(self.manifest), indent=1).encode())
 
     def save_checkpoint(self, state: State) -> None:
         """Write an .npz archive. `numpy.savez` itself would leave it open on a full disk."""
         with replacing(self.path / CHECKPOINT) as file, zipfile.ZipFile(file, "w") as archive:
-            for name, array in state.items():
+            for name, array in packing.packed(state).items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
@@ -197,16 +202,31 @@ class Folder:
         """None if there is none, or it is damaged."""
         try:
             with np.load(self.path / CHECKPOINT, allow_pickle=False) as arrays:
-                return dict(arrays)
+                return packing.unpacked(dict(arrays))
         except Exception:  # A damaged archive raises a dozen kinds, from zipfile, zlib, NumPy and the tokenizer.
             return None
 
+    def save_notices(self, notices: list[str]) -> None:
+        with replacing(self.path / NOTICES) as file:
+            file.write(json.dumps(notices, indent=1).encode())
+
+    def notices(self) -> list[str]:
+        """What the run had to say, if anything."""
+        try:
+            return [each for each in json.loads((self.path / NOTICES).read_bytes())[:] if isinstance(each, str)]
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            return []
+
     def files(self) -> list[Path]:
         """The files that Pliant wrote, with the manifest last."""
-        names = [re.escape(CHECKPOINT), re.escape(MANIFEST), *(stem + _AFTER_STEM for stem in self.manifest.all_stems)]
-        pattern = re.compile(f"({'|'.join(names)})({re.escape(_PARTIAL)})?")
-        found = [file for file in self.path.iterdir() if pattern.fullmatch(file.name) and file.is_file()]
+        with os.scandir(self.path) as entries:
+            found = [Path(entry) for entry in entries if self._is_own(entry.name) and entry.is_file()]
         return sorted(found, key=lambda file: file.name == MANIFEST)
+
+    def _is_own(self, file_name: str) -> bool:
+        name = file_name.removesuffix(_PARTIAL)
+        found = _OUTPUT_FILE.fullmatch(name)
+        return self.manifest.has(found[1]) if found else name in (CHECKPOINT, MANIFEST, NOTICES)
 
     def size(self) -> int:
         """In bytes."""
@@ -235,17 +255,19 @@ class Folder:
                 link(file, copy.path / file.name)
         return copy
 
-    def adopt(self, source: "Folder", stem: str) -> str:
-        """Take over the files of one stem of another bake. Returns the stem that they have here."""
-        own = f"{len(self.manifest.all_stems):03d}_{stem.partition('_')[2]}"
-        history = [*source.manifest.kept.get(stem, "").split(), f"{source.path.name}/{stem}"]
-        self.manifest.kept[own] = " ".join(history)
+    def adopt(self, source: "Folder", stems: list[str]) -> dict[str, str]:
+        """Take over the files of some stems of another bake. Returns, for each, the stem that they have here."""
+        first = len(self.manifest.all_stems)
+        renamed = {stem: f"{number:03d}_{stem.partition('_')[2]}" for number, stem in enumerate(stems, first)}
+        for stem, own in renamed.items():
+            history = [*source.manifest.kept.get(stem, "").split(), f"{source.path.name}/{stem}"]
+            self.manifest.kept[own] = " ".join(history)
         with writing(self.path):
             self.save_manifest()
             for file in source.files():
-                if stem_of(file.name) == stem:
-                    link(file, self.path / file.name.replace(stem, own, 1))
-        return own
+                if (stem := stem_of(file.name)) in renamed:
+                    link(file, self.path / file.name.replace(stem, renamed[stem], 1))
+        return renamed
 
     def kept_as(self, bake: str, stem: str) -> str:
         """The stem that another bake's files have here; blank if they were never adopted."""

@@ -16,20 +16,21 @@ _SIGNATURE = b"POINTCACHE2"
 
 
 def write(path: Path, index: int, points: Array) -> None:
-    """Store (n, 3) points as sample `index`, which may exist already.
+    """Store (n, 3) points as sample `index`, or (k, n, 3) as the samples from there on. They may exist already.
 
     The header's count is raised last, since a count above the data would play as the rest pose.
     """
     data = np.ascontiguousarray(points, "<f4")
-    samples = max(index + 1, count(path) if index else 0)
+    data = data[None] if data.ndim == 2 else data
+    samples = max(index + len(data), count(path) if index else 0)
     if index and path.stat().st_nlink > 1:
         with cache_folder.replacing(path) as own, path.open("rb") as shared:
             shutil.copyfileobj(shared, own)
     with path.open("r+b" if index else "wb") as file:
-        file.seek(_HEADER.size + index * data.nbytes)
+        file.seek(_HEADER.size + index * data[0].nbytes)
         file.write(data.data)
         file.seek(0)
-        file.write(_HEADER.pack(_SIGNATURE, 1, len(data), 0.0, 1.0, samples))
+        file.write(_HEADER.pack(_SIGNATURE, 1, data.shape[1], 0.0, 1.0, samples))
 
 
 def count(path: Path) -> int:
@@ -47,6 +48,14 @@ def read(path: Path, index: int) -> Array:
         points, samples = _sizes(file)
         file.seek(12 * points * max(0, min(index, samples - 1)), 1)
         return np.frombuffer(file.read(12 * points), "<f4").reshape(points, 3)
+
+
+def read_from(path: Path, index: int) -> Array:
+    """(k, n, 3) float32: the samples from `index` on."""
+    with path.open("rb") as file:
+        points, samples = _sizes(file)
+        file.seek(12 * points * index, 1)
+        return np.frombuffer(file.read(12 * points * max(samples - index, 0)), "<f4").reshape(-1, points, 3)
 
 
 def _sizes(file: IO[bytes]) -> tuple[int, int]:

@@ -13,6 +13,8 @@ from .rna import Value, dynamic, present
 HAS_IMPORT_PLY = bpy.app.version >= (4, 5, 0)
 POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
 _HAS_SLOTS = bpy.app.version >= (4, 4, 0)
+_LINEAR = dynamic(Keyframe.bl_rna.properties["interpolation"]).enum_items["LINEAR"].value
+_FEW_KEYS, _BULK_GAIN = 4, 20  # Past these, setting all of a curve's keys again is quicker than inserting some.
 
 
 def animation_data(block: ID | None) -> AnimData | None:
@@ -62,11 +64,32 @@ def ensure_fcurve(block: ID, data_path: str, index: int = 0) -> FCurve:
 
 def set_linear_keys(curve: FCurve, frames: Sequence[float] | Array, values: ArrayLike) -> None:
     """Fill an empty F-curve with linear keyframes, in bulk."""
+    _set_keys(curve, np.column_stack([frames, values]).astype(np.float32))
+
+
+def insert_linear_keys(curves: Sequence[FCurve], frame: int, values: Array) -> None:
+    """Key c curves of linear keyframes with (c, k) values, one a frame from `frame` on, in place of any keys there."""
+    new = np.empty((*values.shape, 2), np.float32)
+    new[..., 0], new[..., 1] = np.arange(frame, frame + values.shape[1]), values
+    for curve, points in zip(curves, new, strict=False):
+        keys = curve.keyframe_points
+        if len(points) <= _FEW_KEYS + len(keys) // _BULK_GAIN:
+            for point in points.tolist():
+                present(keys.insert(*point, options={"FAST"})).interpolation = "LINEAR"
+            continue
+        old = np.empty((len(keys), 2), np.float32)
+        keys.foreach_get("co", old.ravel())
+        start, stop = old[:, 0].searchsorted((frame, frame + len(points)))
+        _set_keys(curve, np.concatenate([old[:start], points, old[stop:]]))
+
+
+def _set_keys(curve: FCurve, points: Array) -> None:
     keys = curve.keyframe_points
-    keys.add(len(frames))
-    keys.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
-    linear = dynamic(Keyframe.bl_rna.properties["interpolation"]).enum_items["LINEAR"].value
-    keys.foreach_set("interpolation", [linear] * len(frames))
+    if len(keys) > len(points):
+        keys.clear()
+    keys.add(len(points) - len(keys))
+    keys.foreach_set("co", points.ravel())
+    keys.foreach_set("interpolation", np.full(len(points), _LINEAR, np.int32))
     curve.update()
 
 

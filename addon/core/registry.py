@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
+from operator import itemgetter
 
 from bpy.types import Object, Scene
 
@@ -46,8 +47,13 @@ def effective_role(obj: Object) -> type[Role] | None:
 
 def participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
     """The objects that take part in a run, with their effective roles, in an order that renaming does not change."""
-    objects = sorted((obj for obj in scene.objects if props(obj).role), key=_run_order)
-    return [(obj, role) for obj in objects if (role := effective_role(obj)) and not modifier_stack.is_internal(obj)]
+    found, known = [], roles()
+    for obj in scene.objects:
+        own = props(obj)
+        if (role := known.get(own.role)) and not modifier_stack.is_internal(obj):
+            name = obj.name_full
+            found.append(((own.cache_name or name, name), obj, _frozen_role if own.frozen and _frozen_role else role))
+    return [(obj, role) for _, obj, role in sorted(found, key=itemgetter(0))]
 
 
 def grouped_by_role(objects: Iterable[Object]) -> dict[type[Role], list[Object]]:
@@ -62,7 +68,3 @@ def grouped_by_role(objects: Iterable[Object]) -> dict[type[Role], list[Object]]
 def objects_by_role(scene: Scene) -> dict[type[Role], list[Object]]:
     """The participants, frozen or not, under the roles that the user gave them."""
     return grouped_by_role(obj for obj, _ in participants(scene))
-
-
-def _run_order(obj: Object) -> tuple[str, str]:
-    return props(obj).cache_name or obj.name_full, obj.name_full

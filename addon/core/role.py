@@ -92,8 +92,11 @@ class Part:
 
     def changed(self, name: str, value: rna.Value) -> bool:
         """Whether `value` differs from the last call's. Assign only then, so that changes made by a script stay."""
-        if name in self._seen and np.array_equal(self._seen[name], value):
-            return False
+        if name in self._seen:
+            before = self._seen[name]
+            is_scalar = isinstance(value, float | int | str) and isinstance(before, float | int | str)
+            if before == value if is_scalar else np.array_equal(before, value):
+                return False
         self._seen[name] = value
         return True
 
@@ -133,6 +136,8 @@ class Role(Part):
     """Its body is a `solvers.Robot`, whose bake moves the object's bones or children."""
     is_rigged: ClassVar[bool] = False
     """Its mesh may follow a simulated armature, so the stage reads it with that armature's bake left out."""
+    is_evaluated: ClassVar[bool] = True
+    """False if it never asks for `stage.evaluated`, so that a plain, still object needs no copy on the stage."""
     has_tets: ClassVar[bool] = False
     """Its body is a `solvers.FemBody`, which can carry skins."""
     carrier_setting: ClassVar[str] = ""

@@ -61,18 +61,25 @@ def _number(field: Value, value: Value, what: str) -> float:
 def leaves(group: bpy_struct) -> Iterator[Leaf]:
     """Every property of a group and of the groups inside it that is not itself a group."""
     for field in fields(group):
-        value = getattr(group, field.identifier)
-        if isinstance(value, bpy.types.PropertyGroup):
-            yield from leaves(value)
-        elif field.type == "COLLECTION":
-            for item in value:
-                yield from leaves(item)
-        else:
-            yield group, field.identifier
+        yield from leaves_of_field(group, field)
+
+
+def leaves_of_field(group: bpy_struct, field: Property) -> Iterator[Leaf]:
+    """Those of `leaves` that one of the group's `fields` gives."""
+    kind, name = field.type, field.identifier
+    if kind == "POINTER" and isinstance(value := getattr(group, name), bpy.types.PropertyGroup):
+        yield from leaves(value)
+    elif kind == "COLLECTION":
+        for item in getattr(group, name):
+            yield from leaves(item)
+    else:
+        yield group, name
 
 
 def plain(value: Value) -> Value:
     """A property's value as plain Python, which can be kept and compared."""
+    if isinstance(value, float | int):
+        return value
     if isinstance(value, set):
         return sorted(value)
     if isinstance(value, str | bpy.types.bpy_struct) or not hasattr(value, "__len__"):

@@ -1,7 +1,7 @@
 """The scene's time-stepping settings."""
 
 import bpy
-from bpy.props import EnumProperty, IntProperty
+from bpy.props import EnumProperty, FloatProperty, IntProperty
 
 from ..core.rna import props
 from ..core.role import Feature
@@ -25,6 +25,16 @@ class AccuracySettings(bpy.types.PropertyGroup):
         ],
         options=set(),
     )
+    tolerance: FloatProperty(
+        name="Tolerance",
+        description="A factor on how far out of balance the solvers may leave forces. Lower is more exact, and slower",
+        default=1,
+        min=1e-4,
+        soft_min=0.01,
+        soft_max=10,
+        max=100,
+        precision=3,
+    )
 
 
 class Accuracy(Feature):
@@ -33,10 +43,8 @@ class Accuracy(Feature):
 
     def update(self) -> None:
         settings = props(self.stage.scene).accuracy
-        if self.changed("substeps", settings.substeps):
-            self.run.world.substeps = settings.substeps
-        if self.changed("integrator", settings.integrator):
-            self.run.world.integrator = settings.integrator.lower()
+        values = {"substeps": settings.substeps, "tolerance": settings.tolerance}
+        self.assign_changed(self.run.world, values | {"integrator": settings.integrator.lower()})
 
 
 FEATURE = Accuracy

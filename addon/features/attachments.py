@@ -84,7 +84,9 @@ class Attachments(Feature):
 
     def link(self) -> Iterator[None]:
         self._attachments = []
-        for obj in _attached(self.run.scene):
+        attached = _attached(self.run.scene)
+        self.stage.add_objects(attached)
+        for obj in attached:
             role, other = self.run.role_for(obj), self.run.role_for(props(obj).attachment.to)
             # An attachment of particles belongs to their body, and stays out of the world's list of things.
             if isinstance(role, ParticleBased):

@@ -84,9 +84,13 @@ def _movable_objects(scene: Scene) -> list[Object]:
     """The objects whose transforms the user could edit to some effect on the run."""
     found = [obj for obj, _ in registry.participants(scene)]
     found += [obj for obj in scene.objects if obj.instance_collection or (obj.field and obj.field.type != "NONE")]
+    seen = set(found)
     for obj in found:
         targets = [getattr(constraint, "target", None) for constraint in obj.constraints]
-        found += {each for each in (obj.parent, *_named_in_settings(obj), *targets) if each and each not in found}
+        for each in (obj.parent, *_named_in_settings(obj), *targets):
+            if each and each not in seen:
+                seen.add(each)
+                found.append(each)
     return [obj for obj in dict.fromkeys(found) if not modifier_stack.is_internal(obj) and obj.library is None]
 
 

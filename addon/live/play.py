@@ -47,6 +47,10 @@ class Play:
         first = self.run.first_frame
         return min(1.0, (self.run.frame - first) / max(1, self.run.scene.frame_end - first))
 
+    @property
+    def notices(self) -> list[str]:
+        return self.run.world.notices
+
     def advance(self, seconds: float) -> None:
         """Work for at most about that long, and never run ahead of the scene's frame rate."""
         if self.fault:

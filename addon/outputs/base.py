@@ -1,11 +1,15 @@
 """The interface of an output, which writes one result to the cache and has one object play it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from bpy.types import Object
 
+from ...solvers.core.checks import Array
 from ..core.references import Ref
 
 
@@ -18,6 +22,8 @@ class Slot:
     first_frame: int
     frames: int
     scale: float
+    templates: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    """Shared by outputs that are attached together: what one has made, for the next to copy, which is quicker."""
 
     def path(self, ending: str) -> Path:
         """`ending` is an extension, perhaps after one lower-case word: ".pc2" or "_nodes.pc2"."""
@@ -25,6 +31,24 @@ class Slot:
 
     def frame_path(self, index: int, extension: str) -> Path:
         return self.path(f"_{index:06d}{extension}")
+
+
+class Backlog:
+    """Consecutive samples of a small table. With hundreds of bodies, opening their files would be most of a frame."""
+
+    def __init__(self) -> None:
+        self._first = 0
+        self._samples: list[Array] = []
+
+    def add(self, index: int, sample: Array) -> None:
+        if not self._samples:
+            self._first = index
+        self._samples.append(sample)
+
+    def take(self) -> tuple[int, Array]:
+        """The index of the first, and all of them stacked. There may be none."""
+        samples, self._samples = self._samples, []
+        return self._first, np.array(samples)
 
 
 class Output(ABC):
@@ -39,6 +63,9 @@ class Output(ABC):
 
         Save As shares files by hard links, so write them with `cache_folder.replacing`.
         """
+
+    def flush(self, slot: Slot) -> None:  # noqa: B027
+        """Put on disk the samples that `write` has only kept. It comes before they are counted or played."""
 
     @abstractmethod
     def attach(self, slot: Slot) -> None:

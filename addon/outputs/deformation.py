@@ -10,6 +10,8 @@ from ..core import compat, modifier_stack
 from . import columns, fallback, graph
 from .base import Output, Slot
 
+_FITS_NODE = "Fits"
+
 
 class Deformation(Output):
     """`positions` gives (n, 3) in metres, one for each of `stage.vertices(obj)`.
@@ -33,9 +35,7 @@ class Deformation(Output):
         reader = modifier_stack.add_mesh_cache(obj)
         reader.cache_format, reader.frame_start = "PC2", slot.first_frame
         reader.filepath = paths.blender_path(slot.path(".pc2"))
-        nodes = graph.Graph(modifier_stack.RESULT)
-        source = nodes.files(slot, paths.blender_path(slot.folder)) if self.attributes else None
-        modifier_stack.add_nodes(obj, self._close(nodes, nodes.add("GeometryNodeInputPosition"), source))
+        modifier_stack.add_nodes(obj, self._result_group(slot))
         if self.attributes and not compat.HAS_IMPORT_PLY:
             fallback.prepare(obj.users_scene[0])
 
@@ -53,6 +53,20 @@ class Deformation(Output):
             modifier_stack.add_nodes(obj, self._close(nodes, position, source))
         columns.fill_proxy(proxy, columns.split(self.positions() / scale, self._values()))
 
+    def _result_group(self, slot: Slot) -> NodeTree:
+        """Each edit of a node group costs a pass over the file, so like outputs copy one."""
+        kind = (Deformation, *columns.data_types(self._values()).items())
+        if kind in slot.templates and compat.HAS_IMPORT_PLY:
+            group: NodeTree = slot.templates[kind].copy()
+            graph.input_of(group.nodes, _FITS_NODE, 1).default_value = len(self.positions())
+            if self.attributes:
+                graph.string_node(group.nodes, graph.STEM_NODE).string = slot.stem
+            return group
+        nodes = graph.Graph(modifier_stack.RESULT)
+        source = nodes.files(slot, paths.blender_path(slot.folder)) if self.attributes else None
+        group = slot.templates[kind] = self._close(nodes, nodes.add("GeometryNodeInputPosition"), source)
+        return group
+
     def _values(self) -> dict[str, Array]:
         return {name: read() for name, read in self.attributes.items()}
 
@@ -61,7 +75,7 @@ class Deformation(Output):
         local = nodes.add("FunctionNodeTransformPoint", position, nodes.world_to_object())
         # On a mesh that has been edited since, Mesh Cache does nothing, and what is already local must stay put.
         count = nodes.add("GeometryNodeAttributeDomainSize", nodes.input)
-        fits = nodes.add("ShaderNodeMath", count, len(self.positions()), 0.5, operation="COMPARE")
+        fits = nodes.add("ShaderNodeMath", count, len(self.positions()), 0.5, name=_FITS_NODE, operation="COMPARE")
         geometry = nodes.add("GeometryNodeSetPosition", nodes.input, fits, local)
         for name, data_type in columns.data_types(self._values()).items():
             value = _sampled(nodes, source, nodes.attribute(name, data_type), data_type)

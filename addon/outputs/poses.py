@@ -1,28 +1,32 @@
 """Moves objects and bones: F-curves on hidden empties, which a Copy Transforms constraint follows.
 
 The user's own action is left alone, since it holds the keyframes that drive the simulation. Each link has a keyed
-empty at its frame, so it turns about the right point between frames, and a child of that with the owner's scale.
+empty at its frame, so it turns about the right point between frames. An owner whose origin is elsewhere, or that
+is sheared, follows a child of that empty.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.types import CopyTransformsConstraint, Object, PoseBone
-from mathutils import Matrix
+from bpy.types import Constraint, CopyTransformsConstraint, Object, PoseBone
+from mathutils import Matrix, Quaternion
 
 from ...solvers.core.checks import Array
 from ..cache import cache_folder, pc2
 from ..core import compat, modifier_stack
 from ..core.references import Ref
 from ..core.rna import present
-from .base import Output, Slot
+from .base import Backlog, Output, Slot
 
 Owner = Object | PoseBone
 POSE = "pose"
 _SOURCE = "pliant_source"
+_SHEAR, _SHIFT = 1e-6, 1e-5  # What rounding leaves of none; the second in Blender units.
 _CHANNELS = [("location", axis) for axis in range(3)] + [("rotation_quaternion", axis) for axis in range(4)]
 
 
@@ -39,6 +43,10 @@ class Follower:
         obj = self.ref.find()
         return present(obj.pose).bones.get(self.bone) if obj is not None and self.bone else obj
 
+    def offset_in(self, scale: float) -> Matrix:
+        """`offset`, in Blender units of `scale` metres."""
+        return Matrix([*(self.offset[:3] / scale).tolist(), (0, 0, 0, 1)])
+
 
 class Poses(Output):
     """Moves `followers` with the links of a rigid body or robot. `poses` gives their (L, 4, 4) world matrices, in m."""
@@ -47,9 +55,16 @@ class Poses(Output):
         super().__init__(obj)
         self.followers, self.poses = followers, poses
         self._attached = False
+        self._backlog = Backlog()
 
     def write(self, slot: Slot, index: int) -> None:
-        columns = self.poses()[:, :3].transpose(0, 2, 1).reshape(-1, 3)
+        self._backlog.add(index, self.poses())
+
+    def flush(self, slot: Slot) -> None:
+        index, poses = self._backlog.take()
+        if not len(poses):
+            return
+        columns = poses[:, :, :3].transpose(0, 1, 3, 2).reshape(len(poses), -1, 3).astype(np.float32)
         pc2.write(slot.path(".pc2"), index, columns)
         for follower in self.followers if self._attached else ():
             if (empty := _empty(follower.owner(), modifier_stack.RESULT)) is not None:
@@ -58,50 +73,73 @@ class Poses(Output):
     def attach(self, slot: Slot) -> None:
         source = {"bake": slot.folder.name, "stem": slot.stem, "scale": slot.scale}
         for follower in self.followers:
-            if (empty := _constrain(follower, modifier_stack.RESULT, slot.scale)) is not None:
+            if (owner := follower.owner()) is None:
+                continue
+            offset = follower.offset_in(slot.scale)
+            if _keeps_origin(offset):
+                empty = target = _new_empty()
+                shift, turn, empty.scale = offset.decompose()
+                empty[_SOURCE] = source | {"link": follower.link, "shift": shift[:], "turn": turn[:]}
+            else:
+                empty, target = _new_empty_with_child(offset)
                 empty[_SOURCE] = source | {"link": follower.link}
-        if folder := cache_folder.Folder.open(slot.folder):
-            sync_frames(folder)
+            slot.templates[Poses] = _constrain(owner, target, modifier_stack.RESULT, like=slot.templates.get(Poses))
+            _key_from_file(empty, slot.path(".pc2"), slot.first_frame)
         self._attached = True
 
     def preview(self, scale: float) -> None:
         poses = self.poses()
         for follower in self.followers:
-            empty = _empty(follower.owner(), modifier_stack.PREVIEW) or _constrain(
-                follower, modifier_stack.PREVIEW, scale
-            )
+            if (owner := follower.owner()) is None:
+                continue
+            if (empty := _empty(owner, modifier_stack.PREVIEW)) is None:
+                empty, target = _new_empty_with_child(follower.offset_in(scale))
+                _constrain(owner, target, modifier_stack.PREVIEW)
             pose = poses[follower.link].copy()
             pose[:3, 3] /= scale
-            if empty is not None:
-                empty.matrix_basis = Matrix(pose.tolist())
+            empty.matrix_basis = Matrix(pose.tolist())
 
-    def end_preview(self) -> None:
-        release([follower.owner() for follower in self.followers], modifier_stack.PREVIEW)
+
+def end_previews(outputs: Iterable[Output]) -> None:
+    """Undo the `preview` of all the `Poses` among these."""
+    followers = [follower for output in outputs if isinstance(output, Poses) for follower in output.followers]
+    release([follower.owner() for follower in followers], modifier_stack.PREVIEW)
 
 
 def sync_frames(folder: cache_folder.Folder) -> None:
     """Key the frames that the folder has gained, in another process or after the file was saved."""
-    first = folder.manifest.first_frame
     for empty in bpy.data.objects:
         source = empty.get(_SOURCE)
-        if source is None or source["bake"] != folder.path.name or empty.library is not None:
-            continue
-        curves = compat.fcurves(empty)
-        with suppress(OSError, IndexError):  # The keys so far are all that damaged files can give.
-            for index in range(len(curves[0].keyframe_points) if curves else 0, folder.manifest.frames):
-                _key(empty, first + index, pc2.read(folder.path / f"{cache_folder.stem_of(source['stem'])}.pc2", index))
+        if source is not None and source["bake"] == folder.path.name and empty.library is None:
+            path = folder.path / f"{cache_folder.stem_of(source['stem'])}.pc2"
+            _key_from_file(empty, path, folder.manifest.first_frame, frames=folder.manifest.frames)
+
+
+def _key_from_file(empty: Object, path: Path, first_frame: int, *, frames: int = sys.maxsize) -> None:
+    """Key the samples that the empty lacks, of the file's first `frames`."""
+    curves = compat.fcurves(empty)
+    keyed = len(curves[0].keyframe_points) if curves else 0
+    with suppress(OSError, ValueError):  # The keys so far are all that damaged files can give.
+        if keyed < frames and len(columns := pc2.read_from(path, keyed)[: frames - keyed]):
+            _key(empty, first_frame + keyed, columns)
 
 
 def _key(empty: Object, frame: int, columns: Array) -> None:
-    """Key an empty's pose. `columns` is (4 L, 3): the three axes and the origin of each link, as the file has them."""
-    link, scale = empty[_SOURCE]["link"], empty[_SOURCE]["scale"]
-    pose = columns[4 * link + np.arange(4)].astype(np.float32)
+    """Key an empty from `frame` on. `columns` is (k, 4 L, 3): each link's three axes and origin, as on disk."""
+    source = empty[_SOURCE]
+    link, turn = source["link"], Quaternion(source.get("turn", (1, 0, 0, 0)))
+    poses = columns[:, 4 * link : 4 * link + 4].reshape(len(columns), 4, 3)
     curves = compat.fcurves(empty) or [compat.ensure_fcurve(empty, *channel) for channel in _CHANNELS]
-    rotation = np.array(Matrix(pose[:3].T.tolist()).to_quaternion())
-    if curves[0].keyframe_points and np.dot(rotation, [curve.evaluate(frame - 1) for curve in curves[3:]]) < 0:
-        rotation = -rotation
-    for curve, value in zip(curves, (*pose[3] / scale, *rotation), strict=False):
-        present(curve.keyframe_points.insert(frame, value, options={"FAST"})).interpolation = "LINEAR"
+    rotations = [Matrix(rows).to_quaternion() @ turn for rows in poses[:, :3].transpose(0, 2, 1).tolist()]
+    before = Quaternion([curve.evaluate(frame - 1) for curve in curves[3:]]) if curves[0].keyframe_points else None
+    for rotation in rotations:
+        if before is not None and rotation.dot(before) < 0:
+            rotation.negate()
+        before = rotation
+    locations = poses[:, 3] / source["scale"]
+    for axis, shift in enumerate(source.get("shift", ())):
+        locations += shift * poses[:, axis]
+    compat.insert_linear_keys(curves, frame, np.hstack([locations, [each[:] for each in rotations]]).T)
 
 
 def _name(purpose: str) -> str:
@@ -116,26 +154,37 @@ def constraints(owner: Owner | None, purpose: str) -> list[CopyTransformsConstra
 
 def _empty(owner: Owner | None, purpose: str) -> Object | None:
     """The keyed empty that an object or a bone follows, if any."""
-    return next((item.target.parent for item in constraints(owner, purpose) if item.target), None)
+    return next((item.target.parent or item.target for item in constraints(owner, purpose) if item.target), None)
 
 
-def _constrain(follower: Follower, purpose: str, scale: float) -> Object | None:
-    """Give a follower its constraint and two empties, and return the one to be keyed."""
-    owner = follower.owner()
-    if owner is None:
-        return None
-    moving, target = (bpy.data.objects.new(f".Pliant {POSE}", None) for _ in range(2))
-    for empty in (moving, target):
-        empty[modifier_stack.MARK] = POSE
-        empty.use_fake_user = True  # They are in no scene, and a constraint is no user.
-    moving.rotation_mode, target.parent = "QUATERNION", moving
-    offset = follower.offset.copy()
-    offset[:3] /= scale
-    target.matrix_parent_inverse = Matrix(offset.tolist())
-    constraint = owner.constraints.new("COPY_TRANSFORMS")
+def _keeps_origin(offset: Matrix) -> bool:
+    """Whether it only turns and scales."""
+    shift, turn, scale = offset.decompose()
+    error = np.abs(np.array(Matrix.LocRotScale(None, turn, scale[:])) - np.array(offset))
+    return bool(error[:3, :3].max() <= _SHEAR * min(map(abs, scale[:])) and shift.length <= _SHIFT)
+
+
+def _new_empty() -> Object:
+    empty = bpy.data.objects.new(f".Pliant {POSE}", None)
+    empty[modifier_stack.MARK], empty.rotation_mode = POSE, "QUATERNION"
+    empty.use_fake_user = True  # It is in no scene, and a constraint is no user.
+    return empty
+
+
+def _new_empty_with_child(offset: Matrix) -> tuple[Object, Object]:
+    empty, child = _new_empty(), _new_empty()
+    child.parent, child.matrix_parent_inverse = empty, offset
+    return empty, child
+
+
+def _constrain(owner: Owner, target: Object, purpose: str, *, like: Constraint | None = None) -> Constraint:
+    """Have an object or a bone follow `target`. Naming a constraint scans the file, and copying one does not."""
+    constraint = owner.constraints.copy(like) if like else owner.constraints.new("COPY_TRANSFORMS")
     assert isinstance(constraint, CopyTransformsConstraint)
-    constraint.name, constraint.target, constraint.show_expanded = _name(purpose), target, False
-    return moving
+    if like is None:
+        constraint.name, constraint.show_expanded = _name(purpose), False
+    constraint.target = target
+    return constraint
 
 
 def owners(objects: Iterable[Object]) -> Iterator[Owner]:
@@ -149,14 +198,16 @@ def owners(objects: Iterable[Object]) -> Iterator[Owner]:
 def release(chosen: Iterable[Owner | None], purpose: str) -> None:
     """Take Pliant's constraints off some objects and bones, and delete the empties that nothing follows any more."""
     found = [(owner, constraint) for owner in chosen if owner is not None for constraint in constraints(owner, purpose)]
+    if found:
+        # Empties go first: Blender checks each deletion against all its pending redraws, and every removal adds some.
+        _remove_unused_empties(leaving={constraint for _, constraint in found})
     for owner, constraint in found:
         owner.constraints.remove(constraint)
-    if found:
-        _remove_unused_empties()
 
 
-def _remove_unused_empties() -> None:
-    targets = [getattr(item, "target", None) for owner in owners(bpy.data.objects) for item in owner.constraints]
+def _remove_unused_empties(*, leaving: Container[Constraint] = ()) -> None:
+    kept = (item for owner in owners(bpy.data.objects) for item in owner.constraints if item not in leaving)
+    targets = [getattr(item, "target", None) for item in kept]
     used = {empty for target in targets if target is not None for empty in (target, target.parent)}
     idle = [
         obj
@@ -164,7 +215,9 @@ def _remove_unused_empties() -> None:
         if obj.get(modifier_stack.MARK) == POSE and obj.library is None and obj not in used
     ]
     actions = {obj.animation_data.action for obj in idle if obj.animation_data and obj.animation_data.action}
-    bpy.data.batch_remove([*idle, *(action for action in actions if action.users == 1)])
+    if idle:
+        bpy.data.batch_remove(idle)
+        bpy.data.batch_remove([action for action in actions if not action.users])
 
 
 def strip(stage_copy: Object) -> None:

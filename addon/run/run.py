@@ -1,8 +1,8 @@
 """One run of a scene: its world, stepped a frame at a time. Bakes, scripts and live play all drive this."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import TypeVar
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import NoReturn, TypeVar
 
 import numpy as np
 from bpy.types import Object, Scene
@@ -12,12 +12,13 @@ from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import Body, State, nest, unnest
 from ...solvers.core.world import World
 from ...solvers.scene.materials import Elastic
-from ..core import modifier_stack, preferences, registry, units
+from ..core import hierarchy, modifier_stack, preferences, registry, units
 from ..core.references import Ref
-from ..core.rna import props
+from ..core.rna import present, props
 from ..core.role import Part, Role
+from ..outputs import poses
 from ..outputs.base import Output
-from ..scene import inspection
+from ..scene import inspection, still
 from ..scene.stage import Stage
 from ..scene.subframes import Subframes
 from . import compiling
@@ -49,11 +50,18 @@ class Run:
         self.status = "Starting"
         self.stage = Stage(scene, live=live)
         self.world = World(dt=self.frame_seconds)
+        self.world.name_time = self._name_time
         self.world.notices += [problem.message for problem in problems]
         self.roles = [role(self, obj) for obj, role in members]
         self.features = [feature(self) for feature in registry.features()]
         self.parts: list[Part] = [*self.roles, *self.features]
         self._subframes = Subframes(self.stage, self.world, scene)
+        self._roles_by_uid = {role.obj.session_uid: role for role in self.roles}
+        self._carried: dict[int, list[Role]] = {}
+        for role in self.roles:
+            if carrier := present(registry.role_of(role.obj)).carrier(role.obj):
+                self._carried.setdefault(carrier.session_uid, []).append(role)
+        self._next_frame, self._is_held = self.frame, False
         self._gravity_unit = 1.0
         self._gravity: Array | None = None
 
@@ -70,10 +78,14 @@ class Run:
 
     def role_for(self, obj: Object | str) -> Role:
         """The object's role in this run. Raises PliantError if it has none."""
-        for role in self.roles:
-            if role.ref.find() == obj:
-                return role
-        raise PliantError(f'"{getattr(obj, "name", obj)}" is not in this run. Give it a role, then start again.')
+        role = self._roles_by_uid.get(obj.session_uid) if isinstance(obj, Object) else None
+        if role is None:
+            raise PliantError(f'"{getattr(obj, "name", obj)}" is not in this run. Give it a role, then start again.')
+        return role
+
+    def carried_by(self, obj: Object) -> list[Role]:
+        """The roles of the objects whose carrier this one is, such as its skins."""
+        return self._carried.get(obj.session_uid, [])
 
     def material(self, role: Role, material: Elastic) -> Elastic:
         """`material`, as every feature has amended it for the role."""
@@ -88,7 +100,7 @@ class Run:
         preferences.limit_threads()
         self.status = "Building"
         yield
-        self.stage.add_objects(role.obj for role in self.roles)
+        self._set_the_stage()
         for kind, objects in registry.objects_by_role(self.scene).items():
             yield from kind.suit_together(self.stage, objects) or ()
         self._gravity_unit = units.gravity_unit(self.stage.scene)
@@ -106,11 +118,15 @@ class Run:
         """One step, yielding between substeps and solver iterations. With `frames` 0 the animation stands still."""
         self._read_inputs(self.frame + frames)
         yield from self._subframes.refining(self.frame)
-        yield from self.world.stepping()
+        self._next_frame, self._is_held = self.frame + frames, not frames
+        try:
+            yield from self.world.stepping()
+        except PliantError as error:
+            if "frame " in str(error):
+                raise
+            raise PliantError(f"{error} This happened {self._name_time(math.inf)}.") from error
         self.frame += frames
-        for part in self.parts:
-            with _named_errors(part):
-                part.stepped()
+        self._call_each(lambda part: part.stepped())
 
     def show(self) -> None:
         """Put the present frame in the viewport, with no cache, until `close`."""
@@ -127,7 +143,7 @@ class Run:
     def restore(self, state: Mapping[str, Array]) -> None:
         """Go on from a checkpoint that `state` gave, in a run of the same scene."""
         arrays = dict(state)
-        self.frame = int(arrays["frame"])
+        self.frame = self._next_frame = int(arrays["frame"])
         self._read_inputs(self.frame)
         try:
             self.world.restore(unnest("world", arrays))
@@ -136,22 +152,49 @@ class Run:
                 f'"{self.scene.name}" cannot resume, as happens when a script had added to the bake. Bake it afresh. '
                 f"({error})"
             ) from error
+        by_part: dict[str, State] = {}
+        for key, array in arrays.items():
+            prefix, _, name = key.partition("/")
+            by_part.setdefault(prefix, {})[name] = array
         for index, part in enumerate(self.parts):
-            part.restore(unnest(f"part{index}", arrays))
+            part.restore(by_part.get(f"part{index}", {}))
 
     def close(self) -> None:
         for part in self.parts:
             part.close()
-        for output in self.outputs:
-            if (obj := output.target.find()) is not None:
-                modifier_stack.remove(obj, modifier_stack.PREVIEW)
+        poses.end_previews(self.outputs)
+        targets = {output.target.find() for output in self.outputs}
+        modifier_stack.remove_from_all(filter(None, targets), modifier_stack.PREVIEW)
         self.stage.close()
+
+    def _name_time(self, time: float) -> str:
+        """The first frame that shows what happened at a time of the present step. Steps vary with Time Scale."""
+        is_between_steps = time <= self.world.time + 1e-9 * self.world.dt
+        if self._is_held and time > 0:
+            return f"while settling before frame {self.frame}"
+        return f"on frame {self.frame if is_between_steps else self._next_frame}"
+
+    def _set_the_stage(self) -> None:
+        """Make all the stage copies at once: each later one would have the depsgraph built again."""
+        with hierarchy.unchanging():
+            objects = [role.obj for role in self.roles if role.is_evaluated or not still.is_plain(role.obj)]
+            objects += [member for role in self.roles for member in role.members(role.obj)]
+        self.stage.add_objects(objects)
 
     def _call_hook(self, hook: str) -> Iterator[None]:
         for part in self.parts:
-            with _named_errors(part):
+            try:
                 yield from getattr(part, hook)() or ()
+            except PliantError as error:
+                _raise_named(error, part)
             yield
+
+    def _call_each(self, hook: Callable[[Part], None]) -> None:
+        for part in self.parts:
+            try:
+                hook(part)
+            except PliantError as error:
+                _raise_named(error, part)
 
     def _read_inputs(self, frame: int) -> None:
         """Hand the engine the gravity and the animated inputs of a frame."""
@@ -159,9 +202,7 @@ class Run:
         gravity = units.gravity(self.stage.scene, self._gravity_unit)
         if self._gravity is None or (gravity != self._gravity).any():
             self.world.gravity = self._gravity = gravity
-        for part in self.parts:
-            with _named_errors(part):
-                part.update()
+        self._call_each(lambda part: part.update())
 
 
 def bodies_of(role: Role) -> list[Body]:
@@ -170,12 +211,8 @@ def bodies_of(role: Role) -> list[Body]:
     return [thing for thing in things if isinstance(thing, Body)]
 
 
-@contextmanager
-def _named_errors(part: Part) -> Iterator[None]:
+def _raise_named(error: PliantError, part: Part) -> NoReturn:
     """Put the object's name before the engine's errors, since the engine knows no objects."""
-    try:
-        yield
-    except PliantError as error:
-        if not isinstance(part, Role) or f'"{part.ref.name}"' in str(error):
-            raise
-        raise PliantError(f'"{part.ref.name}": {error}') from error
+    if not isinstance(part, Role) or f'"{part.ref.name}"' in str(error):
+        raise error
+    raise PliantError(f'"{part.ref.name}": {error}') from error

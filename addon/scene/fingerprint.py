@@ -22,7 +22,7 @@ from bpy.types import (
 )
 
 from ...solvers.core.checks import Array
-from ..core import compat, modifier_stack, registry, settings, units
+from ..core import compat, hierarchy, modifier_stack, registry, settings, units
 from ..core.rna import dynamic, mesh_data, present, props
 from ..core.settings import Leaf
 from . import instances, meshes
@@ -54,6 +54,14 @@ def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str
         units.metres_per_unit(scene),
         *_property_terms(scene, values, []),
     ]
+    with hierarchy.unchanging():
+        text = ", ".join([*map(repr, terms), *_object_texts(scene, quick, unfrozen_in)])
+    return hashlib.sha256(f"[{text}]".encode()).hexdigest()[:16]
+
+
+def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
+    """The `repr` of each term of each object."""
+    untouched: dict[str, str] = {}
     queue = [
         member
         for obj, _ in registry.participants(scene)
@@ -68,21 +76,46 @@ def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str
         if obj not in seen:
             seen.add(obj)
             queue += instances.instanced_by(obj)
-            values = _properties(obj)
-            terms.append("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
-            terms += _property_terms(obj, values, queue)
-            terms += _node_terms(obj, queue)
+            values, animated = _properties(obj), _animated(obj)
+            yield repr("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
+            yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
+            texts, own_values = _settings_texts(obj, animated, queue, untouched)
+            yield from filter(None, texts)
+            terms = [*_value_terms(values, animated, queue), *_animation_terms(obj), *_node_terms(obj, queue)]
             if isinstance(obj.data, Mesh):
-                terms += [*_mesh_terms(obj.data), _weights_hash(obj, values, quick)]
+                terms += [*_mesh_terms(obj.data), _weights_hash(obj, [*own_values, *values], quick)]
             elif obj.type in ("CURVE", "SURFACE") and isinstance(obj.data, Curve):
                 terms += _curve_terms(obj.data)
-    return hashlib.sha256(repr(terms).encode()).hexdigest()[:16]
+            yield from map(repr, terms)
+
+
+def _settings_texts(
+    obj: Object, animated: set[str], referred: list[Object], untouched: dict[str, str]
+) -> tuple[list[str], list[Leaf]]:
+    """The terms of each field of `obj.pliant`, and the properties that were read for them.
+
+    Most fields are the groups of other roles, which read the same on every object. `untouched` keeps their terms.
+    """
+    own, texts, read = props(obj), [], []
+    for field in settings.fields(own):
+        name = field.identifier
+        is_untouched = not animated and not own.is_property_set(name, ghost=False)
+        if is_untouched and name in untouched:
+            texts.append(untouched[name])
+            continue
+        leaves = list(settings.leaves_of_field(own, field))
+        texts.append(", ".join(map(repr, _value_terms(leaves, animated, referred))))
+        read += leaves
+        if is_untouched:
+            untouched[name] = texts[-1]
+    return texts, read
 
 
 def _properties(obj: Object) -> list[Leaf]:
+    """Those beyond its parent and `obj.pliant`."""
     role = registry.role_of(obj)
-    values = [(obj, "parent"), *settings.leaves(props(obj))]
-    values += [(obj, name) for name in _TRANSFORM] + (role.inputs(obj) if role else [])
+    values: list[Leaf] = [(obj, name) for name in _TRANSFORM]
+    values += role.inputs(obj) if role else []
     values += [(bone, name) for bone in (obj.pose.bones if obj.pose else ()) for name in _TRANSFORM]
     owners = [
         *obj.modifiers[: modifier_stack.boundary(obj)],
@@ -183,7 +216,11 @@ def _animated(block: ID | None) -> set[str]:
 
 def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]) -> Iterator[object]:
     """The values that are not animated, and the keyframes of those that are. Objects go into `referred`."""
-    animated = _animated(block)
+    yield from _value_terms(values, _animated(block), referred)
+    yield from _animation_terms(block)
+
+
+def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object]) -> Iterator[object]:
     for owner, name in values:
         field, value = owner.bl_rna.properties[name], getattr(owner, name)
         if isinstance(value, bpy.types.Object):
@@ -199,6 +236,9 @@ def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]
             yield name
         elif field.type != "POINTER":
             yield name, settings.plain(value)
+
+
+def _animation_terms(block: ID | None) -> Iterator[object]:
     for curve in _curves(block):
         keys = curve.keyframe_points
         yield curve.data_path, curve.array_index, curve.mute, _hash(keys, "interpolation", 1, np.int32)

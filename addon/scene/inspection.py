@@ -5,7 +5,7 @@ from functools import partial
 
 from bpy.types import GeometryNodeGroup, Modifier, NodeTree, Object, RenderSettings, Scene
 
-from ..core import modifier_stack, registry
+from ..core import hierarchy, modifier_stack, registry
 from ..core.properties import FORMAT_VERSION
 from ..core.rna import dynamic, props
 from ..core.role import Diagnostic, Role
@@ -21,8 +21,10 @@ _FLAT_SCALE = 1e-9
 
 def problems(scene: Scene) -> list[Diagnostic]:
     """The diagnostics of every role and feature. Quick enough for each redraw of the sidebar."""
-    found = [problem for obj, role in registry.participants(scene) for problem in _object_problems(obj, role, scene)]
-    found += [problem for feature in registry.features() for problem in feature.check(scene)]
+    with hierarchy.unchanging():
+        members = registry.participants(scene)
+        found = [problem for obj, role in members for problem in _object_problems(obj, role, scene)]
+        found += [problem for feature in registry.features() for problem in feature.check(scene)]
     versions = [(scene.name, props(scene).version), *((obj.name, props(obj).version) for obj in scene.objects)]
     for name, version in versions:
         if version > FORMAT_VERSION:

@@ -52,7 +52,7 @@ class Stage:
         self._subframe = 0.0
         self._source = Ref(scene)
         self._playhead = scene.frame_current
-        self._live = live
+        self.is_live = live
         self._stage_scene: Ref[Scene] | None = None
         self._copies: dict[int, tuple[Ref[Object], Ref[Object]]] = {}
         self._plain: dict[int, bool] = {}
@@ -66,7 +66,7 @@ class Stage:
 
     def never_moves(self, obj: Object) -> bool:
         """Whether the object's transform and settings are the same at every frame, so that one reading will do."""
-        return not self._live and not self.in_place and still.is_still(obj)
+        return not self.is_live and not self.in_place and still.is_still(obj)
 
     def never_changes(self, obj: Object) -> bool:
         """Whether it `never_moves`, and neither does its mesh."""
@@ -75,7 +75,7 @@ class Stage:
     def set_frame(self, frame: int) -> None:
         """Set the frame. It is evaluated when something is first read."""
         self.frame, self._needs_update, self.moves = frame, True, []
-        if self._live:
+        if self.is_live:
             self._copy_user_edits()
 
     @contextmanager
@@ -251,7 +251,8 @@ class Stage:
                 if copy.matrix_basis != obj.matrix_basis:
                     copy.matrix_basis = obj.matrix_basis
                 for key in _keys_in_use(obj):
-                    settings.copy(getattr(props(obj), key), getattr(props(copy), key))
+                    if props(obj).is_property_set(key, ghost=False) or props(copy).is_property_set(key, ghost=False):
+                        settings.copy(getattr(props(obj), key), getattr(props(copy), key))
                 if role := registry.role_of(obj):
                     role.copy_inputs(obj, copy)
                 if obj.field and copy.field:

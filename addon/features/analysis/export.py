@@ -32,7 +32,7 @@ def export_csv(path: str | PathLike[str], *, scene: Scene | None = None) -> Path
     for name, slot in _logs(scene, TOTALS):
         label = f"'{name}" if name.startswith(_FORMULA_STARTS) else name  # A spreadsheet would run it.
         with _reading(slot):
-            rows = np.array([pc2.read(slot.path(TOTALS), index).ravel() for index in range(slot.frames)])
+            rows = pc2.read_from(slot.path(TOTALS), 0)[: slot.frames].reshape(-1, 3 * len(TOTAL_NAMES)).copy()
         rows[:, 0] -= rows[0, 0]
         for frame, row in enumerate(rows, slot.first_frame):
             table.writerow([label, frame, *("" if np.isnan(value) else f"{value + 0:.7g}" for value in row)])

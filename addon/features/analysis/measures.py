@@ -12,7 +12,7 @@ from ....solvers.core.protocol import Solid
 from ...cache import cache_folder, pc2
 from ...core.rna import props
 from ...core.role import Feature, Role
-from ...outputs.base import Output, Slot
+from ...outputs.base import Backlog, Output, Slot
 from ...roles.common.capabilities import ShowsStress
 from . import colour_view
 
@@ -74,6 +74,7 @@ class _Log(Output):
     def __init__(self, role: Role, body: Solid, measures: "Measures") -> None:
         super().__init__(role.obj)
         self._role, self._body, self._measures = role, body, measures
+        self._totals = Backlog()
 
     def write(self, slot: Slot, index: int) -> None:
         body, world = self._body, self._role.run.world
@@ -84,7 +85,7 @@ class _Log(Output):
             (own.kinetic_energy, own.elastic_energy, potential),
             *(centre, body.momentum, own.contact_force),
         ]
-        pc2.write(slot.path(TOTALS), index, np.array(totals))
+        self._totals.add(index, np.array(totals))
         if isinstance(self._role, ShowsStress):
             body = self._role.body
             if index == 0:
@@ -92,6 +93,11 @@ class _Log(Output):
                     np.save(file, body.mesh.tets)
             pc2.write(slot.path(NODES), index, np.vstack([body.positions, body.velocities]))
             pc2.write(slot.path(CELLS), index, self._measures.fields(body).cells)
+
+    def flush(self, slot: Slot) -> None:
+        index, totals = self._totals.take()
+        if len(totals):
+            pc2.write(slot.path(TOTALS), index, totals)
 
     def attach(self, slot: Slot) -> None:
         """Only export reads these files."""

@@ -1,7 +1,8 @@
 """The collision filter: passes each object's Only and Never on to the world, and reports one-way coupling."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache
+from itertools import combinations_with_replacement, product
 
 import bpy
 from bpy.props import PointerProperty
@@ -12,10 +13,13 @@ from ....solvers.core.protocol import Thing
 from ...core import registry, settings
 from ...core.rna import Settings, props, require_object
 from ...core.role import Diagnostic, Feature
-from ...roles.common.collision_groups import CollisionGroup, objects_collide
+from ...roles.common.collision_groups import CollisionGroups, Filter
 from ...run.run import Run
 from ...scene.instances import InstancedColliders
 from . import weak_pairs
+
+_ThingsByFilter = dict[Filter, list[tuple[Thing, frozenset[Object]]]]
+"""Each thing comes with the objects that collide as one with it."""
 
 
 class TouchingSettings(bpy.types.PropertyGroup):
@@ -41,23 +45,27 @@ class CollisionFilter(Feature):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._excluded: set[frozenset[Thing]] = set()
+        self._alike: _ThingsByFilter | None = None
 
     @classmethod
     def check(cls, scene: Scene) -> Iterator[Diagnostic]:
-        for message in weak_pairs.notices(registry.participants(scene), partial(objects_collide, scene=scene)):
+        groups = cache(lambda: CollisionGroups(scene))
+        for message in weak_pairs.notices(registry.participants(scene), lambda *pair: groups().collide(*pair)):
             yield Diagnostic(message, blocking=False)
 
     def update(self) -> None:
         """Only changes reach the world, so that what a script has set there stays."""
-        objects = bpy.data.objects
-        filters = (props(obj).touching for obj in objects)
-        groups = dict(self._groups()) if any(each.only or each.never for each in filters) else {}
+        if self._alike is not None and not self.stage.is_live:
+            return  # A filter cannot be animated.
+        before, self._alike = self._alike, self._things_by_filter()
+        if self._alike == before:
+            return
         excluded = {
             frozenset((thing, other))
-            for thing, group in groups.items()
-            if group.only or group.never
-            for other, other_group in groups.items()
-            if not group.collides_with(other_group)
+            for one, another in combinations_with_replacement(self._alike, 2)
+            if not (one.allows(another) and another.allows(one))
+            for (thing, group), (other, other_group) in product(self._alike[one], self._alike[another])
+            if group != other_group
         }
         present = set(self.run.world.things())
         for pair in excluded ^ self._excluded:
@@ -66,13 +74,18 @@ class CollisionFilter(Feature):
                 self.run.world.set_touching(first, second, pair not in excluded)
         self._excluded = excluded
 
-    def _groups(self) -> Iterator[tuple[Thing, CollisionGroup]]:
-        scene = self.run.scene
-        for role in self.run.roles:
-            if role.body is not None and has_filter(role.obj):
-                yield role.body, CollisionGroup.of(scene, role.obj)
-        for empty, source, collider in self.run.parts_of(InstancedColliders)[0].colliders:
-            yield collider, CollisionGroup.of(scene, empty.get(), source.get())
+    def _things_by_filter(self) -> _ThingsByFilter:
+        things: list[tuple[Thing, tuple[Object, ...]]] = [
+            (role.body, (role.obj,)) for role in self.run.roles if role.body is not None and has_filter(role.obj)
+        ]
+        instanced = self.run.parts_of(InstancedColliders)[0].colliders
+        things += [(collider, (empty.get(), source.get())) for empty, source, collider in instanced]
+        groups = CollisionGroups(self.run.scene, [source.get() for _, source, _ in instanced])
+        found: _ThingsByFilter = {}
+        for thing, objects in things if groups.has_filters else ():
+            group = groups.group(*objects)
+            found.setdefault(groups.filter(group), []).append((thing, group))
+        return found
 
 
 FEATURE = CollisionFilter

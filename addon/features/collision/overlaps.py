@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.role import Feature, Role
 from ...roles.common.capabilities import ParticleBased
-from ...roles.common.collision_groups import objects_collide
+from ...roles.common.collision_groups import CollisionGroups
 
 _RECOVERABLE_DEPTH = 0.05  # Of a solid's size. Contact pushes out what is less deep.
 
@@ -16,10 +16,11 @@ class Overlaps(Feature):
 
     def link(self) -> Iterator[None]:
         colliders = [role for role in self.run.roles if role.is_collider and role.body is not None]
+        groups = CollisionGroups(self.run.scene)
         # A body that is held may be rooted in a wall on purpose.
         for role in (role for role in self.run.roles if role.starts_free() and role.start_frame() is None):
             for collider in colliders:
-                if objects_collide(role.obj, collider.obj, self.run.scene):
+                if groups.collide(role.obj, collider.obj):
                     if isinstance(role, ParticleBased):
                         self._trim(role, collider)
                     else:

@@ -7,7 +7,7 @@ import bpy
 from bpy.props import FloatProperty, PointerProperty
 from bpy.types import Object, Scene
 
-from ...core import registry
+from ...core import hierarchy, registry
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic
 from ...scene import inspection
@@ -61,7 +61,7 @@ class RobotSkin(FilledRole):
     @classmethod
     def on_add(cls, obj: Object) -> None:
         super().on_add(obj)
-        deformers = members.deforming_armatures(obj)
+        deformers = hierarchy.deforming_armatures(obj)
         robots = filter(None, map(members.robot_of, (*deformers, obj.parent)))
         props(obj).robot_skin.robot = props(obj).robot_skin.robot or next(robots, None)
 

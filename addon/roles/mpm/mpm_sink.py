@@ -11,7 +11,7 @@ from ...core.rna import Settings, props
 from ...core.role import SURFACE_TYPES, Diagnostic, Role
 from ..common import assignment
 from ..common.capabilities import ParticleBased
-from ..common.collision_groups import objects_collide
+from ..common.collision_groups import CollisionGroups
 
 _DISPLAY_BEFORE = "look_before"
 
@@ -53,7 +53,8 @@ class MpmSink(Role):
         from ....solvers.geometry.sampling.nozzle import crossing
 
         roles = self.run.parts_of(ParticleBased)
-        bodies = [role.body for role in roles if objects_collide(self.obj, role.obj, self.run.scene)]
+        groups = CollisionGroups(self.run.scene)
+        bodies = [role.body for role in roles if groups.collide(self.obj, role.obj)]
         bodies = [body for body in bodies if body.active and body.particle_count]
         if not bodies or not self.settings.enabled:
             return

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from bpy.types import ArmatureModifier, Object, PoseBone
+from bpy.types import Object, PoseBone
 
-from ...core import modifier_stack, registry
+from ...core import hierarchy, modifier_stack, registry
 from ...core.rna import props
 from ...core.role import SURFACE_TYPES, Diagnostic
 from .joint_settings import NAMES, JointOf, Owner
@@ -15,29 +15,23 @@ _OWN_SETTINGS = ("joint_name", "shape", "radius", "touches", "mass", "use_centre
 
 def descendants(obj: Object) -> list[Object]:
     """The objects under `obj`, parents first, down to those with a role of their own."""
-    below: dict[Object | None, list[Object]] = {}
-    for child in sorted(obj.children_recursive, key=lambda child: child.name):
-        if child.type in LINK_TYPES and not props(child).role and not modifier_stack.is_internal(child):
-            below.setdefault(child.parent, []).append(child)
-    found = [obj]
+    below, found = hierarchy.children(), [obj]
     for parent in found:
-        found += below.get(parent, [])
+        found += [child for child in _own(below.get(parent, [])) if child.type in LINK_TYPES]
     return found[1:]
-
-
-def deforming_armatures(obj: Object) -> list[Object]:
-    """Those of its Armature modifiers."""
-    return [each.object for each in obj.modifiers if isinstance(each, ArmatureModifier) and each.object]
 
 
 def skins(armature: Object) -> list[Object]:
     """The meshes that an armature deforms."""
-    objects = {obj for scene in armature.users_scene for obj in scene.objects if obj.type == "MESH"}
-    return [
-        obj
-        for obj in sorted(objects, key=lambda obj: obj.name)
-        if not props(obj).role and not modifier_stack.is_internal(obj) and armature in deforming_armatures(obj)
-    ]
+    meshes = _own(hierarchy.deformed().get(armature, []))
+    scenes = armature.users_scene if meshes else ()
+    return [obj for obj in meshes if any(obj.name in scene.objects for scene in scenes)]
+
+
+def _own(objects: list[Object]) -> list[Object]:
+    """Those that may be part of a robot, by name."""
+    chosen = [obj for obj in objects if not props(obj).role and not modifier_stack.is_internal(obj)]
+    return sorted(chosen, key=lambda obj: obj.name)
 
 
 def links(robot: Object) -> list[Owner]:
@@ -49,7 +43,8 @@ def links(robot: Object) -> list[Owner]:
 
 def link_bones(robot: Object) -> list[PoseBone]:
     """`links` of an armature."""
-    carriers = {child.parent_bone for child in robot.children if child.parent_type == "BONE" and child.type == "MESH"}
+    children = hierarchy.children().get(robot, [])
+    carriers = {child.parent_bone for child in children if child.parent_type == "BONE" and child.type == "MESH"}
     bones = [bone for bone in robot.pose.bones if bone.parent is None]
     for bone in bones:
         bones += bone.children

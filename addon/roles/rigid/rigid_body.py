@@ -36,6 +36,7 @@ class RigidBody(RigidRole):
     Settings = RigidBodySettings
     body: "engine.RigidBody"
     object_types = SURFACE_TYPES
+    is_evaluated = False
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
@@ -56,9 +57,11 @@ class RigidBody(RigidRole):
         self._from_start = np.linalg.inv(rigid_part(matrix))
         follower = Follower(self.ref, "", 0, np.linalg.solve(self.body.link_poses()[0], matrix))
         self.outputs.append(Poses(self.obj, [follower], self.body.link_poses))
-        self._animated = False
+        self._animated = self._is_steady = False
 
     def update(self) -> None:
+        if self._is_steady:
+            return
         super().update()
         if self.settings.animated != self._animated:
             self._animated = self.settings.animated
@@ -69,6 +72,7 @@ class RigidBody(RigidRole):
         moved = self.changed("pose", pose) and self.stage.frame > self.run.first_frame
         if not self.body.active and (moved or self._animated):
             self.body.move_to(pose)
+        self._is_steady = not self._animated and self.stage.never_moves(self.obj)
 
 
 ROLE = RigidBody

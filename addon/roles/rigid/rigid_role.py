@@ -6,7 +6,7 @@ import bpy
 from bpy.props import FloatProperty
 from bpy.types import Object
 
-from ...core import modifier_stack, registry
+from ...core import hierarchy, modifier_stack, registry
 from ...core.rna import props
 from ...core.role import Role
 from ...outputs import poses
@@ -42,7 +42,13 @@ class RigidRole(Role):
 
     @classmethod
     def free(cls, obj: Object) -> None:
-        poses.release([*cls._baked_owners(obj), *_orphaned_links()], modifier_stack.RESULT)
+        cls.free_all([obj])
+
+    @classmethod
+    def free_all(cls, objects: list[Object]) -> None:
+        with hierarchy.unchanging():
+            baked = [owner for obj in objects for owner in cls._baked_owners(obj)]
+        poses.release([*baked, *_orphaned_links()], modifier_stack.RESULT)
 
     @classmethod
     def can_key(cls, obj: Object) -> bool:
@@ -71,11 +77,6 @@ class RigidRole(Role):
             "force": tuple(settings.force),
         }
         self.assign_changed(self.body, values)
-
-    def close(self) -> None:
-        for output in self.outputs:
-            if isinstance(output, poses.Poses):
-                output.end_preview()
 
 
 def _orphaned_links() -> Iterator[Object]:

@@ -14,7 +14,7 @@ from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ....solvers.core.protocol import State
 from ....solvers.scene.robot_description import Joint
-from ...core import settings
+from ...core import hierarchy, settings
 from ...core.rna import Settings
 from ...core.role import Diagnostic
 from ...outputs.poses import Follower, Poses
@@ -103,8 +103,8 @@ class Robot(RigidRole):
                         copy.update_tag()
 
     def build(self) -> Iterator[None]:
-        self.stage.add_objects(self.members(self.obj))
-        rig = self.rig = Rig(self.stage, self.obj)
+        with hierarchy.unchanging():
+            rig = self.rig = Rig(self.stage, self.obj)
         yield
         base, fixed = rig.frames[0], self.settings.fixed
         name = f'"{self.ref.name}"'

@@ -4,6 +4,7 @@ import numpy as np
 from bpy.types import Object, PoseBone
 
 from ....solvers.core.checks import Array
+from ...core import hierarchy
 from ...core.rna import present, props
 from ...core.role import SURFACE_TYPES
 from ...scene import meshes
@@ -66,7 +67,7 @@ def _split_by_bone(
     from ....solvers.geometry.triangles import compact
 
     copy, evaluated = stage.evaluated(armature).original, stage.evaluated(obj)
-    users = members.deforming_armatures(evaluated)
+    users = hierarchy.deforming_armatures(evaluated)
     posed = next((user for user in users if user.original in (armature, copy)), None)
     if posed is None:
         return

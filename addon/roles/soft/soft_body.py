@@ -215,7 +215,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         """The meshes that collide in place of the surface of stored tets, as one."""
         from ....solvers.geometry.primitives import join
 
-        skins = [role.obj for role in self.run.roles if role.collides_for(role.obj) == self.obj]
+        skins = [role.obj for role in self.run.carried_by(self.obj) if role.collides_for(role.obj) == self.obj]
         return join(*map(self.stage.rounded_surface, skins)) if skins else None
 
     def _set_start_velocities(self, pinned: Array) -> None:

@@ -1,0 +1,49 @@
+"""An object's children. Blender finds those by a pass over the whole file, so work on many objects shares one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import bpy
+from bpy.types import ArmatureModifier, Object
+
+Index = dict[Object, list[Object]]
+
+_shared: dict[str, Index] | None = None
+
+
+@contextmanager
+def unchanging() -> Iterator[None]:
+    """Within it, no object gains or loses a parent or an armature. Do not yield to Blender there."""
+    global _shared
+    before, _shared = _shared, {} if _shared is None else _shared
+    try:
+        yield
+    finally:
+        _shared = before
+
+
+def children() -> Index:
+    """The children of every object that has any."""
+    known = {} if _shared is None else _shared
+    if "children" not in known:
+        found = known.setdefault("children", {})
+        for obj in bpy.data.objects:
+            if (parent := obj.parent) is not None:
+                found.setdefault(parent, []).append(obj)
+    return known["children"]
+
+
+def deformed() -> Index:
+    """For every armature, the meshes whose Armature modifiers name it."""
+    known = {} if _shared is None else _shared
+    if "deformed" not in known:
+        found = known.setdefault("deformed", {})
+        for obj in bpy.data.objects:
+            for armature in set(deforming_armatures(obj)) if obj.type == "MESH" else ():
+                found.setdefault(armature, []).append(obj)
+    return known["deformed"]
+
+
+def deforming_armatures(obj: Object) -> list[Object]:
+    """Those of its Armature modifiers."""
+    return [each.object for each in obj.modifiers if isinstance(each, ArmatureModifier) and each.object]

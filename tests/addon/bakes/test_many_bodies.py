@@ -1,0 +1,111 @@
+"""A scene of many bodies is recorded in bulk, and is otherwise as one of few."""
+
+import bpy
+import numpy as np
+import pliant
+import pytest
+from pliant.addon.bake import playback
+from pliant.addon.bake.baking import Bake
+from pliant.addon.cache import packing
+from pliant.addon.core.references import Ref
+from pliant.addon.scene import fingerprint, still
+from pliant.addon.scene.stage import Stage
+
+
+@pytest.fixture
+def cubes(add, scene):
+    """They fly and spin, each at its own rate, and never meet."""
+    scene.use_gravity, scene.frame_end = False, 14
+    cubes = [add("cube", size=1, location=(3 * index, 0, 0)) for index in range(24)]
+    for index, cube in enumerate(cubes):
+        pliant.add_rigid_body(cube, velocity=(0, 0, index), spin=(0, 0, index / 8))
+    return cubes
+
+
+def test_frames_that_were_gathered_play_and_resume_as_those_written_one_by_one(cubes, scene, shown, stored):
+    with pliant.simulate() as sim:
+        sim.step(13)
+    frames = (1, 2, 6.5, 9, 13.5, 14)
+    files, seen = stored(), [shown(cube, frame) for frame in frames for cube in cubes[::11]]
+    assert shown(cubes[12], 13).mean(axis=0) == pytest.approx((36, 0, 6), abs=1e-4)
+    job = Bake(scene)
+    for _ in job.steps():
+        if job.frame == 8:
+            break
+    job.close()
+    assert playback.folder_of(scene).manifest.frames == 8
+    pliant.bake(resume=True)
+    assert stored() == files
+    assert np.array_equal([shown(cube, frame) for frame in frames for cube in cubes[::11]], seen)
+
+
+def test_a_selection_is_frozen_freed_and_removed_at_once(cubes, scene, shown, census):
+    scene.frame_end = 3
+    pliant.bake()
+    last = [shown(cube, 3) for cube in cubes]
+    for index, cube in enumerate(cubes):
+        cube.select_set(index >= 12)
+    bpy.ops.pliant.freeze()
+    pliant.free_bake()
+    assert [np.array_equal(shown(cube, 3), seen) for cube, seen in zip(cubes, last, strict=True)][1:] == (
+        [False] * 11 + [True] * 12
+    )
+    bpy.ops.object.select_all(action="SELECT")
+    bpy.ops.pliant.remove()
+    assert len(bpy.data.objects) == 24 and not bpy.data.actions
+
+
+def test_deleting_a_body_that_is_never_read_again_stops_the_bake(cubes, scene):
+    job = Bake(scene)
+    with pytest.raises(pliant.PliantError, match="was deleted"):
+        for _ in job.steps():
+            if job.frame == 3 and len(cubes) == 24:
+                bpy.data.objects.remove(cubes.pop())
+    job.close()
+
+
+def test_a_reference_follows_a_rename_and_an_undo_and_ends_with_its_object(add):
+    bpy.ops.ed.undo_push()
+    ref = Ref(add("cube"))
+    bpy.ops.ed.undo_push()
+    ref.get().name = "Renamed"
+    assert (ref.get().name, ref.name) == ("Renamed", "Renamed")
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo()
+    assert ref.get() == bpy.data.objects["Cube"]
+    bpy.data.batch_remove([bpy.data.objects["Cube"]])
+    assert ref.find() is None
+
+
+@pytest.mark.parametrize("parented", [False, True])
+def test_a_plain_object_is_read_as_blender_evaluates_it(add, empty, scene, parented):
+    parent = empty(location=(1, 2, 3), rotation=(1, 0, 2))
+    cube = add("monkey", location=(4, 0, 1), rotation=(0.3, 2, 0))
+    cube.scale, cube.delta_location, cube.parent = (1, -2, 3), (0, 1, 0), parent if parented else None
+    with Stage(scene) as stage:
+        assert still.is_plain(cube)
+        vertices, triangles = stage.surface(cube)
+        assert len(bpy.data.scenes) == 1
+        stage.add_objects([cube])
+        assert np.allclose(stage.vertices(cube), vertices, rtol=0, atol=1e-5 * parented)
+        assert np.array_equal(stage.surface(cube)[1], triangles)
+    parent.keyframe_insert("location")
+    assert still.is_still(cube) != parented
+
+
+def test_the_fingerprint_sees_a_setting_of_the_last_of_many_alike(cubes, scene):
+    before = fingerprint.of_scene(scene)
+    assert cubes[-1].pliant.joint.mass == 0 and fingerprint.of_scene(scene) == before
+    cubes[-2].pliant.shot.start_frame = 3
+    assert fingerprint.of_scene(scene) != before
+
+
+def test_a_checkpoint_of_many_arrays_is_packed_and_comes_back_bit_for_bit():
+    random = np.random.default_rng(0)
+    kinds, shapes = (np.float64, np.float32, np.int32, bool), ((), (0, 3), (7,), (3, 5), (2,))
+    state = {f"world/{n}/x": np.array(9 * random.random(shapes[n % 5]), kinds[n % 4]).T for n in range(1200)}
+    state |= {"frame": np.array(3), "world/kinds": np.array(["A", "Bc"]), "world/0/large": random.random(9000)}
+    packed = packing.packed(state)
+    back = packing.unpacked(packed)
+    assert len(packed) == 5 and back.keys() == state.keys()
+    assert all(back[name].dtype == value.dtype and np.array_equal(back[name], value) for name, value in state.items())
