@@ -21,8 +21,7 @@ from ...geometry.surfacing.remesh import resample
 from .arrays import BOX, CAPSULE, CONCAVE, CYLINDER, HULL, SPHERE, Hulls, Meshes
 from .meshes import build_mesh
 
-PRECISION = 1e-4
-"""Of the size: how nearly a mesh must be a box, or a copy of another."""
+_PRECISION = 1e-4  # Of the size: how nearly a mesh must be a box, or flat.
 _COPLANAR = 1e-5  # Of the size.
 _DEEPEST_DENT = 2e-3  # Of the size.
 _OFF_ROUND = 5e-3  # Of the radius.
@@ -48,9 +47,10 @@ class Fit(NamedTuple):
 
 
 def classify(vertices: Array, triangles: Array) -> Fit:
-    """The shape of a mesh whose every vertex is used."""
+    """The shape of (v, 3) float64 vertices and (t, 3) triangles."""
     if len(triangles) == 12 and len(vertices) == 8 and (box := _as_box(vertices, triangles)):
         return box
+    vertices, triangles, _ = tri.compact(vertices, triangles)
     middle = vertices.mean(axis=0)
     axes = np.linalg.eigh((vertices - middle).T @ (vertices - middle))[1]
     axes[:, 0] *= np.sign(np.linalg.det(axes))
@@ -60,7 +60,7 @@ def classify(vertices: Array, triangles: Array) -> Fit:
     area = float(tri.lengths(tri.area_vectors(local, triangles)).sum())
     if not area > 1e-12 * size**2:
         raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
-    if extents[0] < PRECISION * size:
+    if extents[0] < _PRECISION * size:
         return classify(*_thickened(vertices, triangles, _SHEET * size * axes[:, 0]))
     fit = _as_convex(local, triangles, area) or _as_concave(local, triangles)
     return fit._replace(centre=middle + axes @ fit.centre, axes=axes @ fit.axes)
@@ -86,14 +86,14 @@ def _as_box(corners: Array, triangles: Array | None = None) -> Fit | None:
     local = (corners - centre) @ axes
     half = np.abs(local).max(axis=0)
     codes = (local > 0) @ (1, 2, 4)
-    if (half - np.abs(local)).max() > PRECISION * half.max() or len(set(codes.tolist())) < 8:
+    if (half - np.abs(local)).max() > _PRECISION * half.max() or len(set(codes.tolist())) < 8:
         return None
     if triangles is not None:
         a, b, c = codes[triangles].T
         sides = (a & b & c) | (~(a | b | c) & 7) << 3
         if sorted(sides.tolist()) != [1, 1, 2, 2, 4, 4, 8, 8, 16, 16, 32, 32]:
             return None
-    if half.min() < PRECISION * half.max():
+    if half.min() < _PRECISION * half.max():
         return None
     return Fit(BOX, centre, axes, half, 0.0, float(half @ half) ** 0.5, 2 * float(half.min()))
 

@@ -1,4 +1,4 @@
-"""The contacts of two convex shapes across a plane: one's face is clipped by the other's (Sutherland and Hodgman 1974)."""
+"""The contacts of two convex shapes across a plane, by clipping their faces (Sutherland and Hodgman 1974)."""
 
 import math
 from typing import NamedTuple
@@ -10,8 +10,8 @@ from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import SPHERE, TRIANGLE, Hulls, Scratch
 from .convex import EDGE_IN, EDGE_OUT, Convex, put_corner, shifted, touching_face
-from .gjk import closest_points
 from .query import FAR, Contact, Query, joined_key, put_contact
+from .separation import closest_points
 
 SAME_DIRECTION = 2e-3
 """The angle, in rad, within which a normal counts as a face's."""
@@ -110,6 +110,7 @@ def clip_faces(
         height = dot(minus(point, first), face_normal) / facing
         other = plus_times(point, -height, normal)
         on_a, on_b, gap = (other, point, -height - advanced) if a_clips else (point, other, height - advanced)
+        gap = max(gap, plane.gap)
         if plane.lowest <= gap <= plane.highest:
             put_contact(
                 scratch.contacts, count, query, Contact(minus(on_a, plane.advance), on_b, normal, gap, plane.move)

@@ -17,6 +17,7 @@ from .query import FAR, ZERO, Contact, Query, plus, put_contact, put_vector
 # The area vector, the curves' moment and mean normals by length, their length and depth, and their six extreme points.
 _AREA, _MOMENT, _NORMAL_A, _NORMAL_B, _MEASURES, _EXTREMES = range(6)
 _LENGTH, _DEPTH = 0, 1
+_DEPTH_ALLOWED = 2.5  # Times the most that any two triangles must move to part.
 _DEEP = 4.0  # In tolerances.
 _WIDE = 0.3  # Of the smaller mesh's size: curves so far across are trusted over corners and edges.
 _TAPER = 0.5  # The mean cosine from which a solid's normals show which side of the curves is only its tip.
@@ -30,9 +31,21 @@ def clear_crossings(sums: Array) -> None:
 
 
 @linked_inlined
-def crossing_depth(sums: Array) -> float:
-    """The most that any two triangles must move to part, in m."""
-    return sums[_MEASURES, _DEPTH]
+def least_gap(contacts: Array, count: int) -> float:
+    least = FAR
+    for index in range(count):
+        least = min(least, contacts[index, GAP])
+    return least
+
+
+@linked_inlined
+def likely_depth(sums: Array, least: float, query: Query) -> float:
+    """How deep the overlap may be, in m, given the `least` gap of the contacts found so far."""
+    depth = _DEPTH_ALLOWED * sums[_MEASURES, _DEPTH]
+    if sums[_MEASURES, _LENGTH] > 0 and least > query.tolerance:
+        # Small triangles, and those of two meshes that are lined up, cross by less than the meshes do.
+        depth = max(depth, min(0.25 * query.thickness, 0.05 * query.size))
+    return depth
 
 
 @linked_inlined
@@ -90,9 +103,7 @@ def resolve_crossings(sums: Array, a_closed: bool, b_closed: bool, query: Query,
     """If the `count` contacts do not account for the crossings, drops those in the way and adds some that lead out."""
     contacts, tolerance = scratch.contacts, query.tolerance
     total, depth, area = sums[_MEASURES, _LENGTH], sums[_MEASURES, _DEPTH], length(row(sums, _AREA))
-    least, width = FAR, 0.0
-    for index in range(count):
-        least = min(least, contacts[index, GAP])
+    least, width = least_gap(contacts, count), 0.0
     for d in range(3):
         width = max(width, sums[_EXTREMES + 3 + d, d] - sums[_EXTREMES + d, d])
     explained = least <= tolerance and (

@@ -19,7 +19,7 @@ Corners = tuple[Vector, Vector, Vector]
 
 
 def build_mesh(vertices: Array, triangles: Array, *, rigid: bool, closed: bool = False) -> Meshes:
-    """One still mesh of at least one triangle. Vertices at the same place are neighbours for as long as they stay so."""
+    """One still mesh of at least one triangle. Vertices at one place are neighbours while they stay so."""
     tree = Bvh(vertices, triangles)
     triangles = triangles[tree.order]
     places = tri.same_places(vertices)[triangles]

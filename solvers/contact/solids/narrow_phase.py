@@ -25,6 +25,7 @@ from .arrays import (
     RADIUS,
     SIZE,
     SPHERE,
+    THICKNESS,
     TOLERANCE,
     Meshes,
     Placement,
@@ -34,7 +35,8 @@ from .arrays import (
 from .clipping import Plane, add_manifold
 from .convex import Convex, axis
 from .convex_mesh import collide_convex_mesh
-from .mesh_pairs import MeshPair, collide_meshes
+from .features import MeshPair
+from .mesh_pairs import collide_meshes
 from .query import FAR, ZERO, Motion, Query, plus, put_vector, rotated, rotated_extents, unrotated
 from .reduction import reduce_contacts
 from .separation import separating_plane
@@ -111,6 +113,7 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
         return 0
     tolerance = min(geometry[a.solid, TOLERANCE], geometry[b.solid, TOLERANCE])
     size = min(geometry[a.solid, SIZE], geometry[b.solid, SIZE])
+    thickness = min(geometry[a.solid, THICKNESS], geometry[b.solid, THICKNESS])
 
     if second.kind != CONCAVE:
         reach = margin + motion_a.swing + motion_b.swing
@@ -119,11 +122,11 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
             return 0
         highest = reach - min(dot(normal, sweep), 0.0) + tolerance
         plane = Plane(normal, gap, times(time, sweep), -FAR, highest, ZERO, np.int64(0))
-        query = Query(motion_a, motion_b, margin, tolerance, size, _WHOLE)
+        query = Query(motion_a, motion_b, margin, tolerance, size, thickness, _WHOLE)
         count = add_manifold(solids.hulls, first, second, plane, query, scratch, np.int64(0))
         return reduce_contacts(scratch, count, 0.0, tolerance, np.bool_(True)) if count > 4 else count
 
-    query = Query(_seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, _WHOLE)
+    query = Query(_seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, thickness, _WHOLE)
     axes = matrix.product(matrix.transposed(second.axes), first.axes)
     first = Convex(first.kind, axes, query.a.centre, first.half, first.radius, first.rows)
     mesh = np.int64(solids.ranges[b.solid, MESH])
@@ -156,5 +159,6 @@ def collide_with_collider(
     """
     shape, motion = _placed(solids.kinds, solids.geometry, solids.ranges, a)
     still = Motion(ZERO, ZERO, ZERO, 0.0)
-    query = Query(motion, still, margin, solids.geometry[a.solid, TOLERANCE], solids.geometry[a.solid, SIZE], span)
+    own = solids.geometry[a.solid]
+    query = Query(motion, still, margin, own[TOLERANCE], own[SIZE], own[THICKNESS], span)
     return _collide_with_mesh(solids, np.int64(a.solid), shape, colliders, np.int64(index), query, scratch)

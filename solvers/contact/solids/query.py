@@ -31,7 +31,8 @@ class Query(NamedTuple):
     tolerance: float
     """The depth of an overlap that is only a graze, in m."""
     size: float
-    """Of the smaller shape, in m."""
+    thickness: float
+    """The lesser of the two shapes', in m, as is `size`."""
     span: tuple[float, float]
     """The part of a collider's move that is covered, as fractions of it."""
 
@@ -83,7 +84,7 @@ def put_vector(table: Array, index: int, start: int, value: Vector) -> None:
 @linked_inlined
 def joined_key(first: int, second: int) -> int:
     """A hash of two names, which wraps round."""
-    return first * 6364136223846793005 + second + 1
+    return (first * 6364136223846793005 + second + 1) & 0x3FFFFFFFFFFFFFFF
 
 
 @linked_inlined

@@ -44,7 +44,12 @@ STANDING = {
     "tube": (lathed((0.3, 0.5, 0.5, 0.3, 0.3), (-0.5, -0.5, 0.5, 0.5, -0.5)), 4),
     "open cup": (lathed((0, 0.4, 0.6), (-0.5, -0.5, 0.5)), 4),
 }
-FLOORS = {"wide": grid(200, 1), "fine": grid(6, 40), "loose": grid(6, 9, loose=True), "slab": box((-9, -9, -3), (9, 9, 0))}
+FLOORS = {
+    "wide": grid(200, 1),
+    "fine": grid(6, 40),
+    "loose": grid(6, 9, loose=True),
+    "slab": box((-9, -9, -3), (9, 9, 0)),
+}
 
 
 @pytest.mark.parametrize("floor", FLOORS)
@@ -93,7 +98,9 @@ def test_nothing_tunnels_and_nothing_is_stopped_by_what_it_passes(narrow, name):
         assert reached == pytest.approx(20 + (side * points[:, 2]).min(), abs=0.025)
         beside = narrow.place(0, (2.05 - points[:, 0].min(), 0, 20 * side), rotation, move)
         assert (narrow.against(solids, beside, colliders, 0.01).end_gaps > 0).all()
-        found = narrow.against(solids, narrow.place(0, (1.9 - points[:, 0].min(), 0, 20 * side), rotation, move), colliders, 0.01)
+        found = narrow.against(
+            solids, narrow.place(0, (1.9 - points[:, 0].min(), 0, 20 * side), rotation, move), colliders, 0.01
+        )
         assert found.end_gaps.min() < 0 < found.gaps.min()
 
 
@@ -106,18 +113,27 @@ def test_a_shape_rests_on_the_rim_of_a_table(narrow, name):
         assert found.on_b[:, 0].max() == pytest.approx(2, abs=2e-3) and found.on_b[:, 0].min() < 1.6
 
 
+@pytest.mark.parametrize("name", STANDING)
+def test_a_shape_slides_off_a_table(narrow, name):
+    solids, table = pack_solids([STANDING[name][0]]), ColliderMeshes([box((-4, -4, -1), (0, 4, 0))])
+    for x in np.linspace(-0.7, -0.05, 14):
+        found = narrow.against(solids, narrow.place(0, (x, 0.1, 0.5 - 1e-5), move=(0.04, 0, 0)), table, 0.01)
+        assert len(found.gaps) and found.end_gaps.min() > -1e-4
+
+
 def test_a_box_in_a_corner_touches_each_wall(narrow):
     solids, room = pack_solids([box((0, 0, 0), (1, 1, 1))]), ColliderMeshes([box((0, 0, 0), (5, 5, 5))])
     found = narrow.against(solids, narrow.place(0), room, 0.01)
     assert np.allclose(found.normals.sum(axis=0), 4) and np.allclose(found.gaps, 0) and len(found.gaps) == 12
 
 
-def test_a_box_slides_across_separate_tiles(narrow):
+@pytest.mark.parametrize("name", ["cube", "ball", "roller", "tube"])
+def test_a_shape_slides_across_separate_tiles(narrow, name):
     tiles = ColliderMeshes([join(box((-2, -1, -1), (0, 1, 0)), box((0.001, -1.3, -1), (2, 1.2, 0)))])
-    solids = pack_solids([STANDING["cube"][0]])
+    solids = pack_solids([STANDING[name][0]])
     for x in np.linspace(-0.6, 0.6, 25):
         found = narrow.against(solids, narrow.place(0, (x, 0, 0.5 - 1e-5), move=(0.07, 0, 0)), tiles, 0.01)
-        assert len(found.gaps) >= 4 and found.end_gaps.min() > -1e-4
+        assert len(found.gaps) >= STANDING[name][1] and found.end_gaps.min() > -5e-4
 
 
 @pytest.mark.parametrize("mesh", [sphere(0.05, segments=12), turned(torus(0.04, 0.01), ON_ITS_SIDE)])

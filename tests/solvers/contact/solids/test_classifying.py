@@ -82,12 +82,11 @@ def test_coplanar_triangles_make_one_face():
     assert np.diff(hulls.loop_starts).tolist() == [6, 6, 4, 4, 4, 4, 4, 4]
 
 
-def test_copies_share_their_tables_and_mirror_images_do_not():
-    vertices, triangles = torus()
-    vertices = vertices + 0.2 * np.sin(2 * vertices[:, [1, 2, 0]] + (0, 1, 2))
-    copies = [(rotation.apply(vertices) + 5, triangles) for rotation in Rotation.random(3, 0)]
-    meshes = [*copies, copies[0], (-vertices, triangles), (2 * vertices, triangles)]
-    assert pack_solids(meshes).ranges[:, arrays.MESH].tolist() == [0, 0, 0, 0, 1, 2]
+def test_equal_meshes_share_their_tables_and_no_shape_depends_on_another():
+    moved = torus(centre=(1, 2, 3))
+    solids = pack_solids([torus(), moved, torus()])
+    assert solids.ranges[:, arrays.MESH].tolist() == [0, 1, 0]
+    assert np.array_equal(solids.geometry[1], pack_solids([moved]).geometry[0])
 
 
 def test_a_heavy_mesh_is_cut_down():
