@@ -14,8 +14,8 @@ from ...geometry.queries.bvh import TriangleBvh
 from ...geometry.queries.interior import orient_patches
 from ...geometry.union_find import label_components
 from . import contours, ways_out
-from .bodies import inner_faces
 from .contours import Contours, Pair, Segments
+from .insides import inner_faces
 from .rows import Region
 
 _ALIGNED = 0.7  # The cosine within which cuts are faces of one plate.
@@ -68,8 +68,9 @@ def _unbroken_bridges(sides: Pair) -> Array:
     bridges = sides[0].sheet.bridges
     if not len(bridges):
         return bridges
-    starts, ends = sides[0].points[bridges.T]
-    return bridges[sides[1].exits(starts, tri.unit(ends - starts), (0.0, tri.lengths(ends - starts)))[0] < 0]
+    starts, ends = (sides[0].points[both.ravel()] for both in (bridges, bridges[:, ::-1]))
+    faces = sides[1].exits(starts, tri.unit(ends - starts), (0.0, tri.lengths(ends - starts)))[0]
+    return bridges[(faces.reshape(-1, 2) < 0).all(axis=1)]
 
 
 def _pieces(sides: Pair, segments: Segments) -> list[tuple[Segments, Segments, Array, Array]]:
@@ -112,7 +113,7 @@ def _first_equal(rows: Array) -> Array:
 
 def _cut(sides: Pair, bridges: Array, segments: Segments, linked: Segments, faces: Array, inner: Array) -> _Cut:
     first, second = sides
-    curves, lengths = contours.link(linked), segments.lengths() + 1e-300
+    curves, lengths = contours.link(linked), segments.lengths()
     has_rim = bool(curves.loose.any())
     is_tube = curves.cancel and not has_rim
     axis = np.einsum("s,sd->d", lengths, segments.normals[:, 1]) if has_rim else curves.areas.sum(axis=0)
@@ -122,8 +123,7 @@ def _cut(sides: Pair, bridges: Array, segments: Segments, linked: Segments, face
     labels = label_components(len(first.points), edges)
     if np.isin(labels[seeds[0]], labels[seeds[1]]).any():
         # The fill goes round a handle or a rim, so it also stops at the cut's level.
-        level = np.average(segments.ends.mean(axis=1), axis=0, weights=lengths)
-        above = np.einsum("vd,d->v", first.points - level, axis) > 0
+        above = np.einsum("vd,d->v", first.points - segments.centre(), axis) > 0
         above[seeds[0]], above[seeds[1]] = False, True
         labels = label_components(len(first.points), edges[above[edges[:, 0]] == above[edges[:, 1]]])
     parts = [contours.flooded(labels, each) for each in seeds]
@@ -149,7 +149,7 @@ def _choices(cuts: list[_Cut]) -> Array:
     if len(cuts) == 1:
         return depths.argmin(axis=1)
     axes = np.array([cut.ways[0].direction * (not cut.is_tube) for cut in cuts])
-    centres = np.array([cut.segments.ends.mean(axis=(0, 1)) for cut in cuts])
+    centres = np.array([cut.segments.centre() for cut in cuts])
     cosines, least = np.einsum("ad,bd->ab", axes, axes), depths.min(axis=1)
     apart = np.abs(np.einsum("abd,ad->ab", centres[:, None] - centres, axes))
     plates = label_components(len(cuts), np.argwhere((np.abs(cosines) > _ALIGNED) & (apart < least[:, None])))
@@ -176,7 +176,7 @@ def _region(sides: Pair, cuts: list[_Cut], choices: Array, sunk: Array) -> Regio
         cut.segments.turned(np.full(len(cut.segments.faces), choice == 1))
         for cut, choice in zip(cuts, choices, strict=True)
     ]
-    segments = Segments(*(np.concatenate(columns) for columns in zip(*turned, strict=True)))
+    segments = contours.concatenated(turned)
     faces, inner = np.concatenate([cut.faces for cut in cuts]), np.concatenate([cut.inner for cut in cuts])
     pushes = [each.lengths().sum() * cut.ways[k].direction for each, cut, k in zip(turned, cuts, choices, strict=True)]
     direction, depth = tri.unit(np.sum(pushes, axis=0)[None])[0], 0.0

@@ -37,17 +37,21 @@ class Segments(NamedTuple):
             column[which] = column[which, ::-1]
         return Segments(self.faces, normals, ends, owners, edges)
 
-    def with_mirror_images(self) -> "Segments":
-        """These, and then the same with the sides exchanged."""
-        mirrored = self._replace(owners=np.where(self.owners == NEITHER, NEITHER, 1 - self.owners))
-        return Segments(*(np.concatenate([a, b[:, ::-1]]) for a, b in zip(self, mirrored, strict=True)))
+    def mirrored(self) -> "Segments":
+        """With the sides exchanged."""
+        owners = np.where(self.owners == NEITHER, NEITHER, 1 - self.owners)
+        return Segments(*(column[:, ::-1] for column in self._replace(owners=owners)))
 
     def crossing_edges(self, side: int) -> Array:
         """(e, 2) the edges of one side, with repeats."""
         return self.edges[self.owners == side]
 
     def lengths(self) -> Array:
-        return tri.lengths(self.ends[:, 1] - self.ends[:, 0])
+        """(s,) in m, and never quite zero."""
+        return tri.lengths(self.ends[:, 1] - self.ends[:, 0]) + 1e-150
+
+    def centre(self) -> Array:
+        return np.average(self.ends.mean(axis=1), axis=0, weights=self.lengths())
 
 
 class Contours(NamedTuple):
@@ -56,9 +60,18 @@ class Contours(NamedTuple):
     areas: Array  # (c, 3) vector areas: out of the second surface, and so the way to push the first
 
     @property
+    def axis(self) -> Array:
+        """(3,) the direction of the largest area."""
+        return tri.unit(self.areas)[tri.lengths(self.areas).argmax()]
+
+    @property
     def cancel(self) -> bool:
         """Whether they disagree, as those where a rod enters and leaves do."""
         return bool(np.linalg.norm(self.areas.sum(axis=0)) < _CANCELLED * tri.lengths(self.areas).sum())
+
+
+def concatenated(parts: list[Segments]) -> Segments:
+    return Segments(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
 def near_pairs(sides: Pair, reach: float) -> Array:
@@ -102,7 +115,7 @@ def link(segments: Segments) -> Contours:
     joints = np.column_stack([order[joined], order[joined + 1]]) // 2
     labels = label_components(count, joints)
     # About its own centre, which closes a contour that is open.
-    lengths = segments.lengths() + 1e-300
+    lengths = segments.lengths()
     centres = tri.sum_by(labels, lengths[:, None] * segments.ends.mean(axis=1), 0)
     arms = segments.ends - (centres / np.bincount(labels, lengths)[:, None])[labels, None]
     areas = tri.sum_by(labels, cross_rows(arms[:, 1], arms[:, 0]) / 2, 0)

@@ -11,7 +11,8 @@ from . import mesh_kernels
 from .contours import Pair, Segments
 from .sheet import Inset
 
-_FACING = 0.5  # The cosine within which two directions agree.
+FACING = 0.5
+"""The cosine within which two directions agree."""
 _SQUEEZED_SHARE = 0.8
 _GRAZE = 1e-9  # Of a region's depth: a ray starts beyond the triangles at its own vertex.
 
@@ -79,7 +80,7 @@ def _ray_rows(sides: Pair, region: Region, side: int) -> Rows:
         # In a corner, the floor bears the weight and the wall does not.
         normals = other.face_normals(faces[hit])
         cosines = np.einsum("kd,d->k", normals, direction)[:, None]
-        normals = np.where(np.abs(cosines) > _FACING, np.sign(cosines) * normals, direction)
+        normals = np.where(np.abs(cosines) > FACING, np.sign(cosines) * normals, direction)
     return _point_rows(side, vertices[hit], other.triangles[faces[hit]], weights[hit], normals)
 
 
@@ -143,12 +144,12 @@ def _squeezing_rows(sides: Pair, region: Region) -> Rows | None:
             corners, weights, offsets = _closest(sides[1 - side], region.faces[1 - side], own.points[vertices])
             ways = tri.unit(offsets)
             if own.sheet.is_body:
-                inward = np.einsum("pd,pd->p", ways, own.sheet.normals[vertices]) < -_FACING
+                inward = np.einsum("pd,pd->p", ways, own.sheet.normals[vertices]) < -FACING
                 if inward.mean() < _SQUEEZED_SHARE:
                     return None
             else:
                 faces = tri.unit(tri.area_vectors(sides[0].points, corners))
-                inward = np.einsum("pd,pd->p", ways, faces) > _FACING
+                inward = np.einsum("pd,pd->p", ways, faces) > FACING
             parts.append(_point_rows(side, vertices, corners, weights, (1 - 2 * side) * ways).chosen(inward))
         elif side == 0:
             return None

@@ -109,9 +109,9 @@ class Inset:
         return np.sort(found[: mesh_kernels.find_in_box(self.arrays, box, self.tree.stack, found)])
 
     def exits(
-        self, origins: Array, directions: Array, span: tuple[float, Array | float], preferred: Array | None = None
+        self, origins: Array, directions: Array, span: tuple[Array | float, ...], preferred: Array | None = None
     ) -> tuple[Array, Array, Array]:
-        """Where rays leave within a `span` of distances: the triangle or -1 (p,), weights (p, 3), and distance (p,).
+        """Where rays leave within a `span` of distances: the triangle or -1 (p,), weights (p, 3), and distance or -inf.
 
         That is the first back face, or a collider's first face, or else the last of the `preferred` triangles.
         """

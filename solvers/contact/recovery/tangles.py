@@ -7,10 +7,11 @@ import numpy as np
 from ...core.checks import Array
 from ...geometry import triangles as tri
 from . import contours
-from .bodies import body_regions, engulfed_regions
+from .bodies import body_regions
 from .colliders import collider_regions
 from .contours import Pair, Segments
-from .rows import Region, Rows, joined, region_rows
+from .insides import engulfed_regions
+from .rows import FACING, Region, Rows, joined, region_rows
 from .sheet import Sheet
 from .touching import Touches, find_touches, touching_rows
 
@@ -19,7 +20,6 @@ __all__ = ["Sheet", "Tangle", "find_tangle"]
 # In touching distances. They differ, so that faces in one plane part; and together they are under one, so that any
 # crossing that they undo counts as touching.
 _FIRST_INSET, _SECOND_INSET = 0.15, 0.6
-_AGREEING = 0.5  # A cosine.
 
 
 class Tangle(NamedTuple):
@@ -49,14 +49,14 @@ def find_tangle(
     pairs = contours.near_pairs(sides, (1 + _FIRST_INSET + _SECOND_INSET) * touching)
     segments, touches = contours.intersect(sides, pairs), find_touches(sides, pairs, float(touching))
     if is_self and segments is not None:
-        segments = segments.with_mirror_images()
+        segments = contours.concatenated([segments, segments.mirrored()])
     crossed = [_corners(sides, segments, side) for side in range(2)]
     if disregard is not None:
         segments, touches = _without(first, disregard, segments, touches)
         crossed[0] = np.concatenate([crossed[0], disregard[0]])
-    regions = engulfed_regions(sides, (crossed[0], crossed[1]))
-    if segments is not None:
-        regions += body_regions(sides, segments) if second.is_body else collider_regions(sides, segments)
+    regions = [] if segments is None else (body_regions if second.is_body else collider_regions)(sides, segments)
+    crossed = [np.concatenate([crossed[side], *(region.sunk[side] for region in regions)]) for side in range(2)]
+    regions += engulfed_regions(sides, (crossed[0], crossed[1]))
     if not regions and not len(touches.splits):
         return None
 
@@ -110,8 +110,8 @@ def _agreeing(sides: Pair, rows: Rows, regions: list[Region]) -> Rows:
         for side, sign in enumerate((1, -1)):
             within = np.concatenate([region.sunk[side], sides[side].triangles[region.faces[side]].ravel()])
             involved = np.isin(rows.vertices, within)
-            opposed |= (involved & (sign * rows.coefficients > 0)).any(axis=1) & (cosines < _AGREEING)
+            opposed |= (involved & (sign * rows.coefficients > 0)).any(axis=1) & (cosines < FACING)
             if sides[0] is sides[1]:
-                opposed |= (involved & (sign * rows.coefficients < 0)).any(axis=1) & (-cosines < _AGREEING)
+                opposed |= (involved & (sign * rows.coefficients < 0)).any(axis=1) & (-cosines < FACING)
         rows = rows.chosen(~opposed)
     return rows

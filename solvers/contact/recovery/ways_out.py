@@ -8,6 +8,7 @@ from ...core.checks import Array
 from ...geometry import triangles as tri
 from .contours import Contours, Pair, Segments
 from .rows import basis
+from .sheet import Inset
 
 _COMPASS = tri.unit(np.array([way for way in itertools.product((0.0, 1.0, -1.0), repeat=3) if any(way)]))
 _ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
@@ -40,20 +41,39 @@ def out_of_host(sides: Pair, host: int, points: Array) -> tuple[Array, float]:
     return _COMPASS[depths.argmin()], float(depths.min())
 
 
+def _across(axis: Array) -> Array:
+    """Directions all round a unit axis."""
+    axes = basis(axis)
+    return np.outer(np.cos(_ANGLES), axes[0]) + np.outer(np.sin(_ANGLES), axes[1])
+
+
+def _origins(segments: Segments) -> Array:
+    """A few points by the contours, inside both surfaces."""
+    middles = segments.ends.mean(axis=1)
+    return spread(middles - _BELOW_CONTOUR * np.ptp(middles, axis=0).max() * segments.normals.sum(axis=1))
+
+
 def out_of_piercing(sides: Pair, segments: Segments, contours: Contours) -> tuple[Array, float]:
     """The direction and the depth where one side goes right through the other: back along it, or sideways."""
-    axes = basis(tri.unit(contours.areas)[tri.lengths(contours.areas).argmax()])
-    sideways = np.outer(np.cos(_ANGLES), axes[0]) + np.outer(np.sin(_ANGLES), axes[1])
-    directions = np.vstack([axes[2], -axes[2], sideways])
-    middles = segments.ends.mean(axis=1)
-    size = np.ptp(middles, axis=0).max()
-    origins = spread(middles - _BELOW_CONTOUR * size * segments.normals.sum(axis=1))
-    centre = np.average(middles, axis=0, weights=segments.lengths() + 1e-300)[None]
+    directions, origins = np.vstack([contours.axis, -contours.axis, _across(contours.axis)]), _origins(segments)
+    centre = segments.centre()[None]
     if all(side.winding_numbers(centre)[0] > 0 for side in sides if side.sheet.is_body):
         origins = np.vstack([origins, centre])
     depths = reaches(sides, (0, 1), origins, directions)
     if not np.isfinite(depths).any():
-        depths[2:] = reaches(sides, (0,), origins, sideways)
+        depths[2:] = reaches(sides, (0,), origins, directions[2:])
+    return directions[depths.argmin()], float(depths.min())
+
+
+def sideways_within(body: Inset, segments: Segments, contours: Contours) -> tuple[Array, float]:
+    """The direction and the depth for a limb, the first side, to leave its own trunk sideways."""
+    directions = _across(contours.axis)
+    origins = np.vstack([_origins(segments), segments.centre()])
+    starts, ways = np.tile(origins, (len(directions), 1)), np.repeat(directions, len(origins), axis=0)
+    behind, ahead = (np.maximum(body.exits(starts, way, (0.0, np.inf))[2], 0) for way in (-ways, ways))
+    # A ray ahead leaves the limb and then the trunk.
+    ahead = np.maximum(ahead, body.exits(starts, ways, (ahead * (1 + _BELOW_CONTOUR), np.inf))[2])
+    depths = (behind + ahead).reshape(len(directions), -1).max(axis=1)
     return directions[depths.argmin()], float(depths.min())
 
 
