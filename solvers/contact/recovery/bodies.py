@@ -11,11 +11,12 @@ from ...geometry import triangles as tri
 from ...geometry.union_find import label_components
 from . import contours, ways_out
 from .colliders import collider_regions
-from .contours import Contours, Pair, Segments
+from .contours import Contours, FACING, Pair, Segments
 from .insides import inner_faces
-from .rows import FACING, Region
+from .rows import Region
 
 _SPREADING = 0.01  # The weight of the surfaces' normals against the area of an open contour, which may have none.
+_FLANK = 0.3  # A difference of cosines.
 
 
 def body_regions(sides: Pair, segments: Segments) -> list[Region]:
@@ -29,9 +30,7 @@ def body_regions(sides: Pair, segments: Segments) -> list[Region]:
     curves = contours.link(segments).labels
     groups = contours.merged(curves, *bounded)
     if is_self:
-        # Where the two sunk patches run into one, as in a crumple, each contour finds its own way.
-        groups = np.where(groups == np.roll(groups, len(groups) // 2), groups.max() + 1 + curves, groups)
-        groups[groups > np.roll(groups, len(groups) // 2)] = -1
+        groups = _without_mirror_images(segments, curves, groups)
     regions = []
     for group in np.unique(groups[groups >= 0]):
         members, sunk, faces = groups == group, [], []
@@ -55,6 +54,19 @@ def body_regions(sides: Pair, segments: Segments) -> list[Region]:
     return regions
 
 
+def _without_mirror_images(segments: Segments, curves: Array, groups: Array) -> Array:
+    """(s,) the `groups` of a body's crossings with itself, with -1 for one of each mirrored pair."""
+    half = len(groups) // 2
+    # In a fold the two sunk patches run into one, so each contour finds its own way. Those on its flanks would push
+    # it sideways, and wait for those where the layers meet face to face.
+    folded = groups == np.roll(groups, half)
+    cosines = np.einsum("sd,sd->s", segments.normals[:, 0], segments.normals[:, 1])
+    cosines = (np.bincount(curves, segments.lengths() * cosines) / np.bincount(curves, segments.lengths()))[curves]
+    waits = folded & (cosines > cosines[tri.argmax_by(groups, -cosines)][groups] + _FLANK)
+    groups = np.where(folded, groups.max() + 1 + curves, groups)
+    return np.where(waits | (groups > np.roll(groups, half)), -1, groups)
+
+
 def _shrinking(segments: Segments, loops: Contours) -> Array:
     area, lengths = loops.areas.sum(axis=0), segments.lengths()
     if loops.loose.any():
@@ -74,7 +86,7 @@ def _through_thin_body(sides: Pair, segments: Segments, piercing: int) -> list[R
     if piercing == 0:
         return collider_regions(sides, segments)
     return [
-        Region(r.sunk[::-1], r.faces[::-1], r.segments and r.segments.mirrored(), -r.direction, r.limit, r.may_squeeze)
+        Region(r.sunk[::-1], r.faces[::-1], r.segments and r.segments.mirrored(), -r.direction, r.limit, r.is_band)
         for r in collider_regions(sides[::-1], segments.mirrored())
     ]
 

@@ -131,14 +131,14 @@ def _cut(sides: Pair, bridges: Array, segments: Segments, linked: Segments, face
         # Contours within single triangles: what they enclose is the smaller part.
         outward = np.einsum("sd,sd->", curves.areas[curves.labels], segments.normals[:, 0]) > 0
         parts[0 if outward else 1] = contours.flooded(labels, first.triangles[segments.faces[:, 0], 0])
-    ways = []
+    ways, is_round = [], is_tube or segments.wrap_round()
     for sign, part, own_seeds in zip((1, -1), parts, seeds, strict=True):
         vertices = np.flatnonzero(part)
-        if is_tube and len(vertices):
+        if is_round:
             tree = TriangleBvh(second.points, second.triangles[faces])
-            depth = float(tree.closest(first.points[ways_out.spread(vertices)])[2].max())
+            depth = float(tree.closest(first.points[ways_out.spread(vertices)])[2].max(initial=0.0))
         else:
-            depth = 0.0 if is_tube else ways_out.extent(sides, (vertices, inner), segments, sign * axis)
+            depth = ways_out.extent(sides, (vertices, inner), segments, sign * axis)
         ways.append(_Way(sign * axis, depth, own_seeds, part))
     return _Cut(segments, faces, inner, (ways[0], ways[1]), curves, is_tube, has_rim)
 

@@ -14,7 +14,9 @@ from .sheet import Inset, cross_rows
 Pair = tuple[Inset, Inset]
 NEITHER = 2
 """The owner of a segment's end at a vertex that both triangles share, where a fold starts."""
-_CANCELLED = 0.5  # Of the contours' summed areas.
+FACING = 0.5
+"""The cosine within which two directions agree."""
+_CANCELLED = 0.5  # Of the summed lengths of some vectors.
 
 
 class Segments(NamedTuple):
@@ -49,6 +51,15 @@ class Segments(NamedTuple):
     def lengths(self) -> Array:
         """(s,) in m, and never quite zero."""
         return tri.lengths(self.ends[:, 1] - self.ends[:, 0]) + 1e-150
+
+    def alignment(self) -> float:
+        """The mean cosine between the two normals: near -1 where the surfaces meet face to face at a shallow angle."""
+        return float(np.average(np.einsum("sd,sd->s", *self.normals.transpose(1, 0, 2)), weights=self.lengths()))
+
+    def wrap_round(self) -> bool:
+        """Whether one surface lies close round the other, as a hole does round a peg."""
+        resultant = np.average(self.normals[:, 1], axis=0, weights=self.lengths())
+        return bool(np.linalg.norm(resultant) < _CANCELLED and abs(self.alignment()) > FACING)
 
     def centre(self) -> Array:
         return np.average(self.ends.mean(axis=1), axis=0, weights=self.lengths())

@@ -71,6 +71,13 @@ def _clear_of_plane(triangle: Triangle, plane: Triangle, reach: float) -> bool:
     return _spans_apart(_heights(triangle, plane[0], normal), (0.0, 0.0, 0.0), reach * length(normal))
 
 
+@inlined
+def _leans_away(triangle: Triangle, corner: int, plane: Triangle) -> bool:
+    """Whether a triangle with one corner in the plane has both others on one side of it."""
+    a, b, c = _heights(triangle, plane[0], normal_of(plane))
+    return (b * c if corner == 0 else (a * c if corner == 1 else a * b)) > 0
+
+
 @lean_inlined
 def _shared_corners(triangles: Array, first: int, second: int) -> tuple[int, int, int]:
     """How many corners two triangles share, and which corner of each the last of those is."""
@@ -116,10 +123,14 @@ def find_near_pairs(
                     other = triangle_at(second.corners, j)
                     if _boxes_apart(one, other, reach):
                         continue
-                    if _clear_of_plane(one, other, reach) or _clear_of_plane(other, one, reach):
+                    s, t = first.order[i], second.order[j]
+                    shared, k, m = _shared_corners(first.triangles, s, t) if is_self else (0, 0, 0)
+                    if shared:
+                        if shared > 1 or _leans_away(one, k, other) or _leans_away(other, m, one):
+                            continue
+                    elif _clear_of_plane(one, other, reach) or _clear_of_plane(other, one, reach):
                         continue
                     if count < len(pairs):
-                        s, t = first.order[i], second.order[j]
                         pairs[count, 0], pairs[count, 1] = (t, s) if is_self and t < s else (s, t)
                     count += 1
     return count
@@ -149,8 +160,6 @@ def intersect_pairs(
     for index in range(len(pairs)):
         s, t = pairs[index, 0], pairs[index, 1]
         shared, i, j = _shared_corners(first.triangles, s, t) if is_self else (0, 0, 0)
-        if shared > 1:
-            continue
         one, other = _gathered(first.points, first.triangles, s), _gathered(second.points, second.triangles, t)
         start, start_edge = one[i], SHARED_VERTEX if shared else -1
         for edge in range(6):

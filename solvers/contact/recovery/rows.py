@@ -8,11 +8,9 @@ from ...core.checks import Array
 from ...geometry import triangles as tri
 from ...geometry.queries.bvh import TriangleBvh
 from . import mesh_kernels
-from .contours import Pair, Segments
+from .contours import FACING, Pair, Segments
 from .sheet import Inset
 
-FACING = 0.5
-"""The cosine within which two directions agree."""
 _SQUEEZED_SHARE = 0.8
 _GRAZE = 1e-9  # Of a region's depth: a ray starts beyond the triangles at its own vertex.
 
@@ -42,7 +40,7 @@ class Region(NamedTuple):
     segments: Segments | None  # None for a shell that is wholly inside the other side
     direction: Array  # (3,) unit
     limit: float  # in m: what is farther along the direction is no part of the overlap
-    may_squeeze: bool = False  # whether it is a band, as round a peg in a hole
+    is_band: bool = False  # whether it is a ring, as round a peg in a hole
 
 
 def joined(parts: list[Rows]) -> Rows:
@@ -52,8 +50,10 @@ def joined(parts: list[Rows]) -> Rows:
 
 def region_rows(sides: Pair, region: Region) -> Rows:
     """Pairs each sunk vertex and each crossing triangle's edge with what it must pass on the way out."""
-    if region.may_squeeze and (rows := _squeezing_rows(sides, region)) is not None:
-        return rows
+    if region.segments is not None and (region.is_band or region.segments.wrap_round()):
+        rows = _squeezing_rows(sides, region, region.segments.alignment() < -FACING)
+        if len(rows.vertices):
+            return rows
     parts = [_ray_rows(sides, region, side) for side in range(2) if len(region.sunk[side])]
     if region.segments is not None:
         parts += _edge_rows(sides, region, region.segments)
@@ -135,22 +135,18 @@ def _corner_rows(sides: Pair, region: Region, segments: Segments) -> list[Rows]:
     return parts
 
 
-def _squeezing_rows(sides: Pair, region: Region) -> Rows | None:
-    """Each sunk vertex against its closest point, if nearly all then move into their own material."""
+def _squeezing_rows(sides: Pair, region: Region, is_shallow: bool) -> Rows:
+    """Each sunk vertex against its closest point, where that leads into a body's own material.
+
+    There are none unless the surfaces meet at a shallow angle, or that holds for nearly all of the first's vertices.
+    """
     parts = []
-    for side in range(2):
-        own, vertices = sides[side], region.sunk[side]
-        if len(vertices):
-            corners, weights, offsets = _closest(sides[1 - side], region.faces[1 - side], own.points[vertices])
-            ways = tri.unit(offsets)
-            if own.sheet.is_body:
-                inward = np.einsum("pd,pd->p", ways, own.sheet.normals[vertices]) < -FACING
-                if inward.mean() < _SQUEEZED_SHARE:
-                    return None
-            else:
-                faces = tri.unit(tri.area_vectors(sides[0].points, corners))
-                inward = np.einsum("pd,pd->p", ways, faces) > FACING
-            parts.append(_point_rows(side, vertices, corners, weights, (1 - 2 * side) * ways).chosen(inward))
-        elif side == 0:
-            return None
+    for side, (own, vertices) in enumerate(zip(sides, region.sunk, strict=True)):
+        corners, weights, offsets = _closest(sides[1 - side], region.faces[1 - side], own.points[vertices])
+        ways = tri.unit(offsets)
+        normals = own.sheet.normals[vertices] if own.sheet.is_body else -tri.area_vectors(sides[0].points, corners)
+        inward = np.einsum("pd,pd->p", ways, tri.unit(normals)) < -FACING
+        if side == 0 and not is_shallow and inward.sum() <= _SQUEEZED_SHARE * len(inward):
+            break
+        parts.append(_point_rows(side, vertices, corners, weights, (1 - 2 * side) * ways).chosen(inward))
     return joined(parts)

@@ -9,9 +9,9 @@ from ...geometry import triangles as tri
 from . import contours
 from .bodies import body_regions
 from .colliders import collider_regions
-from .contours import Pair, Segments
+from .contours import FACING, Pair, Segments
 from .insides import engulfed_regions
-from .rows import FACING, Region, Rows, joined, region_rows
+from .rows import Region, Rows, joined, region_rows
 from .sheet import Sheet
 from .touching import Touches, find_touches, touching_rows
 
@@ -62,7 +62,7 @@ def find_tangle(
 
     parts = [region_rows(sides, region) for region in regions]
     if len(touches.splits):
-        parts.append(_agreeing(sides, touching_rows(touches), regions))
+        parts.append(_agreeing(sides, touching_rows(sides, touches), regions))
     rows = joined(parts)
     sunk = [[touches.points(side), *(region.sunk[side] for region in regions)] for side in range(2)]
     crossing = [[touches.edges(side), *([segments.crossing_edges(side)] if segments else [])] for side in range(2)]

@@ -9,8 +9,9 @@ from ...geometry import triangles as tri
 from . import pair_kernels
 from .contours import Pair
 from .rows import Rows
+from .sheet import cross_rows
 
-_NEGLIGIBLE = 1e-3  # A barycentric weight.
+_NEGLIGIBLE = 1e-3  # A barycentric weight, or the sine between two edges.
 
 
 class Touches(NamedTuple):
@@ -44,7 +45,7 @@ def find_touches(sides: Pair, pairs: Array, touching: float) -> Touches:
     return Touches(ids[order, :4], ids[order, 4], reals[order, :4], reals[order, 4:])
 
 
-def touching_rows(touches: Touches) -> Rows:
+def touching_rows(sides: Pair, touches: Touches) -> Rows:
     """The pairs at which the distance between the inset surfaces has a local minimum.
 
     The others have slanted normals, like that from a cube's corner to the next triangle of the floor it stands on.
@@ -55,5 +56,9 @@ def touching_rows(touches: Touches) -> Rows:
     rows, columns = np.nonzero(weights > _NEGLIGIBLE)
     nearest = rows[tri.argmax_by(names[rows, columns], -distances[rows])]
     nearest_of_all = np.bincount(nearest, minlength=len(names)) == np.bincount(rows, minlength=len(names))
-    keep = ((weights.min(axis=1) > 1e-12) | nearest_of_all) & (distances > 0)
+    # A vertex over a face always counts, so that one in a corner meets each wall.
+    interior = weights.min(axis=1) > np.where(touches.splits == 2, _NEGLIGIBLE, 1e-12)
+    first, second = (tri.unit(np.diff(sides[k].points[touches.edges(k)], axis=1)[:, 0]) for k in range(2))
+    interior[touches.splits == 2] &= tri.lengths(cross_rows(first, second)) > _NEGLIGIBLE
+    keep = (interior | nearest_of_all) & (distances > 0)
     return Rows(touches.vertices, touches.coefficients, tri.unit(touches.offsets)).chosen(keep)

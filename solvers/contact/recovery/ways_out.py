@@ -20,7 +20,7 @@ MARGIN = 1.5
 
 def spread(rows: Array) -> Array:
     """A few of the rows, evenly through them."""
-    return rows[:: -(-len(rows) // _ORIGINS)]
+    return rows[:: len(rows) // _ORIGINS + 1]
 
 
 def reaches(sides: Pair, hosts: tuple[int, ...], origins: Array, directions: Array) -> Array:
