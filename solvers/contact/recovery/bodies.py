@@ -11,7 +11,7 @@ from ...geometry import triangles as tri
 from ...geometry.union_find import label_components
 from . import contours, ways_out
 from .colliders import collider_regions
-from .contours import Contours, FACING, Pair, Segments
+from .contours import FACING, Contours, Pair, Segments
 from .insides import inner_faces
 from .rows import Region
 
