@@ -45,8 +45,9 @@ def triangle_corners(shape: Convex) -> tuple[Vector, Vector, Vector]:
 
 
 @linked_inlined
-def axis(shape: Convex, index: int) -> Vector:
-    return rotated(shape.axes, (1.0 * (index == 0), 1.0 * (index == 1), 1.0 * (index == 2)))
+def long_axis(shape: Convex) -> Vector:
+    """Of a capsule or a cylinder."""
+    return shape.axes[2], shape.axes[5], shape.axes[8]
 
 
 @linked_inlined

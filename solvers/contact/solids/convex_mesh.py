@@ -18,6 +18,7 @@ from .reduction import reduce_contacts
 from .separation import separating_plane
 
 _ALIKE = 0.9995  # The cosine within which normals count as one.
+_RIDGE = 0.3  # The sine of the bend from which an edge is sharp.
 _TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
 
 
@@ -39,8 +40,8 @@ def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
 
 
 @linked_inlined
-def _stands_out(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool:
-    """Whether the triangle's edge or vertex that reaches farthest along `normal` is a ridge or a peak that way."""
+def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -> tuple[int, bool]:
+    """The triangle's corner, or its edge, that reaches farthest along `normal`, and whether it is an edge."""
     a, b, c = triangle_at(meshes, item, query.span[1])
     corner, is_edge = 3 * item, np.bool_(False)
     for k in range(3):
@@ -50,7 +51,7 @@ def _stands_out(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool
         elif not is_edge and to_b <= 0 and to_c <= 0:
             corner = 3 * item + k
         a, b, c = b, c, a
-    return slopes(meshes, query.span[1], corner, is_edge, normal, query.tolerance)[1] <= 0.75 * SAME_DIRECTION
+    return corner, is_edge
 
 
 @linked_inlined
@@ -103,11 +104,14 @@ def _add_triangle(
         normal, gap, near = separating_plane(hulls, shape, other, sweep, reach, tolerance)
         if gap == FAR:
             return count
-        if abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2 and _stands_out(meshes, item, normal, query):
+        corner, is_edge = _farthest_feature(meshes, item, normal, query)
+        stands_out = slopes(meshes, query.span[1], corner, is_edge, normal, tolerance)[1] <= 0.75 * SAME_DIRECTION
+        if stands_out and abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2:
             plane = Plane(normal, gap, times(near, sweep), -FAR, reach - min(dot(normal, sweep), 0.0), move, item)
             return add_manifold(hulls, shape, other, plane, query, scratch, count)
-        # What lies behind a triangle that the shape does not cross has gone round it.
-        lowest = -FAR if gap < -tolerance else -2.0 * tolerance
+        # What lies far behind a triangle has gone round it, unless the shape crosses it away from any ridge.
+        if gap >= 0 or slopes(meshes, query.span[1], corner, is_edge, face, tolerance)[0] < -_RIDGE:
+            lowest = 3.0 * min(gap, 0.0) - 2.0 * tolerance
     return count
 
 

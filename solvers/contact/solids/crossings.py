@@ -39,10 +39,10 @@ def least_gap(contacts: Array, count: int) -> float:
 
 
 @linked_inlined
-def likely_depth(sums: Array, least: float, query: Query) -> float:
-    """How deep the overlap may be, in m, given the `least` gap of the contacts found so far."""
+def likely_depth(sums: Array, least: float, tried: float, query: Query) -> float:
+    """How deep the overlap may be, in m, when the `least` gap was found by a search to the depth `tried`."""
     depth = _DEPTH_ALLOWED * sums[_MEASURES, _DEPTH]
-    if sums[_MEASURES, _LENGTH] > 0 and least > query.tolerance:
+    if sums[_MEASURES, _LENGTH] > 0 and least > query.tolerance and depth <= tried:
         # Small triangles, and those of two meshes that are lined up, cross by less than the meshes do.
         depth = max(depth, min(0.25 * query.thickness, 0.05 * query.size))
     return depth

@@ -146,10 +146,10 @@ def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) ->
 def collide_meshes(pair: MeshPair, query: Query, scratch: Scratch) -> int:
     """Fills `scratch` with contacts, and gives their count."""
     sums, deepest, count = scratch.polygons[0], query.tolerance, np.int64(0)
-    for _ in range(2):
+    for _ in range(3):
         clear_crossings(sums)
         count = _traverse(pair, deepest, query, scratch)
-        depth = likely_depth(sums, least_gap(scratch.contacts, count), query)
+        depth = likely_depth(sums, least_gap(scratch.contacts, count), deepest, query)
         if depth <= deepest:
             break
         deepest = depth

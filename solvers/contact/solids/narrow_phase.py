@@ -33,7 +33,7 @@ from .arrays import (
     Solids,
 )
 from .clipping import Plane, add_manifold
-from .convex import Convex, axis
+from .convex import Convex, long_axis
 from .convex_mesh import collide_convex_mesh
 from .features import MeshPair
 from .mesh_pairs import collide_meshes
@@ -62,7 +62,7 @@ def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) 
     move = plus(move, cross(turn, offset))
     # A round shape's spin about its own axis moves no part of its outline.
     if kind <= CYLINDER:
-        turn = ZERO if kind == SPHERE else plus_times(turn, -dot(turn, axis(shape, 2)), axis(shape, 2))
+        turn = ZERO if kind == SPHERE else plus_times(turn, -dot(turn, long_axis(shape)), long_axis(shape))
     return shape, Motion(centre, move, turn, min(length(turn), 2.0) * geometry[solid, BOUND])
 
 

@@ -13,7 +13,7 @@ from ...kernels import matrix
 from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import BOX, CAPSULE, CYLINDER, HULL, TRIANGLE, Hulls
-from .convex import Convex, axis, shifted, support, triangle_corners
+from .convex import Convex, long_axis, shifted, support, triangle_corners
 from .query import FAR, ZERO, rotated, unrotated
 
 _HULL_AXES = 10  # The largest faces of a hull, which are tried before any search.
@@ -109,9 +109,9 @@ def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vect
     if shape.kind == TRIANGLE:
         a, b, c = triangle_corners(shape)
         return cross(minus(b, a), minus(c, a))
-    normal = axis(shape, 2 - index)
+    normal = rotated(shape.axes, (1.0 * (index == 2), 1.0 * (index == 1), 1.0 * (index == 0)))
     if shape.kind == CAPSULE or (shape.kind == CYLINDER and index == 1):
-        return cross(axis(shape, 2), cross(towards, axis(shape, 2)))
+        return cross(long_axis(shape), cross(towards, long_axis(shape)))
     return times(math.copysign(1.0, dot(normal, towards)), normal)
 
 
@@ -128,7 +128,7 @@ def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -
         elif index == faces:
             normal = offset if dot(offset, offset) > 0 else (0.0, 0.0, 1.0)
         elif CAPSULE <= a.kind <= CYLINDER and CAPSULE <= b.kind <= CYLINDER:
-            normal = cross(axis(a, 2), axis(b, 2))
+            normal = cross(long_axis(a), long_axis(b))
             normal = times(math.copysign(1.0, dot(normal, offset)), normal)
         else:
             break

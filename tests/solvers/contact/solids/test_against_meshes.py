@@ -7,7 +7,7 @@ import pytest
 from pliant.solvers.contact.solids.colliders import ColliderMeshes
 from pliant.solvers.contact.solids.packing import pack_solids
 from pliant.solvers.geometry import triangles as tri
-from pliant.solvers.geometry.primitives import box, join, revolve, sphere, torus
+from pliant.solvers.geometry.primitives import box, join, revolve, sphere, tet_box, torus
 from pliant.solvers.geometry.round_shapes import capsule, cylinder
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
@@ -119,6 +119,24 @@ def test_a_shape_slides_off_a_table(narrow, name):
     for x in np.linspace(-0.7, -0.05, 14):
         found = narrow.against(solids, narrow.place(0, (x, 0.1, 0.5 - 1e-5), move=(0.04, 0, 0)), table, 0.01)
         assert len(found.gaps) and found.end_gaps.min() > -1e-4
+
+
+def test_a_tilted_box_in_the_rim_of_a_finely_cut_table_is_pushed_up(narrow):
+    cells = tet_box((-4, -2, -1), (0, 2, 0), (4, 16, 4))
+    solids, table = pack_solids([STANDING["cube"][0]]), ColliderMeshes([(cells.points, cells.surface())])
+    rng = np.random.default_rng(3)
+    for _ in range(60):
+        rotation = Rotation.from_rotvec(rng.normal(size=3) * (0.01, 0.01, 1)).as_matrix()
+        found = narrow.against(solids, narrow.place(0, (rng.uniform(-0.3, 0.3), 0, 0.49), rotation), table, 0.01)
+        assert -0.04 < found.gaps.min() < 0 and found.normals[found.gaps < 0, 2].min() > 0.99
+
+
+@pytest.mark.parametrize("depth", [1e-4, 2e-3, 0.05])
+def test_a_spike_is_held_by_an_inner_edge(narrow, depth):
+    solids = pack_solids([lathed((0, 0.05, 0), (0, 1, 1), 6)])
+    for floor in (grid(4, 1), grid(4, 4)):
+        found = narrow.against(solids, narrow.place(0, (0, 0, -depth)), ColliderMeshes([floor]), 0.01)
+        assert np.allclose(found.normals[found.gaps < 0], UP) and found.gaps.min() == pytest.approx(-depth)
 
 
 def test_a_box_in_a_corner_touches_each_wall(narrow):
