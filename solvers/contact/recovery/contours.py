@@ -69,6 +69,7 @@ class Contours(NamedTuple):
     labels: Array  # (s,) the contour of each segment
     loose: Array  # (s,) whether a segment has an end that joins no other
     areas: Array  # (c, 3) vector areas: out of the second surface, and so the way to push the first
+    facings: Array  # (c, 2) each side's normal along that area, integrated round the contour
 
     @property
     def axis(self) -> Array:
@@ -77,8 +78,13 @@ class Contours(NamedTuple):
 
     @property
     def cancel(self) -> bool:
-        """Whether they disagree, as those where a rod enters and leaves do."""
-        return bool(np.linalg.norm(self.areas.sum(axis=0)) < _CANCELLED * tri.lengths(self.areas).sum())
+        """Whether they disagree, as those where a rod enters and leaves do.
+
+        The inner contour of a ring on a floor also opposes the outer one, but only because it is a hole. Its area runs
+        the other way against the surface that lies across them.
+        """
+        signs = np.sign(self.facings[:, np.abs(self.facings).sum(axis=0).argmax()])
+        return bool(np.linalg.norm(self.areas.sum(axis=0)) < _CANCELLED * abs(np.sum(signs * tri.lengths(self.areas))))
 
 
 def concatenated(parts: list[Segments]) -> Segments:
@@ -130,7 +136,8 @@ def link(segments: Segments) -> Contours:
     centres = tri.sum_by(labels, lengths[:, None] * segments.ends.mean(axis=1), 0)
     arms = segments.ends - (centres / np.bincount(labels, lengths)[:, None])[labels, None]
     areas = tri.sum_by(labels, cross_rows(arms[:, 1], arms[:, 0]) / 2, 0)
-    return Contours(labels, np.bincount(joints.ravel(), minlength=count) < 2, areas)
+    facings = tri.sum_by(labels, np.einsum("s,skd,sd->sk", lengths, segments.normals, tri.unit(areas)[labels]), 0)
+    return Contours(labels, np.bincount(joints.ravel(), minlength=count) < 2, areas, facings)
 
 
 def pack(edges: Array) -> Array:

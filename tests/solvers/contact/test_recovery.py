@@ -55,6 +55,7 @@ BODIES = {
     "ball": BALL,
     "wheel": moved(torus(0.375, 0.125, segments=16), turn=(np.pi / 2, 0, 0)),
     "lamp": revolve(np.array([0, 0.5, 0.5, 0.05, 0.05, 0]), np.array([0, 0, 0.04, 0.04, 1, 1]), 12, (0, 0, 0)),
+    "pipe": revolve(np.array([0.45, 0.5, 0.5, 0.45, 0.45]), np.array([0.0, 0, 1, 1, 0]), 12, (0, 0, 0)),
     "table": join(box((-0.5, -0.4, 0.4), (0.5, 0.4, 0.5)), *LEGS),
 }
 # Each has its top at height zero, and says whether it is a body.
@@ -168,7 +169,7 @@ def test_a_body_that_touches_or_is_sunk_goes_straight_back(name, ground):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_tilted_body_comes_out_of_tilted_ground_anywhere(seed):
     random = np.random.default_rng(seed)
-    body = moved(list(BODIES.values())[seed % 6], turn=random.normal(size=3))
+    body = moved(list(BODIES.values())[seed % len(BODIES)], turn=random.normal(size=3))
     ground, is_body = list(GROUNDS.values())[random.integers(6)]
     depth = random.uniform(0.01, 0.45) * np.ptp(body[0][:, 2])
     place, turn = 100 * random.normal(size=3), random.normal(size=3)
@@ -234,11 +235,12 @@ SPIKE = revolve(np.array([0, 0.1, 0]), np.array([-1, -1, 0.3]), 8, (0.2, -0.1, 0
         (moved(BAR, 0.2 * UP), moved(BAR, turn=1.5 * UP), (0, 0, 0.2 * np.sqrt(2) - 0.2)),
         (CUBE, moved(ROD, (0.3, 0.05, 0)), (-0.23, 0, 0)),
         (moved(ROD, (0.2, 1, 1.5)), GROUNDS["plate"][0], (0, 0, 0.5)),
+        (box((-2, -2, 0.9), (2, 2, 3)), BODIES["pipe"], (0, 0, 0.1)),
         (standing(CUBE), SPIKE, (0, 0, 0.3)),
         (box((-1, -1, 0), (1, 1, 0.1)), SPIKE, (0, 0, 0.3)),
         (moved(BALL, 0.02 * UP), box((-3, -3, -0.05), (3, 3, 0)), (0, 0, 0.48)),
     ],
-    ids=["bars", "rod through cube", "rod through plate", "spike", "spike right through", "plate at the middle"],
+    ids=["bars", "rod through cube", "rod through plate", "ring", "spike", "spike through", "plate in middle"],
 )
 def test_piercings_take_the_shortest_way_out(body, other, way_out, is_body):
     assert slide_apart(body, other, is_body) == pytest.approx(way_out, abs=2e-3)
