@@ -1,5 +1,6 @@
 """Writes the frames of a run to a cache, and makes them the scene's bake."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ..run.run import Run
 from ..scene import fingerprint
 from . import freezing, ownership, playback
 
-_MANY_OUTPUTS = 40
+_MANY_OUTPUTS = 24
 _FLUSH_TIME_FRACTION = 0.05
 
 
@@ -47,7 +48,7 @@ class Recording:
         self._targets = [output.target for output in outputs]
         self._written_slots = self._slots()
         self._unflushed = 0
-        self._next_flush = 0.0
+        self._next_flush, self._flush_seconds = 0.0, math.inf
         self._saved_notices = folder.notices()
         if self._saved_notices:
             run.world.notices[:] = dict.fromkeys([*self._saved_notices, *run.world.notices])
@@ -76,7 +77,9 @@ class Recording:
                     output.flush(slot)
                 self.folder.manifest.frames = max(frames, self.folder.manifest.frames)
                 self.folder.save_manifest()
-                self._next_flush = start + (time.perf_counter() - start) / _FLUSH_TIME_FRACTION
+                # Waiting saves only the cost that does not grow with the frames, and the least so far is nearest that.
+                self._flush_seconds = min(self._flush_seconds, time.perf_counter() - start)
+                self._next_flush = start + self._flush_seconds / _FLUSH_TIME_FRACTION
 
     def checkpoint(self) -> None:
         """Store the run's state, for resuming. Between frames only."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,11 +23,13 @@ def write(path: Path, index: int, points: Array) -> None:
     """
     data = np.ascontiguousarray(points, "<f4")
     data = data[None] if data.ndim == 2 else data
-    samples = max(index + len(data), count(path) if index else 0)
     if index and path.stat().st_nlink > 1:
         with cache_folder.replacing(path) as own, path.open("rb") as shared:
             shutil.copyfileobj(shared, own)
     with path.open("r+b" if index else "wb") as file:
+        samples = index + len(data)
+        with suppress(OSError):
+            samples = max(samples, _sizes(file)[1] if index else 0)
         file.seek(_HEADER.size + index * data[0].nbytes)
         file.write(data.data)
         file.seek(0)

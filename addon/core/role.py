@@ -25,6 +25,7 @@ ThingT = TypeVar("ThingT", bound=Thing)
 Work = Iterator[None] | None
 """A hook that takes long is a generator, and yields to keep the window alive."""
 SURFACE_TYPES = frozenset({"MESH", "CURVE", "SURFACE", "FONT"})
+_SCALARS = (float, int, str)
 
 
 class Phase(Enum):
@@ -94,8 +95,11 @@ class Part:
         """Whether `value` differs from the last call's. Assign only then, so that changes made by a script stay."""
         if name in self._seen:
             before = self._seen[name]
-            is_scalar = isinstance(value, float | int | str) and isinstance(before, float | int | str)
-            if before == value if is_scalar else np.array_equal(before, value):
+            if isinstance(value, _SCALARS) and isinstance(before, _SCALARS):
+                is_same = before == value
+            else:
+                is_same = before is value or np.array_equal(before, value)
+            if is_same:
                 return False
         self._seen[name] = value
         return True

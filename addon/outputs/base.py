@@ -10,6 +10,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...solvers.core.checks import Array
+from ..cache import pc2
 from ..core.references import Ref
 
 
@@ -33,29 +34,12 @@ class Slot:
         return self.path(f"_{index:06d}{extension}")
 
 
-class Backlog:
-    """Consecutive samples of a small table. With hundreds of bodies, opening their files would be most of a frame."""
-
-    def __init__(self) -> None:
-        self._first = 0
-        self._samples: list[Array] = []
-
-    def add(self, index: int, sample: Array) -> None:
-        if not self._samples:
-            self._first = index
-        self._samples.append(sample)
-
-    def take(self) -> tuple[int, Array]:
-        """The index of the first, and all of them stacked. There may be none."""
-        samples, self._samples = self._samples, []
-        return self._first, np.array(samples)
-
-
 class Output(ABC):
     """Carries one result to one object. It reads the engine through functions that it was given, in SI."""
 
     def __init__(self, obj: Object) -> None:
         self.target = Ref(obj)
+        self._kept: dict[str, tuple[int, list[Array]]] = {}
 
     @abstractmethod
     def write(self, slot: Slot, index: int) -> None:
@@ -64,8 +48,23 @@ class Output(ABC):
         Save As shares files by hard links, so write them with `cache_folder.replacing`.
         """
 
-    def flush(self, slot: Slot) -> None:  # noqa: B027
-        """Put on disk the samples that `write` has only kept. It comes before they are counted or played."""
+    def keep(self, ending: str, index: int, rows: Array) -> None:
+        """For `write`: keep a copy of (n, 3) rows until `flush`, as a sample of the PC2 file with that ending.
+
+        With many bodies, opening every file at every frame would take longer than simulating it.
+        """
+        self._kept.setdefault(ending, (index, []))[1].append(rows.astype(np.float32))
+
+    def flush(self, slot: Slot) -> None:
+        """Put the kept samples on disk. It comes before they are counted or played."""
+        kept, self._kept = self._kept, {}
+        for ending, (index, samples) in kept.items():
+            stack = samples[0][None] if len(samples) == 1 else np.array(samples)
+            pc2.write(slot.path(ending), index, stack)
+            self.flushed(slot, index, stack)
+
+    def flushed(self, slot: Slot, index: int, samples: Array) -> None:  # noqa: B027
+        """(k, n, 3) kept samples are on disk, from `index` on."""
 
     @abstractmethod
     def attach(self, slot: Slot) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bpy.types import NodeSocket, NodeTree, Object
 
 from ...solvers.core.checks import Array
-from ..cache import paths, pc2, ply
+from ..cache import paths, ply
 from ..core import compat, modifier_stack
 from . import columns, fallback, graph
 from .base import Output, Slot
@@ -28,7 +28,7 @@ class Deformation(Output):
         points = self.positions() / slot.scale
         if self.attributes:
             ply.write(slot.frame_path(index, ".ply"), columns.split(points, self._values()))
-        pc2.write(slot.path(".pc2"), index, points)
+        self.keep(".pc2", index, points)
 
     def attach(self, slot: Slot) -> None:
         obj = self.target.get()

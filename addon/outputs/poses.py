@@ -21,7 +21,7 @@ from ..cache import cache_folder, pc2
 from ..core import compat, modifier_stack
 from ..core.references import Ref
 from ..core.rna import present
-from .base import Backlog, Output, Slot
+from .base import Output, Slot
 
 Owner = Object | PoseBone
 POSE = "pose"
@@ -55,20 +55,14 @@ class Poses(Output):
         super().__init__(obj)
         self.followers, self.poses = followers, poses
         self._attached = False
-        self._backlog = Backlog()
 
     def write(self, slot: Slot, index: int) -> None:
-        self._backlog.add(index, self.poses())
+        self.keep(".pc2", index, self.poses()[:, :3].transpose(0, 2, 1).reshape(-1, 3))
 
-    def flush(self, slot: Slot) -> None:
-        index, poses = self._backlog.take()
-        if not len(poses):
-            return
-        columns = poses[:, :, :3].transpose(0, 1, 3, 2).reshape(len(poses), -1, 3).astype(np.float32)
-        pc2.write(slot.path(".pc2"), index, columns)
+    def flushed(self, slot: Slot, index: int, samples: Array) -> None:
         for follower in self.followers if self._attached else ():
             if (empty := _empty(follower.owner(), modifier_stack.RESULT)) is not None:
-                _key(empty, slot.first_frame + index, columns)
+                _key(empty, slot.first_frame + index, samples)
 
     def attach(self, slot: Slot) -> None:
         source = {"bake": slot.folder.name, "stem": slot.stem, "scale": slot.scale}

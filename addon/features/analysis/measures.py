@@ -9,10 +9,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty
 
 from ....solvers.core.checks import Array
 from ....solvers.core.protocol import Solid
-from ...cache import cache_folder, pc2
+from ...cache import cache_folder
 from ...core.rna import props
 from ...core.role import Feature, Role
-from ...outputs.base import Backlog, Output, Slot
+from ...outputs.base import Output, Slot
 from ...roles.common.capabilities import ShowsStress
 from . import colour_view
 
@@ -74,7 +74,6 @@ class _Log(Output):
     def __init__(self, role: Role, body: Solid, measures: "Measures") -> None:
         super().__init__(role.obj)
         self._role, self._body, self._measures = role, body, measures
-        self._totals = Backlog()
 
     def write(self, slot: Slot, index: int) -> None:
         body, world = self._body, self._role.run.world
@@ -85,19 +84,14 @@ class _Log(Output):
             (own.kinetic_energy, own.elastic_energy, potential),
             *(centre, body.momentum, own.contact_force),
         ]
-        self._totals.add(index, np.array(totals))
+        self.keep(TOTALS, index, np.array(totals))
         if isinstance(self._role, ShowsStress):
             body = self._role.body
             if index == 0:
                 with cache_folder.replacing(slot.path(TETS)) as file:
                     np.save(file, body.mesh.tets)
-            pc2.write(slot.path(NODES), index, np.vstack([body.positions, body.velocities]))
-            pc2.write(slot.path(CELLS), index, self._measures.fields(body).cells)
-
-    def flush(self, slot: Slot) -> None:
-        index, totals = self._totals.take()
-        if len(totals):
-            pc2.write(slot.path(TOTALS), index, totals)
+            self.keep(NODES, index, np.vstack([body.positions, body.velocities]))
+            self.keep(CELLS, index, self._measures.fields(body).cells)
 
     def attach(self, slot: Slot) -> None:
         """Only export reads these files."""
@@ -123,7 +117,9 @@ class Measures(Feature):
         self._fields.clear()
 
     def fields(self, body: "FemBody") -> _Fields:
-        return self._fields.setdefault(body, _Fields(body))
+        if body not in self._fields:
+            self._fields[body] = _Fields(body)
+        return self._fields[body]
 
     def _attribute(self, role: ShowsStress, column: int) -> Array:
         return self.fields(role.body).on_vertices(role.mapping)[:, column]

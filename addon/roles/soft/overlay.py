@@ -84,7 +84,7 @@ class NodeCache(Output):
         if index == 0:
             with cache_folder.replacing(slot.path("_tets.npy")) as file:
                 np.save(file, self._body.mesh.tets)
-        pc2.write(slot.path("_nodes.pc2"), index, self._body.positions / slot.scale)
+        self.keep("_nodes.pc2", index, self._body.positions / slot.scale)
 
     def attach(self, slot: Slot) -> None:
         props(self.target.get()).soft_body.cache_stem = slot.stem

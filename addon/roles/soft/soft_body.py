@@ -83,6 +83,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     has_tets = True
     release_frames = 4
     body: "FemBody"
+    _is_steady = False
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
@@ -151,7 +152,10 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         self.outputs += [self.deformation, overlay.NodeCache(self.obj, self.body)]
 
     def update(self) -> None:
-        settings = self.settings
+        if self._is_steady:
+            self.assign_changed(self.body, {"material": self.run.material(self, self._own_material)})
+            return
+        settings, self._is_steady = self.settings, self.stage.never_moves(self.obj)
         values = {name: getattr(settings, name) for name in ("friction", "gravity_scale", "self_collision")}
         self.assign_changed(self.body, values | {"force": tuple(settings.force), "material": self._material()})
         factors = {name: getattr(settings, f"{name}_factor") for name in self._painted}
@@ -209,6 +213,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         material = elastic.material(settings, young=self._young_per_density * settings.density if auto else None)
         if settings.yield_stress:
             material = Plastic(**asdict(material), yield_stress=settings.yield_stress)
+        self._own_material = material
         return self.run.material(self, material)
 
     def _skin_surface(self) -> tuple[Array, Array] | None:
