@@ -9,16 +9,18 @@ import numpy as np
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, closest_on_triangle, vector_at
 from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, unit
-from .arrays import MOST_CANDIDATES, MOST_CORNERS, POINT_B, STACK, Hulls, Meshes, Scratch
+from .arrays import MOST_CANDIDATES, MOST_CORNERS, NEXT_AT_EDGE, POINT_B, STACK, Hulls, Meshes, Scratch
 from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
 from .convex import Convex, support, triangle
-from .meshes import Corners, box_misses, normal_of, slopes, triangle_at
-from .query import FAR, Query, displacement, plus, rotated_extents
+from .meshes import Corners, box_misses, corner_at, following, normal_of, slopes, triangle_at
+from .query import FAR, Query, displacement, plus, rotated_extents, unrotated
 from .reduction import reduce_contacts
 from .separation import separating_plane
 
 _ALIKE = 0.9995  # The cosine within which normals count as one.
 _RIDGE = 0.3  # The sine of the bend from which an edge is sharp.
+_FLAT = 1e-5  # The sine of the bend up to which it is none.
+_SHALLOW = 0.1  # Of the thickness.
 _TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
 
 
@@ -55,6 +57,38 @@ def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -
 
 
 @linked_inlined
+def _misses_box(corners: Corners, shape: Convex, sweep: Vector, reach: float) -> bool:
+    """Whether a triangle stays beyond `reach` of a side of the shape's own box."""
+    a, b = (
+        unrotated(shape.axes, minus(corners[0], shape.centre)),
+        unrotated(shape.axes, minus(corners[1], shape.centre)),
+    )
+    c, move = unrotated(shape.axes, minus(corners[2], shape.centre)), unrotated(shape.axes, sweep)
+    beyond = -FAR
+    for d in range(3):
+        above = min(min(a[d], b[d]), c[d]) - max(move[d], 0.0)
+        below = min(move[d], 0.0) - max(max(a[d], b[d]), c[d])
+        beyond = max(beyond, max(above, below) - shape.half[d])
+    return beyond > shape.radius + reach
+
+
+@linked_inlined
+def _is_among_its_like(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool:
+    """Whether the triangle has a neighbour in its own plane at each edge, so that only its face can be touched."""
+    time = query.span[1]
+    for edge in range(3 * item, 3 * item + 3):
+        twin = np.int64(meshes.corners[edge, NEXT_AT_EDGE])
+        if twin == edge or meshes.corners[twin, NEXT_AT_EDGE] != edge:
+            return False
+        origin = corner_at(meshes, following(edge), time)
+        apart = minus(corner_at(meshes, twin, time), origin)
+        wing = minus(corner_at(meshes, following(following(twin)), time), origin)
+        if dot(apart, apart) > query.tolerance**2 or dot(wing, normal) ** 2 > _FLAT**2 * dot(wing, wing):
+            return False
+    return True
+
+
+@linked_inlined
 def _add_triangle(
     hulls: Hulls, shape: Convex, meshes: Meshes, item: int, query: Query, scratch: Scratch, count: int
 ) -> int:
@@ -74,6 +108,8 @@ def _add_triangle(
     if squared > (bound + reach + turned + length(sweep)) ** 2 or dot(face, face) < 0.5:
         return count
     corners = minus(after[0], move), minus(after[1], move), minus(after[2], move)
+    if _misses_box(corners, shape, sweep, reach + tolerance):
+        return count
     if dot(minus(shape.centre, nearest), old_face) < -_TIE * tolerance:
         corners, face = (corners[0], corners[2], corners[1]), times(-1.0, face)
     if query.span[0] == query.span[1]:
@@ -87,6 +123,7 @@ def _add_triangle(
 
     # First the face alone, which settles it if the shape lands well inside; then the general case; then the face again.
     time, lowest = min(max(height, 0.0) / -rate, 1.0) if rate < 0 else 0.0, -FAR
+    is_flat = _is_among_its_like(meshes, item, normal_of(after), query)
     for attempt in range(3):
         plane = Plane(face, height, times(time, sweep), lowest, highest, move, item)
         added, least = clip_faces(hulls, shape, other, plane, query, scratch, count)
@@ -95,11 +132,14 @@ def _add_triangle(
                 return added
             time = 1.0
             continue
-        if least <= height + 0.1 * tolerance:
+        if is_flat and added == count:
+            if time == 1.0 or height + rate < -0.25 * bound or length(sweep) < tolerance:
+                return count
+        elif least <= height + 0.1 * tolerance or (is_flat and least > -_SHALLOW * query.thickness):
             middle = (0.0, 0.0, 0.0)
             for index in range(count, added):
                 middle = plus_times(middle, 1.0 / (added - count), vector_at(scratch.contacts, index, POINT_B))
-            if _inset(corners, face, middle) > max(2.0 * tolerance, -height):
+            if _inset(corners, face, middle) > max(2.0 * tolerance, -least):
                 return added
         normal, gap, near = separating_plane(hulls, shape, other, sweep, reach, tolerance)
         if gap == FAR:
@@ -109,8 +149,9 @@ def _add_triangle(
         if stands_out and abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2:
             plane = Plane(normal, gap, times(near, sweep), -FAR, reach - min(dot(normal, sweep), 0.0), move, item)
             return add_manifold(hulls, shape, other, plane, query, scratch, count)
-        # What lies far behind a triangle has gone round it, unless the shape crosses it away from any ridge.
-        if gap >= 0 or slopes(meshes, query.span[1], corner, is_edge, face, tolerance)[0] < -_RIDGE:
+        # What lies far behind a triangle has gone round it, unless the shape crosses it away from any sharp edge.
+        falls, rises, _ = slopes(meshes, query.span[1], corner, is_edge, face, tolerance)
+        if gap >= 0 or max(-falls, rises) > _RIDGE:
             lowest = 3.0 * min(gap, 0.0) - 2.0 * tolerance
     return count
 

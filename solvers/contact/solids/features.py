@@ -20,6 +20,8 @@ from .query import FAR, ZERO, Contact, Query, joined_key, put_contact, unrotated
 START, CARRIED, END = 0, 6, 12
 """The first rows of a table with the six corners of two triangles, a's first: at the start, as a collider's move
 leaves them, and as all the foreseen motion does."""
+MOST_ASLANT = 0.25
+"""How far beside each other two features may lie, as a share of their gap."""
 
 # These are sines of slopes.
 _FLAT = 1e-4  # A corner or an edge that is blunter touches nothing.
@@ -162,7 +164,7 @@ def _meeting(
         height = abs(gap + time * (end_gap - gap))
         will_miss = attempt == 1 and meets and height > deepest
         if height <= query.margin + deepest and not will_miss:
-            beside = query.tolerance + min(query.margin, 0.25 * height)
+            beside = query.tolerance + min(query.margin, MOST_ASLANT * height)
             weights = _weights_when_near(table, rows, time, rows[0] < 3 and rows[1] < 3, beside)
             if weights[0] + weights[1] > 0:
                 return time, weights

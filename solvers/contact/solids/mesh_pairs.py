@@ -9,82 +9,111 @@ from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, vector_at
 from ...kernels.linked import linked, linked_inlined
 from ...kernels.matrix import Matrix
-from ...kernels.vector import Vector, dot, length, minus, plus_times, row, times
-from .arrays import MOST_CANDIDATES, OWNS, OWNS_EDGE, OWNS_VERTEX, STACK, Meshes, Scratch
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
+from .arrays import MOST_CANDIDATES, OWNS, OWNS_EDGE, OWNS_VERTEX, STACK, VERTEX, Meshes, Scratch
 from .crossings import add_crossing, clear_crossings, least_gap, likely_depth, resolve_crossings
-from .features import CARRIED, END, START, Features, MeshPair, add_features
+from .features import CARRIED, END, MOST_ASLANT, START, Features, MeshPair, add_features
 from .meshes import box_misses, corner_at, normal_of, triangle_at
 from .query import FAR, Query, displacement, plus, put_vector, rotated, rotated_extents, unrotated
 from .reduction import reduce_contacts
 
 _ALIKE = 0.999  # The cosine within which normals count as one.
 
+# The bits of a corner's outcode, about the other triangle's three edges and the two sides of its plane.
+_OUT_OF_REACH, _BESIDE, _WELL_INSIDE, _SIDES = 0x1F, 0xE0, 0x100, 0x1800
 
-@linked_inlined
-def _are_apart(table: Array, first: int, second: int, reach: float) -> bool:
-    """Whether one triangle of the table stays beyond `reach`, on one side of the other's plane."""
-    lowest, highest = FAR, -FAR
-    for stage in range(START, END + 1, END - START):
-        origin = row(table, stage + second)
-        normal = normal_of((origin, row(table, stage + second + 1), row(table, stage + second + 2)))
+Outcodes = tuple[int, int, int]
+
+
+@linked
+def _outcodes(table: Array, first: int, second: int, last_stage: int, reach: float, beside: float) -> Outcodes:
+    """What holds throughout the substep for each corner of the table's first triangle, about the second."""
+    one = two = three = -1
+    for stage in range(START, last_stage + 1, END - START):
+        a, b, c = row(table, stage + second), row(table, stage + second + 1), row(table, stage + second + 2)
+        normal = normal_of((a, b, c))
+        u, v, w = unit(cross(minus(b, a), normal)), unit(cross(minus(c, b), normal)), unit(cross(minus(a, c), normal))
         for corner in range(stage + first, stage + first + 3):
-            height = dot(minus(row(table, corner), origin), normal)
-            lowest, highest = min(lowest, height), max(highest, height)
-        if lowest <= reach and highest >= -reach:
-            return False
-    return True
+            point = row(table, corner)
+            height = dot(minus(point, a), normal)
+            x, y, z = dot(minus(point, a), u), dot(minus(point, b), v), dot(minus(point, c), w)
+            code = (x > reach) + 2 * (y > reach) + 4 * (z > reach) + 8 * (height > reach) + 16 * (height < -reach)
+            code += 32 * ((x > beside) + 2 * (y > beside) + 4 * (z > beside))
+            code += _WELL_INSIDE * ((x < -reach) + 2 * (y < -reach) + 4 * (z < -reach))
+            code += _SIDES if stage != START else 0x800 if height > 0 else 0x1000
+            one, two, three = two, three, one & code
+    return one, two, three
 
 
 @linked_inlined
-def _boxes_are_apart(table: Array, reach: float) -> bool:
-    for d in range(3):
-        lowest, highest = FAR, -FAR
-        for stage in range(START, END + 1, END - START):
-            p, q, r = table[stage, d], table[stage + 1, d], table[stage + 2, d]
-            s, t, u = table[stage + 3, d], table[stage + 4, d], table[stage + 5, d]
-            lowest = min(lowest, min(min(p, q), r) - max(max(s, t), u))
-            highest = max(highest, max(max(p, q), r) - min(min(s, t), u))
-        if lowest > reach or highest < -reach:
-            return True
-    return False
+def _edges_pass(table: Array, i: int, j: int, beside: float) -> bool:
+    """Whether two still edges miss each other by more than `beside`, seen along their common normal."""
+    first = minus(row(table, (i + 1) % 3), row(table, i))
+    second = minus(row(table, 3 + (j + 1) % 3), row(table, 3 + j))
+    offset, normal = minus(row(table, 3 + j), row(table, i)), cross(first, second)
+    squared, s, t = dot(normal, normal), dot(cross(offset, second), normal), dot(cross(offset, first), normal)
+    s, t, limit = max(max(-s, s - squared), 0.0), max(max(-t, t - squared), 0.0), beside * beside * squared
+    return s * s >= limit * dot(second, second) or t * t >= limit * dot(first, first)
+
+
+@linked_inlined
+def _add_triangles(
+    pair: MeshPair, items: tuple[int, int], deepest: float, is_still: bool, query: Query, scratch: Scratch, count: int
+) -> int:
+    """For the two triangles in the table."""
+    table, reach, last_stage = scratch.polygons[1], query.margin + deepest, START if is_still else END
+    beside, first, second = query.tolerance + MOST_ASLANT * reach, np.int64(0), np.int64(3)
+    of_a = _outcodes(table, first, second, last_stage, reach + beside, beside)
+    if of_a[0] & of_a[1] & of_a[2] & _OUT_OF_REACH:
+        return count
+    of_b = _outcodes(table, second, first, last_stage, reach + beside, beside)
+    if of_b[0] & of_b[1] & of_b[2] & _OUT_OF_REACH:
+        return count
+    if not of_a[0] & of_a[1] & of_a[2] & _SIDES:
+        a, b = (row(table, 0), row(table, 1), row(table, 2)), (row(table, 3), row(table, 4), row(table, 5))
+        add_crossing(scratch.polygons[0], a, b, query.a.centre)
+    for feature in range(15):
+        i, j = (feature, 0) if feature < 3 else (0, feature - 3) if feature < 6 else (feature // 3 - 2, feature % 3)
+        corners = 3 * items[0] + i, 3 * items[1] + j
+        owns_a, owns_b = pair.a.corners[corners[0], OWNS], pair.b.corners[corners[1], OWNS]
+        if feature < 3:
+            rows, skipped = (i, 3, 4, 5), ~owns_a & OWNS_VERTEX | of_a[i] & (_OUT_OF_REACH | _BESIDE)
+        elif feature < 6:
+            rows, skipped = (3 + j, 0, 1, 2), ~owns_b & OWNS_VERTEX | of_b[j] & (_OUT_OF_REACH | _BESIDE)
+        else:
+            rows, skipped = (i, (i + 1) % 3, 3 + j, 3 + (j + 1) % 3), ~(owns_a & owns_b) & OWNS_EDGE
+            skipped |= of_a[i] & of_a[(i + 1) % 3] & (_OUT_OF_REACH | _WELL_INSIDE << j)
+            skipped |= of_b[j] & of_b[(j + 1) % 3] & (_OUT_OF_REACH | _WELL_INSIDE << i)
+        if not (skipped or (is_still and feature >= 6 and _edges_pass(table, i, j, beside))):
+            count = add_features(pair, Features(rows, corners, deepest), query, scratch, count)
+    return count
 
 
 @linked_inlined
 def _add_leaves(
     pair: MeshPair, leaves: tuple[int, int], deepest: float, query: Query, scratch: Scratch, count: int
 ) -> int:
-    table, reach = scratch.polygons[1], query.margin + deepest
-    for item_a in range(pair.a.nodes[leaves[0], FIRST_ITEM], pair.a.nodes[leaves[0], END_ITEM]):
+    table, a, b = scratch.polygons[1], query.a, query.b
+    bodies_are_still = dot(a.move, a.move) + dot(b.move, b.move) + a.swing + b.swing == 0
+    for item_b in range(pair.b.nodes[leaves[1], FIRST_ITEM], pair.b.nodes[leaves[1], END_ITEM]):
+        is_still = bodies_are_still
         for k in range(3):
-            point = plus(query.a.centre, rotated(pair.axes, corner_at(pair.a, 3 * item_a + k, 0.0)))
-            put_vector(table, START + k, 0, point)
-            put_vector(table, CARRIED + k, 0, point)
-            put_vector(table, END + k, 0, plus(point, displacement(query.a, point)))
-        for item_b in range(pair.b.nodes[leaves[1], FIRST_ITEM], pair.b.nodes[leaves[1], END_ITEM]):
+            start, end = (
+                corner_at(pair.b, 3 * item_b + k, query.span[0]),
+                corner_at(pair.b, 3 * item_b + k, query.span[1]),
+            )
+            put_vector(table, START + 3 + k, 0, start)
+            put_vector(table, CARRIED + 3 + k, 0, end)
+            put_vector(table, END + 3 + k, 0, plus(end, displacement(b, end)))
+            is_still &= dot(minus(end, start), minus(end, start)) == 0
+        for item_a in range(pair.a.nodes[leaves[0], FIRST_ITEM], pair.a.nodes[leaves[0], END_ITEM]):
             for k in range(3):
-                point = corner_at(pair.b, 3 * item_b + k, query.span[1])
-                put_vector(table, START + 3 + k, 0, corner_at(pair.b, 3 * item_b + k, query.span[0]))
-                put_vector(table, CARRIED + 3 + k, 0, point)
-                put_vector(table, END + 3 + k, 0, plus(point, displacement(query.b, point)))
-            first, second = np.int64(0), np.int64(3)
-            if _boxes_are_apart(table, reach) or _are_apart(table, first, second, reach):
-                continue
-            if _are_apart(table, second, first, reach):
-                continue
-            a, b = (row(table, 0), row(table, 1), row(table, 2)), (row(table, 3), row(table, 4), row(table, 5))
-            add_crossing(scratch.polygons[0], a, b, query.a.centre)
-            for feature in range(15):
-                i, j = (feature % 3, 0) if feature < 3 else (0, feature % 3) if feature < 6 else divmod(feature - 6, 3)
-                corners = 3 * item_a + i, 3 * item_b + j
-                owns_a, owns_b = pair.a.corners[corners[0], OWNS], pair.b.corners[corners[1], OWNS]
-                if feature < 3:
-                    owned, rows = owns_a & OWNS_VERTEX, (i, 3, 4, 5)
-                elif feature < 6:
-                    owned, rows = owns_b & OWNS_VERTEX, (3 + j, 0, 1, 2)
-                else:
-                    owned, rows = owns_a & owns_b & OWNS_EDGE, (i, (i + 1) % 3, 3 + j, 3 + (j + 1) % 3)
-                if owned:
-                    count = add_features(pair, Features(rows, corners, deepest), query, scratch, count)
+                point = plus(a.centre, rotated(pair.axes, row(pair.a.starts, pair.a.corners[3 * item_a + k, VERTEX])))
+                put_vector(table, START + k, 0, point)
+                put_vector(table, CARRIED + k, 0, point)
+                put_vector(table, END + k, 0, plus(point, displacement(a, point)))
+            items = np.int64(item_a), np.int64(item_b)
+            count = _add_triangles(pair, items, deepest, is_still, query, scratch, count)
     return count
 
 

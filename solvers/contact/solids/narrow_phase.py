@@ -126,7 +126,9 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
         count = add_manifold(solids.hulls, first, second, plane, query, scratch, np.int64(0))
         return reduce_contacts(scratch, count, 0.0, tolerance, np.bool_(True)) if count > 4 else count
 
-    query = Query(_seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, thickness, _WHOLE)
+    query = Query(
+        _seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, thickness, _WHOLE
+    )
     axes = matrix.product(matrix.transposed(second.axes), first.axes)
     first = Convex(first.kind, axes, query.a.centre, first.half, first.radius, first.rows)
     mesh = np.int64(solids.ranges[b.solid, MESH])

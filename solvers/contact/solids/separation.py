@@ -16,13 +16,13 @@ from .arrays import BOX, CAPSULE, CYLINDER, HULL, TRIANGLE, Hulls
 from .convex import Convex, long_axis, shifted, support, triangle_corners
 from .query import FAR, ZERO, rotated, unrotated
 
-_HULL_AXES = 10  # The largest faces of a hull, which are tried before any search.
+_HULL_AXES = 6  # The largest faces of a hull, which are tried before any search.
 _PREFERENCE = 0.02  # In tolerances: by how much an axis must beat an earlier one, so that ties do not flicker.
 _SHORT_ADVANCE = 20.0  # In tolerances: a move after which the same plane still serves.
 _GLANCE = 0.3  # A sine.
 _MOST_ADVANCES = 12
 _CLEARANCE = 10.0  # In tolerances: how far apart the cores are drawn.
-_PRECISION = 1e-6  # In tolerances.
+_PRECISION = 3e-5  # In tolerances.
 _MOST_ROUNDS = 10
 _MOST_STEPS = 40
 

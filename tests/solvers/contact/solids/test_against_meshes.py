@@ -221,7 +221,10 @@ def test_meshes_meet_where_brute_force_says(narrow, as_collider):
                 found = narrow.pair(solids, a, narrow.place(j, rotation=second), 0.005)
             closing = -found.normals @ direction
             reached = (found.gaps / np.maximum(closing, 1e-9)).min()
-            assert reached == pytest.approx(back, abs=5e-3 if travel else 2e-4 + 0.5 * abs(back)), (i, j, back)
+            if back >= 0:
+                assert reached == pytest.approx(back, abs=5e-3 if travel else 2e-4)
+            else:
+                assert reached < 0.5 * back
             assert found.gaps.min() > min(back, 0) - 1e-4
 
 

@@ -55,7 +55,7 @@ def test_polyhedra_get_their_true_gap(narrow, size, origin):
         across = ((a + offset) @ normal).min() - (b @ normal).max()
         assert found.gaps.min() > across - 1e-4 * size
         if i < 2 and j < 2 and wanted > 0:  # Boxes that are apart get a lower bound.
-            assert 0 < across and found.gaps.min() < distance + 1e-4 * size
+            assert across > 0 and found.gaps.min() < distance + 1e-4 * size
         else:
             assert across == pytest.approx(distance, abs=1e-4 * size + max(-distance, 0))
             assert found.gaps.min() == pytest.approx(across, abs=1e-4 * size)
