@@ -24,7 +24,8 @@ class Robot(ArticulatedBody):
 
     Its root link starts at `position`, in m, and `rotation`: a 3 x 3 matrix, a quaternion (w, x, y, z), or roll, pitch
     and yaw in rad. The root stays there if `fixed`, and otherwise floats. With `self_collision` its links collide with
-    each other, apart from those that meet at a joint. `friction` is Coulomb's coefficient.
+    each other, apart from those that meet at a joint. `friction` is Coulomb's coefficient, and `restitution` the share
+    of their speed that its links bounce back with.
 
     Arrays of joint values follow `dof_names`: one entry for each joint, but three for a ball, whose position is a
     rotation vector and whose velocity and force are about its child's axes. Units are rad or m, and N·m or N. One

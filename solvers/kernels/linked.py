@@ -35,7 +35,7 @@ class _LinkOnly(compiler.Compiler):
 
 
 def _helper(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    options |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False, "pipeline_class": _LinkOnly}
+    options = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False, "pipeline_class": _LinkOnly} | options
     return numba.njit(error_model="numpy", fastmath=FAST_MATH, **options)
 
 
@@ -44,3 +44,6 @@ linked = _helper()
 
 linked_inlined = _helper(forceinline=True)
 """As `lean_inlined`. Only kernels may call it."""
+
+linked_allocating = _helper(_nrt=True)
+"""A `linked` helper that makes arrays, or that takes or gives views which it must count references to."""

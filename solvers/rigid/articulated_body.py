@@ -14,6 +14,7 @@ from ..core.checks import Array, Checked
 from ..core.errors import PliantError
 from ..formats.robots.urdf import read_urdf
 from ..scene.robot_description import Joint, Link, rigid_pose
+from . import drives
 from .drives import FORCE_CONTROL, POSITION_CONTROL, VELOCITY_CONTROL
 from .kinematics import ROOT_DOFS
 from .model import MultibodyModel
@@ -41,10 +42,12 @@ class ArticulatedBody(Multibody):
         gravity_compensation: float = 0.0,
         self_collision: bool = False,
         friction: float = 0.5,
+        restitution: float = 0.0,
         name: str = "Robot",
     ) -> None:
         model = MultibodyModel(links, joints, fixed=fixed, owner=name)
-        super().__init__(model, _pose(position, rotation, name), friction=friction, self_collision=self_collision)
+        pose = _pose(position, rotation, name)
+        super().__init__(model, pose, friction=friction, restitution=restitution, self_collision=self_collision)
         self.name, self.notices = name, list(model.notices)
         self.gravity_compensation = gravity_compensation
 
@@ -60,6 +63,7 @@ class ArticulatedBody(Multibody):
         gravity_compensation: float = 0.0,
         self_collision: bool = False,
         friction: float = 0.5,
+        restitution: float = 0.0,
     ) -> Self:
         """The robot in a URDF file. Read its `notices` for what was assumed.
 
@@ -75,6 +79,7 @@ class ArticulatedBody(Multibody):
             gravity_compensation=gravity_compensation,
             self_collision=self_collision,
             friction=friction,
+            restitution=restitution,
             name=urdf.name,
         )
         robot.notices[:0] = urdf.notices
@@ -110,34 +115,34 @@ class ArticulatedBody(Multibody):
     @property
     def joint_positions(self) -> Array:
         """In rad or m. Assigning them poses the robot at once."""
-        return self._model.joint_values(self._configuration.positions)
+        return self._model.joint_values(self._stepper.memory.positions)
 
     @joint_positions.setter
     def joint_positions(self, positions: ArrayLike) -> None:
         values = self._values(positions, None, "joint positions")[1]
         self._stepper.set_positions(self._model.positions(self.base_pose, values))
-        self._stepper.limit_slack = np.full_like(self._stepper.limit_slack, np.inf)
+        self._stepper.memory.limit_slack[:] = np.inf
         self._on_pose_assigned()
 
     @property
     def joint_velocities(self) -> Array:
         """In rad/s or m/s."""
-        return self._model.ratios * self._stepper.velocities[self._model.tree.velocity_indices[ROOT_DOFS:]]
+        return self._model.ratios * self._stepper.memory.velocities[self._model.tree.velocity_indices[ROOT_DOFS:]]
 
     @joint_velocities.setter
     def joint_velocities(self, velocities: ArrayLike) -> None:
         values = self._values(velocities, None, "joint velocities")[1]
-        self._stepper.velocities[ROOT_DOFS:] = values[self._model.independent]
+        self._stepper.memory.velocities[ROOT_DOFS:] = values[self._model.independent]
         self._on_velocity_assigned()
 
     @property
     def joint_damping(self) -> Array:
         """Viscous damping, in N·m·s/rad or N·s/m. At first it is each joint's own `damping`."""
-        return self._stepper.drives.dampings.copy()
+        return self._stepper.drives.table[drives.DAMPINGS].copy()
 
     @joint_damping.setter
     def joint_damping(self, damping: ArrayLike) -> None:
-        self._set(self._stepper.drives.dampings, damping, None, "joint damping", 0.0)
+        self._set(drives.DAMPINGS, damping, None, "joint damping", 0.0)
 
     @property
     def joint_inertias(self) -> Array:
@@ -148,9 +153,29 @@ class ArticulatedBody(Multibody):
 
     def link_pose(self, name: str) -> Array:
         """4 x 4, from the frame of the link of this name to world space, in m."""
+        return self._configuration.poses[self._link_index(name)].copy()
+
+    def _link_index(self, name: str) -> int:
         if name not in self.link_names:
             raise PliantError(f"{self.name} has no link named {name!r}. Choose from {', '.join(self.link_names)}.")
-        return self._configuration.poses[self._model.link_index[name]].copy()
+        return self._model.link_index[name]
+
+    def set_links_touching(self, first: str, second: str, touching: bool) -> None:
+        """Whether the links of these names collide, when `self_collision` is on. At first all do.
+
+        Links that meet at a joint, or that fixed joints make one, never collide.
+        """
+        lesser, greater = sorted([self._link_index(first), self._link_index(second)])
+        if lesser == greater:
+            raise PliantError(f"{self.name}'s link {first!r} was named twice. Name two links.")
+        pair = {(lesser, greater)}
+        self._excluded_links = self._excluded_links - pair if touching else self._excluded_links | pair
+
+    @property
+    def excluded_links(self) -> list[tuple[str, str]]:
+        """The names of the pairs of links that `set_links_touching` keeps from colliding."""
+        names = self.link_names
+        return [(names[first], names[second]) for first, second in sorted(self._excluded_links)]
 
     @property
     def base_pose(self) -> Array:
@@ -160,33 +185,33 @@ class ArticulatedBody(Multibody):
     @base_pose.setter
     def base_pose(self, pose: ArrayLike) -> None:
         pose = rigid_pose(pose, f"{self.name}'s base_pose")
-        self._stepper.set_positions(self._model.with_root(self._configuration.positions, pose))
+        self._stepper.set_positions(self._model.with_root(self._stepper.memory.positions, pose))
         self._on_pose_assigned()
 
     def move_base_to(self, pose: ArrayLike) -> None:
         """Have a fixed base, or a robot that is not `active`, travel to a 4 x 4 `pose` during the next step."""
         if self.active and not self.fixed:
             raise PliantError(f"{self.name}'s base floats. Make it fixed, or assign its base_pose.")
-        self._stepper.root_target = rigid_pose(pose, f"{self.name}'s base pose")
+        self._stepper.set_root_target(rigid_pose(pose, f"{self.name}'s base pose"))
 
     @property
     def base_velocity(self) -> Array:
         """(3,) of the root link's origin, in m/s."""
-        return self._stepper.velocities[:3].copy()
+        return self._stepper.memory.velocities[:3].copy()
 
     @base_velocity.setter
     def base_velocity(self, velocity: ArrayLike) -> None:
-        self._stepper.velocities[:3] = checks.vector(velocity, f"{self.name}'s base_velocity")
+        self._stepper.memory.velocities[:3] = checks.vector(velocity, f"{self.name}'s base_velocity")
         self._on_velocity_assigned()
 
     @property
     def base_angular_velocity(self) -> Array:
         """(3,) of the root link, in world axes, in rad/s."""
-        return self._stepper.velocities[3:ROOT_DOFS].copy()
+        return self._stepper.memory.velocities[3:ROOT_DOFS].copy()
 
     @base_angular_velocity.setter
     def base_angular_velocity(self, velocity: ArrayLike) -> None:
-        self._stepper.velocities[3:ROOT_DOFS] = checks.vector(velocity, f"{self.name}'s base_angular_velocity")
+        self._stepper.memory.velocities[3:ROOT_DOFS] = checks.vector(velocity, f"{self.name}'s base_angular_velocity")
         self._on_velocity_assigned()
 
     def control_dofs_position(self, positions: ArrayLike, *, joints: Names = None, ramp: bool = False) -> None:
@@ -196,10 +221,11 @@ class ArticulatedBody(Multibody):
         so that a path is followed without jerk or lag.
         """
         dofs, targets = self._values(positions, joints, "target positions")
-        drives, starts = self._stepper.drives, targets
+        table, starts = self._stepper.drives.table, targets
         if ramp:
-            starts = np.where(drives.modes == POSITION_CONTROL, drives.start_targets, self.joint_positions)[dofs]
-        drives.command(POSITION_CONTROL, dofs, targets, starts)
+            by_position = table[drives.MODES] == POSITION_CONTROL
+            starts = np.where(by_position, table[drives.START_TARGETS], self.joint_positions)[dofs]
+        self._stepper.drives.command(POSITION_CONTROL, dofs, targets, starts)
 
     def control_dofs_velocity(self, velocities: ArrayLike, *, joints: Names = None) -> None:
         """Drive toward `velocities` in rad/s or m/s, from now on, with the force kv (target - velocity)."""
@@ -222,22 +248,22 @@ class ArticulatedBody(Multibody):
         A gain that is None goes back to its default, which is stiff enough to hold the robot's whole weight at arm's
         length.
         """
-        self._set(self._stepper.drives.kp, kp, joints, "kp gains", np.nan)
-        self._set(self._stepper.drives.kv, kv, joints, "kv gains", np.nan)
+        self._set(drives.KP, kp, joints, "kp gains", np.nan)
+        self._set(drives.KV, kv, joints, "kv gains", np.nan)
 
     @property
     def effort_limits(self) -> Array:
         """As `set_effort_limits` takes them; infinite where there is none."""
-        return self._stepper.drives.efforts.copy()
+        return self._stepper.drives.table[drives.EFFORTS].copy()
 
     def set_effort_limits(self, limits: ArrayLike | None, *, joints: Names = None) -> None:
         """Set the most that each drive may push with, in N·m or N. None lifts the limit."""
-        self._set(self._stepper.drives.efforts, limits, joints, "effort limits", np.inf)
+        self._set(drives.EFFORTS, limits, joints, "effort limits", np.inf)
 
-    def _set(self, setting: Array, given: ArrayLike | None, joints: Names, what: str, unset: float) -> None:
+    def _set(self, row: int, given: ArrayLike | None, joints: Names, what: str, unset: float) -> None:
         dofs, values = self._values(0.0 if given is None else given, joints, what)
         checks.non_negative(values.min(initial=0), f"The least of {self.name}'s {what}")
-        setting[dofs] = unset if given is None else values
+        self._stepper.drives.table[row, dofs] = unset if given is None else values
 
     def _values(self, given: ArrayLike, joints: Names, what: str) -> tuple[Array, Array]:
         """The dofs of some joints, and a value for each."""
@@ -254,7 +280,7 @@ class ArticulatedBody(Multibody):
                 f"{self.name} was given {what} of shape {values.shape}. Give {len(dofs)} values, one for each of "
                 f"{', '.join(self.dof_names[dof] for dof in dofs) or 'its movable joints'}."
             )
-        return dofs, np.broadcast_to(values, dofs.shape)
+        return dofs, values if values.ndim else np.full(dofs.shape, values)
 
     def _gravity_factor(self) -> float:
         return self.gravity_scale * (1 - self.gravity_compensation)

@@ -15,14 +15,15 @@ from .multibody import Multibody
 class RigidBody(Multibody):
     """A free solid that fills a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`.
 
-    Its `density` is uniform, in kg/m³, and `friction` is Coulomb's coefficient. It collides with that mesh, concave or
-    not.
+    Its `density` is uniform, in kg/m³, and `friction` is Coulomb's coefficient, and `restitution` the share of its speed
+    that it bounces back with. It collides with that mesh, concave or not; a mesh of a sphere, a capsule or a cylinder
+    collides as the round thing.
     """
 
     velocity_attributes = ("velocity", "angular_velocity")
 
     def __init__(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, density: float = 1000.0, friction: float = 0.5
+        self, vertices: ArrayLike, triangles: ArrayLike, *, density: float = 1000.0, friction: float = 0.5, restitution: float = 0.0,
     ) -> None:
         vertices, triangles = checks.triangle_mesh(vertices, triangles, "RigidBody")
         density = checks.positive(density, "RigidBody's density")
@@ -38,7 +39,9 @@ class RigidBody(Multibody):
         )
         self._centring = np.eye(4)
         self._centring[:3, 3] = filled.centre
-        super().__init__(MultibodyModel([link], [], fixed=False, owner="RigidBody"), self._centring, friction=friction)
+        inertials = np.concatenate([[link.mass, 0, 0, 0], density * filled.inertia.ravel()])[None]
+        model = MultibodyModel.of_one_link(link, inertials)
+        super().__init__(model, self._centring, friction=friction, restitution=restitution)
 
     @property
     def pose(self) -> Array:
@@ -58,25 +61,25 @@ class RigidBody(Multibody):
         """Have a body that is not `active` travel to a 4 x 4 `pose` in the next step, pushing what is in its way."""
         if self.active:
             raise PliantError(f"{self.name} moves by itself. Set active to False first, or assign its pose.")
-        self._stepper.root_target = rigid_pose(pose, f"{self.name}'s pose") @ self._centring
+        self._stepper.set_root_target(rigid_pose(pose, f"{self.name}'s pose") @ self._centring)
 
     @property
     def velocity(self) -> Array:
         """(3,) of the centre of mass, in m/s."""
-        return self._stepper.velocities[:3].copy()
+        return self._stepper.memory.velocities[:3].copy()
 
     @velocity.setter
     def velocity(self, velocity: ArrayLike) -> None:
-        self._stepper.velocities[:3] = checks.vector(velocity, f"{self.name}'s velocity")
+        self._stepper.memory.velocities[:3] = checks.vector(velocity, f"{self.name}'s velocity")
 
     @property
     def angular_velocity(self) -> Array:
         """(3,) in world axes, in rad/s."""
-        return self._stepper.velocities[3:].copy()
+        return self._stepper.memory.velocities[3:].copy()
 
     @angular_velocity.setter
     def angular_velocity(self, velocity: ArrayLike) -> None:
-        self._stepper.velocities[3:] = checks.vector(velocity, f"{self.name}'s angular_velocity")
+        self._stepper.memory.velocities[3:] = checks.vector(velocity, f"{self.name}'s angular_velocity")
 
     @property
     def inertia(self) -> Array:

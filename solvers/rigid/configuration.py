@@ -1,12 +1,10 @@
 """A multibody at one set of positions, and the linear maps that hold there."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.checks import Array
-from ..linalg import dense
 from . import dynamics, kinematics
 from .kinematics import KinematicTree
 
@@ -27,18 +25,8 @@ class Configuration:
     """The `poses`, `subspace` and `mass_matrix` at `positions`. It never changes; `kinematics` explains the arrays."""
 
     def __init__(self, tree: KinematicTree, inertials: Array, positions: Array) -> None:
-        self.tree, self.inertials, self.positions = tree, inertials, positions
+        self.tree, self.positions = tree, positions
         self.poses, self.subspace, self.mass_matrix = dynamics.configure(tree, inertials, positions)
-
-    @cached_property
-    def _factor(self) -> Array:
-        return dense.cholesky(self.mass_matrix, self.tree.fixed_dofs)
-
-    def solve_mass(self, impulses: Array) -> Array:
-        """The (n,) change of velocities under generalised impulses, through inertia alone."""
-        change = np.empty_like(impulses)
-        dense.cholesky_solve(self._factor, self.tree.fixed_dofs, impulses, change)
-        return change
 
     def point_positions(self, points: LinkPoints) -> Array:
         """(p, 3), in m."""
@@ -67,22 +55,3 @@ class Configuration:
         wrenches = wrenches.copy()
         wrenches[:, :3] += np.cross(self.poses[:, :3, 3] - self.positions[-1, :3], wrenches[:, 3:])
         return kinematics.generalised_forces(self.tree, self.subspace, wrenches)
-
-    def displaced(self, displacement: Array) -> "Configuration":
-        """After a small (n,) generalised displacement."""
-        change = kinematics.position_rates(self.tree, self.positions, displacement)
-        positions = kinematics.integrate_positions(self.tree, self.positions, change, 1.0)
-        return Configuration(self.tree, self.inertials, positions)
-
-    def drift(self, velocities: Array, dt: float) -> tuple["Configuration", Array]:
-        """Where `dt` under no forces leads, and the velocities there."""
-        positions, arriving = dynamics.drift(self.tree, self.inertials, self.positions, velocities, dt)
-        there = Configuration(self.tree, self.inertials, positions)
-        return there, there.with_momentum_of(self, velocities, arriving)
-
-    def with_momentum_of(self, earlier: "Configuration", velocities: Array, estimate: Array) -> Array:
-        """`estimate`, changed so that a floating tree has the momenta here that `velocities` gave it earlier."""
-        estimate = estimate.copy()
-        if not self.tree.fixed_dofs:
-            dynamics.conserve_momentum(earlier.mass_matrix, velocities, self.mass_matrix, estimate)
-        return estimate

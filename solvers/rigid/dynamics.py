@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.jit import kernel
+from ..kernels.linked import linked_allocating
 from ..kernels.vector import cross, dot, row
 from ..linalg.dense import cholesky, cholesky_solve, matvec
 from .inertia import CENTRE, INERTIA, MASS
@@ -26,9 +27,10 @@ from .kinematics import (
 
 ANGLE_PER_STAGE = 0.2  # rad; Runge-Kutta's error in a stage goes as its fifth power
 MOST_STAGES = 256
+SLOW_ANGLE = 2e-3  # rad; for less, one evaluation of the accelerations is as good as four
 
 
-@kernel
+@linked_allocating
 def spatial_inertias(poses: Array, root: Array, inertials: Array) -> Array:
     """(L, 6, 6), in world axes about the root's location."""
     out = np.zeros((len(poses), 6, 6))
@@ -48,7 +50,7 @@ def spatial_inertias(poses: Array, root: Array, inertials: Array) -> Array:
     return out
 
 
-@kernel
+@linked_allocating
 def mass_matrix(tree: KinematicTree, subspace: Array, inertias: Array) -> Array:
     """(n, n), by the composite rigid body algorithm. It overwrites each inertia with the total of its subtree."""
     out = np.zeros((tree.velocity_count, tree.velocity_count))
@@ -73,7 +75,7 @@ def mass_matrix(tree: KinematicTree, subspace: Array, inertias: Array) -> Array:
     return out
 
 
-@kernel
+@linked_allocating
 def _free_accelerations(tree: KinematicTree, inertials: Array, positions: Array, velocities: Array) -> Array:
     """The (n,) accelerations under no forces, with the bias forces by the recursive Newton-Euler algorithm."""
     poses, subspace = forward_kinematics(tree, positions)
@@ -110,12 +112,18 @@ def max_angular_speed(tree: KinematicTree, subspace: Array, velocities: Array) -
     return math.sqrt(square)
 
 
-@kernel
+@linked_allocating
 def drift(tree: KinematicTree, inertials: Array, positions: Array, velocities: Array, dt: float) -> tuple[Array, Array]:
     """The positions and velocities after `dt` under no forces, by the classical Runge-Kutta method."""
     velocities, remaining = velocities.copy(), dt
     while remaining > 0:
         speed = max_angular_speed(tree, forward_kinematics(tree, positions)[1], velocities)
+        if speed * dt < SLOW_ANGLE:
+            acceleration, mean = _free_accelerations(tree, inertials, positions, velocities), velocities.copy()
+            for i in range(tree.velocity_count):
+                mean[i] += remaining / 2 * acceleration[i]
+                velocities[i] += remaining * acceleration[i]
+            return integrate_positions(tree, positions, position_rates(tree, positions, mean), remaining), velocities
         h = remaining
         if speed * remaining > ANGLE_PER_STAGE:
             h = min(remaining, max(ANGLE_PER_STAGE / speed, dt / MOST_STAGES))
@@ -144,13 +152,13 @@ def configure(tree: KinematicTree, inertials: Array, positions: Array) -> tuple[
     return poses, subspace, mass_matrix(tree, subspace, spatial_inertias(poses, positions[len(poses)], inertials))
 
 
-@kernel
+@linked_allocating
 def _centre_of_mass(matrix: Array) -> tuple[float, float, float]:
     """From the root's location to the centre of mass, which the root's block of the mass matrix holds."""
     return matrix[1, 5] / matrix[0, 0], matrix[2, 3] / matrix[0, 0], matrix[0, 4] / matrix[0, 0]
 
 
-@kernel
+@linked_allocating
 def conserve_momentum(old_matrix: Array, old_velocities: Array, matrix: Array, velocities: Array) -> None:
     """Change the root's velocities so that momentum, and angular momentum about the centre of mass, are as before."""
     old, new = matvec(old_matrix, old_velocities), matvec(matrix, velocities)

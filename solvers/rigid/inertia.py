@@ -4,6 +4,7 @@
 (kg·m²), in the link's frame.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,12 +13,15 @@ import numpy as np
 from ..core.checks import Array
 from ..geometry.primitives import join
 from ..geometry.queries.interior import Interior
+from ..kernels.jit import kernel
+from ..kernels.vector import cross, dot, length, minus, plus_times, row
 from ..scene.robot_description import Link, Shape
 
 MASS, CENTRE, INERTIA = 0, 1, 4
 """Where each starts, in a row of inertials."""
 
 PILOT_SAMPLES, SAMPLES = 2_000, 100_000
+_MOST_CONVEXITY_TESTS = 4_000_000  # of a vertex against a face
 # Roberts's additive recurrence, which fills a box evenly without lining up with its faces as a grid would.
 _STRIDES = 1.2207440846057596 ** -np.arange(1.0, 4.0)
 # A link that can move needs some inertia. These are fractions of the heaviest link's mass and of the robot's size.
@@ -41,6 +45,10 @@ def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None
     The integrals are exact for the mesh with its holes capped. Only where that counts space wrongly, as where parts
     overlap, is a correction sampled.
     """
+    if len(vertices) * len(triangles) <= _MOST_CONVEXITY_TESTS:
+        centre, inertia = np.zeros(3), np.zeros((3, 3))
+        if volume := _convex_properties(vertices, triangles.astype(np.int32, copy=False), centre, inertia):
+            return MassProperties(volume, centre, inertia)
     solid = Interior(vertices, triangles)
     if len(solid.triangles) < 2:
         return None
@@ -62,6 +70,43 @@ def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None
     centre = (first + np.einsum("t,ti->i", errors, offsets)) / volume
     spread = second + _outer_sum(errors, offsets) - volume * np.outer(centre, centre)
     return MassProperties(float(volume), middle + centre, np.trace(spread) * np.eye(3) - spread)
+
+
+@kernel
+def _convex_properties(vertices: Array, triangles: Array, centre: Array, inertia: Array) -> float:
+    """The volume of a convex mesh that wraps it exactly once, whose `centre` and `inertia` are filled in; or else 0."""
+    middle, radius = (0.0, 0.0, 0.0), 0.0
+    for v in range(len(vertices)):
+        middle = plus_times(middle, 1 / len(vertices), row(vertices, v))
+    for v in range(len(vertices)):
+        radius = max(radius, length(minus(row(vertices, v), middle)))
+    volume, solid_angle, opening = 0.0, 0.0, (0.0, 0.0, 0.0)
+    for t in range(len(triangles)):
+        a, b = minus(row(vertices, triangles[t, 0]), middle), minus(row(vertices, triangles[t, 1]), middle)
+        c = minus(row(vertices, triangles[t, 2]), middle)
+        normal = cross(minus(b, a), minus(c, a))
+        height, slack = dot(normal, a), 1e-4 * radius * length(normal)
+        for v in range(len(vertices)):
+            if height < 0 or dot(normal, minus(row(vertices, v), middle)) > height + slack:
+                return 0.0
+        la, lb, lc = length(a), length(b), length(c)
+        solid_angle += 2 * math.atan2(height, la * lb * lc + dot(a, b) * lc + dot(b, c) * la + dot(c, a) * lb)
+        volume, opening = volume + height / 6, plus_times(opening, 1.0, normal)
+        total = plus_times(plus_times(a, 1.0, b), 1.0, c)
+        for i in range(3):
+            centre[i] += height / 24 * total[i]
+            for j in range(3):
+                inertia[i, j] -= height / 120 * (a[i] * a[j] + b[i] * b[j] + c[i] * c[j] + total[i] * total[j])
+    if abs(solid_angle - 4 * math.pi) > 1e-9 or length(opening) > 1e-9 * radius**2 or volume < 1e-5 * radius**3:
+        return 0.0
+    for i in range(3):
+        for j in range(3):
+            inertia[i, j] += centre[i] * centre[j] / volume
+    trace = inertia[0, 0] + inertia[1, 1] + inertia[2, 2]
+    for i in range(3):
+        inertia[i, i] -= trace
+        centre[i] = middle[i] + centre[i] / volume
+    return volume
 
 
 def _outer_sum(weights: Array, rows: Array) -> Array:

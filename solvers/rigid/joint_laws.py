@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.jit import kernel
+from ..kernels.linked import linked_allocating
 from ..kernels.vector import Vector, cross, dot, length, plus_times, row, times, unit
 from .kinematics import BALL, FIXED, PRISMATIC, ROOT, ROOT_DOFS, KinematicTree, vector_at
 
@@ -25,7 +25,7 @@ LOWER, UPPER, SWING = range(3)
 PENALTY_RATIO = 20.0  # of limits and of sticking, over the joint's own inertia; more slows the solve for contact
 PENALTY_DEFLECTION = 1e-3  # rad or m, by which a limit or dry friction yields to the joint's own forces
 RECOVERY_SPEED = 2.0  # rad/s, or sizes/s, at which a joint that was put past a limit comes back
-_ROWS_PER_DOF = 6  # at most: a drive, damping, dry friction and three limits
+ROWS_PER_DOF = 6  # at most: a drive, damping, dry friction and three limits
 
 
 class JointParameters(NamedTuple):
@@ -37,7 +37,7 @@ class JointParameters(NamedTuple):
     scales: Array  # (n,), from generalised displacements to the unknowns
 
 
-@kernel
+@linked_allocating
 def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     """The rotation vector, in a ball's own frame, that takes it from quaternion q to (w, vector)."""
     x, y, z = plus_times(plus_times(cross(vector, vector_at(q, 1)), q[0], vector), -w, vector_at(q, 1))
@@ -46,7 +46,7 @@ def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     return scale * x, scale * y, scale * z
 
 
-@kernel
+@linked_allocating
 def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> tuple[float, Vector]:
     """How far a joint is within its LOWER, UPPER or SWING limit, and the gradient of that."""
     value, direction = q[0], (1.0, 0.0, 0.0)
@@ -70,7 +70,7 @@ def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> t
     return limits[side] - value, (-direction[0], -direction[1], -direction[2])
 
 
-@kernel
+@linked_allocating
 def relax_limits(tree: KinematicTree, positions: Array, limits: Array, slack: Array, size: float, dt: float) -> Array:
     """(L, 3), how far past each limit a joint may be at the end of the next substep."""
     out = np.zeros((len(slack), 3))
@@ -83,7 +83,7 @@ def relax_limits(tree: KinematicTree, positions: Array, limits: Array, slack: Ar
     return out
 
 
-@kernel
+@linked_allocating
 def _add_row(
     rows: Array, count: int, direction: Vector, force: float, stiffness: float, lowest: float, highest: float
 ) -> int:
@@ -94,7 +94,7 @@ def _add_row(
     return count + 1 if stiffness > 0 and highest > lowest else count
 
 
-@kernel
+@linked_allocating
 def joint_rows(
     tree: KinematicTree, joints: JointParameters, starts: Array, positions: Array, mass_matrix: Array, dt: float
 ) -> tuple[Array, Array, Array, Array, Array]:
@@ -106,7 +106,7 @@ def joint_rows(
     and unbounded drives add over this substep, and the row of each degree of freedom's dry friction, if it has any.
     """
     settings, limits, slack, scales = joints
-    capacity, count = _ROWS_PER_DOF * len(settings) + 1, np.int64(0)
+    capacity, count = ROWS_PER_DOF * len(settings) + 1, np.int64(0)
     rows, unknowns = np.zeros((capacity, ROW_COLUMNS)), np.zeros((capacity, 3), np.int64)
     applied_forces, added_inertia = np.zeros(tree.velocity_count), np.zeros(tree.velocity_count)
     friction_rows = np.zeros(len(settings), np.int64)

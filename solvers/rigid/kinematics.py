@@ -16,11 +16,14 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.jit import inlined, kernel
-from ..kernels.vector import Vector, cross, dot, row
+from ..kernels.matrix import Matrix
+from ..kernels.vector import Vector, cross, dot, length, row, times
 
 FIXED, REVOLUTE, PRISMATIC, BALL, ROOT = range(5)
 """The kinds of joint. Those from BALL on hold a quaternion."""
 ROOT_DOFS = 6
+
+Quaternion = tuple[float, float, float, float]
 
 
 class KinematicTree(NamedTuple):
@@ -56,11 +59,74 @@ def offset_from_root(pose: Array, local: Vector, root: Array) -> Vector:
 
 
 @inlined
-def _write_rotation(w: float, x: float, y: float, z: float, out: Array) -> None:
+def quaternion_at(values: Array, start: int) -> Quaternion:
+    return values[start], values[start + 1], values[start + 2], values[start + 3]
+
+
+@inlined
+def rotation_of(q: Quaternion) -> Matrix:
+    w, x, y, z = q
     s = 2 / (w * w + x * x + y * y + z * z)
-    out[0, 0], out[0, 1], out[0, 2] = 1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)
-    out[1, 0], out[1, 1], out[1, 2] = s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)
-    out[2, 0], out[2, 1], out[2, 2] = s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)
+    return (
+        1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y),
+        s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x),
+        s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y),
+    )  # fmt: skip
+
+
+@inlined
+def normalised(q: Quaternion) -> Quaternion:
+    scale = 1 / math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
+    return scale * q[0], scale * q[1], scale * q[2], scale * q[3]
+
+
+@kernel
+def quaternion_of(m: Array) -> Quaternion:
+    """Of the upper left 3 x 3 block, by Shepperd's method."""
+    trace = m[0, 0] + m[1, 1] + m[2, 2]
+    if trace >= max(m[0, 0], m[1, 1], m[2, 2]):
+        q = 1 + trace, m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1]
+    elif m[0, 0] >= max(m[1, 1], m[2, 2]):
+        q = m[2, 1] - m[1, 2], 1 - trace + 2 * m[0, 0], m[0, 1] + m[1, 0], m[0, 2] + m[2, 0]
+    elif m[1, 1] >= m[2, 2]:
+        q = m[0, 2] - m[2, 0], m[0, 1] + m[1, 0], 1 - trace + 2 * m[1, 1], m[1, 2] + m[2, 1]
+    else:
+        q = m[1, 0] - m[0, 1], m[0, 2] + m[2, 0], m[1, 2] + m[2, 1], 1 - trace + 2 * m[2, 2]
+    return normalised(q)
+
+
+@inlined
+def quaternion_product(a: Quaternion, b: Quaternion) -> Quaternion:
+    return (
+        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
+        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
+        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
+        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
+    )
+
+
+@kernel
+def turned(q: Quaternion, turn: Vector) -> Quaternion:
+    """After a rotation vector in world axes."""
+    angle = length(turn)
+    if angle == 0:
+        return q
+    x, y, z = times(math.sin(angle / 2) / angle, turn)
+    return normalised(quaternion_product((math.cos(angle / 2), x, y, z), q))
+
+
+@kernel
+def turn_between(start: Quaternion, end: Quaternion) -> Vector:
+    """The shortest rotation vector, in world axes, from one orientation to another."""
+    w, x, y, z = quaternion_product(end, (start[0], -start[1], -start[2], -start[3]))
+    sine = length((x, y, z))
+    return times(math.copysign(2 * math.atan2(sine, abs(w)), w) / sine if sine > 1e-15 else 0.0, (x, y, z))
+
+
+@inlined
+def _write_rotation(w: float, x: float, y: float, z: float, out: Array) -> None:
+    m = rotation_of((w, x, y, z))
+    out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2], out[2, 0], out[2, 1], out[2, 2] = m
 
 
 @kernel

@@ -1,14 +1,19 @@
 """Lays a description of links and joints out as the arrays that the kernels read."""
 
+import copy
+import math
 from collections.abc import Sequence
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..core.checks import Array
 from ..scene.robot_description import Joint, Link, resolve_mimics, root_first
-from .inertia import link_inertials, merged_mesh
-from .kinematics import BALL, FIXED, PRISMATIC, REVOLUTE, ROOT, ROOT_DOFS, KinematicTree, forward_kinematics
+from .configuration import LinkPoints
+from .inertia import MASS, equimomental_points, link_inertials, merged_mesh
+from .kinematics import BALL, FIXED, PRISMATIC, REVOLUTE, ROOT, ROOT_DOFS, KinematicTree, forward_kinematics, quaternion_of
+from .prediction import Mechanism
 
 KINDS = {"fixed": FIXED, "revolute": REVOLUTE, "continuous": REVOLUTE, "prismatic": PRISMATIC, "ball": BALL}
 
@@ -40,6 +45,38 @@ class MultibodyModel:
         self.dof_lengths = np.where(angular, self.size, 1.0)
         self.scales = np.r_[np.ones(3), np.full(3, self.size), self.dof_lengths[self.independent]]
         """(n,), the metres that a unit of each generalised displacement counts as."""
+        self.counts = len(links), self.tree.velocity_count, self.dof_count
+
+    @staticmethod
+    def of_one_link(link: Link, inertials: Array) -> "MultibodyModel":
+        """A free link of one shape, with its (1, 13) inertials. All such models share the arrays of their tree."""
+        model, vertices = copy.copy(_one_free_link()), link.shapes[0].vertices
+        model.links, model.link_index, model.inertials = [link], {link.name: 0}, inertials
+        model.size = math.hypot(*(vertices.max(axis=0) - vertices.min(axis=0)))
+        model.scales = np.array([1.0] * 3 + [model.size] * 3)
+        return model
+
+    @cached_property
+    def mechanism(self) -> Mechanism:
+        return Mechanism(self.tree, self.inertials, self.limits, self.scales, self.dof_lengths, self.size)
+
+    @cached_property
+    def mass(self) -> float:
+        return float(self.inertials[:, MASS].sum())
+
+    @cached_property
+    def mass_points(self) -> LinkPoints:
+        """With `point_masses`, an equimomental system, on which fields act."""
+        return LinkPoints.on_every_link(equimomental_points(self.inertials))
+
+    @cached_property
+    def point_masses(self) -> Array:
+        return np.repeat(self.inertials[:, MASS] / 6, 6)
+
+    @cached_property
+    def control_points(self) -> LinkPoints:
+        """Each link's origin, and a point along each of its axes."""
+        return LinkPoints.on_every_link(np.tile(self.size * np.eye(4, 3, -1), (len(self.links), 1, 1)))
 
     def _resolve_mimics(self, owner: str) -> None:
         self.leaders = np.arange(self.dof_count)
@@ -103,7 +140,7 @@ class MultibodyModel:
     def with_root(self, positions: Array, pose: Array) -> Array:
         """A copy of `positions`, with the root at a 4 x 4 pose."""
         positions = positions.copy()
-        positions[self.root], positions[-1, :3] = np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1), pose[:3, 3]
+        positions[self.root], positions[-1, :3] = quaternion_of(np.ascontiguousarray(pose)), pose[:3, 3]
         return positions
 
     def joint_values(self, positions: Array) -> Array:
@@ -113,3 +150,8 @@ class MultibodyModel:
         if len(self._ball_links):
             values[self._ball_dofs] = Rotation.from_quat(np.roll(positions[self._ball_links], -1, axis=1)).as_rotvec()
         return values
+
+
+@cache
+def _one_free_link() -> MultibodyModel:
+    return MultibodyModel([Link("link", mass=1.0)], [], fixed=False, owner="RigidBody")

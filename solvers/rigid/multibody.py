@@ -16,10 +16,11 @@ from ..implicit.solver import ImplicitSolver
 from ..scene.robot_description import Link
 from .configuration import Configuration, LinkPoints
 from .inertia import MASS, pack_inertials
+from .islands.solver import IslandSolver
+from .memory import CONTACT_FORCE
 from .model import MultibodyModel
-from .mouse_spring import LinkMouseSpring
 from .stepper import MultibodyStepper
-from .surface import link_control_points, multibody_surface
+from .surface import multibody_surface
 
 if TYPE_CHECKING:
     from ..core.world import World
@@ -29,24 +30,52 @@ class Multibody(ImplicitBody):
     """L rigid links. Twists and wrenches are (L, 6): angular then linear, in world axes, about each link's origin."""
 
     solver_type = ImplicitSolver
+    link_solver_type = IslandSolver
     is_rigid = True
+    restitution = Checked(checks.fraction)
+    """The share of its speed that it bounces back with, from 0, the default, to 1. A pair uses the larger of its two."""
     force = Checked(checks.vector)
     """(3,) a constant total force in N, shared among the links by mass. The default is zero."""
     touches: bool
     """Set it to false to take away the collision surface. The default is true."""
 
     def __init__(
-        self, model: MultibodyModel, root_pose: Array, *, friction: float, self_collision: bool = False
+        self, model: MultibodyModel, root_pose: Array, *, friction: float, restitution: float, self_collision: bool = False
     ) -> None:
+        self._model = model
+        self._stepper = MultibodyStepper(model, model.positions(root_pose))
         super().__init__(friction=friction, self_collision=self_collision)
         self.force, self.touches = np.zeros(3), True
-        self._model = model
-        self._stepper = MultibodyStepper(model, root_pose, link_control_points(model))
+        self.restitution = restitution
+        self._excluded_links: frozenset[tuple[int, int]] = frozenset()
         self._surfaces: dict[bool, tuple[ContactShape, LinkPoints]] = {}
 
     @property
     def _configuration(self) -> Configuration:
         return self._stepper.configuration
+
+    @property
+    def contact_force(self) -> Array:
+        """(3,) the total force of contacts and attachments on it in the last substep, in N."""
+        return self._stepper.flat[CONTACT_FORCE : CONTACT_FORCE + 3].copy()
+
+    @contact_force.setter
+    def contact_force(self, force: Array) -> None:
+        self._stepper.flat[CONTACT_FORCE : CONTACT_FORCE + 3] = force
+
+    def link_stepper(self) -> MultibodyStepper:
+        """For its solver."""
+        return self._stepper
+
+    def link_settings(self) -> tuple[float, ...]:
+        """For its solver, in the order of `islands.records.SETTINGS`. This runs for each body in each step."""
+        own = self.__dict__
+        switches = self.active, self.touches, self.self_collision
+        return *switches, own["friction"], own["restitution"], self._gravity_factor(), *own["force"].tolist()
+
+    def excluded_link_indices(self) -> frozenset[tuple[int, int]]:
+        """The pairs of links that a script has kept from colliding, the lesser index first."""
+        return self._excluded_links
 
     @property
     def links(self) -> list[Link]:
@@ -65,21 +94,21 @@ class Multibody(ImplicitBody):
 
     @property
     def mass(self) -> float:
-        return float(self._model.inertials[:, MASS].sum())
+        return self._model.mass
 
     @property
     def centre_of_mass(self) -> Array:
-        return np.einsum("p,pd->d", self._stepper.point_masses, self._mass_point_positions()) / self.mass
+        return np.einsum("p,pd->d", self._model.point_masses, self._mass_point_positions()) / self.mass
 
     @property
     def momentum(self) -> Array:
-        return np.einsum("p,pd->d", self._stepper.point_masses, self._mass_point_velocities())
+        return np.einsum("p,pd->d", self._model.point_masses, self._mass_point_velocities())
 
     @property
     def angular_momentum(self) -> Array:
         """(3,) about the centre of mass, in kg·m²/s."""
         arms = self._mass_point_positions() - self.centre_of_mass
-        return np.einsum("p,pd->d", self._stepper.point_masses, np.cross(arms, self._mass_point_velocities()))
+        return np.einsum("p,pd->d", self._model.point_masses, np.cross(arms, self._mass_point_velocities()))
 
     def totals(self) -> Totals:
         return Totals(self.kinetic_energy, contact_force=self.contact_force)
@@ -87,13 +116,13 @@ class Multibody(ImplicitBody):
     @property
     def kinetic_energy(self) -> float:
         """In J."""
-        return float(np.einsum("p,pd->", self._stepper.point_masses, self._mass_point_velocities() ** 2)) / 2
+        return float(np.einsum("p,pd->", self._model.point_masses, self._mass_point_velocities() ** 2)) / 2
 
     def _mass_point_positions(self) -> Array:
-        return self._configuration.point_positions(self._stepper.mass_points)
+        return self._configuration.point_positions(self._model.mass_points)
 
     def _mass_point_velocities(self) -> Array:
-        return self._configuration.point_velocities(self._stepper.mass_points, self._stepper.velocities)
+        return self._configuration.point_velocities(self._model.mass_points, self._stepper.memory.velocities)
 
     def link_poses(self) -> Array:
         """(L, 4, 4), from each link's frame to world space, in m."""
@@ -146,7 +175,7 @@ class Multibody(ImplicitBody):
         return self._surface()[0]
 
     def control_points(self) -> Array:
-        return self._configuration.point_positions(self._stepper.control_points)
+        return self._configuration.point_positions(self._model.control_points)
 
     def surface(self) -> tuple[Array, Array]:
         shape, points = self._surface()
@@ -180,19 +209,18 @@ class Multibody(ImplicitBody):
         else:
             mass_points = self._mass_point_positions()
             nearest = np.linalg.norm(mass_points - place, axis=1).argmin()
-            link, anchor = self._stepper.mass_points.links[nearest], mass_points[nearest]
+            link, anchor = self._model.mass_points.links[nearest], mass_points[nearest]
         pose = self._configuration.poses[link]
-        self._stepper.mouse_spring = LinkMouseSpring(int(link), (anchor - pose[:3, 3]) @ pose[:3, :3], anchor)
+        self._stepper.grip = np.r_[link, (anchor - pose[:3, 3]) @ pose[:3, :3], anchor]
 
     def drag_to(self, point: ArrayLike) -> None:
-        if (spring := self._stepper.mouse_spring) is None:
+        if not len(grip := self._stepper.grip):
             super().drag_to(point)
         else:
-            target = checks.vector(point, f"The point {self.name} is dragged to")
-            self._stepper.mouse_spring = spring._replace(target=target)
+            self._stepper.grip = np.r_[grip[:4], checks.vector(point, f"The point {self.name} is dragged to")]
 
     def release(self) -> None:
-        self._stepper.mouse_spring = None
+        self._stepper.grip = np.zeros(0)
 
     def longest_substep(self, world: "World") -> float:
         return self._stepper.longest_substep(world) if self.active else np.inf
@@ -207,11 +235,11 @@ class Multibody(ImplicitBody):
         return self._stepper.begin(substep, world, acceleration, touching=bool(self.contact_force.any()))
 
     def end_step(self) -> None:
-        self._stepper.end_step(prescribed=bool(self._model.tree.fixed_dofs) or not self.active)
+        self._stepper.end_step(self.active)
 
     def state(self) -> State:
-        return {"contact_force": self.contact_force.copy()} | nest("motion", self._stepper.state())
+        return {"contact_force": self.contact_force} | nest("motion", self._stepper.state())
 
     def restore(self, state: State) -> None:
         self._stepper.restore(unnest("motion", state))
-        self.contact_force = state["contact_force"].copy()
+        self.contact_force = state["contact_force"]

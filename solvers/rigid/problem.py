@@ -26,6 +26,7 @@ class MultibodyProblem(Problem):
     jacobian: Array  # (3c, m)
     tolerance: float
     on_commit: Callable[[Array, Array], None]  # takes the unknowns, and the (m,) contact force that held them there
+    exact_moves: Callable[[Array], Array]  # from the unknowns to the (c, 3) moves that `commit` would really make
 
     def start(self, expected_contact: Array) -> "MultibodyProblem":
         """Start from the exact minimum under these (m,) generalised contact forces."""

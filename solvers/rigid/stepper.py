@@ -1,26 +1,32 @@
-"""The changing state of a multibody, and its integrator.
+"""The changing state of a multibody, and its substep as a problem for the implicit solver."""
 
-A substep is a kick, a drift and a correction. Gravity and fields kick the velocities. The multibody then drifts under
-no forces, to fourth order, which keeps the energy of tumbling and whipping. Last, drives, damping, limits and contact
-are solved implicitly where the drift ends. Momentum and angular momentum are carried exactly through all three.
-"""
-
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..core.checks import Array
 from ..core.field import Field
 from ..core.protocol import State, Substep, nest, unnest
 from ..linalg import dense
-from . import dynamics, joint_energy, joint_laws
-from .configuration import Configuration, LinkPoints
+from . import dynamics, joint_laws, prediction
+from .configuration import Configuration
 from .drives import Drives
-from .inertia import MASS, combine_inertials, equimomental_points, unpack_inertials
-from .kinematics import ROOT_DOFS
+from .inertia import MASS, combine_inertials
+from .kinematics import ROOT_DOFS, turned
+from .memory import (
+    GRIP,
+    HAS_TARGET,
+    IS_GRABBED,
+    IS_PUSHED,
+    KINEMATIC_VELOCITY,
+    PAYLOAD_GRAVITY,
+    TARGET,
+    Memory,
+    memory_length,
+    memory_views,
+)
 from .model import MultibodyModel
-from .mouse_spring import LinkMouseSpring, pack_spring, unpack_spring
 from .problem import MultibodyProblem
 
 if TYPE_CHECKING:
@@ -30,164 +36,177 @@ LONGEST_SUBSTEP, SHORTEST_SUBSTEP = 5e-3, 2.5e-4  # s
 ANGLE_PER_SUBSTEP = 0.25  # rad
 SAG_PER_SUBSTEP = 0.02  # g·dt², as a fraction of the size
 SPEED_TOLERANCE = 2e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
+_LEAST_SUPPORT = 0.01  # of its weight; a smaller force on a falling body is the error of the solve
 
-_SAVED = {
-    "velocities": "velocities",
-    "slack": "limit_slack",
-    "root_rate": "_kinematic_velocity",
-    "resistance": "_added_inertia",
-    "owed": "_deferred_impulses",
-    "contact": "_contact_forces",
-}
-"""The attribute behind each key of a saved state, for the arrays whose shapes never change."""
+
+def field_wrenches(world: "World", points: Array, velocities: Array, masses: Array, time: float, dt: float) -> Array:
+    """(L, 6), each link's torque about its centre and its force, from the fields at its (6L, 3) mass points."""
+    accelerations = world.field_acceleration(points, velocities, time, dt=dt)
+    assert accelerations is not None
+    forces, places = (masses[:, None] * accelerations).reshape(-1, 6, 3), points.reshape(-1, 6, 3)
+    return np.hstack([np.cross(places - places.mean(axis=1, keepdims=True), forces).sum(axis=1), forces.sum(axis=1)])
 
 
 class MultibodyStepper:
-    """Holds a multibody's `configuration` and (n,) generalised `velocities`, and poses each of its substeps.
+    """Holds a multibody's `memory`, whose views are of the array `flat`, and poses substeps as `prediction` says."""
 
-    Gravity and fields act on `mass_points`, an equimomental system of `point_masses`.
-    """
+    def __init__(self, model: MultibodyModel, positions: Array) -> None:
+        self.model, self.flat = model, np.zeros(memory_length(*model.counts))
+        self.memory.positions[:], self.memory.limit_slack[:] = positions, np.inf
+        self.memory.inertials[:] = model.inertials
+        if model.dof_count:
+            self.drives.set_defaults(model.joints)
+        self.forget_configuration()
 
-    def __init__(self, model: MultibodyModel, root_pose: Array, control_points: LinkPoints) -> None:
-        self.model, self.control_points, self.drives = model, control_points, Drives(model.joints)
-        self.mass_points = LinkPoints.on_every_link(equimomental_points(model.inertials))
-        self.point_masses = np.repeat(model.inertials[:, MASS] / 6, 6)
-        self.configuration = Configuration(model.tree, model.inertials, model.positions(root_pose))
-        self.velocities = np.zeros(model.tree.velocity_count)
-        self.limit_slack = np.full((len(model.links), 3), np.inf)
-        self.mouse_spring: LinkMouseSpring | None = None
-        self.root_target = np.zeros((0, 4))  # Empty, or the pose that a prescribed root reaches in the next step.
-        self._kinematic_velocity = np.zeros(ROOT_DOFS)  # Of a root that is moved while not active; kept when let go.
-        self._added_inertia, self._deferred_impulses, self._contact_forces = np.zeros((3, model.tree.velocity_count))
-        self.set_payload(np.zeros_like(model.inertials), 0.0)
+    def __getstate__(self) -> dict[str, Any]:
+        """Views would become arrays of their own in a copy."""
+        return {name: value for name, value in vars(self).items() if name not in ("memory", "drives")}
+
+    @cached_property
+    def memory(self) -> Memory:
+        return memory_views(self.flat, *self.model.counts)
+
+    @cached_property
+    def drives(self) -> Drives:
+        return Drives(self.memory.drives, self.model.independent)
+
+    @property
+    def configuration(self) -> Configuration:
+        if self._configuration is None:
+            self._configuration = self._configured(self.memory.positions.copy())
+        return self._configuration
+
+    def _configured(self, positions: Array) -> Configuration:
+        return Configuration(self.model.tree, self.memory.inertials, positions)
+
+    def forget_configuration(self) -> None:
+        """To be called when the memory has been written to."""
+        self._configuration: Configuration | None = None
+        self._response_factor: Array | None = None
 
     def set_payload(self, payload: Array, gravity_scale: float) -> None:
         """Inertials that the links move along with their own."""
-        self._payload, self._payload_gravity = payload, gravity_scale
-        self._inertials = combine_inertials(self.model.inertials, payload)
-        self._payload_centres = LinkPoints.on_every_link(unpack_inertials(payload)[1][:, None])
-        self.reflected_inertias = self._inertials[:, MASS].sum() * self.model.dof_lengths**2
-        self.set_positions(self.configuration.positions)
+        self.memory.payload[:], self.flat[PAYLOAD_GRAVITY] = payload, gravity_scale
+        own = self.model.inertials
+        self.memory.inertials[:] = combine_inertials(own, payload) if payload.any() else own
+        self.forget_configuration()
+
+    @property
+    def reflected_inertias(self) -> Array:
+        """(D,), what each degree of freedom might have to move."""
+        return self.memory.inertials[:, MASS].sum() * self.model.dof_lengths**2
 
     def set_positions(self, positions: Array) -> None:
-        self._set_configuration(Configuration(self.model.tree, self._inertials, positions))
+        self.memory.positions[:] = positions
+        self.forget_configuration()
 
-    def _set_configuration(self, configuration: Configuration) -> None:
-        self.configuration = configuration
-        self._response_factor: Array | None = None
+    def set_root_target(self, pose: Array) -> None:
+        """The 4 x 4 pose that a prescribed root reaches in the next step; none if it is empty."""
+        self.flat[HAS_TARGET], self.flat[TARGET : TARGET + 16] = bool(len(pose)), pose.ravel() if len(pose) else 0
+
+    @property
+    def grip(self) -> Array:
+        """Empty, or (7,): the link that the mouse holds, the anchor in its frame, and the place it is dragged to."""
+        return self.flat[GRIP : GRIP + 7 * int(self.flat[IS_GRABBED])].copy()
+
+    @grip.setter
+    def grip(self, grip: Array) -> None:
+        self.flat[IS_GRABBED], self.flat[GRIP : GRIP + 7] = bool(len(grip)), grip if len(grip) else 0
+
+    @property
+    def _kinematic_velocity(self) -> Array:
+        return self.flat[KINEMATIC_VELOCITY : KINEMATIC_VELOCITY + ROOT_DOFS]
 
     def reported_velocities(self, active: bool) -> Array:
         """(n,), as other solvers see them: a body that is not active has only its prescribed motion."""
         if active:
-            return self.velocities
-        return np.r_[self._kinematic_velocity, np.zeros(len(self.velocities) - ROOT_DOFS)]
+            return self.memory.velocities
+        return np.r_[self._kinematic_velocity, np.zeros(self.model.tree.velocity_count - ROOT_DOFS)]
 
     def respond(self, impulses: Array) -> Array:
         """The change of velocities under (n,) impulses, resisted by damping and drives as they are in a substep."""
         fixed_dofs, change = self.model.tree.fixed_dofs, np.empty_like(impulses)
         if self._response_factor is None:
-            matrix = self.configuration.mass_matrix + np.diag(self._added_inertia)
+            matrix = self.configuration.mass_matrix + np.diag(self.memory.added_inertia)
             self._response_factor = dense.cholesky(matrix, fixed_dofs)
         dense.cholesky_solve(self._response_factor, fixed_dofs, impulses, change)
         return change
 
     def apply_impulses(self, impulses: Array) -> None:
         """What the joints resisted is deferred to the next substep, so that they feel each impulse once and in full."""
-        change = self.respond(impulses)
-        self.velocities = self.velocities + change
-        self._deferred_impulses = self._deferred_impulses + self._added_inertia * change
+        change, memory = self.respond(impulses), self.memory
+        memory.velocities[:] += change
+        memory.deferred_impulses[:] += memory.added_inertia * change
+        if change.any():
+            self.flat[IS_PUSHED] = 1
 
     def longest_substep(self, world: "World") -> float:
-        speed = dynamics.max_angular_speed(self.model.tree, self.configuration.subspace, self.velocities)
+        speed = dynamics.max_angular_speed(self.model.tree, self.configuration.subspace, self.memory.velocities)
         sag = np.linalg.norm(world.gravity) / (SAG_PER_SUBSTEP * self.model.size)
         return max(1 / max(1 / LONGEST_SUBSTEP, speed / ANGLE_PER_SUBSTEP, float(np.sqrt(sag))), SHORTEST_SUBSTEP)
 
-    def _prescribed_velocity(self, substep: Substep, world: "World") -> Array:
-        """The root's, linear then angular, that reaches `root_target` at the end of the step."""
-        if not len(self.root_target):
-            return np.zeros(ROOT_DOFS)
-        pose = self.configuration.poses[self.model.root]
-        turn = Rotation.from_matrix(self.root_target[:3, :3] @ pose[:3, :3].T).as_rotvec()
-        return np.r_[self.root_target[:3, 3] - pose[:3, 3], turn] / (world.dt * (1 - substep.start))
-
-    def _kicked_velocities(self, substep: Substep, world: "World", acceleration: Array) -> Array:
-        current, points, velocities = self.configuration, self.mass_points, self.velocities.copy()
-        velocities[:ROOT_DOFS] += self._kinematic_velocity
-        if world.things(Field):
-            samples = current.point_positions(points), current.point_velocities(points, velocities)
-            acceleration = acceleration + world.field_acceleration(*samples, substep.time, dt=substep.dt)
-        forces = current.point_forces(points, self.point_masses[:, None] * acceleration)
-        if self._payload_gravity:
-            weights = self._payload[:, MASS, None] * (self._payload_gravity * world.gravity)
-            forces += current.point_forces(self._payload_centres, weights)
-        impulses = substep.dt * forces
-        if self.model.tree.fixed_dofs:
-            root_change = np.zeros_like(velocities)
-            root_change[:ROOT_DOFS] = self._prescribed_velocity(substep, world) - velocities[:ROOT_DOFS]
-            velocities += root_change
-            impulses -= dense.matvec(current.mass_matrix, root_change)
-        return velocities + current.solve_mass(impulses)
+    def _field_wrenches(self, substep: Substep, world: "World") -> Array:
+        if not world.things(Field):
+            return np.zeros((0, 6))
+        current, points = self.configuration, self.model.mass_points
+        velocities = self.memory.velocities + self.reported_velocities(False)
+        samples = current.point_positions(points), current.point_velocities(points, velocities)
+        return field_wrenches(world, *samples, self.model.point_masses, substep.time, substep.dt)
 
     def _chords(self, end: Configuration) -> Array:
         """The (c, 3) straight moves of the control points from here to `end`."""
-        return end.point_positions(self.control_points) - self.configuration.point_positions(self.control_points)
+        points = self.model.control_points
+        return end.point_positions(points) - self.configuration.point_positions(points)
 
     def begin(self, substep: Substep, world: "World", acceleration: Array, *, touching: bool) -> MultibodyProblem:
         """Kick and drift, and pose the correction. All of its own mass feels the (3,) `acceleration`."""
-        model, tree, dt, starts = self.model, self.model.tree, substep.dt, self.configuration.positions
-        predicted, drift_velocities = self.configuration.drift(
-            self._kicked_velocities(substep, world, acceleration), dt
-        )
-        slack = joint_laws.relax_limits(tree, starts, model.limits, self.limit_slack, model.size, dt)
-        settings = self.drives.settings(self.reflected_inertias, substep.end, world.dt)
-        joints = joint_laws.JointParameters(settings, model.limits, slack, model.scales)
-        rows, row_unknowns, loads, added_inertia, friction_rows = joint_laws.joint_rows(
-            tree, joints, starts, predicted.positions, predicted.mass_matrix, dt
-        )
-        matrix, loads = predicted.mass_matrix / dt**2, loads + self._deferred_impulses / dt
-        if self.mouse_spring is not None:
-            self.mouse_spring.add_to(matrix, loads, predicted, drift_velocities, dt)
+        model, tree, memory, dt = self.model, self.model.tree, self.memory, float(substep.dt)
+        ahead = prediction.prediction_views(np.empty(prediction.prediction_length(*model.counts)), *model.counts)
+        times = dt, world.dt, float(substep.start), float(substep.end)
+        forcing = prediction.Forcing(tuple(acceleration.tolist()), tuple(world.gravity.tolist()), *times)
+        prediction.predict(model.mechanism, memory, forcing, self._field_wrenches(substep, world), ahead)
+        weight = 2 * np.abs(ahead.lag).max() * ahead.matrix[0, 0]
+        lag = float(not touching and np.abs(memory.contact_forces[:3]).max() <= _LEAST_SUPPORT * weight)
         free = slice(tree.fixed_dofs, None)
         scales = model.scales[free]
 
-        def on_commit(unknowns: Array, contact_forces: Array) -> None:
-            correction = np.zeros(tree.velocity_count)
-            correction[free] = unknowns / scales
-            corrected, velocities = predicted.displaced(correction), drift_velocities + correction / dt
-            self.velocities = corrected.with_momentum_of(predicted, velocities, velocities)
-            self.limit_slack, self._added_inertia = slack, added_inertia
-            self._deferred_impulses, self._kinematic_velocity = np.zeros(tree.velocity_count), np.zeros(ROOT_DOFS)
-            self._contact_forces = np.concatenate([np.zeros(tree.fixed_dofs), contact_forces])
-            if len(dofs := self.drives.frictional_dofs):
-                forces = joint_energy.row_forces(rows, row_unknowns, unknowns)
-                self.drives.friction_forces[dofs] = forces[friction_rows[dofs]]
-            self._set_configuration(corrected)
+        def correction(unknowns: Array) -> Array:
+            return np.concatenate([np.zeros(tree.fixed_dofs), unknowns / scales])
 
+        def positions(unknowns: Array) -> Array:
+            return prediction.corrected_positions(tree, ahead, correction(unknowns), lag)
+
+        def on_commit(unknowns: Array, contact_forces: Array) -> None:
+            prediction.commit(model.mechanism, memory, ahead, positions(unknowns), correction(unknowns), dt)
+            memory.contact_forces[free] = contact_forces
+            self.forget_configuration()
+
+        predicted = self._configured(positions(np.zeros(len(scales))))
         return MultibodyProblem(
-            matrix=matrix[free, free] / (scales[:, None] * scales),
-            loads=loads[free] / scales,
-            rows=rows,
-            row_unknowns=row_unknowns,
+            matrix=ahead.matrix[free, free] / (scales[:, None] * scales),
+            loads=ahead.loads[free] / scales,
+            rows=ahead.rows[: ahead.row_count[0]],
+            row_unknowns=ahead.row_unknowns[: ahead.row_count[0]],
             chords=self._chords(predicted),
-            jacobian=predicted.jacobian(self.control_points)[:, free] / scales,
+            jacobian=predicted.jacobian(model.control_points)[:, free] / scales,
             tolerance=SPEED_TOLERANCE * model.size**0.5 * dt,
             on_commit=on_commit,
-        ).start(self._contact_forces[free] * touching)
+            exact_moves=lambda unknowns: self._chords(self._configured(positions(unknowns))),
+        ).start(memory.contact_forces[free] * touching)
 
     def begin_kinematic(self, substep: Substep, world: "World") -> MultibodyProblem:
-        """A substep with no unknowns, in which the links go as one toward `root_target`, if there is any."""
-        velocity, end = self._prescribed_velocity(substep, world), self.configuration
-        if velocity.any():
-            pose = end.poses[self.model.root].copy()
-            pose[:3, 3] += substep.dt * velocity[:3]
-            pose[:3, :3] = Rotation.from_rotvec(substep.dt * velocity[3:]).as_matrix() @ pose[:3, :3]
-            end = Configuration(self.model.tree, self._inertials, self.model.with_root(end.positions, pose))
+        """A substep with no unknowns, in which the links go as one toward the root's target, if there is any."""
+        root, positions, remaining = self.model.root, self.memory.positions.copy(), world.dt * (1 - substep.start)
+        linear, angular = np.array(prediction.prescribed_velocity(self.memory.head, positions, root, remaining))
+        if self.flat[HAS_TARGET]:
+            positions[-1, :3] += substep.dt * linear
+            positions[root] = turned(tuple(positions[root]), tuple(substep.dt * angular))
 
         def on_commit(unknowns: Array, contact_forces: Array) -> None:
-            self._kinematic_velocity = velocity
-            self._set_configuration(end)
+            self._kinematic_velocity[:] = *linear, *angular
+            self.set_positions(positions)
 
-        chords = self._chords(end)
+        chords = self._chords(self._configured(positions))
         return MultibodyProblem(
             matrix=np.zeros((0, 0)),
             loads=np.zeros(0),
@@ -197,29 +216,48 @@ class MultibodyStepper:
             jacobian=np.zeros((chords.size, 0)),
             tolerance=1.0,
             on_commit=on_commit,
+            exact_moves=lambda unknowns: chords,
         ).start(np.zeros(0))
 
-    def end_step(self, *, prescribed: bool) -> None:
-        if prescribed and len(self.root_target):  # A step of no length has no substeps to get there in.
-            self.set_positions(self.model.with_root(self.configuration.positions, self.root_target))
-        self.drives.end_step()
-        self.root_target = np.zeros((0, 4))
+    def end_step(self, active: bool) -> None:
+        if self.flat[HAS_TARGET]:
+            if self.model.tree.fixed_dofs or not active:  # A step of no length has no substeps to get there in.
+                self.set_positions(self.model.with_root(self.memory.positions, self._root_target()))
+            self.set_root_target(np.zeros((0, 4)))
+        if self.model.dof_count:
+            self.drives.end_step()
+
+    def _root_target(self) -> Array:
+        return self.flat[TARGET : TARGET + 16 * int(self.flat[HAS_TARGET])].reshape(-1, 4).copy()
+
+    def _saved(self) -> State:
+        """The view behind each key of a saved state."""
+        memory = self.memory
+        return {
+            "velocities": memory.velocities,
+            "slack": memory.limit_slack,
+            "root_rate": self._kinematic_velocity,
+            "resistance": memory.added_inertia,
+            "owed": memory.deferred_impulses,
+            "contact": memory.contact_forces,
+            "positions": memory.positions,
+        }
 
     def state(self) -> State:
-        state = {key: getattr(self, name).copy() for key, name in _SAVED.items()}
+        state = {key: view.copy() for key, view in self._saved().items()}
         state |= {
-            "grip": pack_spring(self.mouse_spring),
-            "destination": self.root_target.copy(),
-            "load": self._payload.copy(),
-            "positions": self.configuration.positions.copy(),
-            "load_gravity": np.array(self._payload_gravity),
+            "grip": self.grip,
+            "destination": self._root_target(),
+            "load": self.memory.payload.copy(),
+            "load_gravity": np.array(self.flat[PAYLOAD_GRAVITY]),
+            "pushed": np.array(self.flat[IS_PUSHED]),
         }
         return state | nest("drives", self.drives.state())
 
     def restore(self, state: State) -> None:
-        for key, name in _SAVED.items():
-            setattr(self, name, state[key].reshape(getattr(self, name).shape).copy())
-        self.mouse_spring, self.root_target = unpack_spring(state["grip"]), state["destination"].copy()
+        for key, view in self._saved().items():
+            view[:] = state[key].reshape(view.shape)
+        self.grip, self.flat[IS_PUSHED] = state["grip"], state.get("pushed", 0)
+        self.set_root_target(state["destination"])
         self.drives.restore(unnest("drives", state))
-        self.set_payload(state["load"].reshape(self._payload.shape).copy(), float(state["load_gravity"]))
-        self.set_positions(state["positions"].reshape(self.configuration.positions.shape).copy())
+        self.set_payload(state["load"].reshape(self.memory.payload.shape), float(state["load_gravity"]))

@@ -1,4 +1,4 @@
-"""A multibody's collision surface, and the control points that carry it."""
+"""A multibody's collision surface, as soft bodies, particles and fluids meet it."""
 
 import itertools
 
@@ -10,11 +10,6 @@ from ..core.checks import Array
 from .configuration import LinkPoints
 from .inertia import merged_mesh
 from .model import MultibodyModel
-
-
-def link_control_points(model: MultibodyModel) -> LinkPoints:
-    """Each link's origin, and a point along each of its axes."""
-    return LinkPoints.on_every_link(np.tile(model.size * np.eye(4, 3, -1), (len(model.links), 1, 1)))
 
 
 def multibody_surface(model: MultibodyModel, *, touches: bool) -> tuple[ContactShape, LinkPoints]:
@@ -36,7 +31,7 @@ def multibody_surface(model: MultibodyModel, *, touches: bool) -> tuple[ContactS
         inner_weights=_control_weights(inner / model.size),
         size=float(np.median(sizes)) if sizes else model.size,
         links=model.rigid_parts[links].astype(np.int32),
-        ignored_links=_adjacent_links(model, set(model.rigid_parts[links].tolist())),
+        ignored_links=adjacent_links(model),
     )
     return shape, LinkPoints(links, local)
 
@@ -45,8 +40,9 @@ def _control_weights(coordinates: Array) -> Array:
     return np.column_stack([1 - coordinates.sum(axis=1), coordinates])
 
 
-def _adjacent_links(model: MultibodyModel, solid: set[int]) -> Array:
+def adjacent_links(model: MultibodyModel) -> Array:
     """Pairs of solid links that meet at a joint, or at a row of joints with nothing solid between them."""
+    solid = {int(part) for part, link in zip(model.rigid_parts, model.links, strict=True) if link.shapes}
     hub_of: dict[int, int] = {}
     hubs: dict[int, list[int]] = {}
     for link in model.tree.order.tolist():

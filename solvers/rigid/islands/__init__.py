@@ -1,0 +1,1 @@
+"""The solver for rigid links among themselves and against colliders. docs/rigid-method.md describes it."""

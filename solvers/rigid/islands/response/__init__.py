@@ -1,0 +1,1 @@
+"""Solves a cluster of bodies with its contacts and joints."""

@@ -1,0 +1,116 @@
+"""Puts still islands to sleep, and notices the edits that must wake them."""
+
+import math
+
+import numpy as np
+
+from ...core.checks import Array
+from ...kernels.jit import kernel
+from ...kernels.linked import linked_allocating, linked_inlined
+from ...kernels.vector import Vector, length
+from ..drives import MODES, START_TARGETS, TARGETS, VELOCITY_CONTROL
+from ..memory import HAS_TARGET, IS_GRABBED
+from .ensemble import memory_of
+from .records import ABSENT, ASLEEP, AWAKE, PRESCRIBED, Pool, Record, Tick, vector
+from .response.clusters import REST_TOLERANCE
+
+SLEEP_TIME = 0.5  # s, for which every body of an island must have been still
+_STILL_SPEED = 1e-4  # m/s at a size of 1 m, and as the root of the size
+_MOST_GROWTH = 1.5  # of its speed in that time; more may be the start of a fall
+
+
+@linked_inlined
+def _mixed(fingerprint: int, words: Array) -> int:
+    for word in words:
+        fingerprint = (fingerprint ^ word) * 0x5851F42D4C957F2D
+        fingerprint ^= fingerprint >> 29
+    return fingerprint
+
+
+@linked_allocating
+def _fingerprints(body: Record, pool: Pool, settings: Array, surroundings: Array) -> tuple[int, int]:
+    """Hashes of all that a body's motion depends on but other bodies, and of its positions alone."""
+    words, fingerprint = pool.memory[body.memory : body.memory_end].view(np.int64), np.int64(1)
+    fingerprint = _mixed(_mixed(_mixed(fingerprint, settings), surroundings), words)
+    if not body.links:
+        return fingerprint, body.pose_fingerprint
+    return fingerprint, _mixed(np.int64(1), memory_of(pool.memory, body).positions.ravel().view(np.int64))
+
+
+@kernel
+def take_in(pool: Pool, settings: Array, surroundings: Array) -> None:
+    """Give each body its role for one of the world's substeps. The arrays hold the bits of floats, as int64."""
+    for index in range(len(pool.bodies)):
+        body = pool.bodies[index]
+        fingerprint, pose = _fingerprints(body, pool, settings[index], surroundings)
+        body.is_edited |= fingerprint != body.fingerprint
+        body.is_placed |= pose != body.pose_fingerprint
+        body.has_moved = body.is_new = False
+        for d in range(3):
+            body.swept_box[d], body.swept_box[3 + d] = math.inf, -math.inf
+        if not body.is_taken:
+            body.role = ABSENT
+        elif not pool.settings[index].active:
+            body.role, body.has_moved = PRESCRIBED, True
+        elif body.role != ASLEEP or body.is_edited:
+            body.role, body.still_time = AWAKE, 0.0 if body.is_edited or body.role != AWAKE else body.still_time
+        if body.links:
+            memory = memory_of(pool.memory, body)
+            is_plain = not (memory.head[IS_GRABBED] or memory.head[HAS_TARGET] or memory.payload.any())
+            body.is_single, body.is_driven = is_plain and body.whitening.any(), memory.head[HAS_TARGET] != 0
+            for dof in range(body.dofs):
+                drive = memory.drives[:, dof]
+                body.is_driven |= drive[TARGETS] != (0.0 if drive[MODES] == VELOCITY_CONTROL else drive[START_TARGETS])
+
+
+@kernel
+def seal(pool: Pool, settings: Array, surroundings: Array) -> None:
+    """Note how a substep has left the bodies that it took."""
+    for index in range(len(pool.bodies)):
+        body = pool.bodies[index]
+        if body.is_taken:
+            body.fingerprint, body.pose_fingerprint = _fingerprints(body, pool, settings[index], surroundings)
+
+
+@linked_inlined
+def _cover(box: Array, lower: Vector, upper: Vector) -> None:
+    for d in range(3):
+        box[d], box[3 + d] = min(box[d], lower[d]), max(box[3 + d], upper[d])
+
+
+@linked_inlined
+def _time_stillness(body: Record, links: Array, tick: Tick) -> None:
+    speed, scale = 0.0, tick.tolerance * math.sqrt(body.size)
+    for index in range(body.link, body.link + body.links):
+        speed = max(speed, length(vector(links[index].move)) + body.size * length(vector(links[index].turn)))
+    speed *= body.parts / tick.dt
+    is_adrift = speed > 0 and not body.fixed_dofs and length(vector(body.impulse)) == 0
+    most = min(_STILL_SPEED * scale, _MOST_GROWTH * body.still_speed + 10 * REST_TOLERANCE * scale)
+    if is_adrift or body.is_driven or not speed <= most:
+        body.still_time, body.still_speed = 0.0, speed
+    else:
+        body.still_time += tick.dt
+
+
+@linked_allocating
+def end_tick(pool: Pool, pairs: Array, tick: Tick) -> tuple[bool, bool]:
+    """Choose the islands that fall asleep. Gives whether there is a fault to report, and whether nothing moved."""
+    bodies, is_faulty, is_at_rest = pool.bodies, False, True
+    is_restless = np.zeros(len(bodies), np.bool_)
+    for index in range(len(bodies)):
+        body = bodies[index]
+        if body.role == AWAKE:
+            _time_stillness(body, pool.links, tick)
+            is_restless[body.island] |= body.still_time < SLEEP_TIME
+        if body.role != ABSENT:
+            is_faulty, is_at_rest = is_faulty or body.fault > 0, is_at_rest and body.role != AWAKE and not body.is_moving
+            _cover(body.swept_box, vector(body.origin), vector(body.origin))
+            body.is_edited = body.is_placed = False
+        for shape in range(body.shape, body.shape_end):
+            _cover(body.swept_box, vector(pool.shapes[shape].box), vector(pool.shapes[shape].box[3:]))
+    for index in range(len(bodies)):
+        body = bodies[index]
+        body.falls_asleep = body.role == AWAKE and not is_restless[body.island]
+    for index in range(len(pairs)):
+        is_faulty = is_faulty or pairs[index].fault > 0
+    return is_faulty, is_at_rest
