@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ..multibody import Multibody
 
 CHUNKS = 16
+TUNE = np.r_[1e-4, 1e-2, 0.7, 30, 1, 0.0, np.zeros(10)]
 _SAFE_SHARE = 0.2  # of a shape's thickness
 _SAFE_IF_CONCAVE = 0.01  # of its size, at most
 _LEAST_TURN, _MOST_TURN = 0.15, 0.6  # rad, of a free body in one part
@@ -97,7 +98,7 @@ def _lay_out_work(records: Array, models: Sequence[MultibodyModel]) -> Array:
     before_table = np.array([prediction_length(*model.counts) for model in models]) + records["velocities"] * width
     ends = offsets(before_table + ROWS_PER_DOF * records["dofs"] * (DIRECTION + width))
     records["work"], records["joint_table"] = ends[:-1], ends[:-1] + before_table
-    return np.zeros(ends[-1])
+    return np.r_[np.zeros(ends[-1]), TUNE]
 
 
 def _link_records(records: Array, models: Sequence[MultibodyModel], colliders: int) -> Array:

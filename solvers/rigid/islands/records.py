@@ -29,8 +29,8 @@ OVERLAPS, PINCHED, LINKS_OVERLAP, UNCONVERGED = range(1, 5)
 """What the user must hear of."""
 
 # These are fractions of the size of the smaller shape of a pair.
-SLOP = 4e-4  # a shallower overlap is left as it is
-OVERLAP_TOLERANCE = 3e-4  # by which a solve's result may sink in further
+SLOP = 3e-4  # a shallower overlap is left as it is
+OVERLAP_TOLERANCE = 6e-4  # by which a solve's result may sink in further
 MARGIN = 0.02  # within which contacts are kept
 
 

@@ -112,7 +112,7 @@ def _has_strayed(pool: Pool, pair: Record, tolerance: float) -> bool:
     stray = length(minus(minus(first_move, second_move), vector(pair.move))) + swing
     if pair.is_provisional or stray > pair.margin:
         return True
-    return pair.count > 0 and swing > 4 * tolerance * OVERLAP_TOLERANCE * min(first.size, second.size)
+    return pair.count > 0 and swing > 2 * tolerance * OVERLAP_TOLERANCE * min(first.size, second.size)
 
 
 @linked_inlined

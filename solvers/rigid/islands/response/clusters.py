@@ -27,7 +27,7 @@ from ..records import (
     six,
     vector,
 )
-from .convergence import Accuracy, converge
+from .convergence import MOST_ROUNDS, Accuracy, converge
 from .impacts import bounce
 from .newton import Goal
 from .recovery import ease_apart
@@ -51,7 +51,7 @@ class Clusters(NamedTuple):
 
 class _Survey(NamedTuple):
     accuracy: Accuracy
-    required: float  # m/s; a greater error is a failure
+    mass: float
     push: float  # m/s, the fastest that any contact must part at
     bounces: bool
     overlaps: bool
@@ -75,11 +75,12 @@ def _survey(system: System, pool: Pool, found: Pairs, members: Array, start: Arr
             bounces = bounces or pool.settings[first.body].restitution + pool.settings[second.body].restitution > 0
             overlaps = overlaps or contact.allowance > SLOP * min(first.size, second.size)
     blocks, dt = len(start), tick.dt / pool.bodies[members[0]].parts
-    tolerance = max(min(_SHARE_PER_BLOCK * blocks, _MOST_SHARE) * speed, REST_TOLERANCE * math.sqrt(size))
-    tolerance = tick.tolerance * min(tolerance, OVERLAP_TOLERANCE / 2 * size / dt)
-    accuracy = Accuracy(tolerance, mass, 0 if 4 * jointed > blocks else 16 + blocks)
+    T = pool.work[-16:]
+    tolerance = max(min(T[0] * blocks, T[1]) * speed, REST_TOLERANCE * math.sqrt(size) * max(1.0, (T[5] * blocks) ** 2))
+    tolerance = tick.tolerance * min(tolerance, T[2] * OVERLAP_TOLERANCE * size / dt)
     required = max(tolerance, tick.tolerance * SPEED_TOLERANCE * math.sqrt(size))
-    return _Survey(accuracy, required, push, bounces, overlaps)
+    goal = Goal(tolerance, required, int(T[3]), mass / max(blocks, 1), MOST_ROUNDS)
+    return _Survey(Accuracy(goal, 0 if 4 * jointed > blocks else int(20 + T[4] * blocks)), mass, push, bounces, overlaps)
 
 
 @linked
@@ -89,14 +90,14 @@ def _is_thrown(system: System, survey: _Survey) -> bool:
     for block in range(len(system.u)):
         own, free = row6(system.u, block), row6(system.free, block)
         gain += dot6(own, own) - 2 * dot6(free, free)
-    return survey.accuracy.sweeps > 0 and gain > survey.accuracy.mass * (_MOST_THROW * (survey.push + survey.required)) ** 2
+    return survey.accuracy.sweeps > 0 and gain > survey.mass * (_MOST_THROW * (survey.push + survey.accuracy.goal.required)) ** 2
 
 
 @linked
 def _solve_velocities(system: System, survey: _Survey) -> tuple[float, bool]:
     """The error, and whether the cluster is pinched. If it is, nothing that closes in on it gives it any speed."""
     error = converge(system, survey.accuracy)
-    if survey.push <= 0 or (error <= survey.required and not _is_thrown(system, survey)):
+    if survey.push <= 0 or (error <= survey.accuracy.goal.required and not _is_thrown(system, survey)):
         return error, False
     for index in range(len(system.constraints)):
         constraint = system.constraints[index]
@@ -166,11 +167,11 @@ def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, place
         body = pool.bodies[index]
         for k in range(body.blocks):
             put(pool.blocks[body.block + k].final, row6(system.u, places[index] + k))
-        if not error <= survey.required:
+        if not error <= survey.accuracy.goal.required:
             body.least_parts = max(body.least_parts, _PARTS_TO_RETRY)
             body.fault = UNCONVERGED if body.parts >= _PARTS_TO_RETRY and index == members[0] else body.fault
     if is_pinched or survey.overlaps:
-        ease_apart(system, pool, found, mean, dt, Goal(survey.accuracy.tolerance, 10 * survey.accuracy.mass, 1))
+        ease_apart(system, pool, found, mean, dt, survey.accuracy.goal.tolerance, survey.mass)
     _note_depths(system, pool, found, mean, dt, is_pinched or survey.overlaps)
     for index in members:
         for k in range(pool.bodies[index].blocks):

@@ -7,20 +7,20 @@ from .newton import Goal, solve_by_newton
 from .sweeps import start_warm, sweep
 from .system import System
 
-_MOST_ROUNDS = 60
+MOST_ROUNDS = 100
 
 
 class Accuracy(NamedTuple):
-    tolerance: float  # m/s
-    mass: float  # kg, of the cluster
+    goal: Goal
     sweeps: int  # the most; none suit a cluster that is mostly joints
 
 
 @linked
 def converge(system: System, accuracy: Accuracy) -> float:
-    """Start from the impulses. Gives a bound on the error, in m/s."""
+    """Start from the impulses. Gives the error, in m/s."""
     if accuracy.sweeps:
         start_warm(system)
-        if sweep(system, accuracy.tolerance, accuracy.sweeps) < accuracy.sweeps:
-            return accuracy.tolerance
-    return solve_by_newton(system, Goal(accuracy.tolerance, accuracy.mass, _MOST_ROUNDS), accuracy.sweeps > 0)[0]
+        error = sweep(system, accuracy.goal.tolerance, accuracy.sweeps)
+        if error <= accuracy.goal.tolerance:
+            return error
+    return solve_by_newton(system, accuracy.goal, accuracy.sweeps > 0)[0]

@@ -39,7 +39,7 @@ def _first_impacts(system: System, pool: Pool, found: Pairs, before: tuple[Array
         distance = max(contact.surface_speed - constraint.target[0], 0.0) * dt
         speed = math.sqrt(max(closing * closing + 2 * acceleration * distance, 0.0)) if closing > 0 else 0.0
         reach = OVERLAP_TOLERANCE * min(first.size, second.size) / dt
-        least = _SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 10
+        least = _SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 20
         laws[index, 0], laws[index, 1] = restitution, least
         laws[index, 2] = max(constraint.target[0], contact.surface_speed)
         if velocity_of(constraint, entries, system.u)[0] - constraint.target[0] > reach:
@@ -112,7 +112,7 @@ def bounce(
             if constraint.stiffness == 0:
                 constraint.is_off, constraint.target[0] = constraint.stage <= _WAITING, laws[index, 2]
         converge(system, accuracy)
-        if not _next_impacts(system, found.contacts, laws, spent, accuracy.tolerance, number < _MOST_PASSES - 3):
+        if not _next_impacts(system, found.contacts, laws, spent, accuracy.goal.tolerance, number < _MOST_PASSES - 3):
             break
     for index in range(len(constraints)):
         put(constraints[index].impulse, plus_times(vector(constraints[index].impulse), 1.0, vector(spent[index])))

@@ -17,14 +17,17 @@ from .block_factor import Factor, analyse, factorise, set_identity, substitute
 from ..records import Record, dot6, plus_times6, put, put_row6, row6, times6, vector
 from .system import System, add_impulse, velocity_of
 
-_FIRST_PENALTY, _LAST_PENALTY = 1e2, 1e6  # times the cluster's mass
+_FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e8  # times the mass that a contact moves
+_GROWTH, _FEW_STEPS, _MANY_STEPS = 5.0, 3, 8  # a greater penalty needs fewer rounds, and more steps in each
 _MOST_STEPS = 40  # in a round
 _MOST_STALLS = 4
 
 
 class Goal(NamedTuple):
     tolerance: float  # m/s
-    mass: float  # kg, of the cluster
+    required: float  # m/s; this will do once `steps` Newton steps are spent
+    steps: int
+    mass: float  # kg, the least that a contact counts as moving
     rounds: int
 
 
@@ -198,12 +201,12 @@ def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[floa
     penalty, error, least, stalls, steps = _FIRST_PENALTY, math.inf, math.inf, 0, 0
     for _ in range(goal.rounds):
         _start_round(constraints, penalty, goal.mass)
-        before, reach, imbalance = error, math.inf, 0.0
+        before, earlier_steps, reach, imbalance = error, steps, math.inf, 0.0
         for number in range(_MOST_STEPS + 1):
             imbalance, error = _evaluate(system, downhill)
             # Under a great load the balance is lost in rounding, while the step still tells how far off u is.
             imbalance = min(imbalance, 100 * reach)
-            enough = 0.3 * max(goal.tolerance, error if number and goal.rounds > 1 else 0.0)
+            enough = max(0.3 * goal.tolerance, error if number and goal.rounds > 1 else 0.0)
             if number == _MOST_STEPS or (imbalance <= enough and (is_balanced or steps)):
                 break
             _fill_hessian(system, factor)
@@ -221,9 +224,11 @@ def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[floa
             put(constraints[index].impulse, vector(constraints[index].trial))
         error = max(error, imbalance)
         stalls = stalls + 1 if error > 0.9 * least and penalty >= _LAST_PENALTY else 0
-        if not error > goal.tolerance or stalls == _MOST_STALLS:
+        if not error > (goal.tolerance if steps < goal.steps else goal.required) or stalls == _MOST_STALLS:
             break
         least = min(least, error)
-        if error > 0.5 * before:
-            penalty = min(10 * penalty, _LAST_PENALTY)
+        if error > 0.4 * before and steps - earlier_steps <= _FEW_STEPS:
+            penalty = min(_GROWTH * penalty, _LAST_PENALTY)
+        elif steps - earlier_steps > _MANY_STEPS:
+            penalty = max(penalty / _GROWTH, _FIRST_PENALTY)
     return error, steps

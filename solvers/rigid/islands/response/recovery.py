@@ -11,11 +11,12 @@ from .newton import Goal, solve_by_newton
 from .system import System, velocity_of
 
 RECOVERY_SPEED = 1.0  # sizes/s
+_FIRMNESS = 30.0  # times the cluster's mass; the push is one round of a penalty, so it needs no room to succeed
 _MOST_LEVERAGE = 3.0  # how much faster a body may be eased than its overlap shrinks
 
 
 @linked
-def ease_apart(system: System, pool: Pool, found: Pairs, mean: Array, dt: float, goal: Goal) -> None:
+def ease_apart(system: System, pool: Pool, found: Pairs, mean: Array, dt: float, tolerance: float, mass: float) -> None:
     """Add to the `mean` velocities the least that shrinks overlaps, or that shares them out where there is no room."""
     constraints, entries, free, u, mobilities = system
     fastest, push = 0.0, 1e-300
@@ -34,7 +35,7 @@ def ease_apart(system: System, pool: Pool, found: Pairs, mean: Array, dt: float,
     for block in range(len(u)):
         put_row6(free, block, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
         put_row6(u, block, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
-    solve_by_newton(system, goal, np.bool_(True))
+    solve_by_newton(system, Goal(tolerance, tolerance, 0, _FIRMNESS * mass, 1), np.bool_(True))
     for block in range(len(u)):
         push = max(push, mobilities[block] * math.sqrt(dot6(row6(u, block), row6(u, block))))
     scale = min(_MOST_LEVERAGE * max(fastest, 0.0) / push, 1.0)

@@ -1,13 +1,16 @@
-"""Projected Gauss-Seidel sweeps over a system's constraints, which suit bodies of like mass in shallow heaps."""
+"""Projected Gauss-Seidel sweeps with Nesterov's momentum, which suit heaps of bodies of like mass."""
 
 import math
 
 import numpy as np
 
 from ....kernels.linked import linked, linked_allocating, linked_inlined
-from ....kernels.vector import Vector, dot, minus, times
-from ..records import Record, dot6, plus_times6, put, put_row6, row6, vector
+from ....kernels.vector import Vector, dot, minus, plus_times, times
+from ..records import Record, dot6, plus_times6, put, put_row6, row6, times6, vector
 from .system import System, add_impulse, velocity_of
+
+_MOST_MOMENTUM = 0.97
+_RESTART = 1.5  # momentum is dropped when a sweep changes this much more than the last
 
 
 @linked
@@ -56,31 +59,39 @@ def _relaxed(constraint: Record, velocity: Vector) -> Vector:
 
 
 @linked_allocating
-def sweep(system: System, tolerance: float, most: int) -> int:
-    """The sweeps that it took until no constraint would change a speed by `tolerance`; `most` if that never came.
-
-    After the first, a sweep visits only the constraints whose bodies have changed since their last visit.
-    """
+def sweep(system: System, tolerance: float, most: int) -> float:
+    """Until no constraint changes a speed by `tolerance`. Gives the greatest such change in the last sweep, in m/s."""
     constraints, entries, _, u, _ = system
-    changed, clock = np.zeros(len(u), np.int64), 0
+    before, heading = u.copy(), np.zeros_like(u)
+    worst, last, run = 0.0, math.inf, 0
+    for index in range(len(constraints)):
+        put(constraints[index].rate, (0.0, 0.0, 0.0))
     for number in range(most):
-        is_settled = True
+        worst = total = 0.0
         for index in range(len(constraints)):
-            constraint, latest = constraints[index], -1
-            for e in range(constraint.first, constraint.last):
-                latest = max(latest, changed[entries[e].block])
-            if constraint.is_off or (number and latest < constraint.visited):
+            constraint = constraints[index]
+            if constraint.is_off:
                 continue
-            constraint.visited = clock = clock + 1
             impulse = _relaxed(constraint, velocity_of(constraint, entries, u))
-            x, y, z = change = minus(impulse, vector(constraint.impulse))
-            error = (constraint.normal_mobility * x) ** 2 + constraint.tangent_mobility**2 * (y * y + z * z)
-            if error > (tolerance**2 if number else 0.0):
-                is_settled = is_settled and error <= tolerance**2
+            x, y, z = step = minus(impulse, vector(constraint.impulse))
+            normal, tangent = constraint.normal_mobility * x * x, constraint.tangent_mobility * (y * y + z * z)
+            if normal + tangent > 0:
+                worst = max(worst, constraint.normal_mobility * normal + constraint.tangent_mobility * tangent)
+                total += normal + tangent
                 put(constraint.impulse, impulse)
-                add_impulse(constraint, entries, change, u)
-                for e in range(constraint.first, constraint.last):
-                    changed[entries[e].block] = clock
-        if is_settled:
-            return number
-    return most
+                put(constraint.rate, plus_times(vector(constraint.rate), 1.0, step))
+                add_impulse(constraint, entries, step, u)
+        if worst <= tolerance * tolerance or number == most - 1:
+            break
+        run, last = 0 if total > _RESTART * last else run + 1, total
+        momentum = min(run / (run + 3), _MOST_MOMENTUM)
+        for index in range(len(constraints)):
+            constraint = constraints[index]
+            put(constraint.rate, times(momentum, vector(constraint.rate)))
+            put(constraint.impulse, plus_times(vector(constraint.impulse), 1.0, vector(constraint.rate)))
+        for block in range(len(u)):
+            change = plus_times6(row6(u, block), -1.0, row6(before, block))
+            put_row6(heading, block, times6(momentum, plus_times6(row6(heading, block), 1.0, change)))
+            put_row6(u, block, plus_times6(row6(u, block), 1.0, row6(heading, block)))
+            put_row6(before, block, row6(u, block))
+    return math.sqrt(worst)

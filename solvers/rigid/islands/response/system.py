@@ -29,7 +29,7 @@ from ..records import (
 from ..tree_motion import DIRECTION, HIGHEST, IMPULSE, LOWEST, STIFFNESS
 
 CONSTRAINT = record(
-    wholes="first last visited pair contact stage",  # its entries; `stage` is for impacts
+    wholes="first last pair contact stage",  # its entries; `stage` is for impacts
     reals="friction stiffness lowest highest"  # a contact has no stiffness, and a joint law no friction
     " normal_mobility tangent_mobility penalty shift",
     flags="is_off",
@@ -103,6 +103,9 @@ def _set_mobility(constraint: Record, entries: Array, mobilities: Array) -> None
         xx, xy, xz = xx + dot6(x, x), xy + dot6(x, y), xz + dot6(x, z)
         yy, yz, zz = yy + dot6(y, y), yz + dot6(y, z), zz + dot6(z, z)
         mobilities[entry.block] = max(mobilities[entry.block], dot6(x, x), dot6(y, y), dot6(z, z))
+    if constraint.stiffness == 0 and xx <= 1e-10 * (yy + zz):  # No joint can press it, so nothing rubs there.
+        constraint.friction, constraint.target[0] = 0.0, -1.0
+        put(constraint.impulse, (0.0, 0.0, 0.0))
     least = 1e-9 * (xx + yy + zz) + 1e-100
     constraint.normal_mobility = max(xx, least)
     constraint.tangent_mobility = max((yy + zz) / 2 + math.sqrt((yy - zz) ** 2 / 4 + yz * yz), least)
