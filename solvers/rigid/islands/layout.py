@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ..multibody import Multibody
 
 CHUNKS = 16
-TUNE = np.r_[1e-4, 1e-2, 0.7, 30, 1, 0.0, np.zeros(10)]
+TUNE = np.r_[1e-4, 1e-2, 0.7, 30, 1, 0.02, np.zeros(10)]
 _SAFE_SHARE = 0.2  # of a shape's thickness
 _SAFE_IF_CONCAVE = 0.01  # of its size, at most
 _LEAST_TURN, _MOST_TURN = 0.15, 0.6  # rad, of a free body in one part
