@@ -42,6 +42,7 @@ _DEFINED_IN = {
     "remove": "addon.roles.common.assignment",
     "remove_muscle": "addon.features.muscles.groups",
     "set_joint": "addon.roles.rigid.joint_settings",
+    "set_links_touching": "addon.roles.rigid.link_pairs",
     "set_touching": "addon.features.collision.filters",
     "simulate": "addon.bake.scripting",
     "skeletonize": "addon.roles.hybrid.generation",

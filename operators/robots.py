@@ -1,14 +1,16 @@
-"""Importing URDF, and giving many joints the same settings."""
+"""Importing URDF, giving many joints the same settings, and excluding pairs of links."""
 
+from itertools import combinations
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import Context, Menu
 from bpy_extras.io_utils import ImportHelper
 
-from ..addon.core.rna import present
-from ..addon.roles.rigid import members, urdf_import
+from ..addon.core.rna import present, props
+from ..addon.roles.rigid import link_pairs, members, urdf_import
+from ..solvers.core.errors import PliantError
 from .base import ActiveContext, PliantOperator
 
 _IMPORT_MENU: Any = bpy.types.TOPBAR_MT_file_import
@@ -54,6 +56,45 @@ class PLIANT_OT_copy_joint(PliantOperator):
         members.copy_joint(present(members.active_link(context.object)), selected or ())
 
 
+class PLIANT_OT_exclude_links(PliantOperator):
+    """Let the selected bones or objects of this robot pass through each other"""
+
+    bl_idname = "pliant.exclude_links"
+    bl_label = "Exclude Selected"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return super().poll(context) and members.robot_of(context.object) is not None
+
+    def act(self, context: ActiveContext) -> None:
+        robot = present(members.robot_of(context.object))
+        selected = set((context.selected_pose_bones if robot.type == "ARMATURE" else context.selected_objects) or ())
+        links = [link for link in (robot, *members.links(robot)) if link in selected]
+        if len(links) < 2:
+            raise PliantError(f'Select two or more links of "{robot.name}": its bones in Pose Mode, or its objects.')
+        for first, second in combinations(links, 2):
+            link_pairs.set_links_touching(first, second, False)
+
+
+class PLIANT_OT_include_links(PliantOperator):
+    """Have this pair of links collide again"""
+
+    bl_idname = "pliant.include_links"
+    bl_label = "Remove Pair"
+    bl_options = {"UNDO", "INTERNAL"}  # noqa: RUF012
+
+    index: IntProperty(name="Pair", description="Its place in the list, from 0", min=0)
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return super().poll(context) and members.robot_of(context.object) is not None
+
+    def act(self, context: ActiveContext) -> None:
+        pairs = props(present(members.robot_of(context.object))).robot.excluded_links
+        if self.index < len(pairs):
+            pairs.remove(self.index)
+
+
 def _import_entry(menu: Menu, _context: Context) -> None:
     menu.layout.operator(PLIANT_OT_import_urdf.bl_idname, text="URDF Robot (.urdf)")
 
@@ -66,4 +107,4 @@ def unregister() -> None:
     _IMPORT_MENU.remove(_import_entry)
 
 
-CLASSES = [PLIANT_OT_import_urdf, PLIANT_OT_copy_joint]
+CLASSES = [PLIANT_OT_import_urdf, PLIANT_OT_copy_joint, PLIANT_OT_exclude_links, PLIANT_OT_include_links]

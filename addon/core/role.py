@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 import numpy as np
 from bpy.types import Object, PropertyGroup, Scene, bpy_struct
 
-from ...solvers.core.protocol import State, Thing
+from ...solvers.core.checks import Array
+from ...solvers.core.protocol import Solid, State, Thing
 from . import modifier_stack, rna
 from .references import Ref
 from .rna import props
@@ -173,6 +174,14 @@ class Role(Part):
         """The frame that the body waits for; None unless it starts late."""
         frame = props(self.obj).shot.start_frame
         return frame if frame > self.run.first_frame else None
+
+    def totals(self) -> Array:
+        """(5, 3) for a body that is a `Solid`, in SI units and in the order of `measures.TOTAL_NAMES`."""
+        body, world = self.body, self.run.world
+        assert isinstance(body, Solid)
+        centre, mass, own = body.centre_of_mass, body.mass, body.totals()
+        energies = own.kinetic_energy, own.elastic_energy, -body.gravity_scale * mass * (world.gravity @ centre)
+        return np.array([(world.time, mass, own.volume), energies, centre, body.momentum, own.contact_force])
 
     def starts_free(self) -> bool:
         """Whether nothing holds the body, so that it is a fault for it to start inside a collider."""

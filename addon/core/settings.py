@@ -40,6 +40,8 @@ def _checked(field: Value, value: Value, what: str) -> Value:
         return _number(field, value, what)
     if field.type == "BOOLEAN" and not field.is_array:
         return bool(value)
+    if field.type == "COLLECTION":
+        raise PliantError(f"{what} is a list, which cannot be assigned. Add to it on the settings that are returned.")
     if field.type == "STRING" and not isinstance(value, str):
         raise PliantError(f"{what} is {value!r}, which is not text. Give a name.")
     if field.type == "POINTER" and not isinstance(value, getattr(bpy.types, field.fixed_type.identifier, ())):
@@ -100,6 +102,9 @@ def copy(source: bpy_struct, target: bpy_struct) -> None:
         elif field.type == "COLLECTION":
             for index, item in enumerate(value):
                 copy(item, current[index] if index < len(current) else current.add())
+            while len(current) > len(value):
+                current.remove(len(current) - 1)
+                present(target.id_data).update_tag()
         elif not other.is_readonly and plain(value) != plain(current):
             fits = not isinstance(other, EnumProperty) or other.is_enum_flag or value in other.enum_items
             if fits:

@@ -10,7 +10,7 @@ from ...addon.roles.rigid.joint_settings import JointOf
 from ...addon.roles.rigid.rigid_body import RigidBody
 from ...addon.roles.rigid.robot import Robot
 from ...operators.base import ActiveContext
-from ..base import MainRolePanel, RolePanel, SidebarPanel, draw_props, paragraph
+from ..base import OBJECT_PANEL, MainRolePanel, RolePanel, SidebarPanel, draw_props, paragraph
 
 _TARGETS = {"REVOLUTE": "angle", "PRISMATIC": "distance", "BALL": "rotation"}
 _LIMITS = {
@@ -24,14 +24,15 @@ class PLIANT_PT_rigid_body(MainRolePanel):
     roles = (RigidBody,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout, settings, "density", "friction", "animated")
+        draw_props(layout, settings, "density", "friction", "restitution", "animated")
 
 
 class PLIANT_PT_robot(MainRolePanel):
     roles = (Robot,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout, settings, "fixed", "self_collision", "control", "joint_damping", "density", "friction")
+        draw_props(layout, settings, "fixed", "self_collision", "control", "joint_damping")
+        draw_props(layout, settings, "density", "friction", "restitution")
         if context.object.type != "ARMATURE":
             paragraph(layout, context, "Select a child to set its joint.")
         elif context.mode != "POSE":
@@ -51,6 +52,27 @@ class PLIANT_PT_rigid_motion(RolePanel):
         start.active = not (is_robot and settings.fixed)
         draw_props(start, settings, "velocity", "spin")
         draw_props(layout, settings, "force", "gravity_scale", *["gravity_compensation"] * is_robot)
+
+
+class PLIANT_PT_excluded_links(SidebarPanel):
+    bl_label = "Excluded Links"
+    bl_parent_id = OBJECT_PANEL
+    bl_options = {"DEFAULT_CLOSED"}  # noqa: RUF012
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return members.robot_of(context.object) is not None
+
+    def draw(self, context: ActiveContext) -> None:
+        layout, robot = self.layout, present(members.robot_of(context.object))
+        layout.active = props(robot).robot.self_collision
+        links = (robot.pose, "bones") if robot.pose else (bpy.data, "objects")
+        for index, pair in enumerate(props(robot).robot.excluded_links):
+            row = layout.row(align=True)
+            for name in ("first", "second"):
+                row.prop_search(pair, name, *links, text="")
+            row.operator("pliant.include_links", text="", icon="X").index = index
+        layout.operator("pliant.exclude_links", icon="ADD")
 
 
 class PLIANT_PT_robot_notices(RolePanel):
@@ -159,6 +181,7 @@ CLASSES = [
     PLIANT_PT_rigid_body,
     PLIANT_PT_robot,
     PLIANT_PT_rigid_motion,
+    PLIANT_PT_excluded_links,
     PLIANT_PT_robot_notices,
     PLIANT_PT_joint,
     PLIANT_PT_joint_limits,

@@ -71,20 +71,12 @@ class _Fields:
 
 
 class _Log(Output):
-    def __init__(self, role: Role, body: Solid, measures: "Measures") -> None:
+    def __init__(self, role: Role, measures: "Measures") -> None:
         super().__init__(role.obj)
-        self._role, self._body, self._measures = role, body, measures
+        self._role, self._measures = role, measures
 
     def write(self, slot: Slot, index: int) -> None:
-        body, world = self._body, self._role.run.world
-        centre, own = body.centre_of_mass, body.totals()
-        potential = -body.gravity_scale * body.mass * (world.gravity @ centre)
-        totals = [
-            (world.time, body.mass, own.volume),
-            (own.kinetic_energy, own.elastic_energy, potential),
-            *(centre, body.momentum, own.contact_force),
-        ]
-        self.keep(TOTALS, index, np.array(totals))
+        self.keep(TOTALS, index, self._role.totals())
         if isinstance(self._role, ShowsStress):
             body = self._role.body
             if index == 0:
@@ -111,7 +103,7 @@ class Measures(Feature):
                     name: partial(self._attribute, role, column) for column, name in enumerate(ATTRIBUTES)
                 }
             if role.is_simulated() and isinstance(role.body, Solid):
-                self.outputs.append(_Log(role, role.body, self))
+                self.outputs.append(_Log(role, self))
 
     def stepped(self) -> None:
         self._fields.clear()

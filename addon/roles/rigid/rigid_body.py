@@ -9,11 +9,13 @@ from bpy.props import BoolProperty
 from bpy.types import Object, Scene
 
 from .... import solvers
+from ....solvers.core.checks import Array
 from ...core.rna import Settings
 from ...core.role import SURFACE_TYPES, Diagnostic
 from ...outputs.poses import Follower, Poses
 from ..common import assignment, solids
 from ..common.body_settings import start_velocities
+from .readings import Readings
 from .rig import rigid_part
 from .rigid_role import RigidRole, RigidSettings
 
@@ -37,6 +39,7 @@ class RigidBody(RigidRole):
     body: "engine.RigidBody"
     object_types = SURFACE_TYPES
     is_evaluated = False
+    _row = -1
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
@@ -56,8 +59,26 @@ class RigidBody(RigidRole):
         matrix = self.stage.matrix(self.obj)
         self._from_start = np.linalg.inv(rigid_part(matrix))
         follower = Follower(self.ref, "", 0, np.linalg.solve(self.body.link_poses()[0], matrix))
-        self.outputs.append(Poses(self.obj, [follower], self.body.link_poses))
+        self.outputs.append(Poses(self.obj, [follower], lambda: self._readings.poses[self._row]))
         self._animated = self._is_steady = False
+
+    def link(self) -> None:
+        if self._row < 0:  # The first does it for all.
+            roles = self.run.parts_of(RigidBody)
+            readings = Readings(self.run.world, [role.body for role in roles])
+            for row, role in enumerate(roles):
+                role.share(readings, row)
+
+    def share(self, readings: Readings, row: int) -> None:
+        """Have its results read along with those of other bodies."""
+        self._readings, self._row = readings, row
+
+    def stepped(self) -> None:
+        if not self._row:
+            self._readings.forget()
+
+    def totals(self) -> Array:
+        return self._readings.totals[self._row]
 
     def update(self) -> None:
         if self._is_steady:
@@ -81,6 +102,7 @@ ROLE = RigidBody
 def add_rigid_body(obj: Object, **settings: object) -> Settings:
     """Make a mesh a rigid body, and return its settings.
 
-    Keywords set them, such as `density` in kg/m³, `friction`, and `animated` to have it follow its own animation.
+    Keywords set them, such as `density` in kg/m³, `friction`, `restitution` from 0 to 1, and `animated` to have
+    it follow its own animation.
     """
     return assignment.assign(obj, RigidBody, **settings)

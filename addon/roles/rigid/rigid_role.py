@@ -27,6 +27,14 @@ class RigidSettings(BodySettings):
         step=1000,
         options=set(),
     )
+    restitution: FloatProperty(
+        name="Bounce",
+        description="The share of its speed that it bounces back with, from a collider or another rigid body. "
+        "The larger Bounce of the two is used",
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
 
 
 class RigidRole(Role):
@@ -73,6 +81,7 @@ class RigidRole(Role):
         settings = self.settings
         values = {
             "friction": settings.friction,
+            "restitution": settings.restitution,
             "gravity_scale": settings.gravity_scale,
             "force": tuple(settings.force),
         }

@@ -20,7 +20,7 @@ from ...core.role import Diagnostic
 from ...outputs.poses import Follower, Poses
 from ..common import assignment
 from ..common.body_settings import start_velocities
-from . import members
+from . import link_pairs, members
 from .joint_settings import ANIMATION, FREE, NAMES, JointOf
 from .rig import Rig, rigid_part, rotation_vector
 from .rigid_role import RigidRole, RigidSettings
@@ -61,6 +61,7 @@ class RobotSettings(RigidSettings, bpy.types.PropertyGroup):
     notices: StringProperty(
         name="Notices", description="What was assumed or ignored on import, a line each", options={"HIDDEN"}
     )
+    excluded_links: link_pairs.pairs_property()
 
 
 class Robot(RigidRole):
@@ -77,7 +78,8 @@ class Robot(RigidRole):
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
-        return members.problems(obj)
+        yield from members.problems(obj)
+        yield from link_pairs.problems(obj)
 
     @classmethod
     def validate(cls, obj: Object) -> None:
@@ -115,6 +117,7 @@ class Robot(RigidRole):
         self._movable = [(index, joint) for index, joint in enumerate(rig.joints, 1) if joint.dofs]
         self._pose_positions = {index: rig.position(index, rig.matrices) for index, _ in self._movable}
         robot.joint_positions = np.concatenate([np.zeros(0), *self._pose_positions.values()])
+        self._excluded: set[frozenset[str]] = set()
         self._inertias = robot.joint_inertias
         if not fixed:
             velocity, robot.base_angular_velocity = start_velocities(self.settings, self.stage.scale)
@@ -134,6 +137,7 @@ class Robot(RigidRole):
         self.assign_changed(
             robot, {name: getattr(options, name) for name in ("gravity_compensation", "self_collision")}
         )
+        self._exclude(link_pairs.excluded(options))
         default, rate = options.control, options.joint_damping
         base = rigid_part(self.stage.matrix(self.obj))
         if (robot.fixed or not robot.active) and self.changed("base", base):
@@ -149,6 +153,14 @@ class Robot(RigidRole):
             self._drive(index, joint, control, motor)
         if self.changed("damping", damping := np.array(dampings) + rate * self._inertias):
             robot.joint_damping = damping
+
+    def _exclude(self, pairs: set[frozenset[str]]) -> None:
+        """Only changes reach the engine, so that what a script has set there stays."""
+        for pair in pairs ^ self._excluded:
+            if len(pair) == 2:  # One that is being typed in live play may not be.
+                first, second = sorted(pair)
+                self.body.set_links_touching(first, second, pair not in pairs)
+        self._excluded = pairs
 
     def _follow_pose(self, index: int, joint: Joint, matrices: Array) -> None:
         position, before = self.rig.position(index, matrices), self._pose_positions[index]

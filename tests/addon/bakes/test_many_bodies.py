@@ -8,6 +8,8 @@ from pliant.addon.bake import playback
 from pliant.addon.bake.baking import Bake
 from pliant.addon.cache import packing
 from pliant.addon.core.references import Ref
+from pliant.addon.core.role import Role
+from pliant.addon.run.run import Run
 from pliant.addon.scene import fingerprint, still
 from pliant.addon.scene.stage import Stage
 
@@ -37,6 +39,16 @@ def test_frames_that_were_gathered_play_and_resume_as_those_written_one_by_one(c
     pliant.bake(resume=True)
     assert stored() == files
     assert np.array_equal([shown(cube, frame) for frame in frames for cube in cubes[::11]], seen)
+
+
+def test_totals_that_are_read_in_bulk_are_each_bodys_own(cubes, scene):
+    scene.use_gravity, cubes[5].pliant.rigid_body.gravity_scale = True, 0.5
+    run = Run(scene)
+    for steps in (run.starting(), run.stepping(), run.stepping()):
+        list(steps)
+        for role in run.roles:
+            np.testing.assert_allclose(role.totals(), Role.totals(role), rtol=1e-9, atol=1e-9)
+    run.close()
 
 
 def test_a_selection_is_frozen_freed_and_removed_at_once(cubes, scene, shown, census):

@@ -1,0 +1,86 @@
+"""Panels are drawn into a layout that only records, since there is no window."""
+
+from types import SimpleNamespace
+
+import bpy
+import pliant
+import pytest
+from pliant.addon.run import jobs
+from pliant.panels import sidebar
+from pliant.panels.roles import rigid, soft_body
+
+
+class Layout:
+    """Keeps the labels, and the names of the properties and operators, which must exist."""
+
+    def __init__(self):
+        self.labels, self.controls = [], []
+
+    def __getattr__(self, _container):
+        return lambda *_, **__: self
+
+    def label(self, *, text, **_):
+        self.labels.append(text)
+
+    def prop(self, owner, name, *_, **__):
+        self.controls.append(owner.bl_rna.properties[name].identifier)
+
+    prop_search = prop
+
+    def operator(self, name, **_):
+        self.controls.append(getattr(bpy.ops.pliant, name.removeprefix("pliant.")).get_rna_type().name)
+        return SimpleNamespace()
+
+
+@pytest.fixture
+def draw(scene):
+    def draw(panel):
+        layout, region, system = Layout(), SimpleNamespace(width=1e5), SimpleNamespace(ui_scale=1)
+        context = SimpleNamespace(scene=scene, object=bpy.context.object, mode="OBJECT", region=region)
+        context.preferences = SimpleNamespace(system=system)
+        own = SimpleNamespace(layout=layout, column=lambda: layout)
+        own.draw_settings = lambda *arguments: panel.draw_settings(own, *arguments)
+        panel.draw(own, context)
+        return layout
+
+    return draw
+
+
+def test_like_notices_take_one_box_during_a_bake_and_after_it(jelly, draw):
+    with pliant.simulate() as sim:
+        for index in range(200):
+            sim.world.notify(f'"Cube.{index}" was pinched', 0, ".")
+        during = draw(sidebar.PLIANT_PT_bake).labels
+    assert jobs.current() is None
+    for labels in (during, draw(sidebar.PLIANT_PT_bake).labels):
+        told = [text for text in labels if "pinched" in text]
+        assert told == ['"Cube.0" was pinched on frame 1. There are 199 more like this.']
+
+
+def test_like_problems_take_one_box_and_one_fix(add, draw):
+    for _ in range(3):
+        cube = add("cube")
+        cube.modifiers.new("Subdivision", "SUBSURF")
+        cube.modifiers.new("Twist", "SIMPLE_DEFORM")
+        pliant.add_soft_body(cube)
+    layout = draw(sidebar.PLIANT_PT_bake)
+    assert layout.controls.count("Fix") == 1
+    (text,) = [text for text in layout.labels if text.endswith(" There are 2 more like this.")]
+    bpy.ops.pliant.fix(message=text.removesuffix(" There are 2 more like this."))
+    assert "Fix" not in draw(sidebar.PLIANT_PT_bake).controls
+
+
+def test_the_controls_of_accuracy_and_contact_are_offered(add, draw):
+    assert "tolerance" in draw(sidebar.PLIANT_PT_scene).controls
+    pliant.add_soft_body(add("cube"))
+    assert {"target_tets", "auto_resolution"} <= set(draw(soft_body.PLIANT_PT_soft_body).controls)
+    base = add("cube")
+    pliant.add_rigid_body(base)
+    assert "restitution" in draw(rigid.PLIANT_PT_rigid_body).controls
+    child = add("cube")
+    child.parent = base
+    pliant.add_robot(base)
+    pliant.set_links_touching(base, child, False)
+    assert draw(rigid.PLIANT_PT_excluded_links).controls == ["first", "second", "Remove Pair", "Exclude Selected"]
+    bpy.context.view_layer.objects.active = base
+    assert "restitution" in draw(rigid.PLIANT_PT_robot).controls
