@@ -21,6 +21,7 @@ _ALIKE = 0.9995  # The cosine within which normals count as one.
 _RIDGE = 0.3  # The sine of the bend from which an edge is sharp.
 _FLAT = 1e-5  # The sine of the bend up to which it is none.
 _SHALLOW = 0.1  # Of the thickness.
+_LEVEL = 0.02  # The sine of the slope up to which a rim counts as level.
 _TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
 
 
@@ -88,6 +89,25 @@ def _is_among_its_like(meshes: Meshes, item: int, normal: Vector, query: Query) 
     return True
 
 
+@linked
+def _is_sharp(meshes: Meshes, corner: int, is_edge: bool, face: Vector, query: Query) -> bool:
+    falls, rises, _ = slopes(meshes, query.span[1], corner, is_edge, face, query.tolerance)
+    return max(-falls, rises) > _RIDGE
+
+
+@linked_inlined
+def _distance_to_sharp(meshes: Meshes, item: int, point: Vector, face: Vector, query: Query) -> float:
+    """From a point to the nearest sharp corner or edge of a triangle."""
+    least = FAR
+    for feature in range(6):
+        corner, is_edge = 3 * item + feature % 3, feature >= 3
+        if _is_sharp(meshes, corner, is_edge, face, query):
+            start = corner_at(meshes, corner, query.span[1])
+            along, offset = unit(minus(corner_at(meshes, following(corner), query.span[1]), start)), minus(point, start)
+            least = min(least, length(cross(along, offset) if is_edge else offset))
+    return least
+
+
 @linked_inlined
 def _add_triangle(
     hulls: Hulls, shape: Convex, meshes: Meshes, item: int, query: Query, scratch: Scratch, count: int
@@ -121,38 +141,48 @@ def _add_triangle(
     if height > highest:
         return count
 
-    # First the face alone, which settles it if the shape lands well inside; then the general case; then the face again.
+    # First the face alone, which settles it if the shape lands well inside; then the general case; then the face again,
+    # and last the face where the shape ends up, which on a smooth surface may be another than it lands on.
     time, lowest = min(max(height, 0.0) / -rate, 1.0) if rate < 0 else 0.0, -FAR
     is_flat = _is_among_its_like(meshes, item, normal_of(after), query)
+    goes_on = time < 1.0 and height + rate > -0.25 * bound and length(sweep) > tolerance
     for attempt in range(3):
         plane = Plane(face, height, times(time, sweep), lowest, highest, move, item)
         added, least = clip_faces(hulls, shape, other, plane, query, scratch, count)
-        if attempt:
-            if added > count or time == 1.0 or height + rate < -0.25 * bound or length(sweep) < tolerance:
+        if attempt or (is_flat and added == count):
+            if added > count or attempt == 2 or not goes_on:
                 return added
-            time = 1.0
-            continue
-        if is_flat and added == count:
-            if time == 1.0 or height + rate < -0.25 * bound or length(sweep) < tolerance:
-                return count
-        elif least <= height + 0.1 * tolerance or (is_flat and least > -_SHALLOW * query.thickness):
-            middle = (0.0, 0.0, 0.0)
-            for index in range(count, added):
-                middle = plus_times(middle, 1.0 / (added - count), vector_at(scratch.contacts, index, POINT_B))
-            if _inset(corners, face, middle) > max(2.0 * tolerance, -least):
-                return added
-        normal, gap, near = separating_plane(hulls, shape, other, sweep, reach, tolerance)
+            if attempt:
+                time = 1.0
+                continue
+        middle = nearest
+        for index in range(count, added):
+            offset = minus(vector_at(scratch.contacts, index, POINT_B), nearest)
+            middle = plus_times(middle, 1.0 / (added - count), offset)
+        is_lowest = least <= height + 0.1 * tolerance or (is_flat and -_SHALLOW * query.thickness < least < FAR)
+        if is_lowest and _inset(corners, face, middle) > max(2.0 * tolerance, -least):
+            return added
+        normal, gap, near, ledge = separating_plane(hulls, shape, other, sweep, reach, tolerance)
         if gap == FAR:
             return count
+        if dot(ledge, ledge) > 0:
+            corner, is_edge = _farthest_feature(meshes, item, ledge, query)
+            if slopes(meshes, query.span[1], corner, is_edge, ledge, tolerance)[1] < _LEVEL:
+                return count
         corner, is_edge = _farthest_feature(meshes, item, normal, query)
         stands_out = slopes(meshes, query.span[1], corner, is_edge, normal, tolerance)[1] <= 0.75 * SAME_DIRECTION
         if stands_out and abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2:
             plane = Plane(normal, gap, times(near, sweep), -FAR, reach - min(dot(normal, sweep), 0.0), move, item)
             return add_manifold(hulls, shape, other, plane, query, scratch, count)
-        # What lies far behind a triangle has gone round it, unless the shape crosses it away from any sharp edge.
-        falls, rises, _ = slopes(meshes, query.span[1], corner, is_edge, face, tolerance)
-        if gap >= 0 or max(-falls, rises) > _RIDGE:
-            lowest = 3.0 * min(gap, 0.0) - 2.0 * tolerance
+        goes_on = goes_on and not _is_sharp(meshes, corner, is_edge, face, query)
+        if added == count and not goes_on:
+            return count
+        # What lies behind the triangle has gone round it, unless the shape crosses it far from any sharp edge.
+        lowest = 3.0 * min(gap, 0.0) - 2.0 * tolerance
+        if gap < 0 and least < lowest:
+            lowest = min(
+                lowest, -_distance_to_sharp(meshes, item, plus(middle, minus(after[0], corners[0])), face, query)
+            )
     return count
 
 

@@ -13,7 +13,7 @@ from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row
 from .arrays import MOST_CANDIDATES, OWNS, OWNS_EDGE, OWNS_VERTEX, STACK, VERTEX, Meshes, Scratch
 from .crossings import add_crossing, clear_crossings, least_gap, likely_depth, resolve_crossings
 from .features import CARRIED, END, MOST_ASLANT, START, Features, MeshPair, add_features
-from .meshes import box_misses, corner_at, normal_of, triangle_at
+from .meshes import Corners, box_misses, corner_at, normal_of, triangle_at
 from .query import FAR, Query, displacement, plus, put_vector, rotated, rotated_extents, unrotated
 from .reduction import reduce_contacts
 
@@ -43,6 +43,15 @@ def _outcodes(table: Array, first: int, second: int, last_stage: int, reach: flo
             code += _SIDES if stage != START else 0x800 if height > 0 else 0x1000
             one, two, three = two, three, one & code
     return one, two, three
+
+
+@linked_inlined
+def _boxes_are_apart(a: Corners, b: Corners, reach: float) -> bool:
+    apart = -FAR
+    for d in range(3):
+        p, q, r, s, t, u = a[0][d], a[1][d], a[2][d], b[0][d], b[1][d], b[2][d]
+        apart = max(apart, max(min(min(p, q), r) - max(max(s, t), u), min(min(s, t), u) - max(max(p, q), r)))
+    return apart > reach
 
 
 @linked_inlined
@@ -94,6 +103,7 @@ def _add_leaves(
     pair: MeshPair, leaves: tuple[int, int], deepest: float, query: Query, scratch: Scratch, count: int
 ) -> int:
     table, a, b = scratch.polygons[1], query.a, query.b
+    starts, corners = pair.a.starts, pair.a.corners
     bodies_are_still = dot(a.move, a.move) + dot(b.move, b.move) + a.swing + b.swing == 0
     for item_b in range(pair.b.nodes[leaves[1], FIRST_ITEM], pair.b.nodes[leaves[1], END_ITEM]):
         is_still = bodies_are_still
@@ -106,9 +116,23 @@ def _add_leaves(
             put_vector(table, CARRIED + 3 + k, 0, end)
             put_vector(table, END + 3 + k, 0, plus(end, displacement(b, end)))
             is_still &= dot(minus(end, start), minus(end, start)) == 0
+        other = (
+            unrotated(pair.axes, minus(row(table, 3), a.centre)),
+            unrotated(pair.axes, minus(row(table, 4), a.centre)),
+            unrotated(pair.axes, minus(row(table, 5), a.centre)),
+        )
         for item_a in range(pair.a.nodes[leaves[0], FIRST_ITEM], pair.a.nodes[leaves[0], END_ITEM]):
+            own = (
+                row(starts, corners[3 * item_a, VERTEX]),
+                row(starts, corners[3 * item_a + 1, VERTEX]),
+                row(starts, corners[3 * item_a + 2, VERTEX]),
+            )
+            if is_still and _boxes_are_apart(
+                own, other, (1 + MOST_ASLANT) * (query.margin + deepest) + query.tolerance
+            ):
+                continue
             for k in range(3):
-                point = plus(a.centre, rotated(pair.axes, row(pair.a.starts, pair.a.corners[3 * item_a + k, VERTEX])))
+                point = plus(a.centre, rotated(pair.axes, own[k]))
                 put_vector(table, START + k, 0, point)
                 put_vector(table, CARRIED + k, 0, point)
                 put_vector(table, END + k, 0, plus(point, displacement(a, point)))

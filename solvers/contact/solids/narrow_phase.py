@@ -2,6 +2,9 @@
 
 Contacts are speculative: they include what the foreseen motion brings within `margin`, in m, which is for the motion
 that is not foreseen. Each call fills `scratch.contacts` and `scratch.keys`, and gives their count.
+
+Two shapes at rest get none if they face each other only along a strip of 0.2% of their size, and overlap by no more
+than a graze. So a box is not walled in by the next tile of a floor.
 """
 
 import numpy as np
@@ -117,8 +120,8 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
 
     if second.kind != CONCAVE:
         reach = margin + motion_a.swing + motion_b.swing
-        normal, gap, time = separating_plane(solids.hulls, first, second, sweep, reach, tolerance)
-        if not gap < FAR:
+        normal, gap, time, ledge = separating_plane(solids.hulls, first, second, sweep, reach, tolerance)
+        if not gap < FAR or dot(ledge, ledge) > 0:
             return 0
         highest = reach - min(dot(normal, sweep), 0.0) + tolerance
         plane = Plane(normal, gap, times(time, sweep), -FAR, highest, ZERO, np.int64(0))

@@ -19,6 +19,8 @@ from .query import FAR, ZERO, rotated, unrotated
 _HULL_AXES = 6  # The largest faces of a hull, which are tried before any search.
 _PREFERENCE = 0.02  # In tolerances: by how much an axis must beat an earlier one, so that ties do not flicker.
 _SHORT_ADVANCE = 20.0  # In tolerances: a move after which the same plane still serves.
+_LEDGE = 4.0  # In tolerances: faces that overlap by a narrower strip do not hold each other.
+_SQUARE = 0.02  # A cosine.
 _GLANCE = 0.3  # A sine.
 _MOST_ADVANCES = 12
 _CLEARANCE = 10.0  # In tolerances: how far apart the cores are drawn.
@@ -34,6 +36,9 @@ class Axes(NamedTuple):
     gap: float
     passing: Vector
     clearance: float
+    aside: Vector
+    """The best direction that is square to `nearest`."""
+    aside_gap: float
 
 
 class Trial(NamedTuple):
@@ -47,11 +52,15 @@ def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
     rate = dot(normal, trial.sweep)
     clearance = gap - trial.time * rate + min(rate, 0.0)
     nearer, clearer = gap > axes.gap + trial.preference, clearance > axes.clearance + trial.preference
+    other, other_gap = (axes.nearest, axes.gap) if nearer else (normal, gap)
+    is_aside = other_gap > axes.aside_gap and abs(dot(normal, axes.nearest)) < _SQUARE
     return Axes(
         normal if nearer else axes.nearest,
         gap if nearer else axes.gap,
         normal if clearer else axes.passing,
         clearance if clearer else axes.clearance,
+        other if is_aside else axes.aside,
+        other_gap if is_aside else axes.aside_gap,
     )
 
 
@@ -71,7 +80,7 @@ def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     relative = matrix.product(matrix.transposed(b.axes), a.axes)
     offset = unrotated(b.axes, minus(a.centre, b.centre))
     trial = Trial(unrotated(b.axes, trial.sweep), trial.time, trial.preference)
-    axes = Axes(ZERO, -FAR, ZERO, -FAR)
+    axes = Axes(ZERO, -FAR, ZERO, -FAR, ZERO, -FAR)
     first = second = (1.0, 0.0, 0.0)
     for index in range(15):
         if index < 3:
@@ -85,13 +94,14 @@ def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
         squared, along = dot(normal, normal), dot(normal, offset)
         gap = abs(along) - _box_radius(b.half, normal) - _box_radius(a.half, unrotated(relative, normal))
         # Most axes overlap by more than a graze and more than the best, which shows without a square root.
-        least = min(axes.gap, -trial.preference / _PREFERENCE)
+        least = min(axes.gap, -_LEDGE * trial.preference / _PREFERENCE)
         if squared > 1e-8 and (gap >= 0 or gap * gap < least * least * squared):
             scale = 1.0 / math.sqrt(squared)
             axes = _with_axis(axes, times(math.copysign(scale, along), normal), gap * scale, trial)
             if axes.clearance > reach:
                 break
-    return Axes(rotated(b.axes, axes.nearest), axes.gap, rotated(b.axes, axes.passing), axes.clearance)
+    nearest, passing, aside = rotated(b.axes, axes.nearest), rotated(b.axes, axes.passing), rotated(b.axes, axes.aside)
+    return Axes(nearest, axes.gap, passing, axes.clearance, aside, axes.aside_gap)
 
 
 @linked_inlined
@@ -117,7 +127,7 @@ def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vect
 
 @linked_inlined
 def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
-    axes = Axes(ZERO, -FAR, ZERO, -FAR)
+    axes = Axes(ZERO, -FAR, ZERO, -FAR, ZERO, -FAR)
     offset, of_b = minus(a.centre, b.centre), _axis_count(b)
     faces = of_b + _axis_count(a)
     for index in range(faces + 2):
@@ -196,30 +206,39 @@ def closest_points(
 @linked
 def separating_plane(
     hulls: Hulls, a: Convex, b: Convex, sweep: Vector, reach: float, tolerance: float
-) -> tuple[Vector, float, float]:
+) -> tuple[Vector, float, float, Vector]:
     """For a that moves by `sweep`: the normal from b, the gap along it at the start, and the time when they are near.
 
-    The gap is FAR if they stay farther apart than `reach`.
+    The gap is FAR if they stay farther apart than `reach`. Last comes the direction of a ledge, or zero: shapes at rest
+    that face each other only along a hair's breadth should pass, as a box must from one level tile to the next.
     """
-    time, normal, start, rate = 0.0, ZERO, FAR, 0.0
+    time, normal, start, rate, ledge = 0.0, ZERO, FAR, 0.0, ZERO
     for _ in range(_MOST_ADVANCES):
         earlier, earlier_start, earlier_rate = normal, start, rate
         moved, trial = shifted(a, times(time, sweep)), Trial(sweep, time, _PREFERENCE * tolerance)
         are_boxes = a.kind == BOX and b.kind == BOX
         axes = _box_axes(moved, b, trial, reach) if are_boxes else _face_axes(hulls, moved, b, trial, reach)
         if axes.clearance > reach:
-            return axes.passing, FAR, time
+            return axes.passing, FAR, time, ledge
         normal, gap = axes.nearest, axes.gap
         if not are_boxes:
             found, distance, _, _ = closest_points(hulls, moved, b, normal, tolerance)
             # Round things need the exact normal to roll straight; flat ones need a steady one to stand.
             if distance > gap + (1e-6 if a.kind < CYLINDER or b.kind < CYLINDER else 0.1) * trial.preference:
                 normal, gap = found, distance
+        is_still = dot(sweep, sweep) == 0
+        if (
+            is_still
+            and gap > -tolerance
+            and axes.aside_gap > -_LEDGE * tolerance
+            and abs(dot(axes.aside, normal)) < _SQUARE
+        ):
+            ledge = axes.aside
         rate = dot(normal, sweep)
         start = gap - time * rate
         if start + rate < 0 and axes.clearance > max(-tolerance, start + rate + trial.preference):
             # It only grazes, as a box does that slides from one tile to the next.
-            return axes.passing, axes.clearance - min(dot(axes.passing, sweep), 0.0), 1.0
+            return axes.passing, axes.clearance - min(dot(axes.passing, sweep), 0.0), 1.0, ledge
         if rate > 0 and earlier_rate < 0:
             # It has gone by. Between the last two planes is one that it moves along.
             blend = plus_times(times(rate, earlier), -earlier_rate, normal)
@@ -231,4 +250,4 @@ def separating_plane(
         travel, short = length(sweep), _SHORT_ADVANCE * tolerance
         if gap * travel < -rate * short and (are_boxes or travel < short or -rate > _GLANCE * travel):
             break
-    return normal, FAR if start + min(rate, 0.0) > reach else start, time
+    return normal, FAR if start + min(rate, 0.0) > reach else start, time, ledge
