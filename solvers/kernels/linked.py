@@ -35,7 +35,12 @@ class _LinkOnly(compiler.Compiler):
 
 
 def _helper(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    options = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False, "pipeline_class": _LinkOnly} | options
+    options = {
+        "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": True,
+        "_nrt": False,
+        "pipeline_class": _LinkOnly,
+    } | options
     return numba.njit(error_model="numpy", fastmath=FAST_MATH, **options)
 
 

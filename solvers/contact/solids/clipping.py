@@ -10,7 +10,7 @@ from ...kernels.linked import linked, linked_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import SPHERE, TRIANGLE, Hulls, Scratch
 from .convex import EDGE_IN, EDGE_OUT, Convex, put_corner, shifted, touching_face
-from .query import FAR, Contact, Query, joined_key, put_contact
+from .query import FAR, Contact, Query, Whole, joined_key, put_contact
 from .separation import closest_points
 
 SAME_DIRECTION = 2e-3
@@ -34,7 +34,7 @@ class Plane(NamedTuple):
     """Contacts are kept if their gaps at the start lie between these."""
     move: Vector
     """The collider's."""
-    name: int
+    name: Whole
     """Goes into the keys."""
 
 

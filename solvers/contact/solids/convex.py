@@ -10,7 +10,7 @@ from ...kernels.linked import linked, linked_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, minus, plus_times, row, unit
 from .arrays import BOX, CYLINDER, HULL, MOST_CORNERS, SPHERE, TRIANGLE, Hulls
-from .query import ZERO, plus, rotated, unrotated
+from .query import ZERO, Whole, plus, rotated, unrotated
 
 EDGE_IN, EDGE_OUT = 3, 4
 """The columns of a polygon, after each point."""
@@ -23,12 +23,12 @@ _LEVEL = 1e-3  # The tilt, in rad, below which no point of a cylinder's rim coun
 class Convex(NamedTuple):
     """A convex core, rounded by `radius`. A triangle has its corners in `axes`, and any of its points as `centre`."""
 
-    kind: int
+    kind: Whole
     axes: Matrix
     centre: Vector
     half: Vector
     radius: float
-    rows: tuple[int, int, int, int]
+    rows: tuple[Whole, Whole, Whole, Whole]
     """The first four of a hull's `Solids.ranges`."""
 
 

@@ -13,7 +13,7 @@ from .arrays import MOST_CANDIDATES, MOST_CORNERS, NEXT_AT_EDGE, POINT_B, STACK,
 from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
 from .convex import Convex, support, triangle
 from .meshes import Corners, box_misses, corner_at, following, normal_of, slopes, triangle_at
-from .query import FAR, Query, displacement, plus, rotated_extents, unrotated
+from .query import FAR, Query, Whole, displacement, plus, rotated_extents, unrotated
 from .reduction import reduce_contacts
 from .separation import separating_plane
 
@@ -43,14 +43,14 @@ def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
 
 
 @linked_inlined
-def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -> tuple[int, bool]:
+def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -> tuple[int, np.bool_]:
     """The triangle's corner, or its edge, that reaches farthest along `normal`, and whether it is an edge."""
     a, b, c = triangle_at(meshes, item, query.span[1])
     corner, is_edge = 3 * item, np.bool_(False)
     for k in range(3):
         to_b, to_c = dot(unit(minus(b, a)), normal), dot(unit(minus(c, a)), normal)
         if abs(to_b) <= 0.5 * SAME_DIRECTION and to_c <= SAME_DIRECTION:
-            corner, is_edge = 3 * item + k, True
+            corner, is_edge = 3 * item + k, np.bool_(True)
         elif not is_edge and to_b <= 0 and to_c <= 0:
             corner = 3 * item + k
         a, b, c = b, c, a
@@ -187,7 +187,9 @@ def _add_triangle(
 
 
 @linked
-def collide_convex_mesh(hulls: Hulls, shape: Convex, meshes: Meshes, root: int, query: Query, scratch: Scratch) -> int:
+def collide_convex_mesh(
+    hulls: Hulls, shape: Convex, meshes: Meshes, root: int, query: Query, scratch: Scratch
+) -> Whole:
     """Fills `scratch` with contacts, and gives their count."""
     sweep = minus(query.a.move, query.b.move)
     reach = shape.radius + query.margin + query.a.swing + query.b.swing + query.tolerance

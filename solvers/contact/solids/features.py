@@ -15,7 +15,7 @@ from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row
 from ..proximity.distances import closest_coefficients
 from .arrays import NEXT_AT_EDGE, Meshes, Scratch
 from .meshes import corner_at, following, slopes
-from .query import FAR, ZERO, Contact, Query, joined_key, put_contact, unrotated
+from .query import FAR, ZERO, Contact, Query, Whole, joined_key, put_contact, unrotated
 
 START, CARRIED, END = 0, 6, 12
 """The first rows of a table with the six corners of two triangles, a's first: at the start, as a collider's move
@@ -35,8 +35,8 @@ Rows = tuple[int, int, int, int]
 class MeshPair(NamedTuple):
     a: Meshes
     b: Meshes
-    index_a: int
-    index_b: int
+    index_a: Whole
+    index_b: Whole
     axes: Matrix
     """Of a's frame, whose origin is `Query.a.centre`."""
 

@@ -14,7 +14,7 @@ from .arrays import MOST_CANDIDATES, OWNS, OWNS_EDGE, OWNS_VERTEX, STACK, VERTEX
 from .crossings import add_crossing, clear_crossings, least_gap, likely_depth, resolve_crossings
 from .features import CARRIED, END, MOST_ASLANT, START, Features, MeshPair, add_features
 from .meshes import Corners, box_misses, corner_at, normal_of, triangle_at
-from .query import FAR, Query, displacement, plus, put_vector, rotated, rotated_extents, unrotated
+from .query import FAR, Query, Whole, displacement, plus, put_vector, rotated, rotated_extents, unrotated
 from .reduction import reduce_contacts
 
 _ALIKE = 0.999  # The cosine within which normals count as one.
@@ -161,7 +161,7 @@ def _leaf_misses(
 
 
 @linked_inlined
-def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) -> int:
+def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) -> Whole:
     a, b, stack = pair.a, pair.b, scratch.indices[STACK]
     spin = length(minus(query.a.turn, query.b.turn))
     stack[0], stack[1] = a.roots[pair.index_a], b.roots[pair.index_b]

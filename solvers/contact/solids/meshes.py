@@ -53,7 +53,9 @@ def _are_ridges(vertices: Array, triangles: Array, twins: Array, closed: bool) -
 
 def join_meshes(parts: Sequence[Meshes]) -> Meshes:
     """Several results of `build_mesh` as one, in arrays of its own."""
-    nodes, corners, roots = [np.zeros((0, 3), np.int32)], [np.zeros((0, 4), np.int32)], []
+    nodes: list[Array] = [np.zeros((0, 3), np.int32)]
+    corners: list[Array] = [np.zeros((0, 4), np.int32)]
+    roots = []
     node_count = corner_count = vertex_count = 0
     for part in parts:
         roots.append(node_count)

@@ -57,7 +57,8 @@ def pack_solids(meshes: Sequence[tuple[Array, Array]]) -> Solids:
 
 
 def _join_hulls(parts: Sequence[Hulls]) -> Hulls:
-    rings, loops = [np.zeros((0, 2), np.int32)], [np.zeros(0, np.int32)]
+    rings: list[Array] = [np.zeros((0, 2), np.int32)]
+    loops: list[Array] = [np.zeros(0, np.int32)]
     ring_starts, loop_starts = [np.zeros(1, np.int32)], [np.zeros(1, np.int32)]
     vertex_count = face_count = 0
     for part in parts:

@@ -1,12 +1,15 @@
 """What the steps of one query share: how the two sides move, its tolerances, and its list of contacts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.checks import Array
 from ...kernels.linked import linked_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, minus
 from .arrays import END_GAP, GAP, MOVE, NORMAL, POINT_A, POINT_B
+
+Whole = Any
+"""An int64. Kernels write a constant one as `np.int64(0)`, or Numba compiles a second helper for the literal."""
 
 ZERO = (0.0, 0.0, 0.0)
 FAR = 1e100
