@@ -1,59 +1,89 @@
-"""The arrays that the contact kernels work on."""
+"""The arrays that the contact kernels work on.
+
+A *feature* is a vertex; or an edge, numbered after all vertices; or a triangle, numbered after all edges.
+"""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..core.checks import Array
 
-# Lengths, as fractions of the size of the smaller body of a pair.
-REST_GAP = 1e-4  # surfaces rest this far apart
-TOLERANCE = 5e-4  # a solve may leave this much penetration
-MARGIN = 1e-2  # the collision margin: features this near become contacts
+# Lengths, as fractions of a body's size. A pair of bodies takes the smaller.
+THICKNESS = 3e-4  # surfaces rest this far apart
+MARGIN = 1e-2  # features this near become contacts, which push only if they must
 
-SOFT, RIGID, COLLIDER, CORE, DETAIL = range(5)
-"""The kinds of `Parts`. `ContactShape` explains a soft body's core and detail."""
+SOFT, RIGID, COLLIDER, DETAIL = range(4)
+"""The kinds of `Parts`. `ContactShape` explains a soft body's detail."""
 
-KEY, FIRST_PART, SECOND_PART, FIRST_FEATURE, SECOND_FEATURE, VERTICES, ID_COLUMNS = 0, 1, 2, 3, 4, 5, 9
-"""The columns of int64 `contact_ids`. A contact keeps its KEY from substep to substep, and has four VERTICES."""
-NORMAL, START_GAP, COEFFICIENTS, GEOMETRY_COLUMNS = 0, 3, 4, 8
-"""The columns of `contact_geometry`. The first side is pushed along the NORMAL.
-
-The four COEFFICIENTS are the vertices' barycentric weights: positive on the first side, negative on the second.
-"""
-LAST_GAP = 3
-"""The column of `Surfaces.last_contacts` that follows the normal."""
+FIRST_FEATURE, SECOND_FEATURE, FIRST_PART, SECOND_PART, PAIR_COLUMNS = range(4, 9)
+"""The int32 columns of a *pair*, after its four vertices: a point and a triangle, or two edges."""
 
 
 class Parts(NamedTuple):
-    """The p parts of a world: each is a rigid link, a collider, or the surface, detail or core of a soft body.
+    """The p parts of a world: each is a collider, a body's surface, or a soft body's detail.
 
     Each has a bounding volume hierarchy, stored as a heap: node k has children 2k and 2k + 1.
     """
 
     kinds: Array  # (p,)
-    sizes: Array  # (p,) m; a collider has that of the largest body
-    can_collide: Array  # (p, p) bool
-    has_inverted_tets: Array  # (p,) bool; if so, its inner points may mislead
-    teleported: Array  # (p,) bool: it is not where the last substep left it
+    thicknesses: Array  # (p,) m; infinite for a collider, as is the next
+    margins: Array
+    cell_sizes: Array  # (p,) m, of the tets that carry a soft part
+    vertex_starts: Array  # (p + 1,)
     tree_starts: Array  # (p + 1,) where node 0, which is unused, lies in `boxes`
-    leaf_counts: Array  # (p,)
     leaf_triangles: Array  # (nodes,) a leaf's triangle, or -1
-    boxes: Array  # (nodes, 16) float32: lower corner at the start and at the end of the substep, then the upper ones
-    normal_bounds: Array  # (nodes of soft parts, 8) float32: a box round the outward unit normals
+    boxes: Array  # (nodes, 16) float32: lower corner at the start and at the end of the path, then the upper ones
+    normal_bounds: Array  # (nodes of bodies, 16) float32: the least and greatest normals along eight directions
 
 
 class Surfaces(NamedTuple):
-    """All surfaces of a world, bodies first. A *feature* is a vertex or, numbered after the vertices, an edge."""
+    """All surfaces of a world. The bodies' b vertices come first."""
 
     triangles: Array  # (t, 3)
     owned: Array  # (t, 6), see `topology.owned_features`
     edges: Array  # (e, 4): two ends, then two wing vertices
     neighbour_starts: Array  # (v + 1,), see `topology.neighbours`
     neighbours: Array
-    control_points: Array  # (body vertices, 4)
-    starts: Array  # (v, 3) m, positions at the start of the substep
-    moves: Array  # (v, 3) m, displacements during it
-    endpoints: Array  # (v, 8) float32: positions at the start and at the end, each as a 4-vector
-    inward: Array  # (v, 3) m, to the inner points; zero on colliders, and where a tet is inverted
-    is_flat: Array  # (e,) bool: soft edges so flat that two of them need no edge-edge test
-    last_parts: Array  # (features,) the part that each touched at the end of the last substep, or -1
-    last_contacts: Array  # (features, 4) the normal along which it was pushed then, and the gap in m
+    on_border: Array  # (v,) bool
+    control_points: Array  # (b, 4), among the body's own
+    weights: Array  # (b, 4)
+    rest: Array  # (b, 3) m
+    tangled_at_rest: Array  # (v + e,) bool: features that never touch their own body
+
+
+class Paths(NamedTuple):
+    """Where the v vertices are, in m. No two surfaces cross at `starts`, and the solver would take them to `ends`."""
+
+    origins: Array  # (v, 3), at the start of the substep
+    starts: Array  # (v, 3)
+    ends: Array  # (v, 3)
+    searched: Array  # (v, 6), the start and the end of the path that the candidate pairs were found for
+    endpoints: Array  # (v, 8) float32: the same, as two 4-vectors
+    vertex_normals: Array  # (b, 16) float32, as `Parts.normal_bounds`
+    mobility: Array  # (v,) the total weight of a vertex's control points that forces can move
+    inward: Array  # (b, 3), from a point of detail into its body
+
+
+class Contacts(NamedTuple):
+    """k pairs, each linearised: its gap is normal · Σ coefficient · vertex."""
+
+    keys: Array  # (k,) int64, the same from substep to substep
+    pairs: Array  # (k, PAIR_COLUMNS) int32
+    coefficients: Array  # (k, 4): barycentric weights, positive on the first side and negative on the second
+    normals: Array  # (k, 3), along which the first side is pushed
+    sunk: Array  # (k,) bool: on the wrong side, and so to be eased out
+    missed: Array  # (k,) bool: a solve led into it, so it needs more room than was thought
+
+    @classmethod
+    def empty(cls, count: int = 0) -> "Contacts":
+        pairs = np.zeros((count, PAIR_COLUMNS), np.int32)
+        return cls(
+            np.zeros(count, np.int64), pairs, np.zeros((count, 4)), np.zeros((count, 3)), *np.zeros((2, count), bool)
+        )
+
+    def select(self, rows: Array) -> "Contacts":
+        return Contacts(*(column[rows] for column in self))
+
+    def joined(self, other: "Contacts") -> "Contacts":
+        return Contacts(*map(np.concatenate, zip(self, other, strict=True))) if len(other.keys) else self

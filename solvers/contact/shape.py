@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.checks import Array
+from ..kernels.jit import lean_kernel
 
 
 @dataclass(eq=False)
 class ContactShape:
     """Triangles whose v vertices are each a weighted sum of four control points.
 
-    Each vertex also has an *inner point*, a little way into the material behind it. A surface that lies between the
-    two has been penetrated, which tells the sides apart with no history and no trust in the winding of triangles.
+    Each vertex also has an *inner point*, a little way into the material behind it. For `detail`, which has no
+    triangles to keep it from crossing, that tells which side of a surface it belongs on.
     """
 
     triangles: Array  # (t, 3) int32
@@ -23,11 +24,20 @@ class ContactShape:
     links: Array | None = None  # (v,) int32 for rigid surfaces; a link never touches itself
     ignored_links: Array | None = None  # (k, 2) int32, further pairs of links that never touch
     detail: "ContactShape | None" = None  # more points of the visible surface, for colliders and rigid links only
-    core: Array | None = None  # control points inside a soft body, which colliders stop once tets are inverted
+    rest: Array | None = None  # (v, 3) m, a soft surface's vertices at rest
+    cell_size: float = 0.0  # m, of the tets that carry it
 
     def apply(self, control_points: Array) -> Array:
         """(c, 3) positions or velocities → (v, 3)."""
         return np.einsum("vk,vkd->vd", self.weights, control_points[self.control_points])
+
+    def bounds(self, control_points: Array) -> Array:
+        """(2, 3): the least and the greatest of what `apply` gives, or of the control points if it has no vertices."""
+        if not len(self.weights):
+            return np.array([control_points.min(axis=0), control_points.max(axis=0)])
+        box = np.empty((2, 3))
+        _bounds(self.control_points, self.weights, control_points, box)
+        return box
 
     def apply_transpose(self, forces: Array, control_point_count: int) -> Array:
         """(v, 3) forces or impulses → (c, 3)."""
@@ -36,3 +46,15 @@ class ContactShape:
             [np.bincount(self.control_points.ravel(), column, control_point_count) for column in contributions.T],
             axis=1,
         )
+
+
+@lean_kernel
+def _bounds(indices: Array, weights: Array, values: Array, box: Array) -> None:
+    for axis in range(3):
+        lower, upper = np.inf, -np.inf
+        for vertex in range(len(indices)):
+            total = 0.0
+            for k in range(4):
+                total += weights[vertex, k] * values[np.uint64(indices[vertex, k]), axis]
+            lower, upper = min(lower, total), max(upper, total)
+        box[0, axis], box[1, axis] = lower, upper

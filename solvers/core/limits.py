@@ -9,6 +9,7 @@ MAX_PARTICLES = 50_000_000
 MAX_CELLS = 512**3
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_SUBSTEPS = 100_000
+MAX_HALVINGS = 10  # Of a substep that does not converge.
 MAX_MPM_SUBSTEPS = 10_000  # In one step, for the stiffness alone.
 MAX_LINKS = 500
 MAX_XML_TAGS = 1_000_000

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -29,6 +30,15 @@ def nest(prefix: str, state: State) -> State:
 def unnest(prefix: str, state: State) -> State:
     start = f"{prefix}/"
     return {name.removeprefix(start): value for name, value in state.items() if name.startswith(start)}
+
+
+def by_prefix(state: State) -> dict[str, State]:
+    """`unnest` for every prefix, in one pass."""
+    groups: dict[str, State] = defaultdict(dict)
+    for key, value in state.items():
+        prefix, _, name = key.partition("/")
+        groups[prefix][name] = value
+    return groups
 
 
 @dataclass(frozen=True)

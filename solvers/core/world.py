@@ -14,12 +14,11 @@ from . import checks
 from .checks import Array, Checked, Strict
 from .errors import PliantError
 from .field import Field, total_acceleration
-from .limits import MAX_SUBSTEPS, refuse_past
-from .protocol import Body, NotConverged, Solver, State, Substep, Thing, TooCoarse, nest, unnest
+from .limits import MAX_HALVINGS, MAX_SUBSTEPS, refuse_past
+from .protocol import Body, NotConverged, Solver, State, Substep, Thing, TooCoarse, by_prefix, nest
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 INTEGRATORS = ("bdf2", "backward_euler")
-MAX_HALVINGS = 10
 
 Kind = TypeVar("Kind", bound=Thing)
 
@@ -182,13 +181,7 @@ class World(Strict):
         except TooCoarse:
             pass
         except NotConverged as failure:
-            if not halvings_left:
-                raise PliantError(
-                    f"{failure} did not converge {self.name_time(substep.time)}, even in steps of {substep.dt:.2g} s. "
-                    "Look for pins, colliders or forces that tear or crush it, or make it softer."
-                ) from None
-            self.notify(f"{failure} did not converge", substep.time, ", so that step was split, as later ones may be.")
-            self.stats["splits"] += 1
+            self.note_split(str(failure), substep, is_last=not halvings_left)
             halvings_left -= 1
         else:
             self.stats["substeps"] += 1
@@ -196,6 +189,16 @@ class World(Strict):
             return
         for half in substep.split(2):
             yield from self._advance(half, halvings_left)
+
+    def note_split(self, name: str, substep: Substep, *, is_last: bool) -> None:
+        """A solver did not converge on the body `name`, and will retake the substep in halves unless it `is_last`."""
+        if is_last:
+            raise PliantError(
+                f"{name} did not converge {self.name_time(substep.time)}, even in steps of {substep.dt:.2g} s. "
+                "Look for pins, colliders or forces that tear or crush it, or make it softer."
+            ) from None
+        self.notify(f"{name} did not converge", substep.time, ", so that step was split, as later ones may be.")
+        self.stats["splits"] += 1
 
     def reset(self) -> None:
         """Go back to time zero, with each thing as it was before its first step."""
@@ -229,12 +232,14 @@ class World(Strict):
         except (KeyError, ValueError, PliantError) as fault:
             self._load(before)
             raise PliantError(mismatch) from fault
+        starts = by_prefix(before)
         for index, thing in enumerate(self._things):
-            self._starts.setdefault(thing, unnest(str(index), before))
+            self._starts.setdefault(thing, starts[str(index)])
 
     def _load(self, state: State) -> None:
+        groups = by_prefix(state)
         for prefix, part in self._parts():
-            part.restore(unnest(prefix, state))
+            part.restore(groups[prefix])
         self._time = float(state["time"])
 
     def _kinds(self) -> Array:

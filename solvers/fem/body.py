@@ -13,6 +13,8 @@ from ..core.protocol import Binding, Continuum, State, Totals
 from ..geometry.interpolation import interpolation_matrix
 from ..geometry.tetmesh import TetMesh
 from ..implicit.term import Term, padded
+from ..kernels.jit import lean_kernel
+from ..kernels.vector import cross, dot, minus, row
 from ..linalg.point_matrix import SparsityPattern
 from ..scene.materials import Elastic, Muscle
 from ..scene.muscle import Fibres
@@ -21,6 +23,16 @@ from .nodes import Nodes
 from .terms.tets import TetElasticity
 from .tets.elements import NO_BLOCKS, Elements, consistent_mass
 from .tets.models import law_of
+
+
+@lean_kernel
+def _volume(positions: Array, tets: Array, fill: Array) -> float:
+    total = 0.0
+    for tet in range(len(tets)):
+        base = row(positions, tets[tet, 0])
+        a, b = minus(row(positions, tets[tet, 1]), base), minus(row(positions, tets[tet, 2]), base)
+        total += fill[tet] * dot(cross(a, b), minus(row(positions, tets[tet, 3]), base))
+    return total / 6
 
 
 class FemBody(NodalBody):
@@ -110,9 +122,7 @@ class FemBody(NodalBody):
     @property
     def volume(self) -> float:
         """Of the material as it is now, in m³."""
-        corners = self.positions[self._mesh.tets]
-        a, b, c = (corners[:, k] - corners[:, 0] for k in (1, 2, 3))
-        return float(np.einsum("t,td,td->", self._mesh.fill, a, np.cross(b, c)) / 6)
+        return _volume(self.positions, self._mesh.tets, self._mesh.fill)
 
     @property
     def stress(self) -> Array:
@@ -127,9 +137,9 @@ class FemBody(NodalBody):
     def set_scales(self, *, stiffness: ArrayLike = 1.0, density: ArrayLike = 1.0) -> None:
         """Factors above zero on the material's Young modulus and density: (m,), or one for all tets."""
         scales = np.empty((2, len(self._mesh.tets)))
-        for row, (what, values) in enumerate({"stiffness": stiffness, "density": density}.items()):
-            scales[row] = checks.shaped(values, f"{self.name}'s {what} scales", scales.shape[1:])
-            checks.positive(scales[row].min(), f"{self.name}'s smallest {what} scale")
+        for index, (what, values) in enumerate({"stiffness": stiffness, "density": density}.items()):
+            scales[index] = checks.shaped(values, f"{self.name}'s {what} scales", scales.shape[1:])
+            checks.positive(scales[index].min(), f"{self.name}'s smallest {what} scale")
         if not np.array_equal(scales, (self._stiffness_scales, self._density_scales)):
             self._stiffness_scales, self._density_scales = scales
             self._elements.set_stiffness_scales(self._stiffness_scales)
@@ -170,9 +180,6 @@ class FemBody(NodalBody):
             from ..contact.build_shape import build_shape
 
             self._shape = build_shape(self._mesh, *(self._surface or (self._mesh.points, self._mesh.surface())))
-            interior = self.nodes.unit_masses > 0
-            interior[self._mesh.tets[self._mesh.fill < 0.999]] = interior[self._shape.control_points] = False
-            self._shape.core = np.flatnonzero(interior)
         return self._shape
 
     def embed(self, points: Array) -> Binding:

@@ -5,6 +5,8 @@ import numpy as np
 from ..core import checks
 from ..core.checks import Array
 from ..core.protocol import State
+from ..kernels.jit import lean_kernel
+from ..kernels.vector import plus_times, row
 
 _LARGEST_STEP_RATIO = 1.3  # Into a longer step, BDF2 would carry more of a force that has ended than it ever gave.
 _SAVED = {  # The key of each array in a saved state, and its attribute.
@@ -30,20 +32,21 @@ class NodeMotion:
         self.positions = positions.copy()
         self.velocities = np.zeros_like(positions)
         self.target_velocities = np.zeros_like(positions)
-        self._seen = self.positions.copy(), self.velocities.copy()
+        self._seen = self.positions.tobytes(), self.velocities.tobytes()
         self.clear_history()
 
     def clear_history(self) -> None:
         self.last_move = self.last_velocity_change = self.deformation_acceleration = self.impulse_velocity = (
             np.zeros_like(self.positions)
         )
-        self.last_dt, self.last_applied_force = 0.0, np.zeros(3)
+        self.last_dt, self.was_kicked = 0.0, False
+        self.last_applied_force = self.last_spin_change = np.zeros(3)
 
     def take_edits(self, owner: str) -> Array | None:
         """Drop the history if the user has changed anything, and say which nodes they moved."""
-        if np.array_equal(self.positions, self._seen[0]) and np.array_equal(self.velocities, self._seen[1]):
+        if (self.positions.tobytes(), self.velocities.tobytes()) == self._seen:
             return None
-        moved = (self.positions != self._seen[0]).any(axis=1)
+        moved = (self.positions != np.frombuffer(self._seen[0]).reshape(-1, 3)).any(axis=1)
         self.positions = checks.floats(self.positions, f"{owner}'s positions")
         self.set(self.positions, checks.floats(self.velocities, f"{owner}'s velocities"))
         self.clear_history()
@@ -51,12 +54,12 @@ class NodeMotion:
 
     def set(self, positions: Array, velocities: Array) -> None:
         self.positions, self.velocities = positions, velocities
-        self._seen = positions.copy(), velocities.copy()
+        self._seen = positions.tobytes(), velocities.tobytes()
 
     def kick(self, change: Array) -> None:
         """Change the velocities, and keep the history."""
         self.set(self.positions, self.velocities + change)
-        self.impulse_velocity = self.impulse_velocity + change
+        self.impulse_velocity, self.was_kicked = self.impulse_velocity + change, True
 
     def coefficients(self, dt: float, integrator: str) -> tuple[float, float]:
         """The carry, and γ in s."""
@@ -65,22 +68,27 @@ class NodeMotion:
         ratio = dt / self.last_dt
         return ratio * ratio / (1 + 2 * ratio), dt * (1 + ratio) / (1 + 2 * ratio)
 
-    def extrapolated_lag(self, gamma: float, limit: float) -> Array:
-        """How far the last acceleration would take the nodes, with its non-uniform part held to `limit` metres.
+    def predict(self, carry: float, gamma: float, gained: Array) -> Array:
+        """The (n, 3) moves under no forces but those that add the (3,) velocity `gained`."""
+        moves = np.empty(self.positions.shape)
+        _predict(self.velocities, self.last_move, self.last_velocity_change, carry, gamma, gained, moves)
+        return moves
 
-        More could turn a tet inside out, and the search would start near the wrong minimum.
+    def extrapolate(self, predicted: Array, gamma: float, limit: float, free: Array, out: Array) -> None:
+        """The predicted moves, and how far the last acceleration would take the (n,) `free` nodes from there.
+
+        Its non-uniform part is held to `limit` metres. More could turn a tet inside out, and the search would start
+        near the wrong minimum.
         """
-        lag = gamma**2 * self.deformation_acceleration
-        mean = lag.mean(axis=0)
-        uneven = float(np.abs(lag - mean).max())
-        return lag if uneven <= limit else mean + limit / uneven * (lag - mean)
+        _extrapolate(predicted, self.deformation_acceleration, gamma**2, limit, free, out)
 
-    def advance(self, move: Array, velocities: Array, dt: float, acceleration: Array, applied_force: Array) -> None:
+    def advance(self, positions: Array, velocities: Array, move: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""
         self.last_move, self.last_velocity_change, self.last_dt = move, velocities - self.velocities, dt
-        self.deformation_acceleration, self.impulse_velocity = acceleration, np.zeros_like(move)
-        self.last_applied_force = applied_force
-        self.set(self.positions + move, velocities)
+        self.deformation_acceleration = acceleration
+        if self.was_kicked:
+            self.impulse_velocity, self.was_kicked = np.zeros_like(move), False
+        self.set(positions, velocities)
 
     def follow(self, move: Array, dt: float) -> None:
         """Move with the targets, and take on their velocity in place of the one that they gave last."""
@@ -92,11 +100,37 @@ class NodeMotion:
         state = {key: getattr(self, name).copy() for key, name in _SAVED.items()} | {"last_dt": np.array(self.last_dt)}
         if self.last_applied_force.any():
             state["last_applied_force"] = self.last_applied_force.copy()
-        return state
+        return state | {"last_spin_change": self.last_spin_change.copy()}
 
     def restore(self, state: State) -> None:
         for key, name in _SAVED.items():
             setattr(self, name, checks.shaped(state[key], key, self.positions.shape))
         self.last_dt = float(state["last_dt"])
         self.last_applied_force = checks.vector(state.get("last_applied_force", (0, 0, 0)), "last_applied_force")
+        self.last_spin_change = checks.vector(state.get("last_spin_change", (0, 0, 0)), "last_spin_change")
+        self.was_kicked = bool(self.impulse_velocity.any())
         self.set(self.positions, self.velocities)
+
+
+@lean_kernel
+def _predict(
+    velocities: Array, last_move: Array, last_change: Array, carry: float, gamma: float, gained: Array, out: Array
+) -> None:
+    for node in range(len(out)):
+        for axis in range(3):
+            coasting = velocities[node, axis] + carry * last_change[node, axis] + gained[axis]
+            out[node, axis] = carry * last_move[node, axis] + gamma * coasting
+
+
+@lean_kernel
+def _extrapolate(predicted: Array, accelerations: Array, scale: float, limit: float, free: Array, out: Array) -> None:
+    mean, uneven = (0.0, 0.0, 0.0), limit
+    for node in range(len(out)):
+        mean = plus_times(mean, 1.0 / len(out), row(accelerations, node))
+    for node in range(len(out)):
+        for axis in range(3):
+            uneven = max(uneven, scale * abs(accelerations[node, axis] - mean[axis]))
+    for node in range(len(out)):
+        for axis in range(3):
+            lag = scale * (mean[axis] + limit / uneven * (accelerations[node, axis] - mean[axis]))
+            out[node, axis] = free[node] * (predicted[node, axis] + lag)

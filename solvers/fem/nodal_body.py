@@ -17,6 +17,7 @@ from ..implicit.problem import Problem
 from ..implicit.solver import ImplicitSolver
 from ..implicit.term import Term
 from ..scene.targets import Grab, PinnableBody
+from .moments import moments
 from .nodes import Nodes
 from .problem import FemProblem, KinematicProblem
 from .terms.explicit_forces import ExplicitForces
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # BDF2 keeps 85% of a 3 Hz wobble over a second at this substep.
 _LONGEST_BDF2_SUBSTEP = 1 / 60
 _LONGEST_FALL = 0.2  # gravity · substep², in body sizes; it binds for bodies of a centimetre or less
+_LARGEST_TURN = 0.3  # rad in a substep
 _MOST_ACCURACY_SUBSTEPS = 64
 _GRAB_RADIUS = 0.1  # of the body's size
 _GRAB_ARRAYS = ("weights", "target", "offset")
@@ -94,7 +96,7 @@ class NodalBody(ImplicitBody, PinnableBody):
     @property
     def mass(self) -> float:
         """In kg."""
-        return float(self.nodes.density * self.nodes.unit_masses.sum())
+        return self.nodes.mass
 
     @property
     def momentum(self) -> Array:
@@ -104,7 +106,7 @@ class NodalBody(ImplicitBody, PinnableBody):
     @property
     def centre_of_mass(self) -> Array:
         """(3,), in m."""
-        return np.average(self.positions, axis=0, weights=self.nodes.unit_masses)
+        return np.einsum("n,nd->d", self.nodes.mass_shares, self.positions)
 
     @property
     def angular_momentum(self) -> Array:
@@ -148,6 +150,9 @@ class NodalBody(ImplicitBody, PinnableBody):
     def surface_velocities(self) -> Array:
         return self.contact_shape().apply(self.velocities)
 
+    def velocity_bounds(self) -> Array:
+        return self.contact_shape().bounds(self.velocities)
+
     def respond(self, impulses: Array) -> Array:
         """An instant is too short for elasticity to act, so only the lumped masses answer."""
         shape = self.contact_shape()
@@ -169,6 +174,10 @@ class NodalBody(ImplicitBody, PinnableBody):
         free = (masses > 0) & ~self.rigid_pins() & self.active
         return np.divide(1, masses, out=np.zeros_like(masses), where=free)
 
+    @property
+    def size(self) -> float:
+        return self.nodes.size
+
     def control_points(self) -> Array:
         return self.positions
 
@@ -177,7 +186,9 @@ class NodalBody(ImplicitBody, PinnableBody):
             return math.inf
         gravity = abs(self.gravity_scale) * math.hypot(*world.gravity)
         falling = math.sqrt(_LONGEST_FALL * self.nodes.size / gravity) if gravity else math.inf
-        return max(min(_LONGEST_BDF2_SUBSTEP, falling), world.dt / _MOST_ACCURACY_SUBSTEPS)
+        spin = math.hypot(*moments(self.nodes.unit_masses, self.positions, self.velocities).angular_velocity.tolist())
+        turning = _LARGEST_TURN / spin if spin else math.inf
+        return max(min(_LONGEST_BDF2_SUBSTEP, falling, turning), world.dt / _MOST_ACCURACY_SUBSTEPS)
 
     def state(self) -> State:
         """All that it needs to go on bit for bit, as a dictionary of new arrays."""

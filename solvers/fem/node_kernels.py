@@ -1,149 +1,176 @@
-"""Loops over the nodes of a soft body. `problem.FemProblem` explains the unknowns: (n, 3) moves, then a rotation."""
+"""Loops over the nodes of soft bodies. `problem.FemProblem` explains the unknowns: (n, 3) moves, then a rotation."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.checks import Array
 from ..kernels import matrix
-from ..kernels.jit import inlined, kernel
-from ..kernels.matrix import Matrix
+from ..kernels.fixed_types import FixedTypes
+from ..kernels.jit import lean, lean_kernel
+from ..kernels.records import RecordType, blank
+from ..kernels.threads import threaded
+from ..kernels.vector import Vector, cross, dot, plus_times, row
+from .rigid_rotation import as_matrix, rotation_of
+from .terms.inertia import EXAMPLE_INERTIA, InertiaArrays, energy_and_gradient
+
+_OF_ACCELERATION = 5e-3
+_OF_SPEED = 0.1  # of the speed over the substep, which counts as an acceleration up to the loads' own
+_OF_LOAD = 2e-4
 
 
-class Moments(NamedTuple):
-    """Of weighted points. The last two are about the centre."""
+class Balance(NamedTuple):
+    """What it takes to say how well a body's forces balance. Accelerations are in m/s²."""
 
-    centre: Array
-    velocity: Array
-    angular_momentum: Array
-    inertia: Array  # (3, 3)
-
-
-@inlined
-def _rotation(unknowns: Array, axes: Array) -> tuple[Matrix, Matrix]:
-    """The rotation less the identity, and the derivative of its angle (the left Jacobian of SO(3))."""
-    end = len(unknowns) - 3
-    x, y, z = matrix.times_vector(_as_matrix(axes), unknowns[end], unknowns[end + 1], unknowns[end + 2])
-    angle = max(np.sqrt(x * x + y * y + z * z), 1e-30)
-    skew = (0.0, -z, y, z, 0.0, -x, -y, x, 0.0)
-    square = matrix.product(skew, skew)
-    first, second = np.sin(angle) / angle, 2 * (np.sin(0.5 * angle) / angle) ** 2
-    third = (1 - first) / angle**2 if angle > 1e-4 else 1 / 6
-    jacobian = matrix.plus_diagonal(matrix.plus_scaled(matrix.scaled(second, skew), third, square), 1.0)
-    return matrix.plus_scaled(matrix.scaled(first, skew), second, square), jacobian
+    patches: Array  # (n,) uint32, the patch of each node
+    patch_weights: Array  # (patches,) 1/kg²: one over its mass and over the body's
+    patch_forces: Array  # (patches, 3), scratch
+    node_weights: Array  # (n,) 1/kg²: what turns a squared force into the acceleration that its own stiffness allows
+    mass_shares: Array  # (n,)
+    gravity: Array  # (3,)
+    mass: float
+    gamma: float
+    dt: float
+    applied_load: float  # gravity's and that of the forces that are known beforehand
+    least_goal: float
 
 
-@inlined
-def _as_matrix(a: Array) -> Matrix:
-    return a[0, 0], a[0, 1], a[0, 2], a[1, 0], a[1, 1], a[1, 2], a[2, 0], a[2, 1], a[2, 2]
+class NodeArrays(NamedTuple):
+    """One body in an island."""
+
+    inertia: InertiaArrays
+    balance: Balance
+    axes: Array  # (3, 3), see `RigidRotation`
+    from_pivot: Array  # (n, 3), at the start of the substep
+    unrotated: Array  # (n, 4), written: the positions from the pivot, before the rotation
+    internal_gradient: Array  # (n, 3), which internal terms add to
+    free: Array  # (n,) 1 or 0
+    moves: Array  # These two are its rows of the island's `Workspace`.
+    move_gradient: Array
+    number: int  # among the island's bodies
+    offset: int  # of its unknowns
+    first_point: int
 
 
-@kernel
-def place(unknowns: Array, axes: Array, start: Array, unrotated: Array, moves: Array) -> None:
-    """`start` is from the pivot. Fills the (n, 4) positions before the rotation, and the (n, 3) moves after it."""
-    turn = _rotation(unknowns, axes)[0]
-    for node in range(len(start)):
-        for axis in range(3):
-            unrotated[node, axis] = start[node, axis] + unknowns[3 * node + axis]
-        swing = matrix.times_vector(turn, unrotated[node, 0], unrotated[node, 1], unrotated[node, 2])
-        for axis in range(3):
-            moves[node, axis] = unknowns[3 * node + axis] + swing[axis]
+_EXAMPLE_BALANCE = Balance(blank(1, np.uint32), blank(1), blank(2), blank(1), blank(1), blank(1), *[0.0] * 5)
+BODIES = RecordType(
+    NodeArrays(EXAMPLE_INERTIA, _EXAMPLE_BALANCE, *map(blank, (2, 2, 2, 2, 1, 2, 2)), 0, 0, 0)  # type: ignore[call-arg]
+)
+body_at = BODIES.load
 
 
-@kernel
-def pull_back(unknowns: Array, axes: Array, unrotated: Array, move_gradient: Array, gradient: Array) -> None:
-    """Add a gradient with respect to the true moves to one with respect to the unknowns."""
-    turn, jacobian = _rotation(unknowns, axes)
+@lean
+def vector_at(flat: Array, start: int) -> Vector:
+    return flat[np.uint64(start)], flat[np.uint64(start + 1)], flat[np.uint64(start + 2)]
+
+
+@lean
+def set_vector(flat: Array, start: int, value: Vector) -> None:
+    flat[np.uint64(start)], flat[np.uint64(start + 1)], flat[np.uint64(start + 2)] = value
+
+
+@threaded(least_chunks=2, fixed_types=True)
+def place(first: int, last: int, bodies: Array, unknowns: Array, energies: Array) -> float:
+    """Fill each body's `unrotated` and `moves`, and start its gradients and its energy with those of inertia."""
+    for index in range(first, last):
+        body = body_at(bodies, index)
+        count, unrotated, moves = len(body.free), body.unrotated, body.moves
+        turn = rotation_of(body.axes, vector_at(unknowns, body.offset + 3 * count))[0]
+        for node in range(count):
+            own = vector_at(unknowns, body.offset + 3 * node)
+            x, y, z = plus_times(row(body.from_pivot, node), 1.0, own)
+            unrotated[node, 0], unrotated[node, 1], unrotated[node, 2] = x, y, z
+            moves[node, 0], moves[node, 1], moves[node, 2] = plus_times(own, 1.0, matrix.times_vector(turn, x, y, z))
+            for axis in range(3):
+                body.internal_gradient[node, axis] = 0.0
+        energies[index] = energy_and_gradient(body.inertia, moves, body.move_gradient)
+    return 0.0
+
+
+@lean
+def _pull_back(body: NodeArrays, unknowns: Array, forces: Array, internal_share: float, gradient: Array) -> None:
+    """From a gradient with respect to the true moves to one with respect to the unknowns."""
+    end = body.offset + 3 * len(forces)
+    turn, jacobian = rotation_of(body.axes, vector_at(unknowns, end))
     rotation = matrix.plus_diagonal(turn, 1.0)
-    inverse = matrix.transposed(rotation)
-    a = b = c = 0.0
-    for node in range(len(move_gradient)):
-        x, y, z = matrix.times_vector(inverse, move_gradient[node, 0], move_gradient[node, 1], move_gradient[node, 2])
-        gradient[3 * node] += x
-        gradient[3 * node + 1] += y
-        gradient[3 * node + 2] += z
-        a += unrotated[node, 1] * z - unrotated[node, 2] * y
-        b += unrotated[node, 2] * x - unrotated[node, 0] * z
-        c += unrotated[node, 0] * y - unrotated[node, 1] * x
-    a, b, c = matrix.times_vector(rotation, a, b, c)
-    torque = matrix.times_vector(matrix.transposed(matrix.product(jacobian, _as_matrix(axes))), a, b, c)
-    for axis in range(3):
-        gradient[len(gradient) - 3 + axis] += torque[axis]
+    inverse, torque = matrix.transposed(rotation), (0.0, 0.0, 0.0)
+    for node in range(len(forces)):
+        force = matrix.times_vector(inverse, forces[node, 0], forces[node, 1], forces[node, 2])
+        set_vector(
+            gradient, body.offset + 3 * node, plus_times(force, internal_share, row(body.internal_gradient, node))
+        )
+        torque = plus_times(torque, 1.0, cross(row(body.unrotated, node), force))
+    x, y, z = matrix.times_vector(rotation, torque[0], torque[1], torque[2])
+    set_vector(
+        gradient, end, matrix.times_vector(matrix.transposed(matrix.product(jacobian, as_matrix(body.axes))), x, y, z)
+    )
 
 
-@kernel
-def gather_right_side(gradient: Array, order: Array, free: Array, fractions: Array, work: Array) -> Any:
-    """Fill `work` by rank, scaled to suit float32, less the net force if the body floats.
+@lean
+def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
+    """The unbalanced force over what is tolerable, both as accelerations.
 
-    `fractions` are of its mass. Returns the scale and the net force.
+    On a patch of nodes it is divided by the mass alone. That bounds the error of any smooth motion, however soft the
+    body is to it. On single nodes it is divided by their stiffness too.
     """
-    x = y = z = largest = 0.0
-    for node in range(len(order)):
-        a, b, c = (
-            gradient[3 * node] * free[node],
-            gradient[3 * node + 1] * free[node],
-            gradient[3 * node + 2] * free[node],
+    balance = body.balance
+    for patch in range(len(balance.patch_weights)):
+        balance.patch_forces[patch, 0] = balance.patch_forces[patch, 1] = balance.patch_forces[patch, 2] = 0.0
+    unbalanced = acceleration = speed = 0.0
+    for node in range(len(body.free)):
+        force, patch = vector_at(gradient, body.offset + 3 * node), balance.patches[node]
+        for axis in range(3):
+            balance.patch_forces[patch, axis] += body.free[node] * force[axis]
+        unbalanced += balance.node_weights[node] * dot(force, force)
+        net = plus_times(vector_at(balance.gravity, np.int64(0)), 1.0 / balance.gamma**2, row(body.inertia.lag, node))
+        acceleration += balance.mass_shares[node] * dot(net, net)
+        speed += balance.mass_shares[node] * dot(row(body.moves, node), row(body.moves, node))
+    for patch in range(len(balance.patch_weights)):
+        unbalanced += balance.patch_weights[patch] * dot(
+            row(balance.patch_forces, patch), row(balance.patch_forces, patch)
         )
-        x, y, z, largest = x + a, y + b, z + c, largest + abs(a) + abs(b) + abs(c)
-    net, scale = (x, y, z), max(largest, 1e-200)
-    for rank in range(len(order)):
-        node = order[rank]
-        for axis in range(3):
-            work[rank, axis] = (gradient[3 * node + axis] * free[node] - fractions[node] * net[axis]) / scale
-    return scale, net
+    load = balance.applied_load + contact_load / balance.mass
+    motion = np.sqrt(acceleration) + min(_OF_SPEED * np.sqrt(speed) / balance.dt**2, load)
+    return np.sqrt(unbalanced) / (_OF_ACCELERATION * motion + _OF_LOAD * load + balance.least_goal)
 
 
-@kernel
-def scatter_solution(
-    work: Array, ranks: Array, free: Array, fractions: Array, scale: float, shift: Any, out: Array
-) -> None:
-    """The moves that `work` holds by rank, scaled, with their mean replaced by `shift`."""
-    x = y = z = 0.0
-    for node in range(len(ranks)):
-        rank = ranks[node]
-        x, y, z = (
-            x + fractions[node] * work[rank, 0],
-            y + fractions[node] * work[rank, 1],
-            z + fractions[node] * work[rank, 2],
+@threaded(least_chunks=2, fixed_types=True)
+def finish(
+    first: int,
+    last: int,
+    bodies: Array,
+    unknowns: Array,
+    gradient: Array,
+    loads: Array,
+    errors: Array,
+    tolerance: float,
+) -> float:
+    """Write each body's gradient and its error."""
+    for index in range(first, last):
+        body = body_at(bodies, index)
+        _pull_back(body, unknowns, body.move_gradient, 1.0, gradient)
+        errors[body.number] = _error(body, gradient, loads[body.number]) / tolerance
+    return 0.0
+
+
+@FixedTypes
+@lean_kernel
+def transfer(bodies: Array, unknowns: Array, forward: bool, change: Array, moves: Array) -> None:
+    """At `unknowns`, push a small `change` of them `forward` to the island's (c, 3) `moves`; or else the transpose."""
+    for index in range(len(bodies)):
+        body = body_at(bodies, index)
+        count = len(body.free)
+        own = moves[body.first_point : body.first_point + count]
+        if not forward:
+            _pull_back(body, unknowns, own, 0.0, change)
+            continue
+        turn, jacobian = rotation_of(body.axes, vector_at(unknowns, body.offset + 3 * count))
+        rotation, (x, y, z) = matrix.plus_diagonal(turn, 1.0), vector_at(change, body.offset + 3 * count)
+        angle = matrix.times_vector(
+            matrix.product(matrix.transposed(rotation), matrix.product(jacobian, as_matrix(body.axes))), x, y, z
         )
-    mean = x, y, z
-    for node in range(len(ranks)):
-        for axis in range(3):
-            out[3 * node + axis] = free[node] * (scale * (work[ranks[node], axis] - mean[axis]) + shift[axis])
-
-
-@kernel
-def solve_rotation(compliance: Array, gradient: Array, out: Array) -> None:
-    """The last three unknowns: the (3, 3) `compliance` times the torque."""
-    end = len(out) - 3
-    turn = matrix.times_vector(_as_matrix(compliance), gradient[end], gradient[end + 1], gradient[end + 2])
-    for axis in range(3):
-        out[end + axis] = turn[axis]
-
-
-def moments(weights: Array, points: Array, velocities: Array) -> Moments:
-    rows = _moment_rows(weights, points, velocities)
-    return Moments(rows[0], rows[1], rows[2], rows[3:])
-
-
-@kernel
-def _moment_rows(weights: Array, points: Array, velocities: Array) -> Array:
-    result = np.zeros((6, 3))
-    total = 0.0
-    for node in range(len(points)):
-        total += weights[node]
-        for axis in range(3):
-            result[0, axis] += weights[node] * points[node, axis]
-            result[1, axis] += weights[node] * velocities[node, axis]
-    for axis in range(3):
-        result[0, axis] /= total
-        result[1, axis] /= total
-    for node in range(len(points)):
-        arm = points[node, 0] - result[0, 0], points[node, 1] - result[0, 1], points[node, 2] - result[0, 2]
-        for i in range(3):
-            j, k = (i + 1) % 3, (i + 2) % 3
-            result[2, i] += weights[node] * (arm[j] * velocities[node, k] - arm[k] * velocities[node, j])
-            result[3 + i, i] += weights[node] * (arm[j] ** 2 + arm[k] ** 2)
-            result[3 + i, j] -= weights[node] * arm[i] * arm[j]
-            result[3 + j, i] = result[3 + i, j]
-    return result
+        for node in range(count):
+            x, y, z = plus_times(
+                vector_at(change, body.offset + 3 * node), 1.0, cross(angle, row(body.unrotated, node))
+            )
+            own[node, 0], own[node, 1], own[node, 2] = matrix.times_vector(rotation, x, y, z)

@@ -7,6 +7,8 @@ from ..linalg.point_matrix import PointMatrix
 from .motion import NodeMotion
 from .preconditioner import Preconditioner
 
+_PATCH_SIDE = 4.0  # node spacings
+
 
 class Nodes:
     """n nodes at (n, 3) `rest` positions, with their mass, their motion and their factored stiffness.
@@ -19,14 +21,34 @@ class Nodes:
         self.density, self.spacing = density, spacing
         self.motion = NodeMotion(rest)
         self.preconditioner = Preconditioner(rest, unit_mass.pattern)
+        used = rest[unit_mass.row_sums() > 0]
+        self.size = float(np.ptp(used, axis=0).max())
+        self.patches = _patches(rest, used, spacing)
         self.set_unit_mass(unit_mass)
-        self.size = float(np.ptp(rest[self.unit_masses > 0], axis=0).max())
 
     def set_unit_mass(self, unit_mass: PointMatrix) -> None:
         self.unit_mass, self.unit_masses = unit_mass, unit_mass.row_sums()
+        self._volume = float(self.unit_masses.sum())
+        self.mass_shares = self.unit_masses / self._volume
+        shares = np.bincount(self.patches, self.mass_shares)
+        # A patch of slivers counts as no lighter than this, or it alone would set the tolerance.
+        self.patch_weights = 1 / np.maximum(shares, 0.25 / len(shares))
         self.preconditioner.clear()
+
+    @property
+    def mass(self) -> float:
+        """In kg."""
+        return self.density * self._volume
 
     @property
     def masses(self) -> Array:
         """(n,) lumped, in kg."""
         return self.density * self.unit_masses
+
+
+def _patches(rest: Array, used: Array, spacing: float) -> Array:
+    """(n,) the box of a coarse grid that each node is in. Forces must balance on each, see `node_kernels.Balance`."""
+    lower, extent = used.min(axis=0), np.maximum(np.ptp(used, axis=0), 1e-300)
+    counts = np.clip(np.round(extent / (_PATCH_SIDE * spacing)), 2, 1 << 20).astype(np.int64)
+    x, y, z = np.clip((rest - lower) / extent * counts, 0, counts - 1).astype(np.int64).T
+    return np.unique(x << 42 | y << 21 | z, return_inverse=True)[1].astype(np.uint32)

@@ -1,28 +1,31 @@
 """One substep of a nodal body: the minimum of its inertia plus its other terms."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.checks import Array
 from ..core.protocol import Substep
-from ..implicit.body import ImplicitBody
-from ..implicit.problem import Problem
-from ..implicit.term import FusedTerms, Term, Trial
-from ..linalg.low_rank import WoodburyUpdate
+from ..implicit.dense_problem import PrescribedProblem
+from ..implicit.problem import BlockSystem, Member, Problem, Workspace
+from ..implicit.term import FusedTerms, Term, TermCall, Trial
+from ..linalg.cholesky import SparseCholesky
 from ..scene.targets import Targets
-from . import node_kernels
+from .batch import FemBatch
 from .motion import NodeMotion
-from .rigid_rotation import RigidRotation
-from .terms.inertia import Floating, Inertia
+from .node_kernels import Balance, NodeArrays
+from .rigid_rotation import RigidRotation, rotation_of
+from .solve_kernels import RightSide, RotationSplit
+from .terms.inertia import Inertia
 
 if TYPE_CHECKING:
     from ..core.world import World
     from .nodal_body import NodalBody
 
-_TOLERANCE = 1e-5  # of the body's size
-_MOST_TIGHTENING = 1000
+_LEAST_GOAL = 2e-4  # body sizes / s², for a body that bears no load
+_STRESS_ROUNDING = 1e-12  # of the modulus
 _LARGEST_EXTRAPOLATION = 0.2  # node spacings
 _LARGEST_IMPULSE_MOVE = 0.3  # node spacings in a substep
 
@@ -37,51 +40,76 @@ class FemProblem(Problem):
     `applied_force` is the sum of the terms' `BodyTerm.applied_force`.
     """
 
+    batch_type = FemBatch
+
     def __init__(
         self, body: "NodalBody", terms: Sequence[Term], applied_force: Array, substep: Substep, world: "World"
     ) -> None:
         nodes, pinned = body.nodes, body.rigid_pins()
-        start, masses = nodes.motion.positions, nodes.masses
+        start, masses, has_pins = nodes.motion.positions, nodes.masses, bool(pinned.any())
         self._body, self._dt, self._rebounds = body, substep.dt, True
-        self._free = ((masses > 0) & ~pinned).astype(float)
+        self._is_free = (masses > 0) & ~pinned
+        self._free, self.has_changed = self._is_free.astype(float), False
 
         fused = FusedTerms(np.zeros(len(start)), np.zeros(start.shape), np.zeros(start.shape))
-        separate = [term for term in terms if not term.fuse(fused)]
-        self._internal = [term for term in separate if term.is_internal]
-        self._external = [term for term in separate if not term.is_internal]
-        floating = None
-        if not pinned.any() and not any(map(_anchors, terms)):
-            floating = Floating(any(other.is_rigid for other in world.things(ImplicitBody)), applied_force)
+        self._separate = [term for term in terms if not term.fuse(fused)]
+        floats = not has_pins and not any(map(_anchors, terms))
         gravity = body.gravity_scale * world.gravity
-        self._inertia = Inertia(nodes, substep.dt, world.integrator, gravity, floating, fused)
+        self._inertia = Inertia(nodes, substep.dt, world.integrator, gravity, applied_force if floats else None, fused)
         self._terms, gamma = [self._inertia, *terms], self._inertia.gamma
 
-        lag = nodes.motion.extrapolated_lag(gamma, _LARGEST_EXTRAPOLATION * nodes.spacing)
-        moves = self._free[:, None] * (self._inertia.predicted + lag)
-        moves[pinned] = (body.targets.at(substep.end) - start)[pinned]
-        self.guess = np.concatenate([self._without_large_impulses(moves).ravel(), np.zeros(3)])
-        # The stiffer the body is for its step, the more the search underrates what is left of its bending.
-        self.tolerance = _TOLERANCE * nodes.size / min(max(gamma / body.crossing_time(), 1), _MOST_TIGHTENING)
+        self.guess = np.zeros(start.size + 3)
+        moves = self.guess[:-3].reshape(-1, 3)
+        nodes.motion.extrapolate(
+            self._inertia.predicted, gamma, _LARGEST_EXTRAPOLATION * nodes.spacing, self._free, moves
+        )
+        if has_pins:
+            moves[pinned] = (body.targets.at(substep.end) - start)[pinned]
+        self._leave_out_large_impulses(moves)
         self.rounding_error = sum(term.rounding_error for term in terms)
 
         self._predicted = Trial(start, moves)
         self._stiffnesses = [term.stiffness(self._predicted) for term in self._terms]
-        springs = sum(
-            stiffness.lumped() for term, stiffness in zip(self._terms, self._stiffnesses, strict=True) if _anchors(term)
-        )
-        self._rotation = RigidRotation(masses + springs * gamma**2, start + moves, pinned, nodes.size)
+        springs = [share.lumped() for term, share in zip(self._terms, self._stiffnesses, strict=True) if _anchors(term)]
+        weights = masses + sum(springs) * gamma**2 if springs else masses
+        self._rotation = RigidRotation(weights, start + moves, pinned, nodes.size)
+        self._from_pivot, self._unrotated = start - self._rotation.pivot, np.zeros((len(start), 4))
+        self._internal_gradient = np.empty(start.shape)
+        self._balance = self._measure_of_balance(gravity, fused)
 
-        self._moves, self._move_gradient = np.empty((2, *start.shape))
-        self._unknowns, self._unrotated = self.guess, np.zeros((len(start), 4))
-        self._trial, self._from_pivot = Trial(start, self._moves), start - self._rotation.pivot
-
-    def _without_large_impulses(self, moves: Array) -> Array:
-        """Elasticity will take up such impulses. A search that began where they lead would turn elements inside out."""
+    def _leave_out_large_impulses(self, moves: Array) -> None:
+        """Elasticity will take them up. A search that began where they lead would turn elements inside out."""
         nodes, motion = self._body.nodes, self._body.nodes.motion
-        spread = np.ptp(motion.impulse_velocity, axis=0).max() if motion.impulse_velocity.any() else 0.0
-        if self._dt * spread <= _LARGEST_IMPULSE_MOVE * nodes.spacing:
-            return moves
-        return np.where(self._free[:, None] > 0, self._dt * (motion.velocities - motion.impulse_velocity), moves)
+        if (
+            motion.was_kicked
+            and self._dt * np.ptp(motion.impulse_velocity, axis=0).max() > _LARGEST_IMPULSE_MOVE * nodes.spacing
+        ):
+            moves[self._is_free] = self._dt * (motion.velocities - motion.impulse_velocity)[self._is_free]
+
+    def _measure_of_balance(self, gravity: Array, fused: FusedTerms) -> Balance:
+        nodes, gamma = self._body.nodes, self._inertia.gamma
+        mass, stiffness = nodes.mass, sum(share.diagonal() for share in self._stiffnesses)
+        sound_speed = nodes.size / self._body.crossing_time()
+        return Balance(
+            patches=nodes.patches,
+            patch_weights=nodes.patch_weights / mass**2,
+            patch_forces=np.empty((len(nodes.patch_weights), 3)),
+            node_weights=self._free / (len(self._free) * np.square(gamma**2 * stiffness) + 1e-300),
+            mass_shares=nodes.mass_shares,
+            gravity=gravity,
+            mass=mass,
+            gamma=gamma,
+            dt=self._dt,
+            applied_load=math.hypot(*gravity.tolist()) + float(np.abs(fused.forces).sum()) / mass,
+            least_goal=_LEAST_GOAL * nodes.size + _STRESS_ROUNDING * sound_speed**2 / nodes.spacing,
+        )
+
+    @property
+    def block_count(self) -> int:
+        return len(self._free)
+
+    def free(self) -> Array:
+        return self._is_free
 
     def add_shock_viscosity(self, overlap: float) -> bool:
         changed = [index for index, term in enumerate(self._terms) if term.add_shock_viscosity(overlap / self._dt)]
@@ -89,99 +117,87 @@ class FemProblem(Problem):
             self._stiffnesses[index] = self._terms[index].stiffness(self._predicted)
         return bool(changed)
 
+    def meet_rigid_body(self) -> None:
+        self.has_changed |= self._inertia.move_centre_as_rigid()
+
     def suppress_rebound(self) -> None:
         self._rebounds = False
 
-    def prepare(self) -> Iterator[None]:
+    def stiff_directions(self) -> Sequence[Array]:
+        return [row for share in self._stiffnesses if share.directions is not None for row in share.directions]
+
+    def arrays(self, member: Member, workspace: Workspace) -> NodeArrays:
+        """From here on, its moves and their gradient are its rows of the workspace."""
+        moves, self._move_gradient = workspace.moves[member.points], workspace.move_gradient[member.points]
+        self._trial = Trial(self._predicted.start, moves)
+        self._unrotated_trial = Trial(self._from_pivot, None, self._unrotated)
+        placed = self._rotation.axes, self._from_pivot, self._unrotated, self._internal_gradient, self._free
+        place = member.number, member.unknowns.start, member.points.start
+        return NodeArrays(self._inertia.arrays, self._balance, *placed, moves, self._move_gradient, *place)
+
+    def term_calls(self) -> list[TermCall]:
+        """The terms that inertia's kernel does not evaluate."""
+        internal, external = (self._unrotated_trial, self._internal_gradient), (self._trial, self._move_gradient)
+        return [TermCall(term, *(internal if term.is_internal else external)) for term in self._separate]
+
+    def factor(self, member: Member) -> Generator[None, None, tuple[RightSide, SparseCholesky, Array]]:
         nodes, inertia = self._body.nodes, self._inertia
-        self._factor = yield from nodes.preconditioner.factor(self._stiffnesses, inertia.scale, self._free)
-        spurious = self._factor.spurious_rotation
-        self._rotation_compliance = self._rotation.compliance(nodes.masses.sum(), inertia.gamma, spurious)
-        self._update: WoodburyUpdate | None = None
-        if directions := [
-            row for stiffness in self._stiffnesses if stiffness.directions is not None for row in stiffness.directions
-        ]:
-            self._place(self.guess)
-            self._update = WoodburyUpdate(self.pull_back_each(directions), self._solve)
+        analysis, panels, scale, spurious = yield from nodes.preconditioner.factor(
+            self._stiffnesses, inertia.scale, self._free
+        )
+        side = RightSide(
+            order=analysis.order,
+            ranks=analysis.ranks,
+            work=analysis.cholesky.work,
+            free=self._free,
+            mass_fractions=inertia.mass_fractions,
+            rotation_compliance=self._rotation.compliance(nodes.mass, inertia.gamma, spurious),
+            translation_compliance=inertia.translation_compliance,
+            factor_scale=scale,
+            offset=member.unknowns.start,
+        )
+        return side, analysis.cholesky, panels
 
-    def _place(self, unknowns: Array) -> None:
-        self._unknowns = unknowns
-        node_kernels.place(unknowns, self._rotation.axes, self._from_pivot, self._unrotated, self._moves)
+    def block_system(self, unknowns: Array) -> BlockSystem:
+        shares = [
+            term.hessian_blocks(self._trial, share) for term, share in zip(self._terms, self._stiffnesses, strict=True)
+        ]
+        shares = [share for share in shares if share is not None]
+        diagonal = np.sum([share.diagonal for share in shares], axis=0)
+        pairs, blocks = (
+            np.concatenate([each.pairs for each in shares]),
+            np.concatenate([each.blocks for each in shares]),
+        )
+        if not self._is_free.all():
+            diagonal[~self._is_free] = np.eye(3)
+            blocks[~self._is_free[pairs].all(axis=1)] = 0
+        return BlockSystem(self._trial.positions, diagonal, pairs, blocks, None)
 
-    def _unrotated_trial(self) -> Trial:
-        return Trial(self._from_pivot, self._unknowns[:-3].reshape(-1, 3), self._unrotated)
-
-    def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        self._place(unknowns)
-        energy = self._inertia.set_gradient(self._moves, self._move_gradient)
-        for term in self._external:
-            energy += term.add_gradient(self._trial, self._move_gradient)
-        gradient.fill(0)
-        self.pull_back(self._move_gradient, gradient)
-        trial, node_gradient = self._unrotated_trial(), gradient[:-3].reshape(-1, 3)
-        for term in self._internal:
-            energy += term.add_gradient(trial, node_gradient)
-        return energy
-
-    def precondition(self, gradient: Array, out: Array) -> None:
-        self._solve(gradient, out)
-        if self._update is not None:
-            self._update.apply(out)
-
-    def _solve(self, gradient: Array, out: Array) -> None:
-        """By the factor, except for a floating body's translation, which is known exactly, and for the rotation."""
-        analysis, panels, factor_scale, _ = self._factor
-        work, fractions = analysis.cholesky.work, self._inertia.mass_fractions
-        scale, (x, y, z) = node_kernels.gather_right_side(gradient, analysis.order, self._free, fractions, work)
-        analysis.cholesky.solve(panels)
-        compliance = self._inertia.translation_compliance
-        shift = x * compliance, y * compliance, z * compliance
-        node_kernels.scatter_solution(work, analysis.ranks, self._free, fractions, scale / factor_scale, shift, out)
-        node_kernels.solve_rotation(self._rotation_compliance, gradient, out)
-
-    def displace(self, unknowns: Array, out: Array) -> None:
-        out[:] = self._moves
-
-    def pull_back(self, control_point_gradient: Array, gradient: Array) -> None:
-        node_kernels.pull_back(self._unknowns, self._rotation.axes, self._unrotated, control_point_gradient, gradient)
-
-    def respond(self, forces: Array, out: Array) -> None:
-        gradient, change = np.zeros_like(self.guess), np.empty_like(self.guess)
-        self.pull_back(forces, gradient)
-        self.precondition(gradient, change)
-        x, y, z = self._rotation.axes @ change[-3:]
-        swing = np.einsum("ij,nj->ni", [[0, -z, y], [z, 0, -x], [-y, x, 0]], self._unrotated[:, :3])
-        out[:] = change[:-3].reshape(-1, 3) + swing
-
-    def held(self, control_point_count: int) -> Array:
-        return self._free == 0
+    def rotation_split(self, member: Member, unknowns: Array) -> RotationSplit:
+        axes, weights = self._rotation.axes, self._body.nodes.masses * self._free
+        turn, jacobian = np.reshape(rotation_of(axes, tuple(unknowns[-3:].tolist())), (2, 3, 3))
+        rotation = turn + np.eye(3)
+        arms = np.einsum("ij,nj->ni", rotation, self._unrotated[:, :3])
+        second_moment = np.einsum("ni,nj->ij", weights[:, None] * arms, arms)
+        inertia, angles = np.trace(second_moment) * np.eye(3) - second_moment, jacobian @ axes
+        to_unknowns = np.linalg.pinv(angles, 1e-9)
+        fit = angles @ np.linalg.pinv(angles.T @ inertia @ angles, 1e-9, hermitian=True) @ angles.T
+        return RotationSplit(
+            arms, weights, self._free, rotation, fit, to_unknowns, member.unknowns.start, member.blocks.start
+        )
 
     def commit(self, unknowns: Array) -> None:
         for term in self._terms:
-            term.commit(self._unrotated_trial() if term.is_internal else self._trial)
-        unbalanced_force = self._body.contact_force - self._move_gradient.sum(axis=0)
-        self._inertia.advance(self._moves, unbalanced_force, rebounds=self._rebounds)
+            term.commit(self._unrotated_trial if term.is_internal else self._trial)
+        self._inertia.advance(self._trial.moves, self._move_gradient, rebounds=self._rebounds)
 
 
-class KinematicProblem(Problem):
+class KinematicProblem(PrescribedProblem):
     """A body that is not active follows its targets, and takes on their velocity."""
 
     def __init__(self, motion: NodeMotion, targets: Targets, substep: Substep) -> None:
+        super().__init__(targets.at(substep.end) - targets.at(substep.start))
         self._motion, self._dt = motion, substep.dt
-        self._moves = targets.at(substep.end) - targets.at(substep.start)
-        self.guess, self.tolerance = np.zeros(0), np.inf
-
-    def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        return 0.0
-
-    def precondition(self, gradient: Array, out: Array) -> None:
-        """There are no unknowns."""
-
-    def displace(self, unknowns: Array, out: Array) -> None:
-        out[:] = self._moves
-
-    def pull_back(self, control_point_gradient: Array, gradient: Array) -> None:
-        """Nothing pushes it."""
 
     def commit(self, unknowns: Array) -> None:
-        self._motion.follow(self._moves, self._dt)
+        self._motion.follow(self.offsets, self._dt)

@@ -1,13 +1,16 @@
 """The three redundant unknowns that rotate a nodal body as a whole.
 
-Internal terms do not see them. Without them a stiff body could only be rotated in tiny straight steps, and the search
-would stop early and take that for balance.
+Internal terms do not see them. Without them a stiff body could only be rotated in tiny straight steps.
 """
 
 import numpy as np
 
 from ..core.checks import Array
-from .node_kernels import moments
+from ..kernels import matrix
+from ..kernels.jit import inlined, kernel, lean_kernel
+from ..kernels.matrix import Matrix
+from ..kernels.vector import Vector
+from .moments import inverse, moments
 
 
 class RigidRotation:
@@ -30,5 +33,34 @@ class RigidRotation:
 
     def compliance(self, mass: float, gamma: float, spurious_stiffness: float) -> Array:
         """(3, 3) in m/N: what the factor lacks, since it takes a rotation for a strain of this stiffness."""
-        inertia = self._inertia / gamma**2 + 1e-9 * mass * (self._size / gamma) ** 2 * np.eye(3)
-        return self._size**2 * (np.linalg.inv(inertia) - np.linalg.inv(inertia + spurious_stiffness * np.eye(3)))
+        return _compliance(np.ascontiguousarray(self._inertia), self._size, mass, gamma, spurious_stiffness)
+
+
+@inlined
+def as_matrix(a: Array) -> Matrix:
+    return a[0, 0], a[0, 1], a[0, 2], a[1, 0], a[1, 1], a[1, 2], a[2, 0], a[2, 1], a[2, 2]
+
+
+@kernel
+def _compliance(inertia: Array, size: float, mass: float, gamma: float, spurious_stiffness: float) -> Array:
+    stiffness = matrix.plus_diagonal(
+        matrix.scaled(1.0 / gamma**2, as_matrix(inertia)), 1e-7 * mass * (size / gamma) ** 2
+    )
+    lacking = matrix.plus_scaled(inverse(stiffness), -1.0, inverse(matrix.plus_diagonal(stiffness, spurious_stiffness)))
+    result = np.empty((3, 3))
+    for k in range(9):
+        result[k // 3, k % 3] = size * size * lacking[k]
+    return result
+
+
+@lean_kernel
+def rotation_of(axes: Array, unknowns: Vector) -> tuple[Matrix, Matrix]:
+    """The rotation less the identity, and the derivative of its angle (the left Jacobian of SO(3))."""
+    x, y, z = matrix.times_vector(as_matrix(axes), unknowns[0], unknowns[1], unknowns[2])
+    angle = max(np.sqrt(x * x + y * y + z * z), 1e-30)
+    skew = (0.0, -z, y, z, 0.0, -x, -y, x, 0.0)
+    square = matrix.product(skew, skew)
+    first, second = np.sin(angle) / angle, 2 * (np.sin(0.5 * angle) / angle) ** 2
+    third = (1 - first) / angle**2 if angle > 1e-4 else 1 / 6
+    jacobian = matrix.plus_diagonal(matrix.plus_scaled(matrix.scaled(second, skew), third, square), 1.0)
+    return matrix.plus_scaled(matrix.scaled(first, skew), second, square), jacobian

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from ..contact.arrays import MARGIN
 from ..contact.shape import ContactShape
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..core.protocol import Binding, Solid, Substep
+from .dense_problem import DenseProblem
 from .problem import Problem
 from .problem_with_terms import ProblemWithTerms
 
@@ -57,7 +59,28 @@ class ImplicitBody(Solid):
         problem = self.begin(substep, world)
         if not terms or not len(problem.guess):
             return problem
+        assert isinstance(problem, DenseProblem)
         return ProblemWithTerms(problem, terms, self.control_points(), in_contact=bool(self.contact_force.any()))
+
+    @property
+    def size(self) -> float:
+        """Its extent, in m."""
+        return self.contact_shape().size
+
+    def bounding_box(self) -> Array:
+        """(2, 3) in m: the lower and upper corners of a box round all that it touches with, and a margin."""
+        return self.contact_shape().bounds(self.control_points()) + [[-MARGIN * self.size], [MARGIN * self.size]]
+
+    def velocity_bounds(self) -> Array:
+        """(2, 3) in m/s, round those of its surface."""
+        velocities = self.surface_velocities()
+        return np.array([velocities.min(axis=0, initial=0), velocities.max(axis=0, initial=0)])
+
+    def reach(self, dt: float, world: "World") -> Array:
+        """As `bounding_box`, round where it is likely to go in the next `dt` s."""
+        moves = dt * (self.velocity_bounds() + dt * self.gravity_scale * world.gravity)
+        box = self.bounding_box()
+        return np.array([box[0] + np.minimum(moves[0], 0), box[1] + np.maximum(moves[1], 0)])
 
     def crossing_time(self) -> float:
         """How long sound takes to cross the body, in s."""

@@ -2,76 +2,133 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple
 
 from ..core.checks import Array
+
+
+class BlockSystem(NamedTuple):
+    """A problem's Hessian in N/m, made positive, over b blocks of three unknowns."""
+
+    points: Array  # (b, 3) m, which guide the ordering
+    diagonal: Array  # (b, 3, 3)
+    pairs: Array  # (q, 2) int64
+    blocks: Array  # (q, 3, 3)
+    jacobian: Array | None
+    """(c, b, 3, 3), from the blocks to the control points. None if the blocks are the control points."""
 
 
 class Problem(ABC):
     """One body's substep, as an energy (J) to be minimised over flat float64 unknowns that are scaled like metres.
 
     The body is not changed before `commit`. Its surface follows (c, 3) *control points*: a soft body's nodes, or the
-    four corners of a tet fixed to each rigid link. `guess` starts the search, which ends when `precondition` of the
-    gradient is below `tolerance` in every unknown. `rounding_error` is the rounding error of the energy.
+    four corners of a tet fixed to each rigid link. `guess` starts the search, and `rounding_error` is the rounding error
+    of the energy. A `Batch` evaluates it.
     """
 
+    batch_type: ClassVar[type["Batch"]]
     guess: Array
-    tolerance: float
+
     rounding_error = 0.0
 
+    @property
+    @abstractmethod
+    def block_count(self) -> int:
+        """Of its `block_system`."""
+
+    @abstractmethod
+    def free(self) -> Array:
+        """(c,) bool: the control points that a force can move."""
+
     def add_shock_viscosity(self, overlap: float) -> bool:
-        """Called before `prepare`, with the depth in m that the guess penetrates. True if that is a shock."""
+        """Called before `Batch.prepare`, with the depth in m that the guess penetrates. True if that is a shock."""
         return False
+
+    def meet_rigid_body(self) -> None:  # noqa: B027
+        """Called before `Batch.prepare` if it may push a rigid body in this substep."""
 
     def suppress_rebound(self) -> None:  # noqa: B027
         """Called before `commit` if the substep holds a sudden impact, which must not bounce."""
 
+    def stiff_directions(self) -> Sequence[Array]:
+        """Rows U of shape (c, 3), whose Hessian UᵀU is left out of the preconditioner and of `block_system`."""
+        return ()
+
+    def relinearise(self, unknowns: Array, moves: Array) -> None:  # noqa: B027
+        """Make its (c, 3) `moves` exactly those that `commit` would give, now and in later evaluations near here."""
+
+    @abstractmethod
+    def block_system(self, unknowns: Array) -> BlockSystem:
+        """At the unknowns that were evaluated last."""
+
+    @abstractmethod
+    def commit(self, unknowns: Array) -> None:
+        """Move the body to the end of the substep. These unknowns were evaluated last."""
+
+
+class Member(NamedTuple):
+    """A problem, and where it lies in its island's arrays."""
+
+    problem: Any
+    number: int
+    unknowns: slice
+    points: slice
+    blocks: slice
+
+
+class Workspace(NamedTuple):
+    """What the problems of an island share. It has c control points and n bodies."""
+
+    moves: Array  # (c, 3) m
+    move_gradient: Array  # (c, 3) N
+    loads: Array  # (n,) N, the sum of the sizes of the contact forces on each body
+    errors: Array  # (n,) each body's unbalanced force, where 1 is tolerable
+
+
+class Batch(ABC):
+    """The problems of one class in an island, evaluated together. Vectors are the island's, and each writes its own part.
+
+    `tolerance` is the world's factor.
+    """
+
+    def __init__(self, members: Sequence[Member], workspace: Workspace, tolerance: float) -> None:
+        self.members, self.workspace, self.tolerance = members, workspace, tolerance
+
     def prepare(self) -> Iterator[None]:
-        """Slow set-up, such as factoring, which yields as it works."""
+        """Slow set-up, such as factoring, which yields as it works. Only `place` is called before it."""
         yield from ()
 
     @abstractmethod
-    def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        """The energy; its gradient overwrites `gradient`."""
+    def place(self, unknowns: Array) -> float:
+        """Start an evaluation: overwrite the workspace's `moves` and `move_gradient`. Returns some of the energy."""
+
+    @abstractmethod
+    def finish(self, unknowns: Array, gradient: Array) -> float:
+        """The rest of the energy. It overwrites `gradient`, with `move_gradient` pulled back, and the `errors`."""
 
     @abstractmethod
     def precondition(self, gradient: Array, out: Array) -> None:
         """Overwrite `out` with a symmetric, positive estimate of the inverse Hessian, times `gradient`."""
 
     @abstractmethod
-    def displace(self, unknowns: Array, out: Array) -> None:
-        """Overwrite `out` with how far the control points move during the substep.
-
-        Affine in the unknowns, unless `respond` is overridden: then `evaluate` has always just run on them.
-        """
+    def push_forward(self, change: Array, moves: Array) -> None:
+        """Overwrite (c, 3) `moves` with what a small change of the unknowns adds to them."""
 
     @abstractmethod
-    def pull_back(self, control_point_gradient: Array, gradient: Array) -> None:
-        """Add the transpose of `displace`'s derivative, times `control_point_gradient`, to `gradient`."""
+    def pull_back(self, forces: Array, gradient: Array) -> None:
+        """The transpose of `push_forward`."""
 
-    def pull_back_each(self, directions: Sequence[Array]) -> Array:
-        """`pull_back` of r arrays of shape (c, 3), as r rows."""
-        rows = np.zeros((len(directions), len(self.guess)))
-        for direction, row in zip(directions, rows, strict=True):
-            self.pull_back(np.ascontiguousarray(direction), row)
-        return rows
+    def fix_block_maps(self, unknowns: Array) -> None:  # noqa: B027
+        """Linearise `from_blocks` at the unknowns that were evaluated last."""
 
-    def respond(self, forces: Array, out: Array) -> None:
-        """Overwrite `out` with how far the control points would move under (c, 3) `forces`, by `precondition`."""
-        gradient, change, base = np.zeros_like(self.guess), np.empty_like(self.guess), np.empty_like(out)
-        self.pull_back(forces, gradient)
-        self.precondition(gradient, change)
-        self.displace(np.zeros_like(change), base)
-        # The change is scaled up so that it is not lost in the rounding of the offset.
-        scale = 1 / max(np.abs(change).max(), 1e-300)
-        self.displace(scale * change, out)
-        out[:] = (out - base) / scale
+    def from_blocks(self, blocks: Array, change: Array) -> None:
+        """From a flat change of the `BlockSystem`s' unknowns to one of the problems'. By default they are the same."""
+        for member in self.members:
+            own = change[member.unknowns]
+            own[:] = blocks[3 * member.blocks.start :][: len(own)]
 
-    def held(self, control_point_count: int) -> Array:
-        """(c,) bool: the control points that no force can move."""
-        return np.full(control_point_count, len(self.guess) == 0)
-
-    @abstractmethod
-    def commit(self, unknowns: Array) -> None:
-        """Move the body to the end of the substep. `evaluate` has just run on these unknowns, if there are any."""
+    def to_blocks(self, gradient: Array, blocks: Array) -> None:
+        """The transpose of `from_blocks`. `blocks` starts as zeros."""
+        for member in self.members:
+            own = gradient[member.unknowns]
+            blocks[3 * member.blocks.start :][: len(own)] = own

@@ -1,29 +1,32 @@
 """Adds terms to the problem of a body that knows nothing of them, such as a rigid body or a robot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.checks import Array
+from ..linalg import dense
 from ..linalg.low_rank import WoodburyUpdate
-from .problem import Problem
+from .dense_problem import DenseProblem
 from .term import Term, Trial
 
 
-class ProblemWithTerms(Problem):
-    """The terms act through the control points, which start at (c, 3) `start`. `displace` must be affine.
+class ProblemWithTerms(DenseProblem):
+    """The terms act through the control points, which start at (c, 3) `start`.
 
     The problem has few unknowns and no sparse factor, so all their stiffness enters as a low-rank update.
     """
 
-    def __init__(self, problem: Problem, terms: Sequence[Term], start: Array, *, in_contact: bool) -> None:
+    def __init__(self, problem: DenseProblem, terms: Sequence[Term], start: Array, *, in_contact: bool) -> None:
         self._problem, self._terms = problem, terms
         self.guess, self.tolerance = problem.guess, problem.tolerance
+        self.offsets, self.jacobian = problem.offsets, problem.jacobian
         self.rounding_error = problem.rounding_error + sum(term.rounding_error for term in terms)
         self._trial, self._term_gradient = Trial(start, np.empty_like(start)), np.empty_like(start)
         gradient, step = np.empty((2, len(self.guess)))
         self.evaluate(self.guess, gradient)
-        self._stiff_rows = problem.pull_back_each([row for term in terms for row in self._stiff_directions(term)])
+        directions = np.array([row for term in terms for row in self._stiff_directions(term)])
+        self._stiff_rows = np.einsum("rp,pm->rm", directions.reshape(-1, start.size), self.jacobian)
         # A body in contact guesses from all the forces that it felt last, these among them.
         if not in_contact:
             self.precondition(gradient, step)
@@ -37,11 +40,11 @@ class ProblemWithTerms(Problem):
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
         energy = self._problem.evaluate(unknowns, gradient)
-        self._problem.displace(unknowns, self._trial.moves)
+        dense.affine(self.offsets, self.jacobian, unknowns, self._trial.moves)
         self._term_gradient.fill(0)
         for term in self._terms:
             energy += term.add_gradient(self._trial, self._term_gradient)
-        self._problem.pull_back(self._term_gradient, gradient)
+        dense.add_transposed(self.jacobian, self._term_gradient, gradient)
         return energy
 
     def precondition(self, gradient: Array, out: Array) -> None:
@@ -50,25 +53,13 @@ class ProblemWithTerms(Problem):
             # Made afresh, since a robot's own preconditioner changes as its joints reach their limits.
             WoodburyUpdate(self._stiff_rows, self._problem.precondition).apply(out)
 
+    def hessian(self, unknowns: Array) -> Array:
+        return self._problem.hessian(unknowns) + np.einsum("ri,rj->ij", self._stiff_rows, self._stiff_rows)
+
+    def relinearise(self, unknowns: Array, moves: Array) -> None:
+        self._problem.relinearise(unknowns, moves)
+
     def commit(self, unknowns: Array) -> None:
         for term in self._terms:
             term.commit(self._trial)
         self._problem.commit(unknowns)
-
-    def add_shock_viscosity(self, overlap: float) -> bool:
-        return self._problem.add_shock_viscosity(overlap)
-
-    def suppress_rebound(self) -> None:
-        self._problem.suppress_rebound()
-
-    def prepare(self) -> Iterator[None]:
-        return self._problem.prepare()
-
-    def displace(self, unknowns: Array, out: Array) -> None:
-        self._problem.displace(unknowns, out)
-
-    def pull_back(self, control_point_gradient: Array, gradient: Array) -> None:
-        self._problem.pull_back(control_point_gradient, gradient)
-
-    def held(self, control_point_count: int) -> Array:
-        return self._problem.held(control_point_count)

@@ -4,6 +4,7 @@ Terms act on the body's c *control points*: a soft body's nodes, or four points 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -36,15 +37,21 @@ def scatter(binding: Binding, values: Array, out: Array) -> None:
 class Trial:
     """A candidate for the end of the substep: (c, 3) `moves` from `start`, in m. Its arrays are reused; keep none."""
 
-    __slots__ = ("_padded", "moves", "start")
+    __slots__ = ("_moves", "_padded", "start")
 
-    def __init__(self, start: Array, moves: Array, padded_positions: Array | None = None) -> None:
-        self.start, self.moves, self._padded = start, moves, padded_positions
+    def __init__(self, start: Array, moves: Array | None, padded_positions: Array | None = None) -> None:
+        """One of the last two is enough."""
+        self.start, self._moves, self._padded = start, moves, padded_positions
+
+    @property
+    def moves(self) -> Array:
+        """(c, 3)."""
+        return self.padded_positions[:, :3] - self.start if self._moves is None else self._moves
 
     @property
     def positions(self) -> Array:
         """(c, 3)."""
-        return self.start + self.moves
+        return self.padded_positions[:, :3] if self._moves is None else self.start + self._moves
 
     @property
     def padded_positions(self) -> Array:
@@ -55,7 +62,7 @@ class Trial:
 class Stiffness(NamedTuple):
     """A term's share of the preconditioner: a positive semidefinite estimate of its Hessian, as the sum of three parts.
 
-    Too soft an estimate costs iterations. One that is far too stiff ends the search early.
+    A poor estimate costs iterations.
     """
 
     springs: Array | None = None
@@ -72,6 +79,29 @@ class Stiffness(NamedTuple):
         """(c,) in N/m: how `springs` and `matrix` resist a translation, at each control point."""
         springs = 0.0 if self.springs is None else self.springs
         return springs if self.matrix is None else springs + np.maximum(self.scale * self.matrix.row_sums(), 0)
+
+    def diagonal(self) -> Array | float:
+        """(c,) in N/m: how `springs` and `matrix` resist each control point's moving alone."""
+        springs = 0.0 if self.springs is None else self.springs
+        return (
+            springs if self.matrix is None else springs + self.scale * self.matrix.values[self.matrix.pattern.diagonal]
+        )
+
+
+class HessianBlocks(NamedTuple):
+    """A symmetric matrix in N/m on the control points. Block k is at row `pairs[k, 0]` and column `pairs[k, 1]`."""
+
+    diagonal: Array  # (c, 3, 3)
+    pairs: Array  # (q, 2) int64
+    blocks: Array  # (q, 3, 3)
+
+
+class TermCall(NamedTuple):
+    """The arguments of `add_gradient`. The arrays stay the same through a substep, and their values change."""
+
+    term: "Term"
+    trial: Trial
+    gradient: Array
 
 
 class FusedTerms(NamedTuple):
@@ -102,6 +132,14 @@ class Term(ABC):
     def add_gradient(self, trial: Trial, gradient: Array) -> float:
         """The energy. Its gradient in N, which is minus the force, is added to the (c, 3) `gradient`."""
 
+    @classmethod
+    def together(cls, calls: Sequence[TermCall]) -> Callable[[], float]:
+        """A function that makes all these calls, one for each body of an island, and adds up their energies.
+
+        A term that most bodies have overrides this, to make them in one kernel.
+        """
+        return lambda: sum([term.add_gradient(trial, gradient) for term, trial, gradient in calls])
+
     def add_hessian_product(self, trial: Trial, direction: Array, out: Array) -> None:
         """Add the Hessian times a (c, 3) `direction` to `out`.
 
@@ -121,6 +159,18 @@ class Term(ABC):
         slowly without `springs` or a `matrix`.
         """
         return Stiffness(directions=self.stiff_directions(trial))
+
+    def hessian_blocks(self, trial: Trial, share: Stiffness) -> HessianBlocks | None:
+        """Its Hessian, made positive, for a solve that converges slowly. The default is `share`, less its directions."""
+        if share.springs is None and share.matrix is None:
+            return None
+        pairs, values = np.zeros((0, 2), np.int64), np.zeros(0)
+        if share.matrix is not None:
+            pairs, entries = share.matrix.pattern.lower
+            values = share.scale * share.matrix.values[entries]
+        return HessianBlocks(
+            np.multiply.outer(share.diagonal(), np.eye(3)), pairs, np.multiply.outer(values, np.eye(3))
+        )
 
     def stiff_directions(self, trial: Trial) -> Array:
         """`Stiffness.directions`, found from Hessian products."""

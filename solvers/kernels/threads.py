@@ -36,10 +36,11 @@ class Threaded:
         loop.__name__ = loop.__qualname__ = f"{function.__name__}_in_threads"
         self._parallel = parallel_kernel(loop)
         self._fixed = FixedTypes(self._parallel) if fixed_types else None
+        self._fixed_serial = FixedTypes(self.serial) if fixed_types else None
 
     def __call__(self, edges: Array, *arguments: Any) -> list[float]:
         if len(edges) <= self._least_chunks:
-            return [self.serial(edges[0], edges[-1], *arguments)]
+            return [(self._fixed_serial.call if self._fixed_serial else self.serial)(edges[0], edges[-1], *arguments)]
         results = np.empty(len(edges) - 1)
         (self._fixed.call if self._fixed else self._parallel)(edges, results, arguments)
         return results.tolist()

@@ -1,10 +1,12 @@
 """Sparse symmetric matrices on points, which act on x, y and z alike, assembled from element blocks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..core.checks import Array
+from ..kernels.jit import lean_kernel
 
 
 class SparsityPattern:
@@ -19,6 +21,12 @@ class SparsityPattern:
         self.rows, columns = np.divmod(keys, count)
         self.columns = columns.astype(np.uint32)
         self.starts = np.searchsorted(self.rows, np.arange(count + 1, dtype=np.int64)).astype(np.uint64)
+
+    @cached_property
+    def lower(self) -> tuple[Array, Array]:
+        """The (q, 2) rows and columns below the diagonal, and their (q,) entries."""
+        entries = np.flatnonzero(self.rows > self.columns)
+        return np.column_stack([self.rows[entries], self.columns[entries]]).astype(np.int64), entries
 
     def assemble(self, blocks: Array) -> "PointMatrix":
         """The sum of the elements' (e, k, k) blocks."""
@@ -41,8 +49,17 @@ class PointMatrix:
 
     def times(self, vectors: Array) -> Array:
         """(n, 3) → (n, 3)."""
-        pattern = self.pattern
-        return np.add.reduceat(self.values[:, None] * vectors[pattern.columns], pattern.starts[:-1].astype(np.intp))
+        out = np.zeros(vectors.shape)
+        _multiply(self.pattern.starts, self.pattern.columns, self.values, np.ascontiguousarray(vectors), out)
+        return out
 
     def row_sums(self) -> Array:
         return np.bincount(self.pattern.rows, self.values)
+
+
+@lean_kernel
+def _multiply(starts: Array, columns: Array, values: Array, vectors: Array, out: Array) -> None:
+    for point in range(len(out)):
+        for entry in range(starts[point], starts[point + 1]):
+            for axis in range(3):
+                out[point, axis] += values[entry] * vectors[columns[entry], axis]

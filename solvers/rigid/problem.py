@@ -1,22 +1,113 @@
 """A multibody's substep, as the implicit solver sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.checks import Array
-from ..implicit.problem import Problem
+from ..implicit.dense_problem import DenseBatch, DenseProblem
+from ..implicit.problem import Member, Workspace
+from ..kernels.jit import kernel
+from ..kernels.records import RecordType, blank
 from ..linalg import dense
 from . import joint_energy
 
+_PLACE, _FINISH, _PRECONDITION = range(3)
+
+
+class _Arrays(NamedTuple):
+    """The first six are those of `MultibodyProblem`."""
+
+    matrix: Array
+    loads: Array
+    rows: Array
+    row_unknowns: Array
+    offsets: Array
+    jacobian: Array
+    factor: Array  # of the Hessian, with the joints' rows that are active
+    active_set: Array
+    moves: Array  # These three are its rows of the island's `Workspace`.
+    move_gradient: Array
+    error: Array
+    tolerance: float
+    offset: int  # of its unknowns
+
+
+_BODIES = RecordType(
+    _Arrays(blank(2), blank(1), blank(2), blank(2, np.int64), blank(2), blank(2), blank(2), blank(1, np.bool_),
+            blank(2), blank(2), blank(1), 0.0, 0)
+)  # fmt: skip
+_body_at = _BODIES.load
+
+
+@kernel
+def _refresh_factor(matrix: Array, rows: Array, row_unknowns: Array, x: Array, active_set: Array, out: Array) -> None:
+    """The Hessian changes as limits and efforts are reached."""
+    if joint_energy.update_active_set(rows, row_unknowns, x, active_set) or out[0, 0] == 0:
+        factor = joint_energy.factor_hessian(matrix, rows, row_unknowns, x)
+        for i in range(len(x)):
+            for j in range(len(x)):
+                out[i, j] = factor[i, j]
+
+
+@kernel
+def _each_body(bodies: Array, task: int, given: Array, out: Array) -> float:
+    energy = 0.0
+    for index in range(len(bodies)):
+        body = _body_at(bodies, index)
+        own, result = (
+            given[body.offset : body.offset + len(body.loads)],
+            out[body.offset : body.offset + len(body.loads)],
+        )
+        if task == _PLACE:
+            dense.affine(body.offsets, body.jacobian, own, body.moves)
+            body.move_gradient.fill(0.0)
+        elif task == _FINISH:
+            energy += joint_energy.energy(body.matrix, body.loads, body.rows, body.row_unknowns, own, result)
+            dense.add_transposed(body.jacobian, body.move_gradient, result)
+            _refresh_factor(body.matrix, body.rows, body.row_unknowns, own, body.active_set, body.factor)
+            step, squared = np.empty(len(own)), 0.0
+            dense.cholesky_solve(body.factor, np.int64(0), result, step)
+            for k in range(len(step)):
+                squared += step[k] * step[k]
+            body.error[0] = np.sqrt(squared) / body.tolerance
+        else:
+            dense.cholesky_solve(body.factor, np.int64(0), own, result)
+    return energy
+
+
+class MultibodyBatch(DenseBatch):
+    """Evaluates all the multibodies of an island in one kernel."""
+
+    def __init__(self, members: Sequence[Member], workspace: Workspace, tolerance: float) -> None:
+        super().__init__(members, workspace, tolerance)
+        records = []
+        for problem, number, own, points, _ in self.members:
+            posed = problem.matrix, problem.loads, problem.rows, problem.row_unknowns, problem.offsets, problem.jacobian
+            shared = workspace.moves[points], workspace.move_gradient[points], workspace.errors[number : number + 1]
+            records.append(_Arrays(*posed, *problem.factored, *shared, tolerance * problem.tolerance, own.start))  # type: ignore[call-arg]
+        self._bodies = _BODIES.table(records)
+
+    def place(self, unknowns: Array) -> float:
+        return _each_body(self._bodies.table, _PLACE, unknowns, unknowns)
+
+    def finish(self, unknowns: Array, gradient: Array) -> float:
+        return _each_body(self._bodies.table, _FINISH, unknowns, gradient)
+
+    def precondition(self, gradient: Array, out: Array) -> None:
+        _each_body(self._bodies.table, _PRECONDITION, gradient, out)
+
 
 @dataclass(eq=False)
-class MultibodyProblem(Problem):
+class MultibodyProblem(DenseProblem):
     """The unknowns correct a drift under gravity: they are the substep times the change of generalised velocity.
 
     Control points follow the chords of that drift, so a fast wheel stays round, and the correction acts at its end.
     """
+
+    batch_type = MultibodyBatch
 
     matrix: Array  # (m, m)
     loads: Array  # (m,)
@@ -30,39 +121,35 @@ class MultibodyProblem(Problem):
 
     def start(self, expected_contact: Array) -> "MultibodyProblem":
         """Start from the exact minimum under these (m,) generalised contact forces."""
-        self._rows = self.rows, self.row_unknowns
+        self.matrix, self.jacobian = np.ascontiguousarray(self.matrix), np.ascontiguousarray(self.jacobian)
+        self.offsets, self._rows = self.chords.copy(), (self.rows, self.row_unknowns)
         self.guess = joint_energy.minimise(self.matrix, self.loads + expected_contact, *self._rows, self.tolerance)
-        self._evaluated, self._active_set = self.guess, np.zeros(len(self.rows), bool)
-        self._factor: Array | None = None
+        self.factored = np.zeros(self.matrix.shape), np.zeros(len(self.rows), bool)
+        """The Hessian's factor at the last evaluation, and the rows that were active in it."""
+        self._factor_at(self.guess)
         return self
 
+    def _factor_at(self, unknowns: Array) -> None:
+        if len(unknowns):
+            _refresh_factor(self.matrix, *self._rows, unknowns, self.factored[1], self.factored[0])
+
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        self._evaluated = unknowns
+        self._factor_at(unknowns)
         return joint_energy.energy(self.matrix, self.loads, *self._rows, unknowns, gradient)
 
     def precondition(self, gradient: Array, out: Array) -> None:
-        """The exact inverse Hessian at the last evaluation, which changes as limits and efforts are reached."""
-        changed = len(self.rows) and joint_energy.update_active_set(*self._rows, self._evaluated, self._active_set)
-        if changed or self._factor is None:
-            self._factor = joint_energy.factor_hessian(self.matrix, *self._rows, self._evaluated)
-        dense.cholesky_solve(self._factor, 0, gradient, out)
+        dense.cholesky_solve(self.factored[0], 0, gradient, out)
 
-    def displace(self, unknowns: Array, out: Array) -> None:
-        dense.affine(self.chords, self.jacobian, unknowns, out)
+    def hessian(self, unknowns: Array) -> Array:
+        return np.einsum("ik,jk->ij", self.factored[0], self.factored[0])
 
-    def pull_back(self, control_point_gradient: Array, gradient: Array) -> None:
-        dense.add_transposed(self.jacobian, control_point_gradient, gradient)
-
-    def respond(self, forces: Array, out: Array) -> None:
-        change = np.zeros(len(self.loads))
-        self.pull_back(forces, change)
-        self.precondition(change, change)
-        dense.affine(np.zeros(out.shape), self.jacobian, change, out)
-
-    def held(self, control_point_count: int) -> Array:
-        return ~self.jacobian.reshape(control_point_count, 3 * len(self.loads)).any(axis=1)
+    def relinearise(self, unknowns: Array, moves: Array) -> None:
+        if len(unknowns):
+            exact = self.exact_moves(unknowns)
+            self.offsets += exact - moves
+            moves[:] = exact
 
     def commit(self, unknowns: Array) -> None:
         gradient = unknowns.copy()
-        self.evaluate(unknowns, gradient)
+        joint_energy.energy(self.matrix, self.loads, *self._rows, unknowns, gradient)
         self.on_commit(unknowns, gradient)

@@ -1,202 +1,194 @@
-"""The broad phase: pairs of triangles that may touch during a substep, from bounding volume hierarchies.
+"""The broad phase: candidate pairs of features, which come within reach of each other along the searched paths."""
 
-Each node holds a box for the start of the substep and one for its end. The trees are built once and then refitted.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.checks import Array
 from ...kernels import simd
-from ...kernels.jit import lean, lean_inlined, lean_kernel
-from ...kernels.vector import cross, dot, length, minus, row, unit
-from ..arrays import LAST_GAP, MARGIN, SOFT, Parts, Surfaces
+from ...kernels.jit import lean, lean_inlined
+from ...kernels.threads import threaded
+from ...kernels.vector import row
+from ..arrays import COLLIDER, DETAIL, FIRST_FEATURE, FIRST_PART, SECOND_FEATURE, SECOND_PART, Parts, Paths, Surfaces
+from .distances import Corners
+from .hierarchy import searched_at
+from .paths import SLACK
+from .step_bound import plane_gap, separation
 
-_FAR = np.float32(1e30)
-_LEAST_ALIGNMENT = 0.3
-
-
-@lean_kernel
-def interpolate(control_points: Array, weights: Array, values: Array, out: Array) -> None:
-    """From (c, 3) positions or moves of the control points to those of the bodies' vertices."""
-    for vertex in range(len(control_points)):
-        for axis in range(3):
-            total = 0.0
-            for k in range(4):
-                total += weights[vertex, k] * values[control_points[vertex, k], axis]
-            out[vertex, axis] = total
+STACK_DEPTH = 256
+_LEAST_ALIGNMENT = 0.15
+_SHARED_CELL = 0.5  # cells; nearer than this at rest, features that share a node cannot be moved apart
 
 
-@lean_kernel
-def mark_inverted(control_points: Array, soft: Array, positions: Array, inverted: Array) -> None:
-    """Mark the vertices of soft surfaces whose tets are inverted; marks already made stay."""
-    for vertex in range(len(control_points)):
-        base = row(positions, control_points[vertex, 0])
-        a, b = (
-            minus(row(positions, control_points[vertex, 1]), base),
-            minus(row(positions, control_points[vertex, 2]), base),
-        )
-        if soft[vertex] and dot(cross(a, b), minus(row(positions, control_points[vertex, 3]), base)) <= 0:
-            inverted[vertex] = True
+class Candidates(NamedTuple):
+    """Each chunk of the search fills rows of its own. Its count may be more than fit."""
+
+    pairs: Array  # (chunks, capacity, PAIR_COLUMNS) int32
+    directions: Array  # (chunks, capacity, 3) float32: a plane that is likely to separate each pair
+    counts: Array  # (chunks,)
+    stacks: Array  # (chunks, STACK_DEPTH, 2)
 
 
-@lean_kernel
-def mark_flat_edges(surfaces: Surfaces, soft: Array, sizes: Array) -> None:
-    """Fill `surfaces.is_flat`.
-
-    Two crossed edges can penetrate by about a quarter of length times dihedral angle before a vertex meets a face.
-    """
-    for edge in range(len(surfaces.edges)):
-        tail = surfaces.edges[edge, 0]
-        if tail >= len(soft):
-            break
-        base = row(surfaces.starts, tail)
-        along = minus(row(surfaces.starts, surfaces.edges[edge, 1]), base)
-        left = unit(cross(along, minus(row(surfaces.starts, surfaces.edges[edge, 2]), base)))
-        right = unit(cross(along, minus(row(surfaces.starts, surfaces.edges[edge, 3]), base)))
-        dihedral = np.sqrt(max(2 + 2 * dot(left, right), 0.0))
-        surfaces.is_flat[edge] = soft[tail] and dihedral < 0.7 and dihedral * length(along) < 4 * MARGIN * sizes[tail]
+class _Search(NamedTuple):
+    first: int  # parts
+    second: int
+    reach: float  # m
+    chunk: int
 
 
 @lean_inlined
-def _store_endpoints(surfaces: Surfaces, vertex: int) -> Any:
-    x, y, z = row(surfaces.starts, vertex)
-    u, v, w = row(surfaces.moves, vertex)
-    f = np.float32
-    endpoints = simd.pack((f(x), f(y), f(z), f(0), f(x + u), f(y + v), f(z + w), f(0)))
-    simd.store(surfaces.endpoints, 8 * vertex, endpoints)
-    return endpoints
+def _apart(lower: Any, upper: Any, other_lower: Any, other_upper: Any, reach: Any) -> bool:
+    """Whether one box is past the other on one axis at both ends of the path, and so all along it."""
+    ahead, behind = simd.bits(lower - other_upper > reach), simd.bits(other_lower - upper > reach)
+    return (ahead & ahead >> 4) | (behind & behind >> 4) != 0
 
 
 @lean_inlined
-def penetration_bound(surfaces: Surfaces, feature: int, teleported: bool) -> float:
-    """How far, in m, a feature may start behind another surface. Only a vertex can count as `teleported`."""
-    if teleported:
-        return length(row(surfaces.inward, feature))
-    return max(-surfaces.last_contacts[feature, LAST_GAP], 0.0) if surfaces.last_parts[feature] >= 0 else 0.0
+def _face_one_way(normals: Array, a: int, b: int) -> bool:
+    """Surfaces meet with opposed normals, so not if all lie in a half space (Volino and Magnenat-Thalmann 1994)."""
+    lower = simd.minimum(simd.load(normals, 16 * a, 8), simd.load(normals, 16 * b, 8))
+    upper = simd.maximum(simd.load(normals, 16 * a + 8, 8), simd.load(normals, 16 * b + 8, 8))
+    return simd.any_lane((lower > _LEAST_ALIGNMENT) | (upper < -_LEAST_ALIGNMENT))
 
 
 @lean_inlined
-def _bound_normal(parts: Parts, surfaces: Surfaces, node: int, triangle: int) -> None:
-    """A leaf's bounds are its triangle's normal, on the side away from the inner points."""
-    a, b, c = row(surfaces.triangles, triangle)
-    base = row(surfaces.starts, a)
-    normal = unit(cross(minus(row(surfaces.starts, b), base), minus(row(surfaces.starts, c), base)))
-    inwardness = dot(normal, row(surfaces.inward, a)) + dot(normal, row(surfaces.inward, b))
-    sign = -np.sign(inwardness + dot(normal, row(surfaces.inward, c)))
-    for axis in range(3):
-        parts.normal_bounds[node, axis] = parts.normal_bounds[node, 4 + axis] = sign * normal[axis]
-    parts.normal_bounds[node, 3] = parts.normal_bounds[node, 7] = 0
-
-
-@lean_inlined
-def _merge_children(bounds: Array, node: int, child: int) -> None:
-    """Rows of `bounds` are lower bounds, then upper ones; `child` and the next row are the node's children."""
-    width = bounds.shape[1]
-    for half in range(0, width // 2, 4):
-        low, high = child * width + half, child * width + width // 2 + half
-        simd.store(
-            bounds, node * width + half, simd.minimum(simd.load(bounds, low, 4), simd.load(bounds, low + width, 4))
-        )
-        upper = simd.maximum(simd.load(bounds, high, 4), simd.load(bounds, high + width, 4))
-        simd.store(bounds, node * width + width // 2 + half, upper)
-
-
-@lean_kernel
-def refit(parts: Parts, surfaces: Surfaces, stale: Array) -> None:
-    """Update the boxes, padded by the margin, of the parts in the mask `stale`."""
-    boxes = parts.boxes
-    for part in range(len(stale)):
-        if not stale[part]:
-            continue
-        start, leaves = parts.tree_starts[part], parts.leaf_counts[part]
-        margin = 0.5 * MARGIN * parts.sizes[part]
-        self_collides = parts.kinds[part] == SOFT and parts.can_collide[part, part]
-        for node in range(start + leaves, start + 2 * leaves):
-            triangle = parts.leaf_triangles[node]
-            if triangle < 0:
-                continue
-            a = _store_endpoints(surfaces, surfaces.triangles[triangle, 0])
-            b = _store_endpoints(surfaces, surfaces.triangles[triangle, 1])
-            c = _store_endpoints(surfaces, surfaces.triangles[triangle, 2])
-            lower, upper = simd.minimum(a, simd.minimum(b, c)), simd.maximum(a, simd.maximum(b, c))
-            padding = margin
-            for vertex in row(surfaces.triangles, triangle):
-                padding = max(padding, margin + penetration_bound(surfaces, vertex, parts.teleported[part]))
-            # The relative part covers the rounding to float32.
-            simd.store(boxes, 16 * node, lower - (padding + 2e-7 * simd.absolute(lower)))
-            simd.store(boxes, 16 * node + 8, upper + (padding + 2e-7 * simd.absolute(upper)))
-            if self_collides:
-                _bound_normal(parts, surfaces, node, triangle)
-        for k in range(leaves - 1, 0, -1):
-            _merge_children(boxes, start + k, start + 2 * k)
-            if self_collides:
-                _merge_children(parts.normal_bounds, start + k, start + 2 * k)
-
-
-def empty_bounds(nodes: int, width: int) -> Array:
-    """Bounds that contain nothing, as spare leaves keep them."""
-    return np.tile(np.repeat(np.array([_FAR, -_FAR]), width // 2), (nodes, 1))
-
-
-@lean_inlined
-def _separated(boxes: Array, a: int, b: int) -> bool:
-    """Whether box a is past box b on one axis at both ends of the substep, and so all through it."""
-    at_start = simd.load(boxes, 16 * a, 4) > simd.load(boxes, 16 * b + 8, 4)
-    return simd.any_lane(at_start & (simd.load(boxes, 16 * a + 4, 4) > simd.load(boxes, 16 * b + 12, 4)))
-
-
-@lean_inlined
-def _normals_aligned(normals: Array, a: int, b: int) -> bool:
-    """Normal cone culling: patches that face one way cannot touch (Volino and Magnenat-Thalmann 1994)."""
-    low, high = simd.load(normals, 8 * a, 4), simd.load(normals, 8 * a + 4, 4)
-    other_low, other_high = simd.load(normals, 8 * b, 4), simd.load(normals, 8 * b + 4, 4)
-    least = simd.minimum(
-        simd.minimum(low * other_low, low * other_high), simd.minimum(high * other_low, high * other_high)
-    )
-    return simd.total(least) > _LEAST_ALIGNMENT
+def _searched_corners(paths: Paths, v: Any, column: int) -> Corners:
+    a, b = searched_at(paths, v[0], column), searched_at(paths, v[1], column)
+    return a, b, searched_at(paths, v[2], column), searched_at(paths, v[3], column)
 
 
 @lean
-def _traverse(parts: Parts, first: int, second: int, stack: Array, pairs: Array, count: int) -> int:
-    """Append the overlapping leaves of two parts' trees to `pairs`, from row `count`. Returns the new count."""
-    self_collides = first == second
-    start_a, start_b = parts.tree_starts[first], parts.tree_starts[second]
-    leaves_a, leaves_b = parts.leaf_counts[first], parts.leaf_counts[second]
-    stack[0, 0] = stack[0, 1] = 1
+def _move_as_one(parts: Parts, surfaces: Surfaces, part: int, v: Any, are_edges: bool) -> bool:
+    """Whether two features of one body touch at rest, or lie so near in its tets that contact could not part them."""
+    rest = surfaces.rest
+    distance = separation((row(rest, v[0]), row(rest, v[1]), row(rest, v[2]), row(rest, v[3])), are_edges)[0]
+    if distance < 2.0 * parts.thicknesses[part]:
+        return True
+    split = 2 if are_edges else 1
+    for own in range(4 * split if distance < _SHARED_CELL * parts.cell_sizes[part] else 0):
+        node = surfaces.control_points[v[own // 4], own % 4]
+        for other in range(4 * split, 16 if surfaces.weights[v[own // 4], own % 4] != 0 else 0):
+            if surfaces.control_points[v[other // 4], other % 4] == node and surfaces.weights[v[other // 4], other % 4]:
+                return True
+    return False
+
+
+@lean
+def _keep_if_near(
+    parts: Parts, surfaces: Surfaces, paths: Paths, search: _Search, v: Any, features: Any, out: Candidates
+) -> None:
+    are_edges = features[0] >= len(surfaces.on_border)
+    if search.first == search.second:
+        if v[0] == v[2] or v[0] == v[3] or (v[1] == v[2] or v[1] == v[3] if are_edges else v[0] == v[1]):
+            return
+        if surfaces.tangled_at_rest[features[0]] or (are_edges and surfaces.tangled_at_rest[features[1]]):
+            return
+    starts, ends = _searched_corners(paths, v, np.int64(0)), _searched_corners(paths, v, np.int64(3))
+    distance, direction = separation(ends, are_edges)
+    if distance > search.reach:
+        if min(plane_gap(starts, are_edges, direction), plane_gap(ends, are_edges, direction)) > search.reach:
+            return
+        earlier = separation(starts, are_edges)[1]
+        if min(plane_gap(starts, are_edges, earlier), plane_gap(ends, are_edges, earlier)) > search.reach:
+            return
+    if search.first == search.second and _move_as_one(parts, surfaces, search.first, v, are_edges):
+        return
+    chunk, slot = search.chunk, out.counts[search.chunk]
+    out.counts[chunk] += 1
+    if slot < out.pairs.shape[1]:
+        for k in range(4):
+            out.pairs[chunk, slot, k] = v[k]
+        out.pairs[chunk, slot, FIRST_FEATURE], out.pairs[chunk, slot, SECOND_FEATURE] = features
+        out.pairs[chunk, slot, FIRST_PART], out.pairs[chunk, slot, SECOND_PART] = search.first, search.second
+        for axis in range(3):
+            out.directions[chunk, slot, axis] = direction[axis]
+
+
+@lean
+def _test_triangles(
+    parts: Parts, surfaces: Surfaces, paths: Paths, search: _Search, node: int, other_node: int, out: Candidates
+) -> None:
+    """Each vertex and edge belongs to one triangle, so no pair is found twice."""
+    vertex_count, reach, points = len(surfaces.on_border), np.float32(search.reach), paths.endpoints
+    for side in range(1 if parts.kinds[search.first] == DETAIL else 2):
+        own, far = (other_node, node) if side else (node, other_node)
+        triangle = parts.leaf_triangles[far]
+        lower, upper = simd.load(parts.boxes, 16 * far, 8), simd.load(parts.boxes, 16 * far + 8, 8)
+        for k in range(3):
+            vertex = surfaces.owned[parts.leaf_triangles[own], k]
+            if vertex >= 0:
+                point = simd.load(points, 8 * vertex, 8)
+                if not _apart(point, point, lower, upper, reach):
+                    a, b, c = row(surfaces.triangles, triangle)
+                    features = np.int64(vertex), vertex_count + len(surfaces.edges) + triangle
+                    turned = _Search(search.second, search.first, search.reach, search.chunk) if side else search
+                    _keep_if_near(parts, surfaces, paths, turned, (vertex, a, b, c), features, out)
+    for k in range(3, 3 if parts.kinds[search.first] == DETAIL else 6):
+        edge = surfaces.owned[parts.leaf_triangles[node], k]
+        if edge < 0:
+            continue
+        a, b = surfaces.edges[edge, 0], surfaces.edges[edge, 1]
+        tail, head = simd.load(points, 8 * a, 8), simd.load(points, 8 * b, 8)
+        lower, upper = simd.minimum(tail, head), simd.maximum(tail, head)
+        for j in range(3, 6):
+            other = surfaces.owned[parts.leaf_triangles[other_node], j]
+            if other < 0:
+                continue
+            c, d = surfaces.edges[other, 0], surfaces.edges[other, 1]
+            tail, head = simd.load(points, 8 * c, 8), simd.load(points, 8 * d, 8)
+            if not _apart(lower, upper, simd.minimum(tail, head), simd.maximum(tail, head), reach):
+                # Within one part, the order must not depend on the shape of its tree.
+                v = (c, d, a, b) if other < edge else (a, b, c, d)
+                features = vertex_count + min(edge, other), vertex_count + max(edge, other)
+                _keep_if_near(parts, surfaces, paths, search, v, features, out)
+
+
+@lean
+def _traverse(parts: Parts, surfaces: Surfaces, paths: Paths, search: _Search, roots: Any, out: Candidates) -> None:
+    boxes, stack, reach = parts.boxes, out.stacks[search.chunk], np.float32(search.reach)
+    start_a, start_b = parts.tree_starts[search.first], parts.tree_starts[search.second]
+    leaves_a = (parts.tree_starts[search.first + 1] - start_a) // 2
+    leaves_b = (parts.tree_starts[search.second + 1] - start_b) // 2
+    within = search.first == search.second
+    stack[0, 0], stack[0, 1] = roots
     depth = 1
     while depth:
         depth -= 1
         a, b = stack[depth, 0], stack[depth, 1]
-        if _separated(parts.boxes, start_a + a, start_b + b) or _separated(parts.boxes, start_b + b, start_a + a):
+        lower, upper = simd.load(boxes, 16 * (start_a + a), 8), simd.load(boxes, 16 * (start_a + a) + 8, 8)
+        far_lower, far_upper = simd.load(boxes, 16 * (start_b + b), 8), simd.load(boxes, 16 * (start_b + b) + 8, 8)
+        if _apart(lower, upper, far_lower, far_upper, reach):
             continue
-        if self_collides and _normals_aligned(parts.normal_bounds, start_a + a, start_b + b):
+        if within and _face_one_way(parts.normal_bounds, start_a + a, start_b + b):
             continue
-        if self_collides and a == b:
+        if within and a == b:
             if a < leaves_a:
                 for k in range(3):
                     stack[depth + k, 0], stack[depth + k, 1] = 2 * a + k // 2, 2 * a + (k + 1) // 2
                 depth += 3
         elif a >= leaves_a and b >= leaves_b:
-            if count < len(pairs):
-                pairs[count, 0], pairs[count, 1] = parts.leaf_triangles[start_a + a], parts.leaf_triangles[start_b + b]
-                pairs[count, 2], pairs[count, 3] = first, second
-            count += 1
+            _test_triangles(parts, surfaces, paths, search, start_a + a, start_b + b, out)
         else:
-            split_a = b >= leaves_b or (a < leaves_a and a <= b)
+            larger = simd.total(upper - lower) > simd.total(far_upper - far_lower)
+            split_a = b >= leaves_b or (a < leaves_a and larger)
             for k in range(2):
                 stack[depth + k, 0], stack[depth + k, 1] = (2 * a + k, b) if split_a else (a, 2 * b + k)
             depth += 2
-    return count
 
 
-@lean_kernel
-def find_pairs(parts: Parts, stack: Array, pairs: Array) -> int:
-    """Fill `pairs` with two triangles and their two parts. Returns how many there are, which may be more than fit."""
-    count = 0
-    for first in range(len(parts.kinds)):
-        for second in range(first, len(parts.kinds)):
-            if parts.can_collide[first, second]:
-                count = _traverse(parts, first, second, stack, pairs, count)
-    return count
+@threaded(least_chunks=2, fixed_types=True)
+def find_candidates(
+    first: int, last: int, parts: Parts, surfaces: Surfaces, paths: Paths, tasks: Array, out: Candidates
+) -> float:
+    """Each of the (t, 4) `tasks` is two parts and a node of each. The first part is the lower, and is a body's."""
+    for chunk in range(first, last):
+        out.counts[chunk] = 0
+        for task in range(chunk, len(tasks), len(out.counts)):
+            a, b = tasks[task, 0], tasks[task, 1]
+            slack = SLACK * (parts.margins[a] + (0.0 if parts.kinds[b] == COLLIDER else parts.margins[b]))
+            # Boxes are float32, whose rounding grows with the distance from the origin.
+            root = simd.load(parts.boxes, 16 * (parts.tree_starts[a] + 1), 16)
+            reach = min(parts.margins[a], parts.margins[b]) + slack + 1e-7 * simd.total(simd.absolute(root))
+            search = _Search(a, b, reach, np.int64(chunk))
+            _traverse(parts, surfaces, paths, search, (tasks[task, 2], tasks[task, 3]), out)
+    return 0.0

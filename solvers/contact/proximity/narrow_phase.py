@@ -1,128 +1,233 @@
-"""The narrow phase: from pairs of triangles to vertex-face and edge-edge contacts.
+"""The narrow phase: when each candidate pair would meet, and which pairs become contacts.
 
-It fills `ids` and `geometry`, whose columns `arrays` names.
+Distances have no sign. A pair is linearised at the last moment at which its features are still known to be on the
+right sides: the end of the path, or else their first impact.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels import simd
 from ...kernels.jit import lean, lean_inlined, lean_kernel
-from ...kernels.vector import dot, row
-from .. import arrays
-from ..arrays import MARGIN, Parts, Surfaces
-from .broad_phase import penetration_bound
-from .features import Pair, edge_edge, pair_of, vertex_face
+from ...kernels.threads import threaded
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
+from ..arrays import DETAIL, FIRST_FEATURE, FIRST_PART, SECOND_FEATURE, SECOND_PART, SOFT, Parts, Paths, Surfaces
+from .distances import Coefficients, closest_coefficients, combination
+from .step_bound import between, corners_between, corners_of, plane_gap, separation, time_of_impact
+
+CLEAR, BEHIND, FORCED, FAR = 1.0, 2.0, 3.0, 4.0
+"""Beside a time of impact, what a pair may be: near but clear all the way; a point of detail that is on the wrong side;
+an impact that no force could prevent, since both sides are held; or of no account."""
+PART_BITS = 24
+
+_CONE_SLACK = 0.25  # the sine of the angle by which a contact's normal may leave a feature's normal cone
+_FLAT = 0.2  # thicknesses; a feature that stands out less is shielded by its neighbours
+LEAST_MOBILITY = 0.4  # Pushing what is mostly pinned would only tear its neighbours.
 
 
-@lean_inlined
-def _bounds(surfaces: Surfaces, a: int, b: int, c: int) -> Any:
-    """Lower and upper corners at the start of the substep, then at its end."""
-    endpoints = surfaces.endpoints
-    p, q, r = simd.load(endpoints, 8 * a, 4), simd.load(endpoints, 8 * b, 4), simd.load(endpoints, 8 * c, 4)
-    u, v, w = simd.load(endpoints, 8 * a + 4, 4), simd.load(endpoints, 8 * b + 4, 4), simd.load(endpoints, 8 * c + 4, 4)
-    low, high = simd.minimum, simd.maximum
-    return low(p, low(q, r)), high(p, high(q, r)), low(u, low(v, w)), high(u, high(v, w))
+class Sweep(NamedTuple):
+    """n candidate pairs."""
+
+    pairs: Array  # (n, PAIR_COLUMNS)
+    directions: Array  # (n, 3) float32
+    released: Array  # sorted int64: feature << PART_BITS | the part that it passes through
+    times: Array  # (n,), written
 
 
-@lean_inlined
-def _apart(a: Any, b: Any, reach: float) -> bool:
-    gap = reach + 4e-7 * simd.absolute(a[0])
-    return simd.any_lane(((a[0] - b[1] > gap) & (a[2] - b[3] > gap)) | ((b[0] - a[1] > gap) & (b[2] - a[3] > gap)))
+class Linearised(NamedTuple):
+    """For k pairs; all is written."""
+
+    coefficients: Array
+    normals: Array
+    kept: Array
 
 
 @lean
-def _adjacent_or_inverted(surfaces: Surfaces, a: int, b: int) -> bool:
-    """Whether two triangles of one soft body lie in tets that share a node or are inverted.
-
-    Elasticity keeps those apart, and contact would fight it.
-    """
-    shared = False
-    for i in range(3):
-        own, other = surfaces.triangles[a, i], surfaces.triangles[b, i]
-        for inward in (row(surfaces.inward, own), row(surfaces.inward, other)):
-            shared |= dot(inward, inward) == 0
-        for j in range(3):
-            for k in range(4):
-                for corner in range(4):
-                    shared |= (
-                        surfaces.control_points[own, k] == surfaces.control_points[surfaces.triangles[b, j], corner]
-                    )
-            if shared:
-                return True
-    return False
+def _is_released(released: Array, feature: int, part: int) -> bool:
+    key, low, high = np.int64(feature) << PART_BITS | part, 0, len(released)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if released[middle] < key else (low, middle)
+    return low < len(released) and released[low] == key
 
 
 @lean_inlined
-def _write_ids(ids: Array, slot: int, key: int, pair: Pair, feature: int, other_feature: int, v: Any) -> None:
-    ids[slot, arrays.KEY] = key
-    ids[slot, arrays.FIRST_PART], ids[slot, arrays.SECOND_PART] = pair.first, pair.second
-    ids[slot, arrays.FIRST_FEATURE], ids[slot, arrays.SECOND_FEATURE] = feature, other_feature
+def _mobility(paths: Paths, pairs: Array, pair: int, coefficients: Coefficients) -> float:
+    total = 0.0
     for k in range(4):
-        ids[slot, arrays.VERTICES + k] = v[k]
+        total += abs(coefficients[k]) * paths.mobility[pairs[pair, k]]
+    return total
 
 
 @lean_inlined
-def _vertices_on_face(
-    surfaces: Surfaces, owner: int, face: int, pair: Pair, ids: Array, geometry: Array, count: int
-) -> int:
-    """Test the vertices that triangle `owner` owns against `face`. Returns the new count of contacts."""
-    a, b, c = row(surfaces.triangles, face)
-    bounds = _bounds(surfaces, a, b, c)
-    for corner in range(3):
-        vertex = surfaces.owned[owner, corner]
-        if vertex < 0:
-            continue
-        depth = penetration_bound(surfaces, vertex, pair.teleported)
-        if _apart(_bounds(surfaces, vertex, vertex, vertex), bounds, MARGIN * pair.size + depth):
-            continue
-        slot, v = min(count, len(geometry) - 1), (vertex, a, b, c)
-        if vertex_face(surfaces, v, pair, geometry, slot):
-            _write_ids(ids, slot, np.int64(vertex) << 31 | face, pair, np.int64(vertex), np.int64(-1), v)
-            count += 1
-    return count
+def _time_of(parts: Parts, paths: Paths, sweep: Sweep, pair: int, are_edges: bool) -> float:
+    pairs = sweep.pairs
+    first, second = pairs[pair, FIRST_PART], pairs[pair, SECOND_PART]
+    starts, ends = corners_of(paths.starts, pairs, pair), corners_of(paths.ends, pairs, pair)
+    x, y, z = row(sweep.directions, pair)
+    direction, margin = (np.float64(x), np.float64(y), np.float64(z)), min(parts.margins[first], parts.margins[second])
+    least = min(plane_gap(starts, are_edges, direction), plane_gap(ends, are_edges, direction))
+    if least > margin:
+        return FAR
+    if len(sweep.released) and (
+        _is_released(sweep.released, pairs[pair, FIRST_FEATURE], second)
+        or _is_released(sweep.released, pairs[pair, SECOND_FEATURE], first)
+    ):
+        return FAR
+    if parts.kinds[first] == DETAIL:
+        inward = row(paths.inward, pairs[pair, 0])
+        distance, away = separation(starts, are_edges)
+        if dot(away, inward) < -0.5 * length(inward):
+            return BEHIND if distance < length(inward) else FAR
+    thickness = min(parts.thicknesses[first], parts.thicknesses[second])
+    time = CLEAR if least > 0.4 * thickness else time_of_impact(starts, ends, are_edges, thickness)
+    if time < CLEAR:
+        coefficients = closest_coefficients(corners_between(starts, ends, time), are_edges)
+        if _mobility(paths, pairs, pair, coefficients) < LEAST_MOBILITY:
+            return FORCED
+    return time
 
 
-@lean_inlined
-def _edges_on_edges(surfaces: Surfaces, a: int, b: int, pair: Pair, ids: Array, geometry: Array, count: int) -> int:
-    """Test the edges that triangles a and b own against each other. Returns the new count of contacts."""
-    offset, edges = len(surfaces.starts), surfaces.edges
-    for i in range(3, 6):
-        own = surfaces.owned[a, i]
-        if own < 0:
-            continue
-        bounds = _bounds(surfaces, edges[own, 0], edges[own, 1], edges[own, 1])
-        depth = penetration_bound(surfaces, offset + own, False)
-        for j in range(3, 6):
-            other = surfaces.owned[b, j]
-            if other < 0 or (surfaces.is_flat[own] and surfaces.is_flat[other]):
-                continue
-            reach = MARGIN * pair.size + max(depth, penetration_bound(surfaces, offset + other, False))
-            if _apart(bounds, _bounds(surfaces, edges[other, 0], edges[other, 1], edges[other, 1]), reach):
-                continue
-            # Within one part, the order in which the tree finds two triangles must not matter.
-            e, f = (other, own) if pair.first == pair.second and own > other else (own, other)
-            slot, v = min(count, len(geometry) - 1), (edges[e, 0], edges[e, 1], edges[f, 0], edges[f, 1])
-            if edge_edge(surfaces, v, e, f, pair, geometry, slot):
-                _write_ids(ids, slot, (offset + e) << 31 | f, pair, offset + e, offset + f, v)
-                count += 1
-    return count
+@threaded(least_chunks=2, fixed_types=True)
+def find_times(first: int, last: int, parts: Parts, paths: Paths, sweep: Sweep) -> float:
+    """Fill `sweep.times`. Returns how far along the path all surfaces may go, which detail does not limit."""
+    earliest = CLEAR
+    for pair in range(first, last):
+        time = _time_of(parts, paths, sweep, pair, sweep.pairs[pair, FIRST_FEATURE] >= len(paths.starts))
+        sweep.times[pair] = time
+        if parts.kinds[sweep.pairs[pair, FIRST_PART]] != DETAIL:
+            earliest = min(earliest, time)
+    return earliest
 
 
 @lean_kernel
-def find_contacts(
-    parts: Parts, surfaces: Surfaces, pairs: Array, after_solve: bool, ids: Array, geometry: Array
-) -> int:
-    """Returns how many contacts there are. Unless that is less than the rows given, the last row is spoilt."""
-    count: Any = np.int64(0)
-    for index in range(len(pairs)):
-        a, b, first, second = pairs[index, 0], pairs[index, 1], pairs[index, 2], pairs[index, 3]
-        if first == second and _adjacent_or_inverted(surfaces, a, b):
+def bound_by_first_impacts(parts: Parts, pairs: Array, impacts: Array, first_impacts: Array, out: Array) -> None:
+    """The time at which to linearise each pair. `first_impacts`, by vertex and edge, is all ones before and after.
+
+    Past its first impact a feature may be behind a surface. A long rigid edge meets many others, and bounds none.
+    """
+    for pair in range(len(pairs)):
+        for column in range(FIRST_FEATURE, SECOND_FEATURE + 1):
+            if impacts[pair] < CLEAR and pairs[pair, column] < len(first_impacts):
+                first_impacts[pairs[pair, column]] = min(first_impacts[pairs[pair, column]], impacts[pair])
+    for pair in range(len(pairs)):
+        time = 0.0 if impacts[pair] == BEHIND else impacts[pair]
+        if pairs[pair, SECOND_FEATURE] >= len(first_impacts):
+            time = min(time, first_impacts[pairs[pair, 0]])
+        else:
+            for side in range(2):
+                if parts.kinds[pairs[pair, FIRST_PART + side]] == SOFT:
+                    at_ends = min(first_impacts[pairs[pair, 2 * side]], first_impacts[pairs[pair, 2 * side + 1]])
+                    time = min(time, at_ends, first_impacts[pairs[pair, FIRST_FEATURE + side]])
+        out[pair] = time
+    for pair in range(len(pairs)):
+        for column in range(FIRST_FEATURE, SECOND_FEATURE + 1):
+            if pairs[pair, column] < len(first_impacts):
+                first_impacts[pairs[pair, column]] = CLEAR
+
+
+@lean_inlined
+def _at(paths: Paths, vertex: int, time: float) -> Vector:
+    return between(row(paths.starts, vertex), row(paths.ends, vertex), time)
+
+
+@lean
+def _edge_leads(surfaces: Surfaces, paths: Paths, edge: int, time: float, toward: Vector, thickness: float) -> bool:
+    """Whether the edge is a ridge that points `toward` the other side."""
+    tail = _at(paths, surfaces.edges[edge, 0], time)
+    along, prominence = unit(minus(_at(paths, surfaces.edges[edge, 1], time), tail)), 0.0
+    for k in range(2, 4):
+        wing = minus(_at(paths, surfaces.edges[edge, k], time), tail)
+        wing = plus_times(wing, -dot(wing, along), along)
+        if dot(wing, toward) > _CONE_SLACK * length(wing):
+            return False
+        prominence -= dot(wing, toward)
+    return prominence > _FLAT * thickness or surfaces.edges[edge, 2] == surfaces.edges[edge, 3]
+
+
+@lean
+def _vertex_leads(surfaces: Surfaces, paths: Paths, vertex: int, time: float, toward: Vector, thickness: float) -> bool:
+    """Whether the vertex is a peak that points `toward` the other side."""
+    first, last = surfaces.neighbour_starts[vertex], surfaces.neighbour_starts[vertex + 1]
+    place = _at(paths, vertex, time)
+    spoke, normal = minus(_at(paths, surfaces.neighbours[first], time), place), (0.0, 0.0, 0.0)
+    for entry in range(first, last):
+        other = minus(_at(paths, surfaces.neighbours[entry], time), place)
+        if dot(other, toward) > _CONE_SLACK * length(other):
+            return False
+        if length(cross(spoke, other)) > length(normal):
+            normal = cross(spoke, other)
+    for entry in range(first, last):
+        if abs(dot(unit(normal), minus(_at(paths, surfaces.neighbours[entry], time), place))) > _FLAT * thickness:
+            return True
+    return surfaces.on_border[vertex]
+
+
+@lean
+def _is_nearest_on_surface(
+    surfaces: Surfaces, paths: Paths, triangle: int, coefficients: Coefficients, time: float, normal: Vector
+) -> bool:
+    """Whether no neighbour of the triangle is nearer to the point. If one is as near, only the owner says so."""
+    u, v, w = coefficients[1] < -1e-12, coefficients[2] < -1e-12, coefficients[3] < -1e-12
+    if u and v and w:
+        return True
+    if np.int64(u) + np.int64(v) + np.int64(w) == 1:
+        vertex = surfaces.owned[triangle, 0 if u else 1 if v else 2]
+        if vertex < 0:
+            return False
+        for entry in range(surfaces.neighbour_starts[vertex], surfaces.neighbour_starts[vertex + 1]):
+            spoke = minus(_at(paths, surfaces.neighbours[entry], time), _at(paths, vertex, time))
+            if dot(spoke, normal) > 1e-6 * length(spoke):
+                return False
+        return True
+    edge = surfaces.owned[triangle, 3 if not w else 4 if not u else 5]
+    if edge < 0:
+        return False
+    wing = minus(_at(paths, surfaces.edges[edge, 3], time), _at(paths, surfaces.edges[edge, 0], time))
+    return dot(wing, normal) <= 1e-6 * length(wing)
+
+
+@lean_inlined
+def _is_local_minimum(
+    parts: Parts, surfaces: Surfaces, paths: Paths, pair: Array, coefficients: Coefficients, time: float, normal: Vector
+) -> bool:
+    """Other pairs would repeat a contact, or make bumps at the inner edges of a flat surface."""
+    vertex_count, back = len(paths.starts), times(-1.0, normal)
+    thickness = min(parts.thicknesses[pair[FIRST_PART]], parts.thicknesses[pair[SECOND_PART]])
+    if pair[FIRST_FEATURE] < vertex_count:
+        triangle = pair[SECOND_FEATURE] - vertex_count - len(surfaces.edges)
+        if not _is_nearest_on_surface(surfaces, paths, triangle, coefficients, time, normal):
+            return False
+        kind = parts.kinds[pair[FIRST_PART]]
+        return kind in (SOFT, DETAIL) or _vertex_leads(surfaces, paths, np.int64(pair[0]), time, back, thickness)
+    return (
+        coefficients[0] * coefficients[1] * coefficients[2] * coefficients[3] > 0
+        and _edge_leads(surfaces, paths, pair[FIRST_FEATURE] - vertex_count, time, back, thickness)
+        and _edge_leads(surfaces, paths, pair[SECOND_FEATURE] - vertex_count, time, normal, thickness)
+    )
+
+
+@threaded(least_chunks=2, fixed_types=True)
+def linearise(
+    first: int, last: int, mesh: tuple[Parts, Surfaces, Paths], pairs: Array, at: Array, forced: Array, out: Linearised
+) -> float:
+    """Each pair `at` its time. It is kept if it is near and a local minimum of distance, or in the mask `forced`."""
+    parts, surfaces, paths = mesh
+    for pair in range(first, last):
+        starts, ends = corners_of(paths.starts, pairs, pair), corners_of(paths.ends, pairs, pair)
+        corners = corners_between(starts, ends, at[pair])
+        coefficients = closest_coefficients(corners, pairs[pair, FIRST_FEATURE] >= len(paths.starts))
+        offset = combination(corners, coefficients)
+        margin = min(parts.margins[pairs[pair, FIRST_PART]], parts.margins[pairs[pair, SECOND_PART]])
+        out.kept[pair] = False
+        if not 0 < length(offset) < margin or _mobility(paths, pairs, pair, coefficients) < LEAST_MOBILITY:
             continue
-        pair = pair_of(parts, first, second, after_solve)
-        count = _vertices_on_face(surfaces, a, b, pair, ids, geometry, count)
-        count = _vertices_on_face(surfaces, b, a, pair_of(parts, second, first, after_solve), ids, geometry, count)
-        count = _edges_on_edges(surfaces, a, b, pair, ids, geometry, count)
-    return count
+        normal = unit(offset)
+        if forced[pair] or _is_local_minimum(parts, surfaces, paths, pairs[pair], coefficients, at[pair], normal):
+            out.kept[pair] = True
+            for k in range(4):
+                out.coefficients[pair, k] = coefficients[k]
+            for axis in range(3):
+                out.normals[pair, axis] = normal[axis]
+    return 0.0

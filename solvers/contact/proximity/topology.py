@@ -28,16 +28,16 @@ def neighbours(edges: Array, vertex_count: int) -> tuple[Array, Array]:
     """In compressed rows: where each vertex's neighbours start, and the neighbours."""
     tails, heads = edges[:, :2].ravel(), edges[:, 1::-1].ravel()
     order = np.argsort(tails, kind="stable")
-    return np.searchsorted(tails[order], np.arange(vertex_count + 1)), heads[order]
+    return np.searchsorted(tails[order], np.arange(vertex_count + 1, dtype=np.int64)).astype(np.int64), heads[order]
 
 
 def tree_leaves(centres: Array) -> Array:
     """The item at each leaf of a complete binary tree, by median splits along the longest side; -1 for a spare leaf."""
     count = len(centres)
     depth = (count - 1).bit_length()
-    order = np.arange(count)
+    order = np.arange(count, dtype=np.int64)
     for level in range(depth - 1):
-        bounds = -(-np.arange(2**level + 1) * count // 2**level)
+        bounds = -(-np.arange(2**level + 1, dtype=np.int64) * count // 2**level)
         nodes = np.repeat(np.arange(2**level), np.diff(bounds))
         points = centres[order]
         lower, upper = np.minimum.reduceat(points, bounds[:-1]), np.maximum.reduceat(points, bounds[:-1])
@@ -46,6 +46,6 @@ def tree_leaves(centres: Array) -> Array:
             2 * (upper - lower).max(axis=1)[nodes] + 1e-300
         )
         order = order[np.argsort(nodes + along)]
-    leaves = np.full(2**depth, -1)
-    leaves[np.arange(count) * 2**depth // count] = order
+    leaves = np.full(2**depth, -1, np.int64)
+    leaves[np.arange(count, dtype=np.int64) * 2**depth // count] = order
     return leaves

@@ -1,201 +1,109 @@
 """The contacts and attachments of one substep, enforced by an augmented Lagrangian (the method of multipliers)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.checks import Array
-from .. import arrays
-from ..arrays import REST_GAP, TOLERANCE
-from ..proximity.detector import CollisionDetector
+from ...kernels.threads import even_edges
 from . import force_kernels
-from .force_kernels import JACOBIAN_WIDTH, ContactRows, Jacobian, RelativeMotion
+from .force_kernels import Duals
+from .rows import Rows
+from .warm_start import WarmStart
 
-STIFFNESS_RATIO = 6.0  # of a constraint's penalty to the bodies that it acts on; more needs more iterations
-_BAUMGARTE_FACTOR = 0.25  # how much of a penetration a substep undoes
-_RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
-_MULTIPLIER_TOLERANCE = 3.0  # tolerances: hovering and slipping matter less than penetration
-_TOLERANCE_OF_MOVE, _LOOSEST = 0.1, 6.0  # a fast contact may penetrate by a tenth of its move, up to six tolerances
+_PENALTY_RATIO = 6.0  # of a constraint's penalty to the bodies that it acts on; more needs more iterations
 _FRICTION_ERROR = 0.02
+_YIELD_DEPTH = 0.05  # body sizes; a row that may yield pushes no harder than its first penalty does at this depth
+_ROWS_IN_A_CHUNK = 400
 
 
-class WarmStart(NamedTuple):
-    """Multipliers from an earlier solve."""
+class Errors(NamedTuple):
+    """1 is tolerable."""
 
-    keys: Array  # (w,) sorted
-    multipliers: Array  # (w, 3) N
-
-    def multipliers_of(self, keys: Array) -> Array:
-        """(k, 3), zero for a new key."""
-        if not len(self.keys):
-            return np.zeros((len(keys), 3))
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return self.multipliers[places] * (self.keys[places] == keys)[:, None]
+    depth: float
+    overall: float
 
 
-@dataclass(kw_only=True)
 class Constraints:
-    """k rows, sorted by key. A row's relative move is Σ weight · (move of control point) + bias.
+    """`rows`, starting from the forces and penalties in `warm_start`, which has one for each.
 
-    A contact is unilateral: its *gap*, normal · move + clearance, must not be negative. An attachment, whose normal
-    is zero, is bilateral: its move must be zero. `stiffness` holds the (k,) penalties in N/m, and `forces` and `gaps`
-    are those of the last `add_gradient`.
+    `bodies` (k, 2) are the bodies on each side, from `body_of`, which gives that of each control point. A collider is -1.
     """
 
-    contact_ids: Array  # (k, ID_COLUMNS)
-    control_points: Array  # this and the next two are the `Jacobian`
-    jacobian_weights: Array
-    side_ends: Array
-    biases: Array  # (k, 3) m
-    normals: Array  # (k, 3)
-    clearances: Array  # (k,) m
-    target_gaps: Array  # (k,) m, the distance between the surfaces when the gap is zero
-    friction: Array  # (k,) Coulomb's coefficient; infinite for attachments
-    sizes: Array  # (k,) m, of the smaller body
-    tolerances: Array  # (k,) m
-    multipliers: Array  # (k, 3) N, on the first side
-
-    def __post_init__(self) -> None:
-        self.stiffness, self.gaps = np.ones(len(self)), np.zeros(len(self))
-        self.forces = self.multipliers.copy()
-        bilateral = np.isinf(self.friction)
-        bounds = np.where(bilateral, np.inf, np.where(bilateral, 0, self.friction) * np.maximum(self.normal_forces, 0))
-        self._jacobian = Jacobian(self.control_points, self.jacobian_weights, self.side_ends)
-        self._rows = ContactRows(self.biases, self.normals, self.clearances, self.friction, bounds, self.tolerances)
+    def __init__(self, rows: Rows, warm_start: WarmStart, body_of: Array) -> None:
+        self.rows, count = rows, len(rows.keys)
+        normal_forces = np.maximum(np.einsum("kd,kd->k", warm_start.forces, rows.normals), 0)
+        bilateral = np.isinf(rows.friction)
+        self.duals = Duals(
+            penalties=np.maximum(warm_start.penalties, 1e-100),
+            multipliers=warm_start.forces.copy(),
+            friction_bounds=np.where(bilateral, np.inf, np.where(bilateral, 0, rows.friction) * normal_forces),
+            force_limits=np.full(count, np.inf),
+            forces=warm_start.forces.copy(),
+            moves=np.zeros((count, 3)),
+            gaps=np.zeros(count),
+            energies=np.zeros(count),
+        )
+        middles, ends = rows.side_ends.T
+        second = rows.control_points[np.arange(count, dtype=np.int64), np.maximum(ends - 1, 0)]
+        self.bodies = np.column_stack(
+            [
+                np.where(middles > 0, body_of[rows.control_points[:, 0]], -1),
+                np.where(ends > middles, body_of[second], -1),
+            ]
+        )
+        self._edges = even_edges(count, _ROWS_IN_A_CHUNK)
 
     def __len__(self) -> int:
-        return len(self.contact_ids)
-
-    @property
-    def keys(self) -> Array:
-        return self.contact_ids[:, arrays.KEY]
+        return len(self.rows.keys)
 
     @property
     def normal_forces(self) -> Array:
         """(k,) in N."""
-        return np.einsum("kd,kd->k", self.forces, self.normals)
-
-    @classmethod
-    def from_contacts(
-        cls,
-        detector: CollisionDetector,
-        contact_ids: Array,
-        contact_geometry: Array,
-        *,
-        held: Array,
-        friction: Array,
-        dt: float,
-        warm_start: WarmStart,
-    ) -> "Constraints":
-        """For what `detector` just found. No force moves the (c,) `held` control points; `friction` is by owners."""
-        count = len(contact_ids)
-        shape = count, JACOBIAN_WIDTH
-        jacobian = Jacobian(np.zeros(shape, np.uint32), np.zeros(shape), np.zeros((count, 2), np.int64))
-        motion = RelativeMotion(np.zeros((count, 3)), np.zeros((count, 3)), np.zeros(count))
-        longest_move = force_kernels.assemble_jacobian(
-            contact_ids, contact_geometry, detector.surfaces, detector.weights, held, jacobian, motion
-        )
-        first, second = contact_ids[:, arrays.FIRST_PART], contact_ids[:, arrays.SECOND_PART]
-        sizes = np.minimum(detector.parts.sizes[first], detector.parts.sizes[second])
-        normals = contact_geometry[:, arrays.NORMAL : arrays.NORMAL + 3].copy()
-        multipliers = warm_start.multipliers_of(contact_ids[:, arrays.KEY])
-        target_gaps = _target_gaps(contact_geometry[:, arrays.START_GAP], multipliers.any(axis=1), sizes, dt)
-        columns = {
-            "contact_ids": contact_ids,
-            "control_points": jacobian.control_points,
-            "jacobian_weights": jacobian.weights,
-            "side_ends": jacobian.side_ends,
-            "biases": motion.biases,
-            "normals": normals,
-            "clearances": np.einsum("kd,kd->k", normals, motion.separations) - target_gaps,
-            "target_gaps": target_gaps,
-            "friction": friction[detector.owners[first], detector.owners[second]],
-            "sizes": sizes,
-            "tolerances": sizes * np.clip(_TOLERANCE_OF_MOVE * longest_move / sizes, TOLERANCE, _LOOSEST * TOLERANCE),
-            "multipliers": multipliers,
-        }
-        # What is pinned cannot give way, and pushing it would only tear its neighbours.
-        movable = motion.mobility > 0.4
-        return cls(**(columns if movable.all() else {name: column[movable] for name, column in columns.items()}))
-
-    def merged_with(self, other: "Constraints", chosen: Array | None = None) -> "Constraints":
-        """These rows, and those in the mask `chosen` of `other` whose keys are not among them."""
-        extra = np.flatnonzero(~np.isin(other.keys, self.keys) & (True if chosen is None else chosen))
-        if not len(extra):
-            return self
-        order = np.argsort(np.concatenate([self.keys, other.keys[extra]]))
-        names = (field.name for field in fields(self))
-        return Constraints(
-            **{name: np.concatenate([getattr(self, name), getattr(other, name)[extra]])[order] for name in names}
-        )
+        return np.einsum("kd,kd->k", self.duals.forces, self.rows.normals)
 
     def add_gradient(self, moves: Array, gradient: Array) -> float:
         """The energy in J at (c, 3) moves of the control points. Its gradient is added to `gradient`."""
-        return force_kernels.evaluate(
-            self._jacobian, self._rows, self.stiffness, self.multipliers, moves, gradient, self.forces, self.gaps
-        )
+        force_kernels.find_forces(self._edges, self.rows, self.duals, moves)
+        return force_kernels.add_gradient.call(self.rows, self.duals, gradient)
 
     def gaps_along(self, moves: Array) -> Array:
         """The (k,) gaps that these moves of the control points would leave."""
         gaps = np.full(len(self), -np.inf)
-        force_kernels.project_moves(self._jacobian, self.normals, self.normals, moves, gaps)
-        return gaps + self.clearances + np.einsum("kd,kd->k", self.normals, self.biases)
+        force_kernels.read_probe.call(self.rows, moves, True, gaps)
+        return gaps + self.rows.clearances + np.einsum("kd,kd->k", self.rows.normals, self.rows.biases)
 
-    def match_stiffness(self, respond: Callable[[Array], Array], shape: tuple[int, ...], boost: float) -> None:
-        """Size each penalty to the compliance of its bodies when all the rows push at once.
+    def match_penalties(self, respond: Callable[[Array], Array], moves: Array, factor: float) -> None:
+        """Raise each penalty to suit the compliance of its bodies when all the rows push at once, times `factor`.
 
         That bounds the conditioning whatever the masses, moduli and number of contacts are. `respond` turns forces
         on the control points into their moves. One probe pushes along the normals, and one pushes everything one way.
         """
-        loaded = (self.gaps < TOLERANCE * self.sizes) | self.multipliers.any(axis=1)
-        weights, compliance = np.where(loaded, 1.0, 0.02)[:, None], np.zeros(len(self))
-        one_way = np.tile(np.array([0.48, 0.6, 0.64]), (len(self), 1))
-        for first, second in ((self.normals, self.normals), (one_way, -one_way)):
-            forces = np.zeros(shape)
-            force_kernels.add_forces(self._jacobian, weights * first, weights * second, forces)
-            force_kernels.project_moves(self._jacobian, first, second, respond(forces), compliance)
-        part_pairs = self.contact_ids[:, arrays.FIRST_PART] << 31 | self.contact_ids[:, arrays.SECOND_PART]
-        groups = np.unique(part_pairs, return_inverse=True)[1]
-        typical = (np.bincount(groups, compliance) / np.bincount(groups))[groups]
+        rows, duals, gaps = self.rows, self.duals, self.gaps_along(moves)
+        loaded = (gaps < 2 * rows.tolerances) | (duals.penalties > 1e-100)
+        strengths, compliance = np.where(loaded, 1.0, 0.02), np.zeros(len(self))
+        for along_normals in (True, False):
+            forces = np.zeros(moves.shape)
+            force_kernels.add_probe.call(rows, strengths, along_normals, forces)
+            force_kernels.read_probe.call(rows, respond(forces), along_normals, compliance)
+        groups = (self.bodies.max(axis=1) + 1) * (self.bodies.max() + 2) + self.bodies.min(axis=1) + 1
+        typical = np.bincount(groups, compliance)[groups] / np.bincount(groups)[groups]
         compliance = np.maximum(compliance, 0.2 * typical)
-        self.stiffness = np.divide(
-            boost * STIFFNESS_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100
-        )
+        matched = np.divide(_PENALTY_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100)
+        np.maximum(duals.penalties, factor * matched, out=duals.penalties)
+        duals.force_limits[:] = np.where(rows.may_yield, _YIELD_DEPTH * rows.sizes * matched, np.inf)
         # Friction needs a normal force before there is one: guess what would undo the penetration.
-        bounds = self._rows.friction_bounds
-        new = np.isfinite(self.friction) & (bounds == 0) & (self.gaps < 0)
-        bounds[new] = (-self.gaps * self.stiffness)[new] * self.friction[new] / (1 + boost * STIFFNESS_RATIO)
+        new = np.flatnonzero((duals.friction_bounds == 0) & (gaps < 0))
+        duals.friction_bounds[new] = -gaps[new] * matched[new] * rows.friction[new] / (1 + _PENALTY_RATIO)
 
-    def update_multipliers(self) -> float:
-        """The dual update: the last forces become the multipliers. Returns their error, where 1 is tolerable."""
-        error, change = force_kernels.update_friction_bounds(self._rows, self.stiffness, self.multipliers, self.forces)
-        self.multipliers = self.forces.copy()
-        return max(self.penetration_error(), error / _MULTIPLIER_TOLERANCE, min(change / _FRICTION_ERROR, 2.0))
+    def update_multipliers(self, tolerance: float, *, may_boost: bool) -> Errors:
+        """The dual update. `tolerance` is the world's factor."""
+        depth, slip, change = force_kernels.update.call(self.rows, self.duals, tolerance, may_boost)
+        return Errors(depth, max(depth, slip, min(change / (_FRICTION_ERROR * tolerance), 2.0)))
 
-    def penetration_error(self) -> float:
-        """The deepest penetration at the last evaluation, where 1 is tolerable."""
-        # Penetration from earlier substeps counts against the tolerance, so that it cannot add up.
-        allowed = np.maximum(self.tolerances + np.minimum(self.target_gaps, 0), 0.5 * TOLERANCE * self.sizes)
-        return float((-self.gaps / allowed).max(initial=0))
-
-    def last_contacts(self, is_collider: Array) -> tuple[Array, Array, Array]:
-        """The arguments of `CollisionDetector.set_last_contacts`. `is_collider` is a mask over the parts."""
-        gaps, normal_forces = self.gaps + self.target_gaps, self.normal_forces
-        rows = np.flatnonzero(((gaps < 4 * TOLERANCE * self.sizes) | (normal_forces > 0)) & np.isfinite(self.friction))
-        # A feature keeps one contact: that with a collider before any other, then the most loaded.
-        rows = rows[np.lexsort((normal_forces[rows], is_collider[self.contact_ids[rows, arrays.SECOND_PART]]))]
-        features = self.contact_ids[rows][:, [arrays.FIRST_FEATURE, arrays.SECOND_FEATURE]].ravel()
-        parts = self.contact_ids[rows][:, [arrays.SECOND_PART, arrays.FIRST_PART]].ravel()
-        contacts = np.column_stack([self.normals[rows], gaps[rows], -self.normals[rows], gaps[rows]]).reshape(-1, 4)
-        return features[features >= 0], parts[features >= 0], contacts[features >= 0]
-
-
-def _target_gaps(start_gaps: Array, loaded: Array, sizes: Array, dt: float) -> Array:
-    """How near, in m, the surfaces of each contact may be at the end of the substep."""
-    # A loaded contact is eased into a band and left alone there; chasing one gap makes its multiplier ring.
-    eased = (start_gaps < REST_GAP * sizes) | (loaded & (start_gaps < TOLERANCE * sizes))
-    error = start_gaps.clip(0.5 * REST_GAP * sizes, 2 * REST_GAP * sizes) - start_gaps
-    recovery = np.minimum(_BAUMGARTE_FACTOR * error, _RECOVERY_SPEED * sizes * dt)
-    return np.where(eased, start_gaps + recovery, REST_GAP * sizes)
+    def sum_by_body(self, values: Array, body_count: int, sign: float = 1.0) -> Array:
+        """Of (k,) values, over the bodies on both sides; `sign` is for the second. Self-contact does not count."""
+        values = np.where(self.bodies[:, 0] == self.bodies[:, 1], 0, values)
+        first, second = (np.bincount(self.bodies[:, side] + 1, values, body_count + 1)[1:] for side in (0, 1))
+        return first + sign * second

@@ -5,184 +5,146 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import lean, lean_kernel
+from ...kernels.fixed_types import FixedTypes
+from ...kernels.jit import lean_inlined, lean_kernel
+from ...kernels.threads import threaded
 from ...kernels.vector import Vector, dot, length, minus, plus_times, row, times
-from ..arrays import COEFFICIENTS, VERTICES, Surfaces
+from .rows import Rows
 
-JACOBIAN_WIDTH = 16  # four vertices, of four control points each
-
-
-class Jacobian(NamedTuple):
-    """From the moves of the control points to each constraint's relative move, Σ weight · move."""
-
-    control_points: Array  # (k, JACOBIAN_WIDTH) uint32
-    weights: Array  # (k, JACOBIAN_WIDTH)
-    side_ends: Array  # (k, 2) int64: where the entries of the first side end, and those of the second
+_SLIP_TOLERANCE = 3.0  # tolerances: hovering and slipping matter less than nearing
+_SLIP_OF_MOVE = 0.1
+_LEAST_BOOST, _MOST_BOOST = 2.0, 8.0
 
 
-class RelativeMotion(NamedTuple):
-    """Of each contact's first side, from its second."""
+class Duals(NamedTuple):
+    """What changes as k constraints are solved. The last four are those of the last evaluation."""
 
-    separations: Array  # (k, 3) m, at the start of the substep
-    biases: Array  # (k, 3) m, the part of the move that colliders prescribe
-    mobility: Array  # (k,) the total weight of the control points that are free to move, from 0 to 2
-
-
-class ContactRows(NamedTuple):
-    """The columns of `constraints.Constraints` that give each constraint its force."""
-
-    biases: Array
-    normals: Array
-    clearances: Array
-    friction: Array
-    friction_bounds: Array
-    tolerances: Array
+    penalties: Array  # (k,) N/m
+    multipliers: Array  # (k, 3) N, on the first side
+    friction_bounds: Array  # (k,) N
+    force_limits: Array  # (k,) N, along the normal
+    forces: Array  # (k, 3) N
+    moves: Array  # (k, 3) m
+    gaps: Array  # (k,) m
+    energies: Array  # (k,) J
 
 
-@lean_kernel
-def assemble_jacobian(
-    contact_ids: Array,
-    contact_geometry: Array,
-    surfaces: Surfaces,
-    vertex_weights: Array,
-    held: Array,
-    jacobian: Jacobian,
-    motion: RelativeMotion,
-) -> float:
-    """Fill `jacobian` and `motion`, which start as zeros. Returns the longest relative move of any contact, in m."""
-    control_points, weights, side_ends = jacobian
-    body_vertices, longest = len(surfaces.control_points), 0.0
-    for contact in range(len(contact_ids)):
-        relative = (0.0, 0.0, 0.0)
-        count = side_start = 0
-        for k in range(4):
-            vertex, coefficient = contact_ids[contact, VERTICES + k], contact_geometry[contact, COEFFICIENTS + k]
-            if coefficient > 0:
-                on_first_side = True
-            elif coefficient < 0:
-                on_first_side = False
-                side_start = side_ends[contact, 0]
-            else:
-                continue
-            relative = plus_times(relative, coefficient, row(surfaces.moves, vertex))
-            for axis in range(3):
-                motion.separations[contact, axis] += coefficient * surfaces.starts[vertex, axis]
-                if vertex >= body_vertices:
-                    motion.biases[contact, axis] += coefficient * surfaces.moves[vertex, axis]
-            for corner in range(4 if vertex < body_vertices else 0):
-                control_point = surfaces.control_points[vertex, corner]
-                weight = coefficient * vertex_weights[vertex, corner]
-                if not held[control_point]:
-                    motion.mobility[contact] += weight if on_first_side else -weight
-                entry = side_start
-                while entry < count and control_points[contact, entry] != control_point:
-                    entry += 1
-                if entry < count or abs(weight) > 1e-12:
-                    control_points[contact, entry] = control_point
-                    weights[contact, entry] += weight
-                    count = max(count, entry + 1)
-            if on_first_side:
-                side_ends[contact, 0] = count
-        side_ends[contact, 1] = count
-        longest = max(longest, length(relative))
-    return longest
-
-
-@lean
-def _gather(control_points: Array, weights: Array, index: int, start: int, stop: int, values: Array) -> Vector:
+@lean_inlined
+def _gather(rows: Rows, index: int, start: int, stop: int, values: Array) -> Vector:
     total = (0.0, 0.0, 0.0)
     for entry in range(np.uint64(start), np.uint64(stop)):
-        total = plus_times(total, weights[index, entry], row(values, control_points[index, entry]))
+        total = plus_times(total, rows.weights[index, entry], row(values, rows.control_points[index, entry]))
     return total
 
 
-@lean
-def _scatter(
-    control_points: Array, weights: Array, index: int, start: int, stop: int, value: Vector, out: Array
-) -> None:
+@lean_inlined
+def _scatter(rows: Rows, index: int, start: int, stop: int, value: Vector, out: Array) -> None:
     for entry in range(np.uint64(start), np.uint64(stop)):
         for axis in range(3):
-            out[control_points[index, entry], axis] += weights[index, entry] * value[axis]
+            out[rows.control_points[index, entry], axis] += rows.weights[index, entry] * value[axis]
 
 
+@lean_inlined
+def _probe(rows: Rows, index: int, along_normals: bool) -> tuple[Vector, Vector]:
+    """The directions for the two sides. The second side's weights are negative."""
+    normal = row(rows.normals, index)
+    return (normal, normal) if along_normals else ((0.48, 0.6, 0.64), (-0.48, -0.6, -0.64))
+
+
+@FixedTypes
 @lean_kernel
-def add_forces(jacobian: Jacobian, first: Array, second: Array, out: Array) -> None:
-    """Add (k, 3) forces on the first sides, and the negatives of those on the second, to the control points."""
-    control_points, weights, side_ends = jacobian
-    for index in range(len(side_ends)):
-        _scatter(control_points, weights, index, np.int64(0), side_ends[index, 0], row(first, index), out)
-        _scatter(control_points, weights, index, side_ends[index, 0], side_ends[index, 1], row(second, index), out)
+def add_probe(rows: Rows, strengths: Array, along_normals: bool, out: Array) -> None:
+    """Add to (c, 3) `out` forces of these strengths: each pair apart along its normal, or else all one way."""
+    for index in range(len(strengths)):
+        first, second = _probe(rows, index, along_normals)
+        middle, end = rows.side_ends[index, 0], rows.side_ends[index, 1]
+        _scatter(rows, index, np.int64(0), middle, times(strengths[index], first), out)
+        _scatter(rows, index, middle, end, times(strengths[index], second), out)
 
 
+@FixedTypes
 @lean_kernel
-def project_moves(jacobian: Jacobian, first: Array, second: Array, moves: Array, out: Array) -> None:
-    """The transpose of `add_forces`, kept in (k,) `out` where it is larger than what is there."""
-    control_points, weights, side_ends = jacobian
-    for index in range(len(side_ends)):
-        middle, end = side_ends[index, 0], side_ends[index, 1]
-        own = dot(row(first, index), _gather(control_points, weights, index, np.int64(0), middle, moves))
-        other = dot(row(second, index), _gather(control_points, weights, index, middle, end, moves))
-        out[index] = max(out[index], own + other)
+def read_probe(rows: Rows, moves: Array, along_normals: bool, out: Array) -> None:
+    """The transpose of `add_probe`, kept in (k,) `out` where it is larger than what is there."""
+    for index in range(len(out)):
+        first, second = _probe(rows, index, along_normals)
+        middle, end = rows.side_ends[index, 0], rows.side_ends[index, 1]
+        own = dot(first, _gather(rows, index, np.int64(0), middle, moves))
+        out[index] = max(out[index], own + dot(second, _gather(rows, index, middle, end, moves)))
 
 
-@lean_kernel
-def evaluate(
-    jacobian: Jacobian,
-    rows: ContactRows,
-    stiffness: Array,
-    multipliers: Array,
-    moves: Array,
-    gradient: Array,
-    forces: Array,
-    gaps: Array,
-) -> float:
-    """The energy in J; its gradient is added to (c, 3) `gradient`. Also fills the (k, 3) `forces` and (k,) `gaps`.
+@lean_inlined
+def trial_friction(duals: Duals, index: int, normal: Vector) -> Vector:
+    """The force of a tangential spring that starts from the multiplier."""
+    trial = plus_times(row(duals.multipliers, index), -duals.penalties[index], row(duals.moves, index))
+    return minus(trial, times(dot(trial, normal), normal))
 
-    Friction is a return mapping: the trial force of a tangential spring, clamped to the row's bound. An attachment
-    has no normal and no bound.
+
+@threaded(least_chunks=2, fixed_types=True)
+def find_forces(first: int, last: int, rows: Rows, duals: Duals, moves: Array) -> float:
+    """At (c, 3) moves of the control points.
+
+    Friction is a return mapping: the trial force, clamped to the row's bound. An attachment has no normal and no bound.
     """
-    control_points, weights, side_ends = jacobian
-    energy = 0.0
-    for index in range(len(side_ends)):
-        k, normal, multiplier = stiffness[index], row(rows.normals, index), row(multipliers, index)
-        bias = row(rows.biases, index)
-        move = plus_times(bias, 1.0, _gather(control_points, weights, index, np.int64(0), side_ends[index, 1], moves))
-        gaps[index] = rows.clearances[index] + dot(normal, move)
-        normal_force, bound = max(dot(multiplier, normal) - k * gaps[index], 0.0), rows.friction_bounds[index]
-        force = times(normal_force, normal)
-        if normal_force > 0 or bound > 0:
-            trial = plus_times(multiplier, -k, move)
-            trial = minus(trial, times(dot(trial, normal), normal))
+    for index in range(first, last):
+        k, normal = duals.penalties[index], row(rows.normals, index)
+        move = plus_times(
+            row(rows.biases, index), 1.0, _gather(rows, index, np.int64(0), rows.side_ends[index, 1], moves)
+        )
+        duals.moves[index, 0], duals.moves[index, 1], duals.moves[index, 2] = move
+        duals.gaps[index] = rows.clearances[index] + dot(normal, move)
+        pushing = max(dot(row(duals.multipliers, index), normal) - k * duals.gaps[index], 0.0)
+        normal_force, bound = min(pushing, duals.force_limits[index]), duals.friction_bounds[index]
+        force, energy = times(normal_force, normal), normal_force * (2 * pushing - normal_force)
+        if bound > 0:
+            trial = trial_friction(duals, index, normal)
             size = length(trial)
             friction_force = min(size, bound)
-            energy += (normal_force * normal_force + friction_force * (2 * size - friction_force)) / (2 * k)
+            energy += friction_force * (2 * size - friction_force)
             force = plus_times(force, friction_force / max(size, 1e-300), trial)
-            _scatter(control_points, weights, index, np.int64(0), side_ends[index, 1], times(-1.0, force), gradient)
-        for axis in range(3):
-            forces[index, axis] = force[axis]
+        duals.forces[index, 0], duals.forces[index, 1], duals.forces[index, 2] = force
+        duals.energies[index] = energy / (2 * k)
+    return 0.0
+
+
+@FixedTypes
+@lean_kernel
+def add_gradient(rows: Rows, duals: Duals, gradient: Array) -> float:
+    """The energy in J of the last `find_forces`; its gradient is added to (c, 3) `gradient`."""
+    energy = 0.0
+    for index in range(len(duals.energies)):
+        if duals.energies[index] != 0:
+            energy += duals.energies[index]
+            _scatter(
+                rows, index, np.int64(0), rows.side_ends[index, 1], times(-1.0, row(duals.forces, index)), gradient
+            )
     return energy
 
 
+@FixedTypes
 @lean_kernel
-def update_friction_bounds(
-    rows: ContactRows, stiffness: Array, multipliers: Array, forces: Array
-) -> tuple[float, float]:
-    """Set each friction bound to the coefficient times the normal force.
+def update(rows: Rows, duals: Duals, tolerance: float, may_boost: bool) -> tuple[float, float, float]:
+    """The dual update: the last forces become the multipliers, and set the friction bounds.
 
-    Returns the worst change from a multiplier to its force, as a move in tolerances; and the change of the sliding
-    contacts' bounds, as a fraction of the total.
+    Returns the deepest gap and the worst slip or hover, where 1 is tolerable; and the change of the sliding contacts'
+    bounds, as a fraction of the total. With `may_boost`, rows that are past their tolerances get stiffer.
     """
-    bounds = rows.friction_bounds
-    worst = change = total = 0.0
-    for index in range(len(forces)):
-        force, normal = row(forces, index), row(rows.normals, index)
-        normal_force, step = dot(force, normal), minus(force, row(multipliers, index))
-        sticks = length(plus_times(force, -normal_force, normal)) < 0.999 * bounds[index]
-        error = length(step) if sticks else abs(dot(step, normal))
-        worst = max(worst, error / (stiffness[index] * rows.tolerances[index]))
+    deepest = worst = change = total = 0.0
+    for index in range(len(duals.gaps)):
+        force, normal = row(duals.forces, index), row(rows.normals, index)
+        normal_force, step = dot(force, normal), minus(force, row(duals.multipliers, index))
+        sticks = length(plus_times(force, -normal_force, normal)) < 0.999 * duals.friction_bounds[index]
+        allowed = max(_SLIP_TOLERANCE * rows.tolerances[index], _SLIP_OF_MOVE * length(row(duals.moves, index)))
+        slip = (length(step) if sticks else abs(dot(step, normal))) / (duals.penalties[index] * allowed * tolerance)
+        yields = normal_force >= 0.999 * duals.force_limits[index]
+        depth = 0.0 if yields else -duals.gaps[index] / (rows.tolerances[index] * min(tolerance, 1.0))
+        deepest, worst = max(deepest, depth), max(worst, slip)
+        if may_boost and max(depth, slip) > 1:
+            duals.penalties[index] *= min(max(depth, slip, _LEAST_BOOST), _MOST_BOOST)
         if np.isfinite(rows.friction[index]):
             bound = rows.friction[index] * max(normal_force, 0.0)
-            change += 0.0 if sticks else bound - bounds[index]
+            change += 0.0 if sticks else bound - duals.friction_bounds[index]
             total += bound
-            bounds[index] = bound
-    return worst, abs(change) / (total + 1e-300)
+            duals.friction_bounds[index] = bound
+        duals.multipliers[index, 0], duals.multipliers[index, 1], duals.multipliers[index, 2] = force
+    return deepest, worst, abs(change) / (total + 1e-300)

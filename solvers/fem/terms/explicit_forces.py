@@ -7,7 +7,9 @@ import numpy as np
 from ...core.checks import Array
 from ...core.protocol import Substep
 from ...implicit.term import FusedTerms, Stiffness, Term, Trial
-from ..node_kernels import moments
+from ...kernels.jit import lean_kernel
+from ...kernels.vector import cross, minus, row
+from ..moments import Moments, moments
 from ..nodes import Nodes
 
 if TYPE_CHECKING:
@@ -24,15 +26,17 @@ class ExplicitForces(Term):
     def __init__(
         self, nodes: Nodes, force: Array, damping: float, pinned: Array, substep: Substep, world: "World"
     ) -> None:
-        masses, positions, velocities = nodes.masses, nodes.motion.positions, nodes.motion.velocities
-        self._forces = np.outer((masses > 0) / np.count_nonzero(masses), force)
-        field = world.field_acceleration(positions, velocities, substep.time, dt=substep.dt)
-        if field is not None:
-            self._forces += masses[:, None] * field
+        positions, velocities = nodes.motion.positions, nodes.motion.velocities
+        self._forces = np.zeros(positions.shape)
+        if force.any():
+            self._forces += np.outer((nodes.unit_masses > 0) / np.count_nonzero(nodes.unit_masses), force)
+        if (field := world.field_acceleration(positions, velocities, substep.time, dt=substep.dt)) is not None:
+            self._forces += nodes.masses[:, None] * field
         if damping:
             # The rigid motion is spared; for a pinned body that is the motion of its pins.
-            rigid = _rigid_velocities(masses * np.where(pinned, _PIN_WEIGHT, 1), positions, velocities)
-            self._forces -= min(damping, 1 / substep.dt) * masses[:, None] * (velocities - rigid)
+            masses = nodes.masses
+            fit = moments(np.where(pinned, _PIN_WEIGHT * masses, masses), positions, velocities)
+            _add_damping(min(damping, 1 / substep.dt), masses, positions, velocities, fit, self._forces)
 
     def add_gradient(self, trial: Trial, gradient: Array) -> float:
         gradient -= self._forces
@@ -49,9 +53,10 @@ class ExplicitForces(Term):
         return True
 
 
-def _rigid_velocities(weights: Array, positions: Array, velocities: Array) -> Array:
-    """The weighted least-squares fit of a rigid motion. A body crushed to a line is taken not to spin."""
-    fit = moments(weights, positions, velocities)
-    if np.linalg.det(fit.inertia / max(np.trace(fit.inertia), 1e-300)) > 1e-30:
-        return fit.velocity + np.cross(np.linalg.solve(fit.inertia, fit.angular_momentum), positions - fit.centre)
-    return fit.velocity
+@lean_kernel
+def _add_damping(rate: float, masses: Array, positions: Array, velocities: Array, fit: Moments, forces: Array) -> None:
+    centre, turn = (fit.centre[0], fit.centre[1], fit.centre[2]), fit.angular_velocity
+    for node in range(len(masses)):
+        swing = cross((turn[0], turn[1], turn[2]), minus(row(positions, node), centre))
+        for axis in range(3):
+            forces[node, axis] -= rate * masses[node] * (velocities[node, axis] - fit.velocity[axis] - swing[axis])

@@ -9,13 +9,15 @@ import numpy as np
 
 from ...core.checks import Array
 from ...implicit.term import FusedTerms, Stiffness, Term, Trial
-from ...kernels import simd
-from ...kernels.fixed_types import FixedTypes
-from ...kernels.jit import kernel
+from ...kernels import matrix, simd
+from ...kernels.jit import lean_kernel
+from ...kernels.records import blank
+from ...kernels.vector import Vector, cross, dot, minus, plus_times, row, times
+from ..moments import inverse, plus_inertia
 from ..nodes import Nodes
 
 
-class _Arrays(NamedTuple):
+class InertiaArrays(NamedTuple):
     starts: Array  # These three are the mass matrix at unit density, in compressed rows.
     columns: Array
     masses: Array
@@ -24,114 +26,200 @@ class _Arrays(NamedTuple):
     springs: Array  # These three are the `FusedTerms`.
     rest_moves: Array
     forces: Array
+    mass_fractions: Array  # (n,)
+    scale: float  # the density over γ²
+    centre_excess: float  # N/m by which the centre of mass is softer than `scale` makes it
 
 
-@FixedTypes
-@kernel
-def _energy_and_gradient(arrays: _Arrays, scale: float, moves: Array, gradient: Array) -> float:
-    starts, columns, masses, predicted, lag, springs, rest_moves, forces = arrays
+EXAMPLE_INERTIA = InertiaArrays(blank(1, np.uint64), blank(1, np.uint32), *map(blank, (1, 2, 2, 1, 2, 2, 1)), 0.0, 0.0)  # type: ignore[call-arg]
+
+
+@lean_kernel
+def energy_and_gradient(arrays: InertiaArrays, moves: Array, gradient: Array) -> float:
+    """It overwrites `gradient`."""
+    starts, columns, masses, predicted, lag, springs, rest_moves, forces, fractions, scale, excess = arrays
+    centre = (0.0, 0.0, 0.0)
     for node in range(len(moves)):
-        for axis in range(3):
-            lag[node, axis] = moves[node, axis] - predicted[node, axis]
-    energy = 0.0
+        lag[node, 0], lag[node, 1], lag[node, 2] = behind = minus(row(moves, node), row(predicted, node))
+        centre = plus_times(centre, fractions[node], behind)
+    energy = -0.5 * excess * dot(centre, centre)
     for node in range(len(moves)):
         momentum = simd.pack((0.0, 0.0, 0.0, 0.0))
         for entry in range(starts[node], starts[node + 1]):
             momentum += simd.load(lag, 4 * columns[entry], 4) * masses[entry]
         for axis in range(3):
             inertial, stretch = scale * simd.lane(momentum, axis), moves[node, axis] - rest_moves[node, axis]
-            gradient[node, axis] = inertial + springs[node] * stretch - forces[node, axis]
+            gradient[node, axis] = (
+                inertial + springs[node] * stretch - forces[node, axis] - excess * fractions[node] * centre[axis]
+            )
             energy += lag[node, axis] * (0.5 * inertial - forces[node, axis]) + 0.5 * springs[node] * stretch**2
     return energy
 
 
-class Floating(NamedTuple):
-    """Of a body that nothing holds in place, whose centre of mass is therefore solved exactly."""
+@lean_kernel
+def _spin(arrays: InertiaArrays, positions: Array, velocities: Array, gradient: Array) -> tuple[Vector, ...]:
+    """The centre of mass; and about it at unit density, the angular momentum, the outer forces' torque and the inertia.
 
-    among_rigid_bodies: bool
-    applied_force: Array  # (3,), N; see `BodyTerm.applied_force`
+    Those forces are the inertial ones, less the `gradient` that internal terms balance.
+    """
+    centre = spin = torque = (0.0, 0.0, 0.0)
+    inertia = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    for node in range(len(positions)):
+        centre = plus_times(centre, arrays.mass_fractions[node], row(positions, node))
+    for node in range(len(positions)):
+        arm, moment = minus(row(positions, node), centre), (0.0, 0.0, 0.0)
+        for entry in range(arrays.starts[node], arrays.starts[node + 1]):
+            moment = plus_times(moment, arrays.masses[entry], minus(row(positions, arrays.columns[entry]), centre))
+        spin = plus_times(spin, 1.0, cross(moment, row(velocities, node)))
+        torque = plus_times(torque, arrays.scale, cross(moment, row(arrays.lag, node)))
+        torque = minus(torque, cross(arm, row(gradient, node)))
+        inertia = plus_inertia(inertia, moment, arm)
+    return centre, spin, torque, inertia
+
+
+class Step(NamedTuple):
+    """What `_advance` reads of the integrator and of the nodes."""
+
+    carry: float
+    gamma: float
+    density: float
+    translation_compliance: float
+    centre_dt: float  # zero unless the centre of mass moves by backward Euler
+    unit_masses: Array
+    positions: Array
+    velocities: Array
+    last_move: Array
+    last_spin_change: Array
+
+
+@lean_kernel
+def _advance(
+    arrays: InertiaArrays, step: Step, moves: Array, gradient: Array, positions: Array, velocities: Array
+) -> Vector:
+    """Fill the new `positions` and `velocities`, and balance the `moves`. Returns a floating body's change of spin."""
+    shift = mean_move = mean_velocity = (0.0, 0.0, 0.0)
+    for node in range(len(moves)):
+        shift = plus_times(shift, -step.translation_compliance, row(gradient, node))
+    for node in range(len(moves)):
+        used, balanced = step.unit_masses[node] > 0, plus_times(row(moves, node), 1.0, shift)
+        velocity = times(used / step.gamma, plus_times(balanced, -step.carry, row(step.last_move, node)))
+        velocities[node, 0], velocities[node, 1], velocities[node, 2] = velocity
+        positions[node, 0], positions[node, 1], positions[node, 2] = plus_times(
+            row(step.positions, node), 1.0 * used, row(moves, node)
+        )
+        moves[node, 0], moves[node, 1], moves[node, 2] = balanced
+        mean_move = plus_times(mean_move, arrays.mass_fractions[node], balanced)
+        mean_velocity = plus_times(mean_velocity, arrays.mass_fractions[node], velocity)
+    if step.translation_compliance == 0:
+        return 0.0, 0.0, 0.0
+    before = _spin(arrays, step.positions, step.velocities, gradient)[1]
+    centre, spin, torque, inertia = _spin(arrays, positions, velocities, gradient)
+    change = times(step.gamma, torque)
+    change = plus_times(
+        change, step.carry, (step.last_spin_change[0], step.last_spin_change[1], step.last_spin_change[2])
+    )
+    x, y, z = plus_times(minus(before, spin), 1.0 / step.density, change)
+    turn = matrix.times_vector(inverse(inertia), x, y, z)
+    drift = (
+        plus_times(times(-1.0, mean_velocity), 1.0 / step.centre_dt, mean_move) if step.centre_dt else (0.0, 0.0, 0.0)
+    )
+    for node in range(len(moves)):
+        added = plus_times(drift, 1.0, cross(turn, minus(row(positions, node), centre)))
+        for axis in range(3 if step.unit_masses[node] > 0 else 0):
+            velocities[node, axis] += added[axis]
+    return change
 
 
 class Inertia(Term):
     """`gravity` is (3,) in m/s². The terms in `fused` are evaluated along with it, up to a constant.
 
-    `mass_fractions` (n,) and `translation_compliance` (m/N) are zero unless the body is `floating`.
+    `applied_force` is None unless the body *floats*, with nothing to hold it in place; see `BodyTerm.applied_force`.
+    `mass_fractions` (n,) and `translation_compliance` (m/N) are zero unless it does.
     """
 
     is_anchor = False
 
     def __init__(
-        self, nodes: Nodes, dt: float, integrator: str, gravity: Array, floating: Floating | None, fused: FusedTerms
+        self, nodes: Nodes, dt: float, integrator: str, gravity: Array, applied_force: Array | None, fused: FusedTerms
     ) -> None:
-        motion, masses, floats = nodes.motion, nodes.masses, floating is not None
-        self._nodes, self._dt, self._gravity, self._mass = nodes, dt, gravity, masses.sum()
+        motion, floats = nodes.motion, applied_force is not None
+        self._nodes, self._dt, self._gravity, self._centre_dt = nodes, dt, gravity, 0.0
         self._carry, self.gamma = motion.coefficients(dt, integrator)
         self.scale = nodes.density / self.gamma**2
-        self.mass_fractions = masses * (floats / self._mass)
-        self._applied_force = np.zeros(3) if floating is None else floating.applied_force
-        # Rigid bodies gain dt · force at once, and BDF2 spreads that over several substeps. So that momentum is kept
-        # between them, among rigid bodies the centre of mass moves by backward Euler, as theirs does.
-        self._euler_centre = floating is not None and floating.among_rigid_bodies
-        self.translation_compliance = floats * (dt if self._euler_centre else self.gamma) ** 2 / self._mass
+        self.mass_fractions = nodes.mass_shares if floats else np.zeros(len(nodes.mass_shares))
+        self._applied_force = np.zeros(3) if applied_force is None else applied_force
+        self.translation_compliance = floats * self.gamma**2 / nodes.mass
 
-        coasting = motion.velocities + self._carry * motion.last_velocity_change + self.gamma * gravity
-        if floats and (change := self._applied_force - motion.last_applied_force).any():
+        gained = self.gamma * gravity
+        if floats:
             # The history holds dt - γ of the last force, in place of the present one.
-            coasting += (dt - self.gamma) / self._mass * change
-        self.predicted = self._carry * motion.last_move + self.gamma * coasting
-        if self._euler_centre:
-            self.predicted += self._mean(dt * (motion.velocities + dt * gravity) - self.predicted)
-
-        self._lag, pattern = np.zeros((len(masses), 4)), nodes.unit_mass.pattern
-        self._arrays = _Arrays(
-            pattern.starts, pattern.columns, nodes.unit_mass.values, self.predicted, self._lag,
-            fused.springs, fused.rest_moves, fused.forces,
+            gained = gained + (dt - self.gamma) / nodes.mass * (self._applied_force - motion.last_applied_force)
+        self.predicted = motion.predict(self._carry, self.gamma, gained)
+        pattern = nodes.unit_mass.pattern
+        self.arrays = InertiaArrays(
+            pattern.starts, pattern.columns, nodes.unit_mass.values, self.predicted, np.zeros((len(self.predicted), 4)),
+            fused.springs, fused.rest_moves, fused.forces, self.mass_fractions, self.scale, 0.0,
         )  # fmt: skip
 
     def _mean(self, values: Array) -> Array:
         return np.einsum("n,nd->d", self.mass_fractions, values)
 
-    def _centre_excess(self) -> float:
-        """How much stiffer BDF2 makes the centre of mass than backward Euler does, in N/m."""
-        return self._mass / self.gamma**2 - 1 / self.translation_compliance
+    def move_centre_as_rigid(self) -> bool:
+        """Rigid bodies gain dt · force at once, and BDF2 spreads that over several substeps.
 
-    def set_gradient(self, moves: Array, gradient: Array) -> float:
-        """As `add_gradient`, but it overwrites, which saves the first term a pass over the nodes."""
-        energy = _energy_and_gradient.call(self._arrays, self.scale, moves, gradient)
-        if self._euler_centre:
-            lag, excess = self._mean(self._lag[:, :3]), self._centre_excess()
-            gradient -= np.outer(self.mass_fractions, excess * lag)
-            energy -= 0.5 * excess * (lag @ lag)
-        return energy
+        So that momentum is kept between them, the centre of mass moves by backward Euler. False if it does not float.
+        """
+        if not self.translation_compliance:
+            return False
+        dt, mass = self._dt, self._nodes.mass
+        self._centre_dt, self.translation_compliance = dt, dt**2 / mass
+        self.predicted += self._mean(dt * (self._nodes.motion.velocities + dt * self._gravity) - self.predicted)
+        self.arrays = self.arrays._replace(centre_excess=mass / self.gamma**2 - mass / dt**2)
+        return True
 
     def add_gradient(self, trial: Trial, gradient: Array) -> float:
         own = np.empty_like(gradient)
-        energy = self.set_gradient(trial.moves, own)
+        energy = energy_and_gradient(self.arrays, trial.moves, own)
         gradient += own
         return energy
 
     def add_hessian_product(self, trial: Trial, direction: Array, out: Array) -> None:
-        out += self.scale * self._nodes.unit_mass.times(direction) + self._arrays.springs[:, None] * direction
-        if self._euler_centre:
-            out -= np.outer(self.mass_fractions, self._centre_excess() * self._mean(direction))
+        out += self.scale * self._nodes.unit_mass.times(direction) + self.arrays.springs[:, None] * direction
+        out -= np.outer(self.mass_fractions, self.arrays.centre_excess * self._mean(direction))
 
     def stiffness(self, trial: Trial) -> Stiffness:
         return Stiffness(matrix=self._nodes.unit_mass, scale=self.scale)
 
-    def advance(self, moves: Array, unbalanced_force: Array, *, rebounds: bool) -> None:
+    def advance(self, moves: Array, move_gradient: Array, *, rebounds: bool) -> None:
         """Move the nodes by the `moves` that were evaluated last, and find their velocities.
 
-        The (3,) net force that the search left unbalanced goes to the velocity, so momentum is exact at any tolerance.
+        A floating body's momentum and angular momentum are then set by the outer forces alone. What the search left
+        unbalanced, and what BDF2 takes from a spin, go back into the velocities as a rigid motion.
         """
-        motion, used = self._nodes.motion, (self._nodes.unit_masses > 0)[:, None]
-        balanced = moves + self.translation_compliance * unbalanced_force
+        nodes, motion, dt = self._nodes, self._nodes.motion, self._dt
         if not rebounds:
             # Backward Euler's velocity: the mean over the substep, which holds no rebound.
-            motion.set(motion.positions + used * moves, used * balanced / self._dt)
+            used, shift = (nodes.unit_masses > 0)[:, None], -self.translation_compliance * move_gradient.sum(axis=0)
+            motion.set(motion.positions + used * moves, used * (moves + shift) / dt)
             motion.clear_history()
             motion.deformation_acceleration = motion.deformation_acceleration - self._gravity
             return
-        velocities = used * (balanced - self._carry * motion.last_move) / self.gamma
-        if self._euler_centre:
-            velocities += used * self._mean(balanced / self._dt - velocities)
-        motion.advance(used * moves, velocities, self._dt, self._lag[:, :3] / self.gamma**2, self._applied_force)
+        history = motion.positions, motion.velocities, motion.last_move, motion.last_spin_change
+        step = Step(
+            self._carry,
+            self.gamma,
+            nodes.density,
+            self.translation_compliance,
+            self._centre_dt,
+            nodes.unit_masses,
+            *history,
+        )
+        positions, velocities, moves = np.empty(moves.shape), np.empty(moves.shape), moves.copy()
+        spin_change = np.array(_advance(self.arrays, step, moves, move_gradient, positions, velocities))
+        motion.advance(positions, velocities, moves, dt, self.arrays.lag[:, :3] / self.gamma**2)
+        motion.last_applied_force, motion.last_spin_change = self._applied_force, spin_change
+        if self._centre_dt:
+            # The centre has had the whole impulse, so its history is that of a free flight.
+            gained = dt * (self._gravity + self._applied_force / nodes.mass)
+            motion.last_velocity_change += gained - self._mean(motion.last_velocity_change)
+            motion.last_move += dt * (self._mean(velocities) - 0.5 * gained) - self._mean(motion.last_move)

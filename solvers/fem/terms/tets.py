@@ -1,16 +1,19 @@
 """The strain energy of linear tetrahedra, with muscle fibres, plasticity and stiffness damping."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from ...core.checks import Array
-from ...implicit.term import Stiffness, Term, Trial, padded
+from ...implicit.term import HessianBlocks, Stiffness, Term, TermCall, Trial, padded
 from ...scene.materials import Elastic
-from ..tets import models
+from ..tets import element_kernels, models
 from ..tets.elements import NO_BLOCKS, Elements
 
 _SHOCK_MACH = 0.7
+_FEWEST_TETS_FOR_THREADS = 1500
 
 
 class TetElasticity(Term):
@@ -32,6 +35,44 @@ class TetElasticity(Term):
 
     def add_gradient(self, trial: Trial, gradient: Array) -> float:
         return self._elements.add_gradient(trial.padded_positions, self._law, self._damped_from(trial), gradient)
+
+    @classmethod
+    def together(cls, calls: Sequence[TermCall]) -> Callable[[], float]:
+        """Threads share the bodies, or the tets of one that has a large part of them all."""
+        terms = cast("list[TetElasticity]", [call.term for call in calls])
+        counts = [len(term._elements.arrays.weights) for term in terms]
+        large, small = [], []
+        for term, count, call in zip(terms, counts, calls, strict=True):
+            if count > max(0.35 * sum(counts), _FEWEST_TETS_FOR_THREADS):
+                large.append(call)
+            else:
+                small.append(term._arrays(call))
+        each_large, records, energies = (
+            super().together(large),
+            element_kernels.BODIES.table(small),
+            np.zeros(len(small)),
+        )
+        edges = records.each if sum(counts) >= _FEWEST_TETS_FOR_THREADS else records.whole
+
+        def evaluate() -> float:
+            element_kernels.add_gradients(edges, records.table, energies)
+            return sum(energies.tolist()) + each_large()
+
+        return evaluate if small else each_large
+
+    def _arrays(self, call: TermCall) -> element_kernels.BodyArrays:
+        elements, start = self._elements, self._damped_from(call.trial)
+        return element_kernels.BodyArrays(
+            call.trial.padded_positions, elements.arrays, self._law, start, elements.slot_nodes, call.gradient
+        )
+
+    def hessian_blocks(self, trial: Trial, share: Stiffness) -> HessianBlocks:
+        hessian = self._elements.hessian
+        diagonal, blocks = np.empty((len(trial.start), 3, 3)), np.empty((len(hessian.pairs), 3, 3))
+        hessian.fill(
+            trial.padded_positions, self._elements.arrays, self._law, self._damped_from(trial), diagonal, blocks
+        )
+        return HessianBlocks(diagonal, hessian.pairs, blocks)
 
     def add_hessian_product(self, trial: Trial, direction: Array, out: Array) -> None:
         """Exact, and so not always positive. A model that has no differential gets central differences."""

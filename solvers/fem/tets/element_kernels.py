@@ -2,14 +2,18 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...core.checks import Array
 from ...kernels import matrix, simd
 from ...kernels.jit import lean_inlined, lean_kernel
 from ...kernels.lane_counts import LANES
 from ...kernels.matrix import Matrix
+from ...kernels.records import RecordType, blank
 from ...kernels.threads import threaded
+from ...scene.materials import Elastic
 from . import differentials, energies, models
-from .models import Law
+from .models import Law, law_of
 
 BLOCKS_PER_CHUNK = 64
 
@@ -154,6 +158,34 @@ def drain_slots(slots: Array, slot_nodes: Array, chunk_energies: Array, gradient
     for chunk in range(len(chunk_energies)):
         energy += chunk_energies[chunk]
     return energy
+
+
+class BodyArrays(NamedTuple):
+    """The arguments of `gradient_to_slots` and `drain_slots`, for one body."""
+
+    positions: Array
+    tets: TetArrays
+    law: Law
+    start: Array
+    slot_nodes: Array
+    gradient: Array
+
+
+_EXAMPLE_TETS = TetArrays(blank(3, np.uint32), blank(3), blank(1), blank(3), blank(3, np.uint32), blank(2), blank(1))
+BODIES = RecordType(
+    BodyArrays(blank(2), _EXAMPLE_TETS, law_of(Elastic(1, 0, 1)), blank(3), blank(1, np.uint32), blank(2))
+)
+_body_at, _gradient_of_chunks = BODIES.load, gradient_to_slots.serial
+
+
+@threaded(least_chunks=2, fixed_types=True)
+def add_gradients(first: int, last: int, bodies: Array, energies: Array) -> float:
+    """Of a table of `BODIES`."""
+    for index in range(first, last):
+        positions, tets, law, start, slot_nodes, gradient = _body_at(bodies, index)
+        _gradient_of_chunks(np.int64(0), len(tets.chunk_energies), positions, tets, law, start)
+        energies[index] = drain_slots(tets.slots, slot_nodes, tets.chunk_energies, gradient)
+    return 0.0
 
 
 @lean_kernel

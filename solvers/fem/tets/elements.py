@@ -10,6 +10,7 @@ from ...linalg.point_matrix import PointMatrix, SparsityPattern
 from ...scene.muscle import Fibres
 from . import element_kernels as kernels
 from .element_kernels import BLOCKS_PER_CHUNK, TetArrays
+from .hessians import TetHessian
 from .models import Law
 
 NO_BLOCKS = np.zeros((0, 1, LANES))
@@ -40,9 +41,9 @@ class Elements:
 
         chunks = np.arange(len(tets), dtype=np.int64) // (LANES * BLOCKS_PER_CHUNK)
         keys, slots = np.unique(chunks[:, None] * len(mesh.points) + tets, return_inverse=True)
-        self._slot_nodes = (keys % len(mesh.points)).astype(np.uint32)
+        self.slot_nodes = (keys % len(mesh.points)).astype(np.uint32)
         self._chunk_edges = np.arange(chunks[-1] + 2, dtype=np.int64)
-        self._arrays = TetArrays(
+        self.arrays = TetArrays(
             corners=corners,
             rest_inverse=self._original_packed.copy(),
             weights=np.zeros(len(tets)),
@@ -51,6 +52,7 @@ class Elements:
             slots=np.zeros((len(keys), 4)),
             chunk_energies=np.zeros(chunks[-1] + 1),
         )
+        self.hessian = TetHessian(corners)
         self._has_yielded = False
         self.set_stiffness_scales(1.0)
 
@@ -65,12 +67,12 @@ class Elements:
 
     def plastic_state(self) -> Array | None:
         """A copy of the inverse rest shapes, or None while they are the mesh's own."""
-        return self._arrays.rest_inverse.copy() if self._has_yielded else None
+        return self.arrays.rest_inverse.copy() if self._has_yielded else None
 
     def set_plastic_state(self, saved: Array | None) -> None:
         self._has_yielded = saved is not None
         original = self._original_packed
-        self._arrays.rest_inverse[:] = original if saved is None else saved.reshape(original.shape)
+        self.arrays.rest_inverse[:] = original if saved is None else saved.reshape(original.shape)
 
     def set_stiffness_scales(self, scales: Array | float) -> None:
         """(m,) factors on the moduli. They weight `laplacian`, which is for unit modulus, and `weighted_volume`."""
@@ -78,45 +80,45 @@ class Elements:
         shape_gradients = np.concatenate([-inverse.sum(axis=1, keepdims=True), inverse], axis=1)
         self.laplacian = self._pattern.assemble(np.einsum("t,tid,tjd->tij", weights, shape_gradients, shape_gradients))
         self.weighted_volume = float(weights.sum())
-        self._arrays.weights[: self._count] = weights[self._order[: self._count]]
+        self.arrays.weights[: self._count] = weights[self._order[: self._count]]
 
     def set_fibres(self, fibres: Fibres | None, young: float) -> None:
         packed = NO_BLOCKS
         if fibres is not None and fibres.actuation.any():
             packed = self._pack(np.column_stack([fibres.directions, young * fibres.actuation[fibres.groups]]))
-        self._arrays = self._arrays._replace(fibres=packed)
+        self.arrays = self.arrays._replace(fibres=packed)
 
     def deformation(self, positions: Array) -> Array:
         """The deformation gradients, packed."""
-        tets = self._arrays
+        tets = self.arrays
         out = np.empty_like(tets.rest_inverse)
         kernels.store_deformation(positions, tets.corners, tets.rest_inverse, out)
         return out
 
     def add_gradient(self, positions: Array, law: Law, start: Array, gradient: Array) -> float:
         """The energy in J; its (n, 3) gradient is added. `start` is a `deformation`, which only damping reads."""
-        tets = self._arrays
+        tets = self.arrays
         kernels.gradient_to_slots(self._chunk_edges, positions, tets, law, start)
-        return kernels.drain_slots(tets.slots, self._slot_nodes, tets.chunk_energies, gradient)
+        return kernels.drain_slots(tets.slots, self.slot_nodes, tets.chunk_energies, gradient)
 
     def add_hessian_product(self, positions: Array, law: Law, start: Array, direction: Array, out: Array) -> None:
         """Add the derivative of that gradient along the (n, 3) `direction` to `out`."""
-        tets, product = self._arrays, np.zeros_like(out)
+        tets, product = self.arrays, np.zeros_like(out)
         scale = np.abs(direction).max() / self._mesh.cell_size or 1.0
         kernels.hessian_product_to_slots(self._chunk_edges, positions, tets, law, start, padded(direction / scale))
-        kernels.drain_slots(tets.slots, self._slot_nodes, tets.chunk_energies, product)
+        kernels.drain_slots(tets.slots, self.slot_nodes, tets.chunk_energies, product)
         out += scale * product
 
     def flow_plastically(self, positions: Array, yield_strain: float) -> None:
         self._has_yielded = True
-        kernels.flow_plastically(positions, self._arrays.corners, self._arrays.rest_inverse, yield_strain)
+        kernels.flow_plastically(positions, self.arrays.corners, self.arrays.rest_inverse, yield_strain)
 
     def stress(self, positions: Array, law: Law) -> Array:
-        tets, out = self._arrays, np.empty(len(self._order))
+        tets, out = self.arrays, np.empty(len(self._order))
         kernels.von_mises_stress(positions, tets.corners, tets.rest_inverse, tets.fibres, law, out)
         return self._unpack(out)
 
     def strain(self, positions: Array) -> Array:
         out = np.empty(len(self._order))
-        kernels.strain_norm(positions, self._arrays.corners, self._original_packed, out)
+        kernels.strain_norm(positions, self.arrays.corners, self._original_packed, out)
         return self._unpack(out)

@@ -28,7 +28,7 @@ class Tets:
         self.elements.set_fibres(fibres, YOUNG)
 
     def projected(self, law, positions, start=None):
-        arrays, count = self.elements._arrays, len(positions)
+        arrays, count = self.elements.arrays, len(positions)
         hessian = TetHessian(arrays.corners)
         diagonal, blocks = np.ones((count, 3, 3)), np.ones((len(hessian.pairs), 3, 3))
         hessian.fill(padded(positions), arrays, law, self._start(start), diagonal, blocks)

@@ -1,0 +1,141 @@
+"""Constraints as linear rows on the control points, and how a contact becomes one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.checks import Array
+from ...kernels.fixed_types import FixedTypes
+from ...kernels.jit import lean, lean_kernel
+from ...kernels.vector import dot, length, minus, plus_times, row
+from ..arrays import COLLIDER, FIRST_PART, SECOND_PART, THICKNESS, Contacts, Parts, Paths, Surfaces
+
+JACOBIAN_WIDTH = 16  # four vertices, of four control points each
+
+_EASING = 0.25  # how much of its distance from the thickness a gap loses in a substep
+_RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
+_CUSHION_OF_MOVE, _THICKEST_CUSHION = 0.1, 0.4  # The last is in margins.
+_TOLERANCE = 0.5  # of the gap that is aimed for
+
+
+class Rows(NamedTuple):
+    """k rows. A row's relative move is Σ weight · (move of control point) + bias.
+
+    A contact is unilateral: its *gap*, normal · move + clearance, must not be negative. An attachment, whose normal
+    is zero, is bilateral: its move must be zero.
+    """
+
+    keys: Array  # (k,) int64
+    control_points: Array  # (k, JACOBIAN_WIDTH) uint32
+    weights: Array  # (k, JACOBIAN_WIDTH)
+    side_ends: Array  # (k, 2) int64: where the entries of the first side end, and those of the second
+    biases: Array  # (k, 3) m
+    normals: Array  # (k, 3)
+    clearances: Array  # (k,) m
+    friction: Array  # (k,) Coulomb's coefficient; infinite for attachments
+    sizes: Array  # (k,) m, of the smaller body
+    tolerances: Array  # (k,) m, how far the gap may be negative
+    may_yield: Array  # (k,) bool: it eases a tangle apart, and gives way if it meets too much force
+
+    @classmethod
+    def zeros(cls, keys: Array) -> "Rows":
+        count = len(keys)
+        jacobian = np.zeros((count, JACOBIAN_WIDTH), np.uint32), np.zeros((count, JACOBIAN_WIDTH))
+        ends, vectors, numbers = np.zeros((count, 2), np.int64), np.zeros((2, count, 3)), np.zeros((4, count))
+        return cls(keys, *jacobian, ends, vectors[0], vectors[1], *numbers, np.zeros(count, bool))  # type: ignore[call-arg]
+
+    @classmethod
+    def of_tets(cls, keys: Array, control_points: Array, weights: Array, sizes: Array) -> "Rows":
+        """Between two points of four control points each: the arrays are (k, 8). The rest is for the caller to fill."""
+        rows = cls.zeros(keys)
+        rows.control_points[:, :8], rows.weights[:, :8], rows.sizes[:] = control_points, weights, sizes
+        rows.side_ends[:, 0], rows.side_ends[:, 1] = 4, np.where(weights[:, 4:].any(axis=1), 8, 4)
+        rows.tolerances[:] = _TOLERANCE * THICKNESS * sizes
+        return rows
+
+    @classmethod
+    def joined(cls, groups: Sequence["Rows"]) -> "Rows":
+        filled = [group for group in groups if len(group.keys)] or groups[:1]
+        return filled[0] if len(filled) == 1 else cls(*map(np.concatenate, zip(*filled, strict=True)))
+
+
+class Setting(NamedTuple):
+    """What contacts' rows depend on, beside the surfaces."""
+
+    offsets: Array  # (p,) where the control points of each part's body start
+    friction: Array  # (p,) of each part's body or collider
+    dt: float
+
+
+@lean
+def _target_gap(gap: float, cushion: float, thickness: float, margin: float, dt: float, loaded: bool) -> float:
+    """How near, in m, the two sides may be at the end of the substep. They start `gap` apart.
+
+    A gap is eased into a band round the thickness and left alone there; chasing one value makes its multiplier ring.
+    """
+    if gap < 0.75 * thickness:
+        return gap + min(_EASING * (thickness - gap), _RECOVERY_SPEED * thickness / THICKNESS * dt)
+    if gap <= 1.25 * cushion:
+        return gap
+    return gap - _EASING * (gap - cushion) if loaded and gap < 1.25 * _THICKEST_CUSHION * margin else cushion
+
+
+@FixedTypes
+@lean_kernel
+def fill_contact_rows(
+    parts: Parts, surfaces: Surfaces, paths: Paths, contacts: Contacts, setting: Setting, forces: Array, rows: Rows
+) -> None:
+    """Fill `rows`, which start as zeros. The (k, 3) `forces` are those that the contacts bore last."""
+    control_points, weights = rows.control_points, rows.weights
+    for contact in range(len(contacts.keys)):
+        first, second = contacts.pairs[contact, FIRST_PART], contacts.pairs[contact, SECOND_PART]
+        separation, move, count = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0
+        for side in range(2):
+            part, side_start = second if side else first, count
+            for k in range(4):
+                vertex, coefficient = contacts.pairs[contact, k], contacts.coefficients[contact, k]
+                if coefficient == 0 or (coefficient < 0) != (side == 1):
+                    continue
+                own_move = minus(row(paths.ends, vertex), row(paths.origins, vertex))
+                separation = plus_times(separation, coefficient, row(paths.origins, vertex))
+                move = plus_times(move, coefficient, own_move)
+                if parts.kinds[part] == COLLIDER:
+                    for axis in range(3):
+                        rows.biases[contact, axis] += coefficient * own_move[axis]
+                    continue
+                for corner in range(4):
+                    point = setting.offsets[part] + surfaces.control_points[vertex, corner]
+                    weight, entry = coefficient * surfaces.weights[vertex, corner], side_start
+                    while entry < count and control_points[contact, entry] != point:
+                        entry += 1
+                    if entry < count or abs(weight) > 1e-12:
+                        control_points[contact, entry] = point
+                        weights[contact, entry] += weight
+                        count = max(count, entry + 1)
+            rows.side_ends[contact, side] = count
+        normal, sunk = row(contacts.normals, contact), contacts.sunk[contact]
+        thickness = min(parts.thicknesses[first], parts.thicknesses[second])
+        margin, gap = min(parts.margins[first], parts.margins[second]), dot(normal, separation)
+        loaded = dot(row(forces, contact), normal) > 0
+        # What moves fast is stopped farther off, so that it need not be solved so finely.
+        cushion = max(thickness, min(_CUSHION_OF_MOVE * length(move), _THICKEST_CUSHION * margin))
+        target = _target_gap(gap, cushion, thickness, margin, setting.dt, loaded)
+        if sunk:
+            target = min(target, thickness)
+        elif gap <= 0 or contacts.missed[contact]:
+            target = cushion
+        else:
+            target = max(target, min(thickness, _EASING * length(move)))
+        for axis in range(3):
+            rows.normals[contact, axis] = normal[axis]
+        rows.clearances[contact], rows.sizes[contact], rows.may_yield[contact] = (
+            gap - target,
+            thickness / THICKNESS,
+            sunk,
+        )
+        rows.tolerances[contact] = _TOLERANCE * (thickness if sunk else target)
+        # A collider's friction stands as it is; two bodies take the geometric mean of theirs.
+        own = setting.friction[second if parts.kinds[second] == COLLIDER else first]
+        other = setting.friction[first if parts.kinds[first] == COLLIDER else second]
+        rows.friction[contact] = np.sqrt(own * other)

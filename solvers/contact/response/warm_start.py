@@ -1,0 +1,83 @@
+"""Multipliers and penalties from an earlier solve. They start the next one, and carry static friction."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.checks import Array
+from ...kernels.jit import lean, lean_kernel
+from ...kernels.vector import dot, length, row
+
+
+class WarmStart(NamedTuple):
+    """Of the w rows that bore a force."""
+
+    keys: Array  # (w,) sorted
+    forces: Array  # (w, 3) N
+    penalties: Array  # (w,) N/m
+    bodies: Array  # (w,) int64, the world's number for a body that each acts on
+
+    @classmethod
+    def zeros(cls, keys: Array) -> "WarmStart":
+        return cls(keys, np.zeros((len(keys), 3)), np.zeros(len(keys)), np.zeros(len(keys), np.int64))
+
+    @classmethod
+    def joined(cls, groups: Sequence["WarmStart"]) -> "WarmStart":
+        """Sorted, and without the rows of no force."""
+        if not (groups := [group for group in groups if len(group.keys)]):
+            return NO_WARM_START
+        keys, forces, penalties, bodies = (
+            groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
+        )
+        loaded = np.flatnonzero(np.einsum("kd,kd->k", forces, forces))
+        order = loaded[np.argsort(keys[loaded], kind="stable")]
+        return cls(keys[order], forces.take(order, axis=0), penalties[order], bodies[order])
+
+    def of_bodies(self, numbers: Sequence[int]) -> "WarmStart":
+        return self if not len(self.keys) else WarmStart(*(column[np.isin(self.bodies, numbers)] for column in self))
+
+    def look_up(self, keys: Array, normals: Array = np.zeros((0, 3))) -> "WarmStart":  # noqa: B008
+        """For these keys, with zeros for new ones.
+
+        With (k, 3) `normals`, a feature that has slid onto another face or edge takes its force along. The feature is
+        the upper half of the key.
+        """
+        found = WarmStart.zeros(keys)
+        if len(keys) and len(self.keys):
+            _look_up(self, normals, np.zeros(len(self.keys), np.bool_), found)
+        return found
+
+
+NO_WARM_START = WarmStart.zeros(np.zeros(0, np.int64))
+
+
+@lean
+def _first_from(keys: Array, key: int) -> int:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low
+
+
+@lean
+def _take(old: WarmStart, source: int, taken: Array, new: WarmStart, target: int) -> None:
+    taken[source], new.penalties[target] = True, old.penalties[source]
+    for axis in range(3):
+        new.forces[target, axis] = old.forces[source, axis]
+
+
+@lean_kernel
+def _look_up(old: WarmStart, normals: Array, taken: Array, new: WarmStart) -> None:
+    for index in range(len(new.keys)):
+        at = _first_from(old.keys, new.keys[index])
+        if at < len(old.keys) and old.keys[at] == new.keys[index] and not taken[at]:
+            _take(old, at, taken, new, index)
+    for index in range(len(normals)):
+        feature = new.keys[index] >> 32
+        at = _first_from(old.keys, feature << 32)
+        while new.penalties[index] == 0 and at < len(old.keys) and old.keys[at] >> 32 == feature:
+            if not taken[at] and dot(row(old.forces, at), row(normals, index)) > 0.5 * length(row(old.forces, at)):
+                _take(old, at, taken, new, index)
+            at += 1

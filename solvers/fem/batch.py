@@ -1,0 +1,80 @@
+"""All the nodal bodies of an island, evaluated in kernels that take a table of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..core.checks import Array
+from ..implicit.problem import Batch, Member, Workspace
+from ..implicit.term import Term, TermCall
+from ..kernels.records import Records
+from . import node_kernels, solve_kernels
+
+_FEWEST_NODES_FOR_THREADS = 1000
+
+
+class FemBatch(Batch):
+    """Threads share the bodies. A large one shares its tets and its factor among them by itself."""
+
+    def __init__(self, members: Sequence[Member], workspace: Workspace, tolerance: float) -> None:
+        super().__init__(members, workspace, tolerance)
+        self._is_threaded = sum(member.problem.block_count for member in members) >= _FEWEST_NODES_FOR_THREADS
+        self._energies = np.zeros(len(members))
+        self._tabulate()
+
+    def _edges(self, records: Records) -> Array:
+        return records.each if self._is_threaded else records.whole
+
+    def _tabulate(self) -> None:
+        self._bodies = node_kernels.BODIES.table([each.problem.arrays(each, self.workspace) for each in self.members])
+
+    def prepare(self) -> Iterator[None]:
+        if any(member.problem.has_changed for member in self.members):
+            self._tabulate()
+        small, self._large = [], []
+        calls: dict[type[Term], list[TermCall]] = {}
+        for member in self.members:
+            side, cholesky, panels = yield from member.problem.factor(member)
+            if (serial := cholesky.serial_arrays) is None:
+                self._large.append((side, cholesky, panels))
+            else:
+                small.append(solve_kernels.Factor(side, serial[0], serial[1], serial[3], panels))
+            for call in member.problem.term_calls():
+                calls.setdefault(type(call.term), []).append(call)
+        self._factors = solve_kernels.FACTORS.table(small)
+        self._terms: list[Callable[[], float]] = [kind.together(each) for kind, each in calls.items()]
+
+    def place(self, unknowns: Array) -> float:
+        self._unknowns = unknowns
+        node_kernels.place(self._edges(self._bodies), self._bodies.table, unknowns, self._energies)
+        return sum(self._energies.tolist())
+
+    def finish(self, unknowns: Array, gradient: Array) -> float:
+        energy, (_, _, loads, errors) = sum([evaluate() for evaluate in self._terms]), self.workspace
+        node_kernels.finish(
+            self._edges(self._bodies), self._bodies.table, unknowns, gradient, loads, errors, self.tolerance
+        )
+        return energy
+
+    def precondition(self, gradient: Array, out: Array) -> None:
+        solve_kernels.solve(self._edges(self._factors), self._factors.table, gradient, out)
+        for side, cholesky, panels in self._large:
+            scale, net = solve_kernels.gather(side, gradient)
+            cholesky.solve(panels)
+            solve_kernels.scatter(side, scale, net, gradient, out)
+
+    def push_forward(self, change: Array, moves: Array) -> None:
+        node_kernels.transfer.call(self._bodies.table, self._unknowns, True, change, moves)
+
+    def pull_back(self, forces: Array, gradient: Array) -> None:
+        node_kernels.transfer.call(self._bodies.table, self._unknowns, False, gradient, forces)
+
+    def fix_block_maps(self, unknowns: Array) -> None:
+        splits = [member.problem.rotation_split(member, unknowns[member.unknowns]) for member in self.members]
+        self._splits = solve_kernels.SPLITS.table(splits)
+
+    def from_blocks(self, blocks: Array, change: Array) -> None:
+        solve_kernels.from_blocks.call(self._splits.table, blocks, change)
+
+    def to_blocks(self, gradient: Array, blocks: Array) -> None:
+        solve_kernels.to_blocks.call(self._splits.table, gradient, blocks)

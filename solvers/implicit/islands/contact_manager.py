@@ -1,0 +1,203 @@
+"""Gives an island its constraints, and carries their forces from round to round and substep to substep."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...contact.arrays import DETAIL, MARGIN, Contacts
+from ...contact.proximity.detector import CollisionDetector
+from ...contact.response.attachment_rows import attachment_rows
+from ...contact.response.constraints import Constraints
+from ...contact.response.rows import Rows, Setting, fill_contact_rows
+from ...contact.response.warm_start import WarmStart
+from ...core.checks import Array
+from ...core.protocol import Substep
+from ..body import ImplicitBody
+from ..problem import Problem
+from .contact_scene import ContactScene
+from .memory import ROW_KINDS
+
+if TYPE_CHECKING:
+    from ...core.world import World
+
+_PENALTY_KEPT = 0.5  # from one substep to the next, of what a row needed beyond the usual
+_NOTABLE_DEPTH = 10.0  # thicknesses
+_NO_ROWS = Rows.zeros(np.zeros(0, np.int64))
+
+
+class ContactManager:
+    """For the substeps that an island takes in a row, within one step of the world."""
+
+    def __init__(self, scene: ContactScene, bodies: Sequence[ImplicitBody], world: "World") -> None:
+        self._scene, self._bodies, self._links, self._world = scene, bodies, scene.links, world
+        self._owners = np.array([scene.numbers[body] for body in bodies], np.int64)
+        counts = [len(body.control_points()) for body in bodies]
+        self._offsets = dict(zip(self._owners.tolist(), np.cumsum([0, *counts], dtype=np.int64).tolist(), strict=False))
+        self._body_of = np.repeat(np.arange(len(bodies), dtype=np.int64), counts)
+        self._rigid = [body for body in bodies if body.is_rigid]
+        self._rigid_points = np.flatnonzero(np.array([body.is_rigid for body in bodies])[self._body_of])
+        self.sizes = np.array([body.size for body in bodies])
+        """(n,) in m."""
+        self._earlier, self._tangled = scene.recall(self._owners.tolist())
+        self._depths: dict[tuple[int, int], float] = {}
+        self._detector: CollisionDetector | None = None
+        reached = np.flatnonzero(scene.can_collide[self._owners].any(axis=0)).tolist()
+        self._colliders = {owner: scene.owners[owner] for owner in reached if owner >= len(scene.bodies)}
+        if scene.has_surfaces and len(self._rigid) < len(bodies):
+            self._begin_detector()
+
+    def _begin_detector(self) -> None:
+        scene, mesh = self._scene, self._scene.mesh
+        detector = CollisionDetector(mesh, self._offsets, self._colliders, scene.can_collide)
+        if not len(pairs := detector.part_pairs[mesh.parts.kinds[detector.part_pairs[:, 0]] != DETAIL]):
+            return
+        self._detector = detector
+        for part in pairs[pairs[:, 0] == pairs[:, 1], 0].tolist():
+            scene.untangler.excuse_rest_shape(part)
+        self._friction = np.array([scene.owners[owner].friction for owner in mesh.owners.tolist()], float)
+        is_new = np.zeros(len(scene.owners), bool)
+        is_new[self._owners] = [not scene.memories[owner].has_stepped for owner in self._owners.tolist()]
+        owners = mesh.owners[pairs]
+        jumped = pairs[scene.jumped[owners].any(axis=1) & is_new[owners].any(axis=1)]
+        self._tangled &= frozenset(map(tuple, pairs.tolist() if self._tangled else ()))
+        self._suspects = self._tangled.union(map(tuple, jumped.tolist()))
+
+    def begin(self, problems: Sequence[Problem], positions: Array, moves: Array, substep: Substep) -> bool:
+        """Start a substep from (c, 3) control points, and `sweep` to the moves that are guessed."""
+        self._substep, self._constraints, self._contacts, self._sweeps = substep, None, Contacts.empty(), 0
+        # Penalties go as the inverse square of the step, where inertia sets them.
+        last_dt = min(self._scene.memories[owner].pace.last_dt for owner in self._owners.tolist())
+        self._kept = _PENALTY_KEPT * min(1.0, (last_dt / substep.dt) ** 2)
+        self._ties = []
+        for number, (attachment, (first, second)) in self._scene.attachments.items():
+            if first in self._offsets:
+                size = min(self._scene.bodies[owner].size for owner in (first, second))
+                starts = self._offsets[first], self._offsets[second]
+                self._ties.append(attachment_rows(attachment, number, starts, positions, size))
+        self._link_moves = moves[self._rigid_points]
+        if self._detector is not None:
+            free = np.concatenate([problem.free() for problem in problems])
+            self._detector.begin(positions, free, substep.start, substep.end)
+            self._untangle(self._detector, positions)
+        return self.sweep(moves)
+
+    def _untangle(self, detector: CollisionDetector, positions: Array) -> None:
+        released, self._recovering, self._depths = [np.zeros(0, np.int64)], Contacts.empty(), {}
+        for pair in sorted(self._suspects):
+            own = positions[detector.members.offsets[pair[0]] :]
+            if (found := self._scene.untangler.untangle(*pair, own)) is not None:
+                released.append(found.released)
+                self._recovering, self._depths[pair] = self._recovering.joined(found.contacts), found.depth
+        detector.released = np.sort(np.concatenate(released))
+
+    def sweep(self, moves: Array) -> bool:
+        """Whether the way to these moves is clear. If it is not, or at first, `constraints` must be called."""
+        is_clear = True
+        if (detector := self._detector) is not None:
+            is_clear = detector.sweep(moves)
+            if not is_clear or not self._sweeps:
+                self._add_contacts(detector.contacts(after_solve=self._sweeps > 0))
+            detector.advance()
+        self._sweeps += 1
+        if self._rigid:
+            strayed = np.abs(moves[self._rigid_points] - self._link_moves).max(axis=1)
+            is_clear &= bool((strayed <= 0.5 * MARGIN * self.sizes[self._body_of[self._rigid_points]]).all())
+        return is_clear
+
+    def _add_contacts(self, found: Contacts) -> None:
+        """Those that bear a force or were missed stay, even if they are not near: the bodies would come back."""
+        if self._constraints is not None and len(old := self._contacts.keys):
+            _, rows, again = np.intersect1d(old, found.keys, assume_unique=True, return_indices=True)
+            found.missed[again] |= self._contacts.missed[rows]
+            stays = self._constraints.duals.multipliers[: len(old)].any(axis=1) | self._contacts.missed
+            stays[rows] = False
+            found = found.joined(self._contacts.select(np.flatnonzero(stays)))
+        self._contacts = found
+
+    def constraints(self, moves: Array) -> Constraints:
+        """All that may act on the way to these moves, which were swept last."""
+        earlier = self._earlier if self._constraints is None else self._present_forces()
+        groups = {
+            "surfaces": _NO_ROWS,
+            "links": self._link_rows(moves),
+            "attachments": Rows.joined([_NO_ROWS, *self._ties]),
+        }
+        warm = {kind: earlier[kind].look_up(groups[kind].keys) for kind in ROW_KINDS}
+        if self._detector is not None:
+            mesh, contacts = self._scene.mesh, self._contacts.joined(self._recovering)
+            warm["surfaces"] = earlier["surfaces"].look_up(contacts.keys, contacts.normals)
+            rows = groups["surfaces"] = Rows.zeros(contacts.keys)
+            setting = Setting(self._detector.members.offsets, self._friction, self._substep.dt)
+            fill_contact_rows.call(
+                mesh.parts, mesh.surfaces, mesh.paths, contacts, setting, warm["surfaces"].forces, rows
+            )
+        start = WarmStart(*map(np.concatenate, zip(*warm.values(), strict=True)))
+        if self._constraints is None:
+            start.penalties[:] *= self._kept
+        self._counts = [len(groups[kind].keys) for kind in ROW_KINDS]
+        self._constraints = Constraints(Rows.joined(list(groups.values())), start, self._body_of)
+        return self._constraints
+
+    def _link_rows(self, moves: Array) -> Rows:
+        if self._links is None or not self._rigid:
+            return _NO_ROWS
+        self._link_moves = moves[self._rigid_points]
+        found = self._links.contacts(self._rigid, self._link_moves, self._substep)
+        points = self._rigid_points[found.control_points]
+        first, second = self._owners[self._body_of[points[:, [0, 4]]]].T
+        kept = self._scene.can_collide[first, second] | ~found.weights[:, 4:].any(axis=1)
+        rows = Rows.of_tets(found.keys[kept], points[kept], found.weights[kept], found.sizes[kept])
+        rows.biases[:], rows.normals[:] = found.biases[kept], found.normals[kept]
+        rows.clearances[:], rows.friction[:] = found.clearances[kept], found.friction[kept]
+        return rows
+
+    def _present_forces(self) -> dict[str, WarmStart]:
+        constraints = self._constraints
+        assert constraints is not None
+        duals, bodies = constraints.duals, self._owners[constraints.bodies.max(axis=1)]
+        columns, ends = (constraints.rows.keys, duals.multipliers, duals.penalties, bodies), np.cumsum(self._counts)
+        return {
+            kind: WarmStart.joined([WarmStart(*(column[end - count : end] for column in columns))])
+            for kind, count, end in zip(ROW_KINDS, self._counts, ends, strict=True)
+        }
+
+    def _crossing_pairs(self) -> set[tuple[int, int]]:
+        return set(map(tuple, self._detector.crossing_parts().tolist())) if self._detector else set()
+
+    def _unsettled_body(self) -> str:
+        if not (constraints := self._constraints):
+            return self._bodies[0].name
+        worst = (constraints.duals.gaps / constraints.rows.tolerances).argmin()
+        return self._bodies[int(constraints.bodies[worst].max())].name
+
+    def culprit(self) -> str:
+        """The name of a body whose contacts are not settled."""
+        crossing = self._crossing_pairs()
+        return self._names(min(crossing))[0] if crossing else self._unsettled_body()
+
+    def is_pinched(self) -> bool:
+        """Whether what would cross is tangled already, so that shorter substeps would not help."""
+        crossing = self._crossing_pairs()
+        return bool(crossing) and {part for pair in self._depths for part in pair} >= {pair[0] for pair in crossing}
+
+    def _names(self, pair: tuple[int, int]) -> tuple[str, str]:
+        first, second = map(self._scene.name_of, pair)
+        return first, "itself" if pair[0] == pair[1] else second
+
+    def commit(self, substep: Substep, *, is_settled: bool) -> tuple[dict[str, WarmStart], frozenset[tuple[int, int]]]:
+        """End the substep, and tell the user of any surfaces that have crossed. Gives what `Memory` keeps."""
+        self._earlier, world, crossing = self._present_forces(), self._world, self._crossing_pairs()
+        if not is_settled and not crossing:
+            sequel = ", so it may slip or hover there. Raise Least Substeps, or look for what crushes it."
+            world.notify(f"The contacts of {self._unsettled_body()} did not converge", substep.time, sequel)
+        for pair, depth in self._depths.items():
+            if depth > _NOTABLE_DEPTH and pair not in self._tangled:
+                world.notify(
+                    "{} is tangled with {}".format(*self._names(pair)), substep.time, ", and is being eased out."
+                )
+        for pair in sorted(crossing) if not is_settled else ():
+            sequel = ", since it is pinched with no way out. It is eased back once there is room."
+            world.notify("{} passes into {}".format(*self._names(pair)), substep.time, sequel)
+        self._tangled = self._suspects = frozenset(self._depths).union(crossing)
+        return self._earlier, self._tangled

@@ -1,0 +1,159 @@
+"""What all islands share for contact: the world's surfaces, who may touch whom, and what the last step left."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...contact.arrays import MARGIN
+from ...contact.proximity.collision_mesh import CollisionMesh
+from ...contact.response.warm_start import WarmStart
+from ...contact.untangler import Untangler
+from ...core.checks import Array
+from ...core.protocol import State, Substep, Thing, nest, unnest
+from ...scene.attachment import Attachment
+from ...scene.collider import Collider
+from ..body import ImplicitBody
+from ..link_solver import LinkSolver
+from .memory import ROW_KINDS, Memory, Pace
+
+if TYPE_CHECKING:
+    from ...core.world import World
+
+_CHORD_ERROR = 0.2  # margins by which a turning collider's straight path may leave its arc
+_MOST_ARC_SUBSTEPS = 64
+_SAMPLES = 256  # of a collider's vertices, to tell whether it has jumped
+
+
+class ContactScene:
+    """The *owners* are the world's implicit bodies, then its colliders.
+
+    Surfaces that were apart and have been followed since cannot have crossed. So pairs are searched for tangles only
+    if they were tangled last, or if one has `jumped`: it is new, has been moved by hand, or has other filters.
+    """
+
+    def __init__(self, world: "World") -> None:
+        self._world = world
+        self._built_from: list[Any] = []
+        self.restore({})
+
+    def begin(self, span: Substep, links: LinkSolver | None) -> None:
+        """Take in the world as it is at the start of its substep."""
+        world, self.links = self._world, links
+        bodies: list[ImplicitBody] = world.things(ImplicitBody)
+        if bodies != self.bodies:
+            paces = {body: memory.pace for body, memory in zip(self.bodies, self.memories, strict=True)}
+            self.bodies, self.memories = bodies, [Memory(paces.get(body, Pace())) for body in bodies]
+        self.colliders: list[Collider] = world.things(Collider)
+        self.owners: list[Any] = [*bodies, *self.colliders]
+        self.numbers: dict[Any, int] = {body: number for number, body in enumerate(bodies)}
+        self.attachments: dict[int, tuple[Attachment, list[int]]] = {
+            number: (attachment, [self.numbers[body] for body in attachment.bodies])
+            for number, attachment in enumerate(world.things(Attachment))
+            if attachment.active and all(body in self.numbers for body in attachment.bodies)
+        }
+        self.can_collide = self._collision_table()
+        self.has_surfaces = bool(self.can_collide.any()) and not all(body.is_rigid for body in self.bodies)
+        if self.has_surfaces:
+            self._build_mesh()
+            marks = self._marks_at(span.start)
+            known = len(self._marks) == len(marks)
+            self.jumped = (marks != self._marks).any(axis=1) if known else np.ones(len(marks), bool)
+            """(owners,)."""
+
+    def _collision_table(self) -> Array:
+        count = len(self.bodies)
+        dynamic = np.array([body.active for body in self.bodies] + [False] * len(self.colliders))
+        table = (dynamic[:, None] | dynamic) & self._world.touching_table(self.owners)
+        table[np.diag_indices(count)] &= np.array([body.self_collision for body in self.bodies], bool)
+        for attachment, (first, second) in self.attachments.values():
+            if attachment.suspends_contact:
+                table[first, second] = table[second, first] = False
+        return table
+
+    def _build_mesh(self) -> None:
+        shapes = [body.contact_shape() for body in self.bodies]
+        sources = [*shapes, *((collider, collider.revision) for collider in self.colliders)]
+        if sources != self._built_from:
+            self.mesh = CollisionMesh(shapes, [body.control_points() for body in self.bodies], self.colliders)
+            self.untangler, self._built_from = Untangler(self.mesh), sources
+        if not np.array_equal(self._layout, self.mesh.layout):
+            self._layout, self._marks = self.mesh.layout, np.zeros((0, 2))
+            self.memories = [Memory(memory.pace) for memory in self.memories]
+
+    def _marks_at(self, fraction: float) -> Array:
+        """(owners, 2): a number for where each one is, and one for what it may touch."""
+        places = [body.control_points() for body in self.bodies]
+        for collider in self.colliders:
+            vertices = collider.vertices_at(fraction)
+            places.append(vertices[:: len(vertices) // _SAMPLES + 1])
+        sums = [np.einsum("n,nd,d->", np.arange(1.0, len(each) + 1), each, [1.0, 0.7, 0.3]) for each in places]
+        return np.column_stack([sums, (self.can_collide * np.arange(1.0, len(places) + 1)).sum(axis=1)])
+
+    def longest_substep(self, numbers: Array) -> float:
+        """In s, so that the turning colliders near the bodies of these `numbers` keep to their arcs."""
+        share, world = math.inf, self._world
+        for owner, collider in enumerate(self.colliders, len(self.bodies)):
+            for number in numbers[self.can_collide[numbers, owner]].tolist() if collider.turn else ():
+                body, (lower, upper) = self.bodies[number], collider.swept_box()
+                near, far = body.reach(world.dt, world)
+                if not body.is_rigid and (near <= upper).all() and (far >= lower).all():
+                    share = min(
+                        share, math.sqrt(8 * _CHORD_ERROR * MARGIN * body.size / (collider.travel * collider.turn))
+                    )
+        return world.dt * max(share, 1 / _MOST_ARC_SUBSTEPS)
+
+    def recall(self, numbers: Sequence[int]) -> tuple[dict[str, WarmStart], frozenset[tuple[int, int]]]:
+        """The warm starts and the tangled pairs of these bodies, from whichever islands they were last in."""
+        sharing: dict[int, list[int]] = {}
+        for number in numbers:
+            sharing.setdefault(id(self.memories[number].warm_starts), []).append(number)
+        groups = [(self.memories[own[0]].warm_starts, own) for own in sharing.values()]
+        warm_starts = {
+            kind: WarmStart.joined([each[kind].of_bodies(own) for each, own in groups]) for kind in ROW_KINDS
+        }
+        tangled = (pair for k in numbers for pair in self.memories[k].tangled if self.mesh.owners[pair[0]] == k)
+        return warm_starts, frozenset(tangled)
+
+    def forget(self, numbers: Sequence[int]) -> None:
+        """Another solver has moved these bodies."""
+        for number in numbers:
+            self.memories[number] = Memory()
+
+    def end(self, span: Substep) -> None:
+        """Gather what the islands have left."""
+        warm_starts, tangled = self.recall(range(len(self.bodies)))
+        self.memories = [Memory(memory.pace, warm_starts, tangled) for memory in self.memories]
+        self._marks = self._marks_at(span.end) if self.has_surfaces else np.zeros((0, 2))
+
+    def name_of(self, part: int) -> str:
+        thing: Thing = self.owners[self.mesh.owners[part]]
+        return thing.name
+
+    def state(self) -> State:
+        is_current = self.memories and self.bodies == self._world.things(ImplicitBody)
+        memories = self.memories if is_current else []
+        shared = memories[0] if memories else Memory()
+        state = {"layout": self._layout.copy(), "marks": self._marks.copy()}
+        state["paces"] = np.array([memory.pace for memory in memories], float).reshape(-1, len(Pace._fields))
+        state["tangled"] = np.array(sorted(shared.tangled), np.int64).reshape(-1, 2)
+        for kind, warm_start in shared.warm_starts.items():
+            state |= nest(kind, {name: column.copy() for name, column in warm_start._asdict().items()})
+        return state
+
+    def restore(self, state: State) -> None:
+        """An empty state, as format 1 gives, means that nothing is known of earlier contacts."""
+        self._layout: Array = state["layout"].copy() if state else np.zeros(0, np.int64)
+        self._marks: Array = state["marks"].copy() if state else np.zeros((0, 2))
+        self.bodies: list[ImplicitBody] = []
+        self.memories: list[Memory] = []
+        if len(state.get("paces", ())):
+            columns = {kind: {name: each.copy() for name, each in unnest(kind, state).items()} for kind in ROW_KINDS}
+            shared = (
+                {kind: WarmStart(**columns[kind]) for kind in ROW_KINDS},
+                frozenset(map(tuple, state["tangled"].tolist())),
+            )
+            self.bodies = self._world.things(ImplicitBody)
+            for limit, short, left, run, still, dt in state["paces"].tolist():
+                self.memories.append(Memory(Pace(limit, int(short), int(left), int(run), bool(still), dt), *shared))

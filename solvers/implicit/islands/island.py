@@ -1,0 +1,159 @@
+"""Takes one island through one substep."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...contact.response.constraints import Constraints
+from ...core.checks import Array
+from ...core.protocol import NotConverged, Substep, TooCoarse
+from ..body import ImplicitBody
+from ..body_term import BodyTerm
+from . import impacts
+from .contact_manager import ContactManager
+from .contact_scene import ContactScene
+from .grouping import components
+from .memory import Memory, Pace
+from .minimisation import Minimisation
+
+if TYPE_CHECKING:
+    from ...core.world import World
+
+_DEEPEST_GUESS = 0.4  # body sizes
+_CLEAR_OVERLAP, _CLEAR_CLOSING = 2e-3, 1e-3  # body sizes
+_STILL_SPEED = 1e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
+_LONGEST_EXACT_RUN = 32  # substeps
+
+
+class Island:
+    """The scene's bodies of these `numbers`. `terms` are those that the user has added, by body."""
+
+    def __init__(
+        self,
+        numbers: Sequence[int],
+        terms: Mapping[ImplicitBody, Sequence[BodyTerm]],
+        scene: ContactScene,
+        world: "World",
+    ) -> None:
+        self.numbers, self.bodies = numbers, [scene.bodies[number] for number in numbers]
+        self._terms, self._memories, self._world = terms, scene.memories, world
+        self.contacts = ContactManager(scene, self.bodies, world)
+
+    def paces(self) -> list[Pace]:
+        return [self._memories[number].pace for number in self.numbers]
+
+    def take(self, substep: Substep, nominal_dt: float, *, dozing: bool, may_split: bool) -> Iterator[None]:
+        """Raises `TooCoarse` once it has shortened a body's pace, or if it is `dozing` and would move.
+
+        Raises `NotConverged` if forces do not balance, or if it `may_split` and its contacts do not settle.
+        """
+        problems, paces = [], self.paces()
+        for body in self.bodies:
+            for term in self._terms[body]:
+                term.begin(substep, self._world)
+            problems.append(body.begin_with_terms(self._terms[body], substep, self._world))
+        solve = Minimisation(self.bodies, problems, self.contacts, substep, self._world)
+        objective, guessed = solve.objective, solve.objective.moves.copy()
+        is_shocked = not dozing and self._meet(solve, substep.dt, nominal_dt)
+        starts_exact = any(pace.exact_left for pace in paces)
+        yield from solve.run(starts_exact=starts_exact)
+
+        starts = 3 * np.array([member.points.start for member in objective.members], np.intp)
+        speeds = np.maximum.reduceat(np.abs(objective.moves).ravel(), starts) / substep.dt
+        still = (speeds < _STILL_SPEED * np.sqrt(self.contacts.sizes) * self._world.tolerance).tolist()
+        if dozing and not (all(still) and solve.is_settled):
+            raise TooCoarse
+        if not solve.is_settled and may_split and not self.contacts.is_pinched():
+            raise NotConverged(self.contacts.culprit())
+        forces = np.zeros((len(problems), 3))
+        if constraints := objective.constraints:
+            forces = np.column_stack(
+                [constraints.sum_by_body(each, len(problems), -1) for each in constraints.duals.forces.T]
+            )
+            self._end_impacts(solve, constraints, guessed, (substep.dt, nominal_dt), is_shocked=is_shocked)
+
+        warm_starts, tangled = (
+            self.contacts.commit(substep, is_settled=solve.is_settled) if len(objective.guess) else Memory()[1:3]
+        )
+        for index, (body, member, pace) in enumerate(zip(self.bodies, objective.members, paces, strict=True)):
+            body.contact_force = forces[index]
+            member.problem.commit(solve.unknowns[member.unknowns])
+            pace = _with_exact_run(impacts.after_substep(pace, self._world.dt), starts_exact, solve.is_exact)
+            pace = pace._replace(still=still[index], last_dt=substep.dt)
+            self._memories[self.numbers[index]] = Memory(pace, warm_starts, tangled, has_stepped=True)
+
+    def _shorten(self, paces: Mapping[int, Pace]) -> None:
+        """Raise `TooCoarse` if any of these is new."""
+        changed = {
+            self.numbers[index]: pace
+            for index, pace in paces.items()
+            if pace is not self._memories[self.numbers[index]].pace
+        }
+        if changed and self._world.integrator == "bdf2":
+            for number, pace in changed.items():
+                self._memories[number] = self._memories[number]._replace(pace=pace)
+            raise TooCoarse
+
+    def _meet(self, solve: Minimisation, dt: float, nominal_dt: float) -> bool:
+        """Tell the bodies what the guess runs into. True if one of them meets a shock."""
+        objective, count = solve.objective, len(self.bodies)
+        if not (constraints := objective.constraints):
+            return False
+        is_rigid = np.array([body.is_rigid and body.active for body in self.bodies] + [False])
+        for index in (
+            np.unique(constraints.bodies[is_rigid[constraints.bodies].any(axis=1)]).tolist() if is_rigid.any() else ()
+        ):
+            if index >= 0:
+                objective.members[index].problem.meet_rigid_body()
+        gaps = constraints.gaps_along(objective.moves)
+        deep = gaps < -_CLEAR_OVERLAP * constraints.rows.sizes
+        if not deep.any():
+            return False
+        depths = constraints.sum_by_body(-gaps * deep, count) / np.maximum(constraints.sum_by_body(deep, count), 1)
+        if any([member.problem.add_shock_viscosity(depths[member.number]) for member in objective.members]):  # noqa: C419
+            return True
+        paces, too_deep = self.paces(), np.flatnonzero(depths > _DEEPEST_GUESS * self.contacts.sizes).tolist()
+        self._shorten({index: impacts.halved(paces[index], dt, nominal_dt) for index in too_deep})
+        return False
+
+    def _end_impacts(
+        self,
+        solve: Minimisation,
+        constraints: Constraints,
+        guessed: Array,
+        dts: tuple[float, float],
+        *,
+        is_shocked: bool,
+    ) -> None:
+        """`dts` are the substep and the nominal one."""
+        closing, count, dt = constraints.rows.clearances - constraints.gaps_along(guessed), len(self.bodies), dts[0]
+        pressing = np.maximum(constraints.normal_forces, 0)
+        impulses = dt * pressing * (closing > _CLEAR_CLOSING * constraints.rows.sizes)
+        if not impulses.any():
+            return
+        totals = constraints.sum_by_body(impulses, count)
+        speeds = constraints.sum_by_body(impulses * closing / dt, count) / np.maximum(totals, 1e-300)
+        touch = np.zeros((count + 1, count + 1), bool)
+        touch[tuple(constraints.bodies[pressing > 0].T)] = True
+        heaps = components(touch[:count, :count])
+        company, struck = np.bincount(heaps)[heaps], np.flatnonzero(speeds).tolist()
+        found = {index: impacts.Impact(speeds[index], totals[index], company[index], *dts) for index in struck}
+        sudden = [index for index in struck if is_shocked or impacts.is_sudden(self.bodies[index], found[index])]
+        if not is_shocked:
+            paces, gravity = self.paces(), math.hypot(*self._world.gravity)
+            self._shorten({k: impacts.pace_of_bounce(self.bodies[k], found[k], paces[k], gravity) for k in sudden})
+        stopped = np.append(np.isin(heaps, heaps[sudden]) & (speeds != 0), False)
+        # An impact's force ends with it, and must not start the next substep.
+        constraints.duals.multipliers[(impulses > 0) & stopped[constraints.bodies].any(axis=1)] = 0
+        for index in np.flatnonzero(stopped):
+            solve.objective.members[index].problem.suppress_rebound()
+
+
+def _with_exact_run(pace: Pace, started_exact: bool, ended_exact: bool) -> Pace:
+    """Each time that the Hessian is needed again at once, it is kept for twice as long."""
+    if started_exact:
+        return pace._replace(exact_left=max(pace.exact_left - 1, 0))
+    run = min(max(2 * pace.exact_run, 1), _LONGEST_EXACT_RUN) if ended_exact else pace.exact_run // 2
+    return pace._replace(exact_left=run * ended_exact, exact_run=run)

@@ -1,0 +1,30 @@
+"""What a body's last substep leaves for its next, whichever island that finds it in."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...contact.response.warm_start import NO_WARM_START, WarmStart
+
+ROW_KINDS = ("surfaces", "links", "attachments")
+"""Each kind of row has keys of its own."""
+
+
+class Pace(NamedTuple):
+    """How to take its substeps. An island goes by the most careful of its bodies."""
+
+    limit: float = math.inf  # s, on the substep, around an impact
+    short_left: int = 0  # substeps before that limit lengthens again
+    exact_left: int = 0  # substeps that start with the island's own Hessian
+    exact_run: int = 0  # how many of those there were last time
+    still: bool = False  # whether it hardly moved
+    last_dt: float = 0.0  # s
+
+
+class Memory(NamedTuple):
+    """The bodies of an island share the last two, which may therefore speak of others too."""
+
+    pace: Pace = Pace()
+    warm_starts: Mapping[str, WarmStart] = dict.fromkeys(ROW_KINDS, NO_WARM_START)
+    tangled: frozenset[tuple[int, int]] = frozenset()  # pairs of parts
+    has_stepped: bool = False  # in this step of the world, so that any jump before it has been seen to

@@ -1,0 +1,120 @@
+"""One substep of one island: the minimum of its bodies' energies, at which no surfaces have crossed."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...core.checks import Array
+from ...core.protocol import NotConverged, Substep
+from ...linalg.lbfgs import Lbfgs
+from ..body import ImplicitBody
+from ..problem import Problem
+from .contact_manager import ContactManager
+from .hessian import factor_hessian
+from .objective import Objective
+
+if TYPE_CHECKING:
+    from ...core.world import World
+
+_MOST_ITERATIONS = 1500
+_MOST_ROUNDS = 30
+_ROUGH_SLACK = 10.0  # times the tolerance
+_PATIENCE, _PATIENCE_BY_NODE = 100, 0.08  # iterations that cost about as much as a substep with the Hessian
+_ITERATIONS_BY_FACTOR = 15
+_MOST_FACTORS = 60
+_EXACT_PENALTY = 10.0  # The Hessian holds the penalties, so higher ones cost no iterations.
+
+
+class Minimisation:
+    """Rounds of L-BFGS alternate with updates of the constraints' multipliers, and with sweeps for new contacts.
+
+    Each body's own factor preconditions the search at first. If that converges slowly, as with slender, nearly
+    incompressible or very unequal bodies, the Hessian of the whole island takes over.
+    """
+
+    def __init__(
+        self,
+        bodies: Sequence[ImplicitBody],
+        problems: Sequence[Problem],
+        contacts: ContactManager,
+        substep: Substep,
+        world: "World",
+    ) -> None:
+        self._bodies, self._contacts, self._world = bodies, contacts, world
+        points = [body.control_points() for body in bodies]
+        self._control_points = np.concatenate(points)
+        self.objective = objective = Objective(problems, [len(each) for each in points], world.tolerance)
+        self._search = Lbfgs(objective, objective.guess)
+        self._patience = _PATIENCE + int(_PATIENCE_BY_NODE * max(problem.block_count for problem in problems))
+        self.is_exact, self._factors = False, 0
+        self._is_clear = True
+        if len(objective.guess):
+            self._is_clear = contacts.begin(problems, self._control_points, objective.moves, substep)
+            objective.constraints = contacts.constraints(objective.moves)
+
+    @property
+    def unknowns(self) -> Array:
+        return self._search.unknowns
+
+    def run(self, *, starts_exact: bool) -> Iterator[None]:
+        """Raises `NotConverged` if forces do not balance. If only the contacts are unsettled, it sets `is_settled`."""
+        self.is_settled = True
+        if not len(self.objective.guess):
+            return
+        yield from self.objective.prepare()
+        self._starts_exact = starts_exact
+        try:
+            yield from self._rounds()
+        finally:
+            self._world.stats["iterations"] += self._search.iterations
+
+    def _rounds(self) -> Iterator[None]:
+        objective, contacts, tolerance = self.objective, self._contacts, self._world.tolerance
+        slack, unswept, has_new_rows = 1.0 if self._is_clear else _ROUGH_SLACK, 0, True
+        for number in range(_MOST_ROUNDS):
+            if constraints := objective.constraints:
+                if has_new_rows:
+                    ratio = _EXACT_PENALTY if self.is_exact or self._starts_exact else 1.0
+                    constraints.match_penalties(objective.respond, objective.moves, ratio)
+                sizes = np.sqrt(np.einsum("kd,kd->k", constraints.duals.multipliers, constraints.duals.multipliers))
+                objective.workspace.loads[:] = constraints.sum_by_body(sizes, len(self._bodies))
+            yield from self._minimise(slack, refactor=has_new_rows and (self.is_exact or self._starts_exact))
+            depth, error = constraints.update_multipliers(tolerance, may_boost=number > 0) if constraints else (0, 0)
+            unswept, has_new_rows = unswept + 1, False
+            if depth <= 1.5 or unswept > 3 or number == _MOST_ROUNDS - 1:
+                for member in objective.members:
+                    member.problem.relinearise(self.unknowns[member.unknowns], objective.moves[member.points])
+                unswept, self._is_clear = 0, contacts.sweep(objective.moves)
+                if self._is_clear and error <= 1 and objective.error() <= 1:
+                    return
+                if not self._is_clear and number < _MOST_ROUNDS - 1:
+                    objective.constraints, has_new_rows = contacts.constraints(objective.moves), True
+            slack = 1.0 if (self._is_clear and error <= 2) or number == _MOST_ROUNDS - 2 else _ROUGH_SLACK
+        self.is_settled = False
+
+    def _minimise(self, slack: float, *, refactor: bool) -> Iterator[None]:
+        objective, search = self.objective, self._search
+        while True:
+            if refactor:
+                yield from self._factor()
+            budget = _ITERATIONS_BY_FACTOR if self.is_exact else max(self._patience - search.iterations, 1)
+            if (yield from search.run(slack, budget)):
+                return
+            spent = search.iterations >= _MOST_ITERATIONS or self._factors >= _MOST_FACTORS
+            if spent or not np.isfinite(objective.error()):
+                raise NotConverged(self._bodies[objective.worst_body()].name)
+            refactor = True
+
+    def _factor(self) -> Iterator[None]:
+        objective = self.objective
+        objective.evaluate(self.unknowns, np.empty_like(self.unknowns))
+        self._factors += 1
+        if not np.isfinite(objective.error()):
+            raise NotConverged(self._bodies[objective.worst_body()].name)
+        if (solve := (yield from factor_hessian(objective, self.unknowns, self._control_points))) is None:
+            self._patience, self._starts_exact = _MOST_ITERATIONS, False
+        else:
+            objective.use_preconditioner(solve)
+            self._search.clear_history()
+            self.is_exact = True
