@@ -184,7 +184,7 @@ class Role(Part):
         return np.array([(world.time, mass, own.volume), energies, centre, body.momentum, own.contact_force])
 
     def starts_free(self) -> bool:
-        """Whether nothing holds the body, so that it is a fault for it to start inside a collider."""
+        """Whether nothing holds the body, so that its particles may not start beyond a collider."""
         return False
 
     @classmethod

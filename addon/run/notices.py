@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_PARTICULARS = re.compile(r'"[^"]*"|\d[\d.,]*(?:e[-+]?\d+)?')
+_PARTICULARS = re.compile(r""""[^"]*"|(?<![\w"])'[^']*'|\d[\d.,]*(?:e[-+]?\d+)?""")
 
 
 def by_kind(notices: Iterable[str]) -> list[list[str]]:

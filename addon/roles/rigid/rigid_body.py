@@ -49,9 +49,6 @@ class RigidBody(RigidRole):
     def validate(cls, obj: Object) -> None:
         solids.initial_surface(obj)
 
-    def starts_free(self) -> bool:
-        return not self.settings.animated
-
     def build(self) -> None:
         surface = solids.solid_surface(self.stage, self.obj)
         self.add(solvers.RigidBody(*surface, density=self.settings.density))

@@ -1,4 +1,4 @@
-"""Measures how far particles, or a mesh, penetrate a surface that may be open."""
+"""Finds the particles that penetrate a surface that may be open."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -35,19 +35,6 @@ def penetrating_points(points: Array, spacing: float, vertices: Array, triangles
     beyond[beyond] = np.isfinite(KDTree(points[near[rest]]).query(projections, distance_upper_bound=2 * spacing)[0])
     slight = tri.lengths(offsets)[beyond].max(initial=0) <= depth and beyond.sum() <= _LARGEST_SHARE * len(points)
     return near[beyond & slight]
-
-
-def penetration_depth(points: Array, faces: Array, vertices: Array, triangles: Array) -> float:
-    """The penetration depth in m of a mesh's shallower side; zero if the surface cuts none of its edges."""
-    corners = vertices[triangles]
-    near = ((corners.max(axis=1) > points.min(axis=0)) & (corners.min(axis=1) < points.max(axis=0))).all(axis=1)
-    if not near.any():
-        return 0.0
-    offsets, above, below = _sides(points, vertices, triangles[near])
-    distances, tails, heads = tri.lengths(offsets), faces.ravel(), faces[:, [1, 2, 0]].ravel()
-    spans = distances[tails] + distances[heads] <= 1.01 * tri.lengths(points[tails] - points[heads])
-    cut = (above[tails] & below[heads] & spans).any()
-    return float(min(distances[above].max(), distances[below].max())) if cut else 0.0
 
 
 def _sides(points: Array, vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:

@@ -80,3 +80,8 @@ def test_tolerance_reaches_the_world_and_dates_the_bake(jelly, scene):
         pliant.bake(resume=True)
     with pliant.simulate() as sim:
         assert sim.world.tolerance == 0.25
+
+
+def test_the_names_of_links_do_not_make_notices_differ():
+    told = [f"\"Arm\"'s links '{link}' and 'Base' overlapped on frame 1." for link in ("Left", "Right")]
+    assert notices.by_kind(told) == [told]
