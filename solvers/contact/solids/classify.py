@@ -52,6 +52,8 @@ def classify(vertices: Array, triangles: Array) -> Fit:
         return box
     vertices, triangles, _ = tri.compact(vertices, triangles)
     middle = vertices.mean(axis=0)
+    if ball := _as_sphere(vertices - middle, triangles):
+        return ball._replace(centre=middle + ball.centre)
     axes = np.linalg.eigh((vertices - middle).T @ (vertices - middle))[1]
     axes[:, 0] *= np.sign(np.linalg.det(axes))
     local = (vertices - middle) @ axes
@@ -101,6 +103,22 @@ def _as_box(corners: Array, triangles: Array | None = None) -> Fit | None:
 def _cross(a: list[float], b: list[float]) -> list[float]:
     """Many times quicker than NumPy's, for one pair."""
     return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+
+
+def _as_sphere(points: Array, triangles: Array) -> Fit | None:
+    """Needs no hull, so that hundreds of balls are quick."""
+    centre = np.linalg.lstsq(2 * points, (points**2).sum(axis=1), rcond=None)[0]
+    points = points - centre
+    distances = tri.lengths(points)
+    radius = float(distances.max())
+    if len(points) < 24 or not distances.min() > (1 - _OFF_ROUND) * radius:
+        return None
+    triangles = tri.without_collapsed(tri.same_places(points)[triangles])
+    offsets = np.einsum("td,td->t", tri.unit(tri.area_vectors(points, triangles)), points[triangles[:, 0]])
+    is_open = (tri.next_around_edges(triangles) == np.arange(triangles.size)).any()
+    if is_open or np.abs(offsets).min() < (1 - _DEEPEST_FACET[SPHERE]) * radius:
+        return None
+    return Fit(SPHERE, centre, np.eye(3), np.zeros(3), radius, radius, 2 * radius)
 
 
 def _as_convex(points: Array, triangles: Array, area: float) -> Fit | None:
@@ -164,14 +182,14 @@ def _hull_tables(points: Array, triangles: Array, planes: Array) -> Hulls:
 
 
 def _as_round(hull: Hulls) -> Fit | None:
-    """For a hull about its centroid."""
+    """A cylinder or a capsule, for a hull about its centroid."""
     points = hull.vertices
     if len(points) < 24:
         return None
     offsets = np.einsum("fd,fd->f", hull.normals, points[hull.loops[hull.loop_starts[:-1]]])
     principal = np.linalg.eigh(points.T @ points)[1]
     cap = hull.normals[np.diff(hull.loop_starts).argmax()]
-    for kind, axis in ((SPHERE, cap), (CYLINDER, cap), (CAPSULE, principal[:, 2])):
+    for kind, axis in ((CYLINDER, cap), (CAPSULE, principal[:, 2])):
         heights = points @ axis
         radii = tri.lengths(points - np.outer(heights, axis))
         tops, tilts = np.abs(heights), np.abs(hull.normals @ axis)
@@ -182,7 +200,7 @@ def _as_round(hull: Hulls) -> Fit | None:
             if (reaches - offsets)[tilts > 0.1].max() > _OFF_ROUND * min(radius, length):
                 continue
         else:
-            length = 0.0 if kind == SPHERE else max(tops.max() - radii.max(), 0.0)
+            length = max(tops.max() - radii.max(), 0.0)
             distances = np.hypot(radii, np.maximum(tops - length, 0))
             radius = distances.max()
             inside, reaches = radius - distances, length * tilts + radius

@@ -22,7 +22,7 @@ _RIDGE = 0.3  # The sine of the bend from which an edge is sharp.
 _FLAT = 1e-5  # The sine of the bend up to which it is none.
 _SHALLOW = 0.1  # Of the thickness.
 _LEVEL = 0.02  # The sine of the slope up to which a rim counts as level.
-_TIE = 0.2  # In tolerances: a centre so little behind a triangle counts as in front.
+_TIE = 0.1  # Of the thickness: a centre so little behind a triangle counts as in front, as one half sunk must.
 
 
 @linked_inlined
@@ -130,7 +130,7 @@ def _add_triangle(
     corners = minus(after[0], move), minus(after[1], move), minus(after[2], move)
     if _misses_box(corners, shape, sweep, reach + tolerance):
         return count
-    if dot(minus(shape.centre, nearest), old_face) < -_TIE * tolerance:
+    if dot(minus(shape.centre, nearest), old_face) < -_TIE * query.thickness:
         corners, face = (corners[0], corners[2], corners[1]), times(-1.0, face)
     if query.span[0] == query.span[1]:
         move = minus(_point_in(triangle_at(meshes, item, 1.0), v, w), _point_in(triangle_at(meshes, item, 0.0), v, w))

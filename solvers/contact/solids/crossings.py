@@ -20,6 +20,7 @@ _LENGTH, _DEPTH = 0, 1
 _DEPTH_ALLOWED = 2.5  # Times the most that any two triangles must move to part.
 _DEEP = 4.0  # In tolerances.
 _WIDE = 0.3  # Of the smaller mesh's size: curves so far across are trusted over corners and edges.
+_TIE = 0.1  # Of the size: a centre so little behind the curves counts as in front.
 _TAPER = 0.5  # The mean cosine from which a solid's normals show which side of the curves is only its tip.
 
 
@@ -118,7 +119,7 @@ def resolve_crossings(sums: Array, a_closed: bool, b_closed: bool, query: Query,
         height = dot(plus_times(query.a.centre, -1.0 / total, row(sums, _MOMENT)), out)
         if abs(taper) > _TAPER * total:
             out = times(math.copysign(1.0, taper), out)
-        elif height < -tolerance:
+        elif height < -_TIE * query.size:
             out = times(-1.0, out)
     kept, least = 0, FAR
     for index in range(count):

@@ -76,7 +76,7 @@ def test_a_shape_slides_over_a_floor_with_no_bumps(narrow, name, floor):
 @pytest.mark.parametrize("name", STANDING)
 def test_a_shape_that_is_half_sunk_is_led_up(narrow, name, floor):
     solids, colliders = pack_solids([STANDING[name][0]]), ColliderMeshes([FLOORS[floor]])
-    height = 0.0
+    height = -1e-3 * (floor != "wide")
     for _ in range(40):
         found = narrow.against(solids, narrow.place(0, (0, 0, height)), colliders, 0.01)
         assert np.allclose(found.normals, UP, atol=1e-3)

@@ -43,6 +43,7 @@ MESHES = {
     "uv sphere": (SPHERE, sphere()),
     "coarse sphere": (SPHERE, sphere(segments=12)),
     "ico sphere": (SPHERE, icosphere(2)),
+    "ball with a hole": (CONCAVE, (sphere()[0], sphere()[1][100:])),
     "gem": (HULL, sphere(segments=8)),
     "icosahedron": (HULL, icosphere(1)),
     "egg": (HULL, scaled(sphere(), (1, 1, 1.05))),
