@@ -34,10 +34,14 @@ _LEAST_TURN, _MOST_TURN = 0.15, 0.6  # rad, of a free body in one part
 
 
 class Layout:
-    """`meshes` has the vertices that each collider's tree is built from, which decide the order of its contacts."""
+    """`meshes` has the vertices that each collider's tree is built from, which decide the order of its contacts.
 
-    def __init__(self, bodies: Sequence["Multibody"], colliders: Sequence[Collider], meshes: Sequence[Array]) -> None:
-        self.ensemble, self.colliders, self.meshes = Ensemble(bodies), list(colliders), list(meshes)
+    An `old` layout of the same bodies lends its shapes.
+    """
+
+    def __init__(self, bodies: Sequence["Multibody"], colliders: Sequence[Collider], meshes: Sequence[Array], old: "Layout | None") -> None:
+        same = old if old is not None and old.ensemble.bodies == bodies else None
+        self.ensemble, self.colliders, self.meshes = same.ensemble if same else Ensemble(bodies), list(colliders), list(meshes)
         self.things = [*bodies, *colliders]
         self.indices = {thing: index for index, thing in enumerate(self.things)}
         self.revisions = [collider.revision for collider in colliders]
@@ -49,7 +53,8 @@ class Layout:
         links = _link_records(records[:count], models, len(colliders))
         self.link_names = [link.name for model in models for link in model.links]
         owned = [link.shapes for model in models for link in model.links]
-        solids = pack_solids([(shape.vertices, shape.triangles) for shapes in owned for shape in shapes])
+        solid_meshes = [(shape.vertices, shape.triangles) for shapes in owned for shape in shapes]
+        solids = same.geometry.solids if same else pack_solids(solid_meshes)
         shapes = _shape_records(solids, links, [*map(len, owned), *[1] * len(colliders)])
         ends = offsets(np.bincount(shapes["body"], minlength=len(records)))
         records["shape"], records["shape_end"] = ends[:-1], ends[1:]
@@ -61,8 +66,7 @@ class Layout:
         self._collider_meshes = ColliderMeshes([(mesh, each.triangles) for mesh, each in zip(meshes, colliders, strict=True)])
         spare = np.zeros((CHUNKS, arrays.MOST_CONTACTS), CONTACT)
         self.geometry = Geometry(solids, self._collider_meshes.packed, arrays.new_scratch(CHUNKS), spare)
-        self.placed: list[tuple[Array | None, Array | None]] = [(None, None)] * len(colliders)
-        """The vertices that each collider was last given, at the start and the end of a tick."""
+        self._placed: list[tuple[Array | None, Array | None]] = [(None, None)] * len(colliders)
         self._jointed = [index for index, model in enumerate(models) if model.dof_count]
         self._by_script: list[frozenset[tuple[int, int]]] | None = None
 
@@ -82,9 +86,9 @@ class Layout:
         """Between two fractions of the world's step."""
         for index, collider in enumerate(self.colliders):
             before, after = collider.vertices_at(start), collider.vertices_at(end)
-            if before is self.placed[index][0] and after is self.placed[index][1]:
+            if before is self._placed[index][0] and after is self._placed[index][1]:
                 continue
-            self.placed[index] = before, after
+            self._placed[index] = before, after
             self._collider_meshes.move(index, before, after)
             packed, from_end = self._collider_meshes.packed, index - len(self.colliders)
             shape = self.pool.shapes[from_end]

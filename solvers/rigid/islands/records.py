@@ -33,6 +33,8 @@ SLOP = 3e-4  # a shallower overlap is left as it is
 OVERLAP_TOLERANCE = 6e-4  # by which a solve's result may sink in further
 MARGIN = 0.02  # within which contacts are kept
 
+SHORTEST_FLIGHT = 4.0  # parts; a bounce that would be over sooner is none
+
 
 def record(**fields: str) -> np.dtype[Any]:
     """Each keyword lists the names of one type: `flags`, `wholes`, `reals`, or arrays such as `of_3` and `of_3_6`."""

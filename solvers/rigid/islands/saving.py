@@ -18,9 +18,14 @@ def no_pairs() -> Pairs:
     return Pairs(np.zeros(0, PAIR), np.zeros(0, CONTACT))
 
 
+def contact_rows(pairs: Array) -> Array:
+    """Where the contacts of each pair in turn are."""
+    return np.repeat(pairs["start"] - offsets(pairs["count"])[:-1], pairs["count"]) + np.arange(pairs["count"].sum())
+
+
 def remembered(layout: Layout, found: Pairs) -> State:
     pairs, bodies = found.pairs, layout.pool.bodies
-    rows = np.repeat(pairs["start"] - offsets(pairs["count"])[:-1], pairs["count"]) + np.arange(pairs["count"].sum())
+    rows = contact_rows(pairs)
     state = {"shape_counts": bodies["shape_end"] - bodies["shape"]}
     state |= {f"bodies/{name}": bodies[name].copy() for name in _OF_BODIES}
     state |= {f"pairs/{name}": pairs[name].copy() for name in _OF_PAIRS}

@@ -18,11 +18,12 @@ from ..stepper import LONGEST_SUBSTEP, field_wrenches
 from . import saving, schedule, sleep
 from .broad_phase import Filters, with_room
 from .layout import CHUNKS, Layout
+from .link_contacts import LinkPaths
 from .motion import Drivers, move_bodies
 from .notices import report_faults
-from .records import BEGIN, FINISH, NO_TASK, Tick
+from .records import BEGIN, FINISH, NO_TASK, Pairs, Pool, Tick
 from .response.clusters import Clusters, solve_clusters
-from .search import search_pairs
+from .search import Geometry, search_pairs
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _plan, _find_clusters = FixedTypes(schedule.plan), FixedTypes(schedule.find_clusters)
 _take_in, _seal = FixedTypes(sleep.take_in), FixedTypes(sleep.seal)
 _NO_FIELDS = np.zeros((0, 6))
-_LINKS_PER_CHUNK, _PAIRS_PER_CHUNK, _CLUSTERS_PER_CHUNK = 64, 24, 1
+_LINKS_PER_CHUNK, _PAIRS_PER_CHUNK = 64, 24
 
 
 def _edges(count: int, chunks: int) -> Array:
@@ -39,6 +40,13 @@ def _edges(count: int, chunks: int) -> Array:
         return np.array([0, count], np.int64)
     chunks = min(chunks, CHUNKS)
     return np.arange(chunks + 1, dtype=np.int64) * count // chunks
+
+
+def _searched(pool: Pool, found: Pairs, geometry: Geometry, tick: Tick, stale: int) -> Pairs:
+    chunks = min(stale // _PAIRS_PER_CHUNK + 1, CHUNKS)
+    while stale > 0 and any(search_pairs(_edges(chunks, chunks), pool, found, geometry, tick, chunks)):
+        found = with_room(*found)
+    return found
 
 
 class IslandSolver(LinkSolver):
@@ -50,64 +58,77 @@ class IslandSolver(LinkSolver):
         self._found = saving.no_pairs()
         self._members: tuple[list[ImplicitBody], list[Collider]] = [], []
         self._taken: Sequence[ImplicitBody] | None = None
+        self._expected: tuple[float, dict[tuple[Collider, int], tuple[Array, Array]]] = 0.0, {}
 
-    def _laid_out(self, fraction: float) -> Layout:
-        """The layout of the world as it is, `fraction` of the way through a step. What is remembered carries over."""
-        members, old = (self.world.things(ImplicitBody), self.world.things(Collider)), self._layout
-        if old is None or members != self._members or old.revisions != [each.revision for each in members[1]]:
-            kept = {} if old is None else dict(zip(zip(old.colliders, old.revisions), old.meshes, strict=True))
-            meshes = [kept.get((each, each.revision), each.vertices) for each in members[1]]
-            layout = self._lay_out(meshes)
+    def _fits(self, layout: Layout) -> bool:
+        colliders = self.world.things(Collider)
+        is_same = self._members == (self.world.things(ImplicitBody), colliders)
+        return is_same and layout.revisions == [each.revision for each in colliders]
+
+    def _laid_out(self) -> Layout:
+        """The layout of the world as it is. What is remembered carries over, and colliders that jumped are marked."""
+        layout = old = self._layout
+        if layout is None or not self._fits(layout):
+            colliders = self.world.things(Collider)
+            kept = dict(zip(zip(old.colliders, old.revisions, strict=True), old.meshes, strict=True)) if old else {}
+            remembered = saving.remembered(old, self._found) if old else {}
+            layout = self._lay_out([kept.get((each, each.revision), each.vertices) for each in colliders])
             if old is not None:
-                replaced = {each for each in members[1] if (each, each.revision) not in kept}
+                replaced = {each for each in colliders if (each, each.revision) not in kept}
                 successors = [-1 if each in replaced else layout.indices.get(each, -1) for each in old.things]
-                self._found = saving.recall(layout, saving.remembered(old, self._found), np.array(successors, np.int64))
-                for index, each in enumerate(layout.colliders):
-                    if each not in replaced:
-                        layout.placed[index] = None, old.placed[old.colliders.index(each)][1]
-        layout = self._layout
-        assert layout is not None
-        for index, (collider, (_, left)) in enumerate(zip(layout.colliders, layout.placed, strict=True)):
-            now = collider.vertices_at(fraction)
-            if now is not left and not (left is not None and np.array_equal(now, left)):
-                record = layout.pool.bodies[index - len(layout.colliders)]
-                record["is_edited"] = record["is_placed"] = True
+                self._found = saving.recall(layout, remembered, np.array(successors, np.int64))
+        time, expected = self._expected
+        for index, collider in enumerate(layout.colliders, len(layout.ensemble.bodies)):
+            places = expected.get((collider, collider.revision))
+            left = None if places is None else places[self.world.time != time]
+            if left is None or not (collider.vertices is left or np.array_equal(collider.vertices, left)):
+                layout.pool.bodies["is_edited"][index] = layout.pool.bodies["is_placed"][index] = True
         return layout
+
+    def _expect(self, colliders: Sequence[Collider]) -> None:
+        """Note where the colliders start and end this step."""
+        places = {(each, each.revision): (each.vertices, each.vertices_at(1.0)) for each in colliders}
+        self._expected = self.world.time, places
 
     def _lay_out(self, meshes: Sequence[Array]) -> Layout:
         self._members = bodies, colliders = self.world.things(ImplicitBody), self.world.things(Collider)
-        self._layout = Layout([body for body in bodies if body.is_rigid], colliders, meshes)  # type: ignore[misc]
+        self._layout = Layout([body for body in bodies if body.is_rigid], colliders, meshes, self._layout)
         count = len(self._layout.things)
         self._clusters = Clusters(*(np.zeros(count + 2, np.int64) for _ in Clusters._fields))
         self._drivers = Drivers(self._layout.ensemble.trees, _NO_FIELDS, np.zeros_like(self._layout.pool.memory))
         self._found, self._taken = saving.no_pairs(), None
         return self._layout
 
-    def _read(self, layout: Layout, bodies: Sequence[ImplicitBody]) -> Filters:
-        """Take in all that scripts and other solvers may have changed."""
-        ensemble, pool = layout.ensemble, layout.pool
-        if bodies != self._taken:
-            self._taken, self._rows = list(bodies), np.array([layout.indices[body] for body in bodies], np.int64)
-            pool.bodies["is_taken"][: len(ensemble.bodies)] = False
-            pool.bodies["is_taken"][self._rows] = True
-        rows = [body.link_settings() for body in ensemble.bodies]
+    def _read_settings(self, layout: Layout) -> Filters:
+        rows = [body.link_settings() for body in layout.ensemble.bodies]
         rows += [(0, 1, 0, each.friction, each.restitution, 0, 0, 0, 0) for each in layout.colliders]
-        pool.settings.view(np.float64)[:] = list(chain.from_iterable(rows))
-        ensemble.gather(pool.memory)
+        layout.pool.settings.view(np.float64)[:] = list(chain.from_iterable(rows))
+        self._expect(layout.colliders)
         return Filters(self.world.touching_table(layout.things), layout.excluded_links())
 
+    def _choose(self, layout: Layout, bodies: Sequence[ImplicitBody]) -> None:
+        if bodies != self._taken:
+            self._taken, self._rows = list(bodies), np.array([layout.indices[body] for body in bodies], np.int64)
+            layout.pool.bodies["is_taken"][: len(layout.ensemble.bodies)] = False
+            layout.pool.bodies["is_taken"][self._rows] = True
+
+    def _as_tick(self, substep: Substep) -> Tick:
+        times = float(substep.dt), self.world.dt, float(substep.start), float(substep.end)
+        return Tick(*times, tuple(self.world.gravity.tolist()), self.world.tolerance)
+
     def advance(self, bodies: Sequence[ImplicitBody], substep: Substep) -> Iterator[None]:
-        world, layout = self.world, self._laid_out(substep.start)
-        pool, filters, gravity = layout.pool, self._read(layout, bodies), tuple(world.gravity.tolist())
+        world, layout = self.world, self._laid_out()
+        pool, filters = layout.pool, self._read_settings(layout)
+        self._choose(layout, bodies)
+        layout.ensemble.gather(pool.memory)
         inputs = pool.settings.view(np.int64).reshape(len(pool.bodies), -1)
-        surroundings = np.array([*gravity, world.tolerance]).view(np.int64)
+        surroundings = np.array([*world.gravity.tolist(), world.tolerance]).view(np.int64)
         _take_in.call(pool, inputs, surroundings)
         count, has_fields = max(math.ceil(substep.dt / LONGEST_SUBSTEP - 1e-9), 1), bool(world.things(Field))
         for each in substep.split(count):
             layout.place_colliders(each.start, each.end)
             drivers = self._drivers._replace(fields=self._fields(layout, each)) if has_fields else self._drivers
-            tick = Tick(float(each.dt), world.dt, float(each.start), float(each.end), gravity, world.tolerance)
-            ending = yield from self._tick(layout, filters, drivers, tick)
+            ending = yield from self._tick(layout, filters, drivers, self._as_tick(each))
             if ending == schedule.FAULTY:
                 report_faults(world, layout, self._found.pairs, each.time)
             if ending == schedule.AT_REST and not has_fields:
@@ -134,13 +155,11 @@ class IslandSolver(LinkSolver):
             if stale < 0:
                 move_bodies(bodies, pool, drivers, tick, FINISH)
                 return stale
-            chunks, task = min(stale // _PAIRS_PER_CHUNK + 1, CHUNKS), NO_TASK
-            while stale and any(search_pairs(_edges(chunks, chunks), pool, self._found, geometry, tick, chunks)):
-                self._found = with_room(*self._found)
+            self._found, task = _searched(pool, self._found, geometry, tick, stale), NO_TASK
             if len(self._clusters.pairs) < len(self._found.pairs):
                 self._clusters = self._clusters._replace(pairs=np.zeros(2 * len(self._found.pairs), np.int64))
             if count := _find_clusters.call(pool, self._found.pairs, self._clusters):
-                solve_clusters(_edges(count, count // _CLUSTERS_PER_CHUNK), pool, self._found, self._clusters, tick)
+                solve_clusters(_edges(count, min(count, len(pool.links) // 8)), pool, self._found, self._clusters, tick)
                 self.world.stats["iterations"] += 1
             yield
 
@@ -149,24 +168,37 @@ class IslandSolver(LinkSolver):
         return self._layout.pool.bodies["swept_box"][self._rows].reshape(-1, 2, 3)
 
     def contacts(self, bodies: Sequence[ImplicitBody], moves: Array, substep: Substep) -> LinkContacts:
-        raise NotImplementedError
+        layout, tick = self._laid_out(), self._as_tick(substep)
+        filters = self._read_settings(layout)
+        layout.place_colliders(substep.start, substep.end)
+
+        def search(pool: Pool) -> Pairs:
+            stale, found = _plan.call(pool, saving.no_pairs(), layout.geometry.solids, filters, tick, True)
+            return _searched(pool, found, layout.geometry, tick, stale)
+
+        contacts, pairs = LinkPaths(layout, bodies, tick, search).contacts(moves)  # type: ignore[arg-type]
+        report_faults(self.world, layout, pairs, substep.time)
+        return contacts
 
     def state(self) -> State:
         if self._layout is None or not any(body.is_rigid for body in self.world.things(ImplicitBody)):
             return {}
-        layout = self._laid_out(0.0)
+        layout = self._laid_out()
         state = saving.remembered(layout, self._found)
         for index, (collider, mesh) in enumerate(zip(layout.colliders, layout.meshes, strict=True)):
-            if not np.array_equal(mesh, collider.vertices):
+            if mesh is not collider.vertices and not np.array_equal(mesh, collider.vertices):
                 state[f"meshes/{index}"] = mesh.copy()
         return state
 
     def restore(self, state: State) -> None:
-        self._layout, self._found = None, saving.no_pairs()
-        if state:
-            colliders = self.world.things(Collider)
-            layout = self._lay_out([state.get(f"meshes/{k}", each.vertices).copy() for k, each in enumerate(colliders)])
-            layout.placed = [(None, collider.vertices) for collider in colliders]
-            bodies = layout.pool.bodies
-            if np.array_equal(state["shape_counts"], bodies["shape_end"] - bodies["shape"]):
-                self._found = saving.recall(layout, state, np.arange(len(bodies), dtype=np.int64))
+        layout, colliders, self._found = self._layout, self.world.things(Collider), saving.no_pairs()
+        if not state:
+            self._layout, self._expected = None, (0.0, {})
+            return
+        meshes = [state.get(f"meshes/{index}", each.vertices) for index, each in enumerate(colliders)]
+        if layout is None or not self._fits(layout) or not all(map(np.array_equal, meshes, layout.meshes)):
+            layout = self._lay_out([mesh.copy() for mesh in meshes])
+        bodies = layout.pool.bodies
+        if np.array_equal(state["shape_counts"], bodies["shape_end"] - bodies["shape"]):
+            self._found = saving.recall(layout, state, np.arange(len(bodies), dtype=np.int64))
+        self._expected = 0.0, {(each, each.revision): (each.vertices, each.vertices) for each in colliders}

@@ -41,3 +41,14 @@ def chain():
         return ps.Robot(links, described, **settings)
 
     return chain
+
+
+@pytest.fixture
+def floor():
+    """A collider of 40 m square at z = 0."""
+
+    def floor(friction=0.5, **settings):
+        corners = [(-20, -20, 0), (20, -20, 0), (20, 20, 0), (-20, 20, 0)]
+        return ps.Collider(corners, [(0, 1, 2), (0, 2, 3)], friction=friction, **settings)
+
+    return floor

@@ -12,13 +12,13 @@ import numpy as np
 from ....core.checks import Array
 from ....kernels.linked import linked, linked_allocating
 from ....kernels.vector import dot, plus_times, times
-from ..records import OVERLAP_TOLERANCE, Pairs, Pool, Tick, dot6, plus_times6, put, put_row6, row6, vector
+from ..records import OVERLAP_TOLERANCE, SHORTEST_FLIGHT, Pairs, Pool, Tick, dot6, plus_times6, put, put_row6, row6, vector
 from .convergence import Accuracy, converge
 from .system import System, add_impulse, velocity_of
 
 _APART, _WAITING, _BOUNCING, _HOLDING = range(4)
 _MOST_PASSES = 24
-_SHORTEST_FLIGHT = 4.0  # parts; a bounce that would be over sooner is none
+
 
 
 @linked_allocating
@@ -39,7 +39,7 @@ def _first_impacts(system: System, pool: Pool, found: Pairs, before: tuple[Array
         distance = max(contact.surface_speed - constraint.target[0], 0.0) * dt
         speed = math.sqrt(max(closing * closing + 2 * acceleration * distance, 0.0)) if closing > 0 else 0.0
         reach = OVERLAP_TOLERANCE * min(first.size, second.size) / dt
-        least = _SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 20
+        least = SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 20
         laws[index, 0], laws[index, 1] = restitution, least
         laws[index, 2] = max(constraint.target[0], contact.surface_speed)
         if velocity_of(constraint, entries, system.u)[0] - constraint.target[0] > reach:
