@@ -7,7 +7,7 @@ from _scenes import empty_file
 from harness import figure, run_and_exit, seconds, seconds_by_threads
 from pliant.addon.scene import meshes
 
-TEXT = "THEQUICKBROWNFOXJUMPSOVERALAZY"
+TEXT = "SOFTLETTERSPILEUPINASTURDYCASE"
 FRAMES = 60
 BOX = np.array([0.5, 0.3, 1.2])
 
