@@ -15,6 +15,7 @@ from .rigid_rotation import as_matrix, rotation_of
 from .terms.inertia import EXAMPLE_INERTIA, InertiaArrays, energy_and_gradient
 
 _OF_ACCELERATION = 5e-3
+_OF_SUDDEN = 0.05  # of an acceleration that is new in this substep, where the integrator's own error is far larger
 _OF_SPEED = 0.1  # of the speed over the substep, which counts as an acceleration up to the loads' own
 _OF_LOAD = 2e-4
 
@@ -28,6 +29,7 @@ class Balance(NamedTuple):
     node_weights: Array  # (n,) 1/kg²: what turns a squared force into the acceleration that its own stiffness allows
     mass_shares: Array  # (n,)
     gravity: Array  # (3,)
+    last_accelerations: Array  # (n, 3), without gravity's
     mass: float
     gamma: float
     dt: float
@@ -52,7 +54,7 @@ class NodeArrays(NamedTuple):
     first_point: int
 
 
-_EXAMPLE_BALANCE = Balance(blank(1, np.uint32), blank(1), blank(2), blank(1), blank(1), blank(1), *[0.0] * 5)
+_EXAMPLE_BALANCE = Balance(blank(1, np.uint32), blank(1), blank(2), blank(1), blank(1), blank(1), blank(2), *[0.0] * 5)
 BODIES = RecordType(
     NodeArrays(EXAMPLE_INERTIA, _EXAMPLE_BALANCE, *map(blank, (2, 2, 2, 2, 1, 2, 2)), 0, 0, 0)  # type: ignore[call-arg]
 )
@@ -116,7 +118,7 @@ def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
     balance = body.balance
     for patch in range(len(balance.patch_weights)):
         balance.patch_forces[patch, 0] = balance.patch_forces[patch, 1] = balance.patch_forces[patch, 2] = 0.0
-    unbalanced = acceleration = speed = 0.0
+    unbalanced = acceleration = jerk = speed = 0.0
     for node in range(len(body.free)):
         force, patch = vector_at(gradient, body.offset + 3 * node), balance.patches[node]
         for axis in range(3):
@@ -124,6 +126,8 @@ def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
         unbalanced += balance.node_weights[node] * dot(force, force)
         net = plus_times(vector_at(balance.gravity, np.int64(0)), 1.0 / balance.gamma**2, row(body.inertia.lag, node))
         acceleration += balance.mass_shares[node] * dot(net, net)
+        change = plus_times(row(balance.last_accelerations, node), -1.0 / balance.gamma**2, row(body.inertia.lag, node))
+        jerk += balance.mass_shares[node] * dot(change, change)
         speed += balance.mass_shares[node] * dot(row(body.moves, node), row(body.moves, node))
     for patch in range(len(balance.patch_weights)):
         unbalanced += balance.patch_weights[patch] * dot(
@@ -131,7 +135,10 @@ def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
         )
     load = balance.applied_load + contact_load / balance.mass
     motion = np.sqrt(acceleration) + min(_OF_SPEED * np.sqrt(speed) / balance.dt**2, load)
-    return np.sqrt(unbalanced) / (_OF_ACCELERATION * motion + _OF_LOAD * load + balance.least_goal)
+    sudden = np.sqrt(acceleration) * min(jerk / (acceleration + 1e-300), 1.0)
+    return np.sqrt(unbalanced) / (
+        _OF_ACCELERATION * motion + _OF_SUDDEN * sudden + _OF_LOAD * load + balance.least_goal
+    )
 
 
 @threaded(least_chunks=2, fixed_types=True)

@@ -89,14 +89,16 @@ class FemProblem(Problem):
     def _measure_of_balance(self, gravity: Array, fused: FusedTerms) -> Balance:
         nodes, gamma = self._body.nodes, self._inertia.gamma
         mass, stiffness = nodes.mass, sum(share.diagonal() for share in self._stiffnesses)
+        self._compliances = self._free / np.maximum(stiffness, 1e-100)
         sound_speed = nodes.size / self._body.crossing_time()
         return Balance(
             patches=nodes.patches,
             patch_weights=nodes.patch_weights / mass**2,
             patch_forces=np.empty((len(nodes.patch_weights), 3)),
-            node_weights=self._free / (len(self._free) * np.square(gamma**2 * stiffness) + 1e-300),
+            node_weights=np.square(self._compliances / gamma**2) / len(self._free),
             mass_shares=nodes.mass_shares,
             gravity=gravity,
+            last_accelerations=nodes.motion.deformation_acceleration,
             mass=mass,
             gamma=gamma,
             dt=self._dt,
@@ -110,6 +112,9 @@ class FemProblem(Problem):
 
     def free(self) -> Array:
         return self._is_free
+
+    def compliances(self) -> Array:
+        return self._compliances
 
     def add_shock_viscosity(self, overlap: float) -> bool:
         changed = [index for index, term in enumerate(self._terms) if term.add_shock_viscosity(overlap / self._dt)]

@@ -40,6 +40,10 @@ class Problem(ABC):
     def free(self) -> Array:
         """(c,) bool: the control points that a force can move."""
 
+    def compliances(self) -> Array | float:
+        """(c,) in m/N, of each control point, were its neighbours held."""
+        return 0.0
+
     def add_shock_viscosity(self, overlap: float) -> bool:
         """Called before `Batch.prepare`, with the depth in m that the guess penetrates. True if that is a shock."""
         return False

@@ -12,10 +12,21 @@ from .force_kernels import Duals
 from .rows import Rows
 from .warm_start import WarmStart
 
-_PENALTY_RATIO = 6.0  # of a constraint's penalty to the bodies that it acts on; more needs more iterations
+# Of a row's penalty to the stiffness of its own points, of its whole bodies, and of those under all rows at once.
+_LOCAL_RATIO, _BODY_RATIO, _PROBE_RATIO = 0.15, 10.0, 6.0
+_FIRST_FORCE = 0.02  # of a penalty's force at the guess, which the bodies' giving way brings down
+_NO_PENALTY = 1e-100
+_MOST_BOOST = 3.0
 _FRICTION_ERROR = 0.02
 _YIELD_DEPTH = 0.05  # body sizes; a row that may yield pushes no harder than its first penalty does at this depth
 _ROWS_IN_A_CHUNK = 400
+
+
+class Compliances(NamedTuple):
+    """In m/N, over one substep."""
+
+    points: Array  # (c,) of each control point, were its neighbours held; zero on rigid links
+    bodies: Array  # (n,) of each body's mass
 
 
 class Errors(NamedTuple):
@@ -36,7 +47,7 @@ class Constraints:
         normal_forces = np.maximum(np.einsum("kd,kd->k", warm_start.forces, rows.normals), 0)
         bilateral = np.isinf(rows.friction)
         self.duals = Duals(
-            penalties=np.maximum(warm_start.penalties, 1e-100),
+            penalties=np.maximum(warm_start.penalties, _NO_PENALTY),
             multipliers=warm_start.forces.copy(),
             friction_bounds=np.where(bilateral, np.inf, np.where(bilateral, 0, rows.friction) * normal_forces),
             force_limits=np.full(count, np.inf),
@@ -74,32 +85,47 @@ class Constraints:
         force_kernels.read_probe.call(self.rows, moves, True, gaps)
         return gaps + self.rows.clearances + np.einsum("kd,kd->k", self.rows.normals, self.rows.biases)
 
-    def match_penalties(self, respond: Callable[[Array], Array], moves: Array, factor: float) -> None:
-        """Raise each penalty to suit the compliance of its bodies when all the rows push at once, times `factor`.
+    def match_penalties(self, compliances: Compliances, moves: Array, respond: Callable[[Array], Array] | None) -> None:
+        """Raise each penalty to suit the compliance of what it pushes, whatever the masses and moduli are.
 
-        That bounds the conditioning whatever the masses, moduli and number of contacts are. `respond` turns forces
-        on the control points into their moves. One probe pushes along the normals, and one pushes everything one way.
+        That is enough if the preconditioner holds the penalties. If it does not, they must be lower, to suit the bodies
+        when all rows push at once: `respond` turns forces on the control points into their moves.
         """
         rows, duals, gaps = self.rows, self.duals, self.gaps_along(moves)
-        loaded = (gaps < 2 * rows.tolerances) | (duals.penalties > 1e-100)
-        strengths, compliance = np.where(loaded, 1.0, 0.02), np.zeros(len(self))
-        for along_normals in (True, False):
-            forces = np.zeros(moves.shape)
-            force_kernels.add_probe.call(rows, strengths, along_normals, forces)
-            force_kernels.read_probe.call(rows, respond(forces), along_normals, compliance)
-        groups = (self.bodies.max(axis=1) + 1) * (self.bodies.max() + 2) + self.bodies.min(axis=1) + 1
-        typical = np.bincount(groups, compliance)[groups] / np.bincount(groups)[groups]
-        compliance = np.maximum(compliance, 0.2 * typical)
-        matched = np.divide(_PENALTY_RATIO, compliance, out=np.full(len(self), 1e-100), where=compliance > 1e-100)
-        np.maximum(duals.penalties, factor * matched, out=duals.penalties)
+        own = np.einsum("ke,ke,ke->k", rows.weights, rows.weights, compliances.points[rows.control_points])
+        compliance = own / _LOCAL_RATIO + np.append(compliances.bodies, 0)[self.bodies].sum(axis=1) / _BODY_RATIO
+        if respond is not None:
+            loaded = (gaps < 2 * rows.tolerances) | (duals.penalties > _NO_PENALTY)
+            compliance = np.maximum(
+                compliance, self._probe(respond, np.where(loaded, 1.0, 0.02), moves.shape) / _PROBE_RATIO
+            )
+        matched = 1 / np.maximum(compliance, _NO_PENALTY)
+        np.maximum(duals.penalties, matched, out=duals.penalties)
         duals.force_limits[:] = np.where(rows.may_yield, _YIELD_DEPTH * rows.sizes * matched, np.inf)
         # Friction needs a normal force before there is one: guess what would undo the penetration.
         new = np.flatnonzero((duals.friction_bounds == 0) & (gaps < 0))
-        duals.friction_bounds[new] = -gaps[new] * matched[new] * rows.friction[new] / (1 + _PENALTY_RATIO)
+        duals.friction_bounds[new] = (
+            -gaps[new]
+            * matched[new]
+            * rows.friction[new]
+            * (_FIRST_FORCE if respond is None else 1 / (1 + _PROBE_RATIO))
+        )
+
+    def _probe(self, respond: Callable[[Array], Array], strengths: Array, shape: tuple[int, ...]) -> Array:
+        """(k,) in m/N. One probe pushes along the normals, and one pushes everything one way."""
+        compliance = np.zeros(len(self))
+        for along_normals in (True, False):
+            forces = np.zeros(shape)
+            force_kernels.add_probe.call(self.rows, strengths, along_normals, forces)
+            force_kernels.read_probe.call(self.rows, respond(forces), along_normals, compliance)
+        groups = (self.bodies.max(axis=1) + 1) * (self.bodies.max() + 2) + self.bodies.min(axis=1) + 1
+        return np.maximum(compliance, 0.2 * np.bincount(groups, compliance)[groups] / np.bincount(groups)[groups])
 
     def update_multipliers(self, tolerance: float, *, may_boost: bool) -> Errors:
         """The dual update. `tolerance` is the world's factor."""
-        depth, slip, change = force_kernels.update.call(self.rows, self.duals, tolerance, may_boost)
+        depth, slip, change = force_kernels.update.call(
+            self.rows, self.duals, float(tolerance), _MOST_BOOST if may_boost else 1.0
+        )
         return Errors(depth, max(depth, slip, min(change / (_FRICTION_ERROR * tolerance), 2.0)))
 
     def sum_by_body(self, values: Array, body_count: int, sign: float = 1.0) -> Array:

@@ -13,7 +13,6 @@ from .rows import Rows
 
 _SLIP_TOLERANCE = 3.0  # tolerances: hovering and slipping matter less than nearing
 _SLIP_OF_MOVE = 0.1
-_LEAST_BOOST, _MOST_BOOST = 2.0, 8.0
 
 
 class Duals(NamedTuple):
@@ -123,11 +122,11 @@ def add_gradient(rows: Rows, duals: Duals, gradient: Array) -> float:
 
 @FixedTypes
 @lean_kernel
-def update(rows: Rows, duals: Duals, tolerance: float, may_boost: bool) -> tuple[float, float, float]:
+def update(rows: Rows, duals: Duals, tolerance: float, boost: float) -> tuple[float, float, float]:
     """The dual update: the last forces become the multipliers, and set the friction bounds.
 
     Returns the deepest gap and the worst slip or hover, where 1 is tolerable; and the change of the sliding contacts'
-    bounds, as a fraction of the total. With `may_boost`, rows that are past their tolerances get stiffer.
+    bounds, as a fraction of the total. Rows that are past their tolerances get up to `boost` times stiffer.
     """
     deepest = worst = change = total = 0.0
     for index in range(len(duals.gaps)):
@@ -139,8 +138,8 @@ def update(rows: Rows, duals: Duals, tolerance: float, may_boost: bool) -> tuple
         yields = normal_force >= 0.999 * duals.force_limits[index]
         depth = 0.0 if yields else -duals.gaps[index] / (rows.tolerances[index] * min(tolerance, 1.0))
         deepest, worst = max(deepest, depth), max(worst, slip)
-        if may_boost and max(depth, slip) > 1:
-            duals.penalties[index] *= min(max(depth, slip, _LEAST_BOOST), _MOST_BOOST)
+        if max(depth, slip) > 1:
+            duals.penalties[index] *= min(max(depth, slip, 2.0), boost)
         if np.isfinite(rows.friction[index]):
             bound = rows.friction[index] * max(normal_force, 0.0)
             change += 0.0 if sticks else bound - duals.friction_bounds[index]

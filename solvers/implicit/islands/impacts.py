@@ -16,7 +16,7 @@ _FEWEST_SHORT, _MOST_SHORT = 8, 24  # substeps after an impact, before they leng
 _BOUNCE_CROSSINGS = 5  # how long a bounce lasts, in the time that sound takes to cross the body
 _SUDDEN_FRACTION = 0.3  # of the closing speed, lost in one substep
 _SLOWEST_BOUNCE = 2.0  # in what gravity adds in one nominal substep
-_FEWEST_IN_A_HEAP = 4  # bodies that press on each other
+_FEWEST_IN_A_HEAP, _FEWEST_IN_A_CROWD = 4, 9  # bodies, all of which would have to take the short substeps
 
 
 class Impact(NamedTuple):
@@ -25,6 +25,7 @@ class Impact(NamedTuple):
     speed: float  # m/s, at which it closed
     impulse: float  # N·s, that stopped it
     company: int  # how many bodies press on each other, itself among them
+    crowd: int  # how many its island has
     dt: float
     nominal_dt: float
 
@@ -38,7 +39,7 @@ def pace_of_bounce(body: ImplicitBody, impact: Impact, pace: Pace, gravity: floa
     crossing, nominal_dt = body.crossing_time(), impact.nominal_dt
     if impact.speed <= _SLOWEST_BOUNCE * nominal_dt * gravity or 4 * crossing <= _SHORTEST_FRACTION * nominal_dt:
         return pace
-    if impact.company >= _FEWEST_IN_A_HEAP:
+    if impact.company >= _FEWEST_IN_A_HEAP or impact.crowd >= _FEWEST_IN_A_CROWD:
         return pace
     return halved(pace, impact.dt, nominal_dt, _BOUNCE_CROSSINGS * crossing)
 

@@ -139,7 +139,7 @@ class Island:
         touch[tuple(constraints.bodies[pressing > 0].T)] = True
         heaps = components(touch[:count, :count])
         company, struck = np.bincount(heaps)[heaps], np.flatnonzero(speeds).tolist()
-        found = {index: impacts.Impact(speeds[index], totals[index], company[index], *dts) for index in struck}
+        found = {index: impacts.Impact(speeds[index], totals[index], company[index], count, *dts) for index in struck}
         sudden = [index for index in struck if is_shocked or impacts.is_sudden(self.bodies[index], found[index])]
         if not is_shocked:
             paces, gravity = self.paces(), math.hypot(*self._world.gravity)

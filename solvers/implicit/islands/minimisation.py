@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...contact.response.constraints import Compliances
 from ...core.checks import Array
 from ...core.protocol import NotConverged, Substep
 from ...linalg.lbfgs import Lbfgs
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
     from ...core.world import World
 
 _MOST_ITERATIONS = 1500
-_MOST_ROUNDS = 30
-_ROUGH_SLACK = 10.0  # times the tolerance
-_PATIENCE, _PATIENCE_BY_NODE = 100, 0.08  # iterations that cost about as much as a substep with the Hessian
+_MOST_ROUNDS = 40
+_ROUGH_ITERATIONS, _ROUGH_EXACT_ITERATIONS = 12, 6  # in a round whose multipliers are still far off
+_MOST_UNSWEPT = 3  # rounds in a row, while gaps are still far from closed
+_ROUGH_SLACK = 4.0  # times the tolerance
+_PATIENCE, _PATIENCE_BY_NODE = 60, 0.06  # iterations that cost about as much as a substep with the Hessian
 _ITERATIONS_BY_FACTOR = 15
 _MOST_FACTORS = 60
-_EXACT_PENALTY = 10.0  # The Hessian holds the penalties, so higher ones cost no iterations.
 
 
 class Minimisation:
@@ -41,7 +43,7 @@ class Minimisation:
         substep: Substep,
         world: "World",
     ) -> None:
-        self._bodies, self._contacts, self._world = bodies, contacts, world
+        self._bodies, self._contacts, self._world, self._dt = bodies, contacts, world, substep.dt
         points = [body.control_points() for body in bodies]
         self._control_points = np.concatenate(points)
         self.objective = objective = Objective(problems, [len(each) for each in points], world.tolerance)
@@ -75,14 +77,16 @@ class Minimisation:
         for number in range(_MOST_ROUNDS):
             if constraints := objective.constraints:
                 if has_new_rows:
-                    ratio = _EXACT_PENALTY if self.is_exact or self._starts_exact else 1.0
-                    constraints.match_penalties(objective.respond, objective.moves, ratio)
+                    is_exact = self.is_exact or self._starts_exact
+                    constraints.match_penalties(
+                        self._compliances(), objective.moves, None if is_exact else objective.respond
+                    )
                 sizes = np.sqrt(np.einsum("kd,kd->k", constraints.duals.multipliers, constraints.duals.multipliers))
                 objective.workspace.loads[:] = constraints.sum_by_body(sizes, len(self._bodies))
             yield from self._minimise(slack, refactor=has_new_rows and (self.is_exact or self._starts_exact))
             depth, error = constraints.update_multipliers(tolerance, may_boost=number > 0) if constraints else (0, 0)
             unswept, has_new_rows = unswept + 1, False
-            if depth <= 1.5 or unswept > 3 or number == _MOST_ROUNDS - 1:
+            if depth <= 1.5 or unswept > _MOST_UNSWEPT or number == _MOST_ROUNDS - 1:
                 for member in objective.members:
                     member.problem.relinearise(self.unknowns[member.unknowns], objective.moves[member.points])
                 unswept, self._is_clear = 0, contacts.sweep(objective.moves)
@@ -93,13 +97,23 @@ class Minimisation:
             slack = 1.0 if (self._is_clear and error <= 2) or number == _MOST_ROUNDS - 2 else _ROUGH_SLACK
         self.is_settled = False
 
+    def _compliances(self) -> Compliances:
+        points = np.zeros(len(self._control_points))
+        for member in self.objective.members:
+            points[member.points] = member.problem.compliances()
+        return Compliances(points, np.array([body.active * self._dt**2 / body.mass for body in self._bodies]))
+
     def _minimise(self, slack: float, *, refactor: bool) -> Iterator[None]:
         objective, search = self.objective, self._search
         while True:
             if refactor:
                 yield from self._factor()
             budget = _ITERATIONS_BY_FACTOR if self.is_exact else max(self._patience - search.iterations, 1)
-            if (yield from search.run(slack, budget)):
+            rough = _ROUGH_EXACT_ITERATIONS if self.is_exact else _ROUGH_ITERATIONS
+            is_rough = slack > 1 and budget >= rough
+            if (yield from search.run(slack, rough if is_rough else budget)):
+                return
+            if is_rough and np.isfinite(objective.error()):
                 return
             spent = search.iterations >= _MOST_ITERATIONS or self._factors >= _MOST_FACTORS
             if spent or not np.isfinite(objective.error()):
