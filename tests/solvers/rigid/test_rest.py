@@ -1,0 +1,68 @@
+"""Things at rest stay there, because the solve converges and not because they sleep."""
+
+import numpy as np
+import pytest
+from pliant import solvers as ps
+from pliant.solvers.geometry.primitives import box
+
+
+def block(sides, centre, density=1000):
+    half = np.broadcast_to(sides, 3) / 2
+    return ps.RigidBody(*box(centre - half, centre + half), density=density)
+
+
+def tower(count, side, stagger):
+    return [block(side, side * np.array([stagger * (k % 3), stagger * (k % 2), k + 0.5])) for k in range(count)]
+
+
+STACKS = {
+    "steel on wood": lambda: [block(1, (0, 0, 0.5), 600), block(1, (0.1, 0, 1.5), 7800)],
+    "1000 to 1": lambda: [block(1, (0, 0, 0.5), 10), block(1, (0.1, 0.2, 1.5), 10_000)],
+    "a million to 1": lambda: [block(0.1, (0, 0, 0.05), 10), block(1, (0.01, 0.02, 0.6), 10_000)],
+    "slab on blocks": lambda: [
+        *(block(0.2, (x, y, 0.1)) for x in (-0.8, 0.8) for y in (-0.4, 0.4)),
+        block((2, 1, 0.2), (0, 0, 0.3)),
+    ],
+    "crate on a board": lambda: [block((1.2, 1.2, 0.03), (0, 0, 0.015)), block(1, (0, 0, 0.53))],
+    "tower of 30": lambda: tower(30, 0.2, 0),
+    "staggered tower of 30": lambda: tower(30, 1.0, 0.05),
+    "tower of 1 cm": lambda: tower(30, 0.01, 0.05),
+}
+
+
+@pytest.mark.parametrize("sleeps", [True, False])
+@pytest.mark.parametrize("name", STACKS)
+def test_a_stack_moves_under_a_tenth_of_a_millimetre_in_five_seconds(run, floor, name, sleeps):
+    bodies, ground = STACKS[name](), floor()
+    world, starts = run(ground, *bodies, seconds=0, dt=1 / 24), [body.surface()[0] for body in bodies]
+    for frame in range(120):
+        ground.friction = 0.5 + (0 if sleeps else 1e-9 * frame)
+        world.step()
+    assert (world.stats["iterations"] == 0) == sleeps
+    assert max(np.abs(body.surface()[0] - start).max() for body, start in zip(bodies, starts, strict=True)) < 1e-5
+    assert sum(body.contact_force[2] for body in bodies) == pytest.approx(9.81 * sum(body.mass for body in bodies))
+    assert not world.notices
+
+
+def test_a_heavy_block_dropped_on_a_light_one_comes_to_rest(run, floor):
+    light, heavy = block(0.3, (0, 0, 0.15), 10), block(0.3, (0.05, 0, 0.8), 10_000)
+    world = run(floor(), light, heavy, seconds=1, dt=1 / 24)
+    assert heavy.centre_of_mass == pytest.approx([0.05, 0, 0.45], abs=3e-4)
+    assert not world.notices
+
+
+def test_a_stack_does_not_creep_down_a_slope(run, floor):
+    bodies, ground = [block((0.4, 0.4, 0.1), (0, 0, 0.05), 10), block((0.3, 0.3, 0.1), (0, 0, 0.15), 10_000)], floor()
+    world = run(ground, *bodies, seconds=0, dt=1 / 24, gravity=(4, 1, -9))
+    for frame in range(48):
+        ground.friction = 0.5 + 1e-9 * frame
+        world.step()
+    assert np.abs(bodies[1].pose - np.eye(4)).max() < 1e-5
+
+
+def test_a_solve_that_cannot_meet_its_tolerance_says_so(run, floor):
+    bodies = tower(3, 0.2, 0.1)
+    for body in bodies:
+        body.name = "Crate"
+    world = run(floor(), *bodies, seconds=0.01, tolerance=1e-20)
+    assert any(notice.startswith("Crate did not converge at 0 s") for notice in world.notices)
