@@ -30,9 +30,9 @@ class ThreadedByAddress:
 
     def __call__(self, edges: Array, *arguments: Any) -> list[float]:
         if len(edges) == 2 or numba.config.NUMBA_NUM_THREADS == 1 or numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            return [self._fixed.call(edges[0], edges[-1], *arguments)]
+            return [self._fixed.call(edges.item(0), edges.item(-1), *arguments)]
         if not self.serial.overloads:
-            self._fixed.call(edges[0], edges[0], *arguments)
+            self._fixed.call(0, 0, *arguments)
         return _relay(edges, self._address, arguments)
 
 

@@ -1,5 +1,8 @@
 """Free rigid bodies."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,9 +10,29 @@ from ..core import checks
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..scene.robot_description import Link, Shape, rigid_pose
-from .inertia import solid_properties, unpack_inertials
+from .inertia import MassProperties, solid_properties, unpack_inertials
 from .model import MultibodyModel
 from .multibody import Multibody
+
+_MOST_SHARED_TRIANGLES = 100_000
+_PRECISION = 2.0**-36  # of a mesh's extent
+
+
+def _from_first_vertex(vertices: Array) -> Array:
+    """Rounded, so that copies of a mesh in different places have the same bits and share the work that is done on them."""
+    offsets = vertices - vertices[0]
+    spacing = math.ldexp(_PRECISION, math.frexp(0.77 * np.abs(offsets).max())[1])  # Round sizes stay clear of a step.
+    return np.rint(offsets / spacing) * spacing + 0.0
+
+
+@lru_cache(maxsize=32)
+def _shared_properties(vertices: bytes, triangles: bytes) -> MassProperties | None:
+    return solid_properties(
+        *(
+            np.frombuffer(data, kind).reshape(-1, 3).copy()
+            for data, kind in ((vertices, np.float64), (triangles, np.int32))
+        )
+    )
 
 
 class RigidBody(Multibody):
@@ -23,11 +46,21 @@ class RigidBody(Multibody):
     velocity_attributes = ("velocity", "angular_velocity")
 
     def __init__(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, density: float = 1000.0, friction: float = 0.5, restitution: float = 0.0,
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        density: float = 1000.0,
+        friction: float = 0.5,
+        restitution: float = 0.0,
     ) -> None:
         vertices, triangles = checks.triangle_mesh(vertices, triangles, "RigidBody")
         density = checks.positive(density, "RigidBody's density")
-        filled = solid_properties(vertices, triangles)
+        anchor, vertices = vertices[0], _from_first_vertex(vertices)
+        if len(triangles) <= _MOST_SHARED_TRIANGLES:
+            filled = _shared_properties(vertices.tobytes(), triangles.tobytes())
+        else:
+            filled = solid_properties(vertices, triangles)
         if filled is None:
             raise PliantError("RigidBody's mesh encloses no volume. Give it thickness, or make it a collider.")
         link = Link(
@@ -38,7 +71,7 @@ class RigidBody(Multibody):
             inertia=density * filled.inertia,
         )
         self._centring = np.eye(4)
-        self._centring[:3, 3] = filled.centre
+        self._centring[:3, 3] = anchor + filled.centre
         inertials = np.concatenate([[link.mass, 0, 0, 0], density * filled.inertia.ravel()])[None]
         model = MultibodyModel.of_one_link(link, inertials)
         super().__init__(model, self._centring, friction=friction, restitution=restitution)

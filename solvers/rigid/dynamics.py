@@ -8,45 +8,60 @@ import math
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.jit import kernel
+from ..kernels.jit import inlined, kernel
 from ..kernels.linked import linked_allocating
-from ..kernels.vector import cross, dot, row
+from ..kernels.matrix import plus_diagonal, product, times_vector, transposed
+from ..kernels.vector import Vector, cross, dot, plus_times, row
 from ..linalg.dense import cholesky, cholesky_solve, matvec
 from .inertia import CENTRE, INERTIA, MASS
 from .kinematics import (
-    ROOT,
     KinematicTree,
     forward_kinematics,
     generalised_forces,
     integrate_positions,
     offset_from_root,
     position_rates,
+    rotation_in,
     twists,
     vector_at,
 )
 
 ANGLE_PER_STAGE = 0.2  # rad; Runge-Kutta's error in a stage goes as its fifth power
 MOST_STAGES = 256
-SLOW_ANGLE = 2e-3  # rad; for less, one evaluation of the accelerations is as good as four
+SLOW_ANGLE = 4e-3  # rad; a drift that turns no link further may hold the mass matrix still
+
+
+@inlined
+def _halves(spatial: Array, index: int) -> tuple[Vector, Vector]:
+    return row(spatial, index), (spatial[index, 3], spatial[index, 4], spatial[index, 5])
+
+
+@inlined
+def _momentum(inertias: Array, link: int, angular: Vector, linear: Vector) -> tuple[Vector, Vector]:
+    """A spatial inertia times a twist."""
+    own = inertias[link]
+    moment, tensor = (
+        vector_at(own, CENTRE),
+        vector_at(own, INERTIA) + vector_at(own, INERTIA + 3) + vector_at(own, INERTIA + 6),
+    )
+    spin = times_vector(tensor, angular[0], angular[1], angular[2])
+    return plus_times(spin, 1.0, cross(moment, linear)), plus_times(cross(angular, moment), own[MASS], linear)
 
 
 @linked_allocating
 def spatial_inertias(poses: Array, root: Array, inertials: Array) -> Array:
-    """(L, 6, 6), in world axes about the root's location."""
-    out = np.zeros((len(poses), 6, 6))
+    """(L, 13) like inertials, but in world axes about the root's location, with mass times centre for the centre."""
+    out = np.empty((len(poses), 13))
     for link in range(len(poses)):
-        mass, pose, inertia = inertials[link, MASS], poses[link], out[link]
-        arm = offset_from_root(pose, vector_at(inertials[link], CENTRE), root)
+        own, rotation = inertials[link], rotation_in(poses[link])
+        mass, arm = own[MASS], offset_from_root(poses[link], vector_at(own, CENTRE), root)
+        tensor = vector_at(own, INERTIA) + vector_at(own, INERTIA + 3) + vector_at(own, INERTIA + 6)
+        tensor = plus_diagonal(product(product(rotation, tensor), transposed(rotation)), mass * dot(arm, arm))
+        out[link, MASS] = mass
         for i in range(3):
+            out[link, CENTRE + i] = mass * arm[i]
             for j in range(3):
-                for k in range(3):
-                    inertia[i, j] += pose[i, k] * dot(vector_at(inertials[link], INERTIA + 3 * k), row(pose, j))
-                inertia[i, j] -= mass * arm[i] * arm[j]
-            inertia[i, i] += mass * dot(arm, arm)
-            inertia[3 + i, 3 + i] = mass
-            j, k = (i + 1) % 3, (i + 2) % 3
-            inertia[k, 3 + j] = inertia[3 + j, k] = mass * arm[i]
-            inertia[j, 3 + k] = inertia[3 + k, j] = -mass * arm[i]
+                out[link, INERTIA + 3 * i + j] = tensor[3 * i + j] - mass * arm[i] * arm[j]
     return out
 
 
@@ -57,48 +72,51 @@ def mass_matrix(tree: KinematicTree, subspace: Array, inertias: Array) -> Array:
     for rank in range(len(tree.order) - 1, -1, -1):
         link = tree.order[rank]
         for k in range(tree.column_ranges[link, 0], tree.column_ranges[link, 1]):
-            wrench = matvec(inertias[link], subspace[k])
+            angular, linear = _halves(subspace, k)
+            torque, force = _momentum(inertias, link, angular, linear)
             ancestor = link
             while ancestor >= 0:
                 for other in range(tree.column_ranges[ancestor, 0], tree.column_ranges[ancestor, 1]):
-                    entry = 0.0
-                    for d in range(6):
-                        entry += subspace[other, d] * wrench[d] * tree.ratios[k] * tree.ratios[other]
+                    angular, linear = _halves(subspace, other)
+                    entry = (dot(angular, torque) + dot(linear, force)) * tree.ratios[k] * tree.ratios[other]
                     out[tree.velocity_indices[k], tree.velocity_indices[other]] += entry
                     if ancestor != link:
                         out[tree.velocity_indices[other], tree.velocity_indices[k]] += entry
                 ancestor = tree.parents[ancestor]
-        if tree.parents[link] >= 0:
-            for i in range(6):
-                for j in range(6):
-                    inertias[tree.parents[link], i, j] += inertias[link, i, j]
+        for i in range(13 if tree.parents[link] >= 0 else 0):
+            inertias[tree.parents[link], i] += inertias[link, i]
     return out
 
 
 @linked_allocating
+def _bias_forces(tree: KinematicTree, subspace: Array, inertias: Array, velocities: Array) -> Array:
+    """The (n,) Coriolis and centrifugal forces, by the recursive Newton-Euler algorithm."""
+    link_velocities = twists(tree, subspace, velocities)
+    biases, wrenches = np.empty((len(inertias), 6)), np.empty((len(inertias), 6))
+    for link in tree.order:
+        (omega, v), parent = _halves(link_velocities, link), tree.parents[link]
+        angular, linear = (0.0, 0.0, 0.0), cross(v, omega)
+        if parent >= 0:
+            (parent_omega, parent_v), (angular, linear) = _halves(link_velocities, parent), _halves(biases, parent)
+            angular = plus_times(angular, 1.0, cross(parent_omega, omega))
+            linear = plus_times(plus_times(linear, 1.0, cross(parent_omega, v)), 1.0, cross(parent_v, omega))
+        (spin, momentum), (torque, force) = (
+            _momentum(inertias, link, omega, v),
+            _momentum(inertias, link, angular, linear),
+        )
+        first, second, turning = cross(omega, spin), cross(v, momentum), cross(omega, momentum)
+        for d in range(3):
+            biases[link, d], biases[link, 3 + d] = angular[d], linear[d]
+            wrenches[link, d], wrenches[link, 3 + d] = -(torque[d] + first[d] + second[d]), -(force[d] + turning[d])
+    return generalised_forces(tree, subspace, wrenches)
+
+
+@linked_allocating
 def _free_accelerations(tree: KinematicTree, inertials: Array, positions: Array, velocities: Array) -> Array:
-    """The (n,) accelerations under no forces, with the bias forces by the recursive Newton-Euler algorithm."""
+    """The (n,) accelerations under no forces."""
     poses, subspace = forward_kinematics(tree, positions)
     inertias = spatial_inertias(poses, positions[len(poses)], inertials)
-    link_velocities = twists(tree, subspace, velocities)
-    biases, wrenches = np.zeros((len(poses), 6)), np.zeros((len(poses), 6))
-    for link in tree.order:
-        omega, v, parent = row(link_velocities, link), vector_at(link_velocities[link], 3), tree.parents[link]
-        if tree.kinds[link] == ROOT:
-            biases[link, 3], biases[link, 4], biases[link, 5] = cross(v, omega)
-        else:
-            parent_omega, parent_v = row(link_velocities, parent), vector_at(link_velocities[parent], 3)
-            angular, first, second = cross(parent_omega, omega), cross(parent_omega, v), cross(parent_v, omega)
-            for d in range(3):
-                biases[link, d] = biases[parent, d] + angular[d]
-                biases[link, 3 + d] = biases[parent, 3 + d] + first[d] + second[d]
-        momentum, inertial = matvec(inertias[link], link_velocities[link]), matvec(inertias[link], biases[link])
-        first, second = cross(omega, vector_at(momentum, 0)), cross(v, vector_at(momentum, 3))
-        linear = cross(omega, vector_at(momentum, 3))
-        for d in range(3):
-            wrenches[link, d] = -(inertial[d] + first[d] + second[d])
-            wrenches[link, 3 + d] = -(inertial[3 + d] + linear[d])
-    forces = generalised_forces(tree, subspace, wrenches)
+    forces = _bias_forces(tree, subspace, inertias, velocities)
     cholesky_solve(cholesky(mass_matrix(tree, subspace, inertias), tree.fixed_dofs), tree.fixed_dofs, forces, forces)
     return forces
 
@@ -118,12 +136,6 @@ def drift(tree: KinematicTree, inertials: Array, positions: Array, velocities: A
     velocities, remaining = velocities.copy(), dt
     while remaining > 0:
         speed = max_angular_speed(tree, forward_kinematics(tree, positions)[1], velocities)
-        if speed * dt < SLOW_ANGLE:
-            acceleration, mean = _free_accelerations(tree, inertials, positions, velocities), velocities.copy()
-            for i in range(tree.velocity_count):
-                mean[i] += remaining / 2 * acceleration[i]
-                velocities[i] += remaining * acceleration[i]
-            return integrate_positions(tree, positions, position_rates(tree, positions, mean), remaining), velocities
         h = remaining
         if speed * remaining > ANGLE_PER_STAGE:
             h = min(remaining, max(ANGLE_PER_STAGE / speed, dt / MOST_STAGES))
@@ -143,6 +155,21 @@ def drift(tree: KinematicTree, inertials: Array, positions: Array, velocities: A
         positions = integrate_positions(tree, positions, change, h)
         remaining -= h
     return positions, velocities
+
+
+@linked_allocating
+def slow_drift(
+    tree: KinematicTree, inertials: Array, factor: Array, positions: Array, velocities: Array, dt: float
+) -> tuple[Array, Array]:
+    """As `drift`, by one evaluation of the forces halfway, with the `factor` of the mass matrix at the start."""
+    halfway = integrate_positions(tree, positions, position_rates(tree, positions, velocities), dt / 2)
+    poses, subspace = forward_kinematics(tree, halfway)
+    change = _bias_forces(tree, subspace, spatial_inertias(poses, halfway[len(poses)], inertials), velocities)
+    cholesky_solve(factor, tree.fixed_dofs, change, change)
+    mean, arriving = np.empty_like(velocities), np.empty_like(velocities)
+    for i in range(tree.velocity_count):
+        mean[i], arriving[i] = velocities[i] + dt / 2 * change[i], velocities[i] + dt * change[i]
+    return integrate_positions(tree, positions, position_rates(tree, halfway, mean), dt), arriving
 
 
 @kernel

@@ -16,8 +16,8 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.jit import inlined, kernel
-from ..kernels.matrix import Matrix
-from ..kernels.vector import Vector, cross, dot, length, row, times
+from ..kernels.matrix import Matrix, product, times_vector
+from ..kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times
 
 FIXED, REVOLUTE, PRISMATIC, BALL, ROOT = range(5)
 """The kinds of joint. Those from BALL on hold a quaternion."""
@@ -124,18 +124,9 @@ def turn_between(start: Quaternion, end: Quaternion) -> Vector:
 
 
 @inlined
-def _write_rotation(w: float, x: float, y: float, z: float, out: Array) -> None:
-    m = rotation_of((w, x, y, z))
-    out[0, 0], out[0, 1], out[0, 2], out[1, 0], out[1, 1], out[1, 2], out[2, 0], out[2, 1], out[2, 2] = m
-
-
-@kernel
-def _compose(first: Array, second: Array, out: Array) -> None:
-    for i in range(4):
-        for j in range(4):
-            out[i, j] = 0.0
-            for k in range(4):
-                out[i, j] += first[i, k] * second[k, j]
+def rotation_in(pose: Array) -> Matrix:
+    """The upper left 3 x 3 block."""
+    return row(pose, 0) + row(pose, 1) + row(pose, 2)
 
 
 @kernel
@@ -143,31 +134,36 @@ def forward_kinematics(tree: KinematicTree, positions: Array) -> tuple[Array, Ar
     """The links' (L, 4, 4) poses, and the (K, 6) subspace."""
     count = len(tree.order)
     poses, subspace = np.zeros((count, 4, 4)), np.zeros((len(tree.velocity_indices), 6))
-    motion, joint_frame, root = np.zeros((4, 4)), np.zeros((4, 4)), positions[count]
-    motion[3, 3] = 1.0
+    root = row(positions, count)
     for link in tree.order:
-        kind, q, pose, axis = tree.kinds[link], positions[link], poses[link], row(tree.axes, link)
-        w, x, y, z = 1.0, 0.0, 0.0, 0.0
+        kind, axis, q = tree.kinds[link], row(tree.axes, link), (1.0, 0.0, 0.0, 0.0)
         if kind == REVOLUTE:
-            sine = math.sin(q[0] / 2)
-            w, x, y, z = math.cos(q[0] / 2), sine * axis[0], sine * axis[1], sine * axis[2]
+            sine = math.sin(positions[link, 0] / 2)
+            q = math.cos(positions[link, 0] / 2), sine * axis[0], sine * axis[1], sine * axis[2]
         elif kind >= BALL:
-            w, x, y, z = q[0], q[1], q[2], q[3]
+            q = positions[link, 0], positions[link, 1], positions[link, 2], positions[link, 3]
+        rotation, place = rotation_of(q), root
+        if kind != ROOT:
+            parent, origin = poses[tree.parents[link]], tree.origins[link]
+            rotation = product(product(rotation_in(parent), rotation_in(origin)), rotation)
+            offset = rotate(parent, (origin[0, 3], origin[1, 3], origin[2, 3]))
+            place = parent[0, 3] + offset[0], parent[1, 3] + offset[1], parent[2, 3] + offset[2]
+        along = times_vector(rotation, axis[0], axis[1], axis[2])
+        if kind == PRISMATIC:
+            place = plus_times(place, positions[link, 0], along)
+        for i in range(3):
+            poses[link, i, 0], poses[link, i, 1] = rotation[3 * i], rotation[3 * i + 1]
+            poses[link, i, 2], poses[link, i, 3] = rotation[3 * i + 2], place[i]
+        poses[link, 3, 3] = 1.0
         if kind == ROOT:
-            _write_rotation(w, x, y, z, pose)
-            pose[3, 3] = 1.0
             for d in range(3):
-                pose[d, 3], subspace[d, 3 + d], subspace[3 + d, d] = root[d], 1.0, 1.0
+                subspace[d, 3 + d] = subspace[3 + d, d] = 1.0
             continue
-        _write_rotation(w, x, y, z, motion)
-        for d in range(3):
-            motion[d, 3] = q[0] * axis[d] if kind == PRISMATIC else 0.0
-        _compose(poses[tree.parents[link]], tree.origins[link], joint_frame)
-        _compose(joint_frame, motion, pose)
         for k in range(tree.column_ranges[link, 0], tree.column_ranges[link, 1]):
-            d = k - tree.column_ranges[link, 0]
-            along = (pose[0, d], pose[1, d], pose[2, d]) if kind == BALL else rotate(pose, axis)
-            linear = along if kind == PRISMATIC else cross(offset_from_root(pose, (0.0, 0.0, 0.0), root), along)
+            if kind == BALL:
+                d = k - tree.column_ranges[link, 0]
+                along = rotation[d], rotation[3 + d], rotation[6 + d]
+            linear = along if kind == PRISMATIC else cross(minus(place, root), along)
             for d in range(3):
                 subspace[k, d], subspace[k, 3 + d] = 0.0 if kind == PRISMATIC else along[d], linear[d]
     return poses, subspace

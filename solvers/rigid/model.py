@@ -12,7 +12,17 @@ from ..core.checks import Array
 from ..scene.robot_description import Joint, Link, resolve_mimics, root_first
 from .configuration import LinkPoints
 from .inertia import MASS, equimomental_points, link_inertials, merged_mesh
-from .kinematics import BALL, FIXED, PRISMATIC, REVOLUTE, ROOT, ROOT_DOFS, KinematicTree, forward_kinematics, quaternion_of
+from .kinematics import (
+    BALL,
+    FIXED,
+    PRISMATIC,
+    REVOLUTE,
+    ROOT,
+    ROOT_DOFS,
+    KinematicTree,
+    forward_kinematics,
+    quaternion_of,
+)
 from .prediction import Mechanism
 
 KINDS = {"fixed": FIXED, "revolute": REVOLUTE, "continuous": REVOLUTE, "prismatic": PRISMATIC, "ball": BALL}

@@ -40,7 +40,13 @@ class Multibody(ImplicitBody):
     """Set it to false to take away the collision surface. The default is true."""
 
     def __init__(
-        self, model: MultibodyModel, root_pose: Array, *, friction: float, restitution: float, self_collision: bool = False
+        self,
+        model: MultibodyModel,
+        root_pose: Array,
+        *,
+        friction: float,
+        restitution: float,
+        self_collision: bool = False,
     ) -> None:
         self._model = model
         self._stepper = MultibodyStepper(model, model.positions(root_pose))

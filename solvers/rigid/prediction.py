@@ -145,7 +145,9 @@ def _weights(mechanism: Mechanism, memory: Memory, forcing: Forcing, poses: Arra
 
 
 @linked_allocating
-def _add_mouse_spring(tree: KinematicTree, head: Array, poses: Array, subspace: Array, dt: float, out: Prediction) -> None:
+def _add_mouse_spring(
+    tree: KinematicTree, head: Array, poses: Array, subspace: Array, dt: float, out: Prediction
+) -> None:
     """Critically damped, by backward Euler."""
     link, n, mass = int(head[GRIP]), tree.velocity_count, out.mass_matrix[0, 0]
     stiffness, damping = mass * _MOUSE_FREQUENCY**2, 2 * mass * _MOUSE_FREQUENCY
@@ -188,11 +190,15 @@ def predict(
     jolt = matvec(mass_matrix, root_change)
     for i in range(n):
         forces[i] = dt * forces[i] - jolt[i]
-    cholesky_solve(cholesky(mass_matrix, tree.fixed_dofs), tree.fixed_dofs, forces, out.kick)
+    factor = cholesky(mass_matrix, tree.fixed_dofs)
+    cholesky_solve(factor, tree.fixed_dofs, forces, out.kick)
     for i in range(n):
         velocities[i] += root_change[i] + out.kick[i]
 
-    positions, arriving = dynamics.drift(tree, memory.inertials, memory.positions, velocities, dt)
+    if dt * dynamics.max_angular_speed(tree, subspace, velocities) < dynamics.SLOW_ANGLE:
+        positions, arriving = dynamics.slow_drift(tree, memory.inertials, factor, memory.positions, velocities, dt)
+    else:
+        positions, arriving = dynamics.drift(tree, memory.inertials, memory.positions, velocities, dt)
     poses, subspace, end_matrix = dynamics.configure(tree, memory.inertials, positions)
     if not tree.fixed_dofs:
         dynamics.conserve_momentum(mass_matrix, velocities, end_matrix, arriving)

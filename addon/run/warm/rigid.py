@@ -1,9 +1,10 @@
-"""Drops a rigid body on a small driven robot."""
+"""Drops rigid bodies on a small driven robot, and enough of them on a floor to use threads."""
 
 import numpy as np
 
 from .... import solvers
 from ....solvers.geometry import primitives
+from ....solvers.rigid.islands.ensemble import Ensemble
 
 
 def warm() -> None:
@@ -16,7 +17,18 @@ def warm() -> None:
     ]
     robot = world.add(solvers.Robot(links, [solvers.Joint("hinge", "revolute", "base", "arm", lower=-1, upper=1)]))
     robot.control_dofs_velocity([0.1])
-    world.add(solvers.Collider(*primitives.box((-2, -2, -1), (2, 2, 0))))
+    world.add(solvers.Collider(*primitives.box((-2, -2, -1), (300, 2, 0))))
+    world.add(solvers.RigidBody(*primitives.torus(0.2, 0.05, centre=(0, 1.5, 0.05), segments=12)))
+    cubes = [world.add(solvers.RigidBody(*primitives.box((x, 0, 0), (x + 1, 1, 1)))) for x in range(2, 262, 2)]
     ball.grab((0, 0, 1))
     world.step()
     ball.apply_impulses(np.zeros_like(ball.surface_velocities()))
+    ensemble = Ensemble([ball, robot])
+    _ = ensemble.link_poses(), ensemble.totals(), robot.gains, robot.totals()
+
+    # A load hands a body, and what it touches, to the implicit solver.
+    world.add(solvers.Load(ball, [ball.centre_of_mass], [(0, 0, -1)]))
+    cubes[0].active = False
+    cubes[0].move_to(np.eye(4))
+    world.add(solvers.Attachment(cubes[0], cubes[1], [cubes[0].centre_of_mass]))
+    world.step()

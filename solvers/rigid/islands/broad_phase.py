@@ -110,7 +110,10 @@ def overlapping_pairs(pool: Pool, filters: Filters) -> Array:
     _sort(lows, order)
     for i in range(count):
         for d in range(3):
-            boxes[i, d], boxes[i, 3 + d] = shapes[order[i]].box[(axis + d) % 3], shapes[order[i]].box[3 + (axis + d) % 3]
+            boxes[i, d], boxes[i, 3 + d] = (
+                shapes[order[i]].box[(axis + d) % 3],
+                shapes[order[i]].box[3 + (axis + d) % 3],
+            )
 
     met, found = np.empty((8 * count, 2), np.int64), 0
     starts = np.zeros(len(shapes) + 2, np.int64)

@@ -55,6 +55,7 @@ class Ensemble:
         records["link"], records["column"] = offsets(records["links"])[:-1], offsets(records["dofs"] + ROOT_DOFS)[:-1]
         ends = offsets([len(flat) for flat in self._flats])
         records["memory"], records["memory_end"] = ends[:-1], ends[1:]
+        self._ends = ends.tolist()
         for name in ("size", "mass"):
             records[name] = [getattr(model, name) for model in models]
         records["fixed_dofs"] = [model.tree.fixed_dofs for model in models]
@@ -78,12 +79,11 @@ class Ensemble:
         """Every body's memory."""
         return np.concatenate(self._flats, out=out)
 
-    def scatter(self, memory: Array, indices: Array) -> None:
+    def scatter(self, memory: Array, indices: Sequence[int]) -> None:
         """Write back the memory of the bodies of these indices."""
-        starts, ends = self.records["memory"][indices].tolist(), self.records["memory_end"][indices].tolist()
-        for index, start, end in zip(indices.tolist(), starts, ends, strict=True):
+        for index in indices:
             stepper = self.steppers[index]
-            stepper.flat[:] = memory[start:end]
+            stepper.flat[:] = memory[self._ends[index] : self._ends[index + 1]]
             stepper.forget_configuration()
 
     def observe(self, memory: Array, *, let_go: bool = False) -> tuple[Array, Array]:

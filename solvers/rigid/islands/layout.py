@@ -9,6 +9,7 @@ from ...contact.solids import arrays
 from ...contact.solids.colliders import ColliderMeshes
 from ...contact.solids.packing import pack_solids
 from ...core.checks import Array
+from ...core.protocol import Thing
 from ...scene.collider import Collider
 from ..inertia import unpack_inertials
 from ..joint_laws import ROWS_PER_DOF
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
     from ..multibody import Multibody
 
 CHUNKS = 16
-TUNE = np.r_[1e-4, 1e-2, 0.7, 30, 1, 0.02, np.zeros(10)]
 _SAFE_SHARE = 0.2  # of a shape's thickness
 _SAFE_IF_CONCAVE = 0.01  # of its size, at most
+_MARGIN_IF_CONCAVE = 0.2  # of the usual; a mesh's search grows faster than the square of its margin
 _LEAST_TURN, _MOST_TURN = 0.15, 0.6  # rad, of a free body in one part
 
 
@@ -39,10 +40,20 @@ class Layout:
     An `old` layout of the same bodies lends its shapes.
     """
 
-    def __init__(self, bodies: Sequence["Multibody"], colliders: Sequence[Collider], meshes: Sequence[Array], old: "Layout | None") -> None:
+    def __init__(
+        self,
+        bodies: Sequence["Multibody"],
+        colliders: Sequence[Collider],
+        meshes: Sequence[Array],
+        old: "Layout | None",
+    ) -> None:
         same = old if old is not None and old.ensemble.bodies == bodies else None
-        self.ensemble, self.colliders, self.meshes = same.ensemble if same else Ensemble(bodies), list(colliders), list(meshes)
-        self.things = [*bodies, *colliders]
+        self.ensemble, self.colliders, self.meshes = (
+            same.ensemble if same else Ensemble(bodies),
+            list(colliders),
+            list(meshes),
+        )
+        self.things: list[Thing] = [*bodies, *colliders]
         self.indices = {thing: index for index, thing in enumerate(self.things)}
         self.revisions = [collider.revision for collider in colliders]
         models, count = self.ensemble.models, len(bodies)
@@ -63,7 +74,9 @@ class Layout:
         jacobians = np.zeros(int((records["blocks"] * records["links"]).sum()), JACOBIAN)
         blocks, memory = np.zeros(int(records["blocks"].sum()), BLOCK), self.ensemble.gather()
         self.pool = Pool(records, np.zeros(len(records), SETTINGS), links, shapes, jacobians, blocks, memory, work)
-        self._collider_meshes = ColliderMeshes([(mesh, each.triangles) for mesh, each in zip(meshes, colliders, strict=True)])
+        self._collider_meshes = ColliderMeshes(
+            [(mesh, each.triangles) for mesh, each in zip(meshes, colliders, strict=True)]
+        )
         spare = np.zeros((CHUNKS, arrays.MOST_CONTACTS), CONTACT)
         self.geometry = Geometry(solids, self._collider_meshes.packed, arrays.new_scratch(CHUNKS), spare)
         self._placed: list[tuple[Array | None, Array | None]] = [(None, None)] * len(colliders)
@@ -78,7 +91,9 @@ class Layout:
             for index, pairs in zip(self._jointed, by_script, strict=True):
                 first = int(self.pool.bodies["link"][index])
                 keys += [link_key(first + a, first + b) for a, b in pairs]
-                keys += [-link_key(first + a, first + b) for a, b in adjacent_links(self.ensemble.models[index]).tolist()]
+                keys += [
+                    -link_key(first + a, first + b) for a, b in adjacent_links(self.ensemble.models[index]).tolist()
+                ]
             self._by_script, self._excluded = by_script, np.array(sorted(keys), np.int64)
         return self._excluded
 
@@ -102,7 +117,7 @@ def _lay_out_work(records: Array, models: Sequence[MultibodyModel]) -> Array:
     before_table = np.array([prediction_length(*model.counts) for model in models]) + records["velocities"] * width
     ends = offsets(before_table + ROWS_PER_DOF * records["dofs"] * (DIRECTION + width))
     records["work"], records["joint_table"] = ends[:-1], ends[:-1] + before_table
-    return np.r_[np.zeros(ends[-1]), TUNE]
+    return np.zeros(ends[-1])
 
 
 def _link_records(records: Array, models: Sequence[MultibodyModel], colliders: int) -> Array:
@@ -125,6 +140,8 @@ def _shape_records(solids: arrays.Solids, links: Array, counts: Sequence[int]) -
     own["size"], own["is_round"] = geometry[:, arrays.SIZE], solids.kinds <= arrays.CYLINDER
     own["radius"] = np.linalg.norm(geometry[:, arrays.CENTRE : arrays.CENTRE + 3], axis=1) + geometry[:, arrays.BOUND]
     most = np.where(solids.kinds == arrays.CONCAVE, _SAFE_IF_CONCAVE * own["size"], np.inf)
+    shapes["margin_scale"] = 1.0
+    own["margin_scale"][solids.kinds == arrays.CONCAVE] = _MARGIN_IF_CONCAVE
     own["safe_depth"] = np.minimum(_SAFE_SHARE * geometry[:, arrays.THICKNESS], most)
     return shapes
 

@@ -130,7 +130,21 @@ class LinkPaths:
             clearances = -dt * (leaving - pull * dt / 2)
         friction = settings["friction"][second["body"]]
         friction = np.where(np.isinf(second["size"]), friction, np.sqrt(friction * settings["friction"][first["body"]]))
-        places = self._places[np.column_stack([first["link"], np.where(weights_b.any(axis=1), second["link"], first["link"])])]
-        control_points, weights = (4 * places[:, :, None] + np.arange(4)).reshape(-1, 8), np.hstack([weights_a, -weights_b])
-        columns = (keys >> np.uint64(2)).astype(np.int64), control_points, weights, biases, normals, clearances, friction, sizes
+        places = self._places[
+            np.column_stack([first["link"], np.where(weights_b.any(axis=1), second["link"], first["link"])])
+        ]
+        control_points, weights = (
+            (4 * places[:, :, None] + np.arange(4)).reshape(-1, 8),
+            np.hstack([weights_a, -weights_b]),
+        )
+        columns = (
+            (keys >> np.uint64(2)).astype(np.int64),
+            control_points,
+            weights,
+            biases,
+            normals,
+            clearances,
+            friction,
+            sizes,
+        )
         return LinkContacts(*(column[kept] for column in columns))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...kernels.by_address import ThreadedByAddress
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_allocating
-from ...kernels.by_address import ThreadedByAddress
 from ...kernels.vector import length, plus_times, row, times
 from ..kinematics import vector_at
 from ..memory import CONTACT_FORCE, HEAD, copy_into
@@ -36,7 +36,7 @@ from .records import (
 from .single_motion import commit_single, place_single, pose_single, predict_single
 from .tree_motion import carry_tree, place_tree, predict_tree
 
-MOST_PARTS = 64
+MOST_PARTS = 1024
 
 
 class Drivers(NamedTuple):

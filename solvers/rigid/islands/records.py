@@ -25,7 +25,7 @@ ABSENT, PRESCRIBED, ASLEEP, AWAKE = range(4)
 """A body's role. One that is absent is another solver's in this substep."""
 NO_TASK, BEGIN, RESTART, PLACE, NEXT_PART, FINISH = range(6)
 """What `motion` is to do to a body."""
-OVERLAPS, PINCHED, LINKS_OVERLAP, UNCONVERGED = range(1, 5)
+OVERLAPS, PINCHED, LINKS_OVERLAP, UNCONVERGED, TOO_FAST = range(1, 6)
 """What the user must hear of."""
 
 # These are fractions of the size of the smaller shape of a pair.
@@ -54,14 +54,14 @@ BODY = record(
     " work joint_table joint_rows block blocks shape shape_end"
     " role task island part parts least_parts passes fault"
     " fingerprint pose_fingerprint",  # as the last substep left it
-    reals="size mass largest_turn"
-    " still_time still_speed",  # for how long it has gone no faster than about that speed
+    reals="size mass largest_turn still_time still_speed",  # for how long it has gone no faster than about that speed
     flags="is_taken is_single"  # single: one free link with its centre of mass at its origin
     " is_edited is_placed"  # since its last substep; placed, if it was put somewhere else
     " is_moving is_driven is_new is_waiting is_flying is_supported has_moved falls_asleep",  # new: its part has just begun
     of_3="origin move lag impulse",  # its root at the start of the part, and how far it goes
     of_4="free_orientation orientation",  # of a single body at the end of the part
-    of_6="carried swept_box",  # the first is the twist of a prescribed root
+    of_6="carried"  # the twist of a prescribed root
+    " still_drift swept_box",  # its turn and move in its still time; a box round its places in the substep
     of_9="whitening",  # of a single body: times its transpose, the inverse inertia in its own frame
 )
 
@@ -76,7 +76,7 @@ LINK = record(
 
 SHAPE = record(
     wholes="body link",
-    reals="size radius safe_depth"  # radius: about its link's origin; at a safe depth, the way out is not in doubt
+    reals="size margin_scale radius safe_depth"  # radius: about its link's origin; at a safe depth, the way out is not in doubt
     " travel turn",  # of a collider, in this tick
     flags="is_round",
     of_6="box",  # round all the places that it may be in this tick

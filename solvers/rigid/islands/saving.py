@@ -9,7 +9,16 @@ from .ensemble import offsets
 from .layout import Layout
 from .records import CONTACT, PAIR, Pairs
 
-_OF_BODIES = ("role", "still_time", "still_speed", "fingerprint", "pose_fingerprint", "is_edited", "is_placed")
+_OF_BODIES = (
+    "role",
+    "still_time",
+    "still_speed",
+    "still_drift",
+    "fingerprint",
+    "pose_fingerprint",
+    "is_edited",
+    "is_placed",
+)
 _OF_PAIRS = ("first", "second", "count", "allowance", "depth", "is_unmeasured", "is_ignored", "is_reported")
 _OF_CONTACTS = ("key", "normal", "first_arm", "force")
 

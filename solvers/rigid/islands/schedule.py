@@ -25,6 +25,7 @@ from .records import (
     PRESCRIBED,
     RESTART,
     SLOP,
+    TOO_FAST,
     UNCONVERGED,
     Pairs,
     Pool,
@@ -39,7 +40,7 @@ FINISHED, FAULTY, AT_REST = range(-3, 0)
 """How a tick can end: plainly, with something that the user must hear of, or with all asleep throughout."""
 
 _MOST_PASSES = 16
-_PARTS_FOR_PASSES = 16  # the most that a tick is cut into because its passes did not end
+_PARTS_FOR_PASSES = 256  # the most that a tick is cut into because its passes did not end
 _KEPT_OVERLAP = 0.7  # of what a solve's error leaves, from one part to the next
 
 
@@ -57,6 +58,8 @@ def _want_parts(pool: Pool, tick: Tick) -> bool:
         needed = spin * tick.dt / body.largest_turn
         if needed > body.parts * (1 if body.is_new and not body.part else 2):
             body.least_parts = max(body.least_parts, int(math.ceil(min(needed, MOST_PARTS))))
+        if not needed <= 2 * MOST_PARTS and body.parts == MOST_PARTS:
+            body.fault = TOO_FAST
         wants_more = wants_more or body.least_parts > body.parts
     return wants_more
 
@@ -84,7 +87,9 @@ def _form_islands(pool: Pool, pairs: Array) -> None:
     for index in range(len(bodies)):
         body = bodies[index]
         island = body.island
-        if is_awake[island] and (body.role == ASLEEP or body.parts != parts[island] or (is_ragged[island] and body.part)):
+        if is_awake[island] and (
+            body.role == ASLEEP or body.parts != parts[island] or (is_ragged[island] and body.part)
+        ):
             body.role, body.parts, body.task = AWAKE, parts[island], RESTART
     for index in range(len(pairs)):
         for side in (pairs[index].first, pairs[index].second):

@@ -24,9 +24,9 @@ from ...contact.solids.arrays import (
 )
 from ...contact.solids.narrow_phase import collide_solids, collide_with_collider
 from ...core.checks import Array
+from ...kernels.by_address import ThreadedByAddress
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_inlined
-from ...kernels.by_address import ThreadedByAddress
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times
 from ..kinematics import quaternion_at, rotation_of, turned, vector_at
 from .records import (
@@ -49,7 +49,7 @@ from .records import (
 from .schedule import path_of
 
 # These are fractions of the smaller shape's size.
-NOTICEABLE = 2e-3  # an overlap that is more than touching
+_NOTICEABLE = 2e-3  # an overlap that is more than touching
 _NOTICEABLE_IF_ROUND = 0.02  # a round shape stands out from the facets that it is drawn with
 _MOST_LEAD = 0.05  # that a pair's own motion adds to its margin
 _GLANCING_DEPTH = 0.02  # past which two bodies' normal is better taken where they meet
@@ -104,13 +104,17 @@ def _bend(turn: Vector, arm: Vector, other_angle: float) -> Vector:
 
 
 @linked
-def _describe(pool: Pool, pair: Record, part: _Part, query: int, found: Array, contact: Record, paths: tuple) -> None:
+def _describe(
+    pool: Pool, pair: Record, part: _Part, query: int, found: Array, contact: Record, paths: tuple[Placement, Placement]
+) -> None:
     """Turn a row of the narrow phase into a contact. `paths` are the two swept placements."""
     first, second, (a, b) = pool.shapes[pair.first], pool.shapes[pair.second], paths
     body_a, body_b, share = pool.bodies[first.body], pool.bodies[second.body], part.end - part.start
     normal, point_a, point_b = vector_at(found, NORMAL), vector_at(found, POINT_A), vector_at(found, POINT_B)
     arm_a, arm_b = minus(point_a, _root_at(body_a, part, query)), minus(point_b, _root_at(body_b, part, query))
-    own = minus(point_velocity(pool.links[first.link].twist, arm_a), point_velocity(pool.links[second.link].twist, arm_b))
+    own = minus(
+        point_velocity(pool.links[first.link].twist, arm_a), point_velocity(pool.links[second.link].twist, arm_b)
+    )
     surface = minus(point_velocity(body_b.carried, arm_b), point_velocity(body_a.carried, arm_a))
     surface = plus_times(surface, (share if query == _AT_END else 1.0) / part.dt, vector_at(found, MOVE))
     start_gap, end_gap, sticking = found[GAP], found[END_GAP], surface
@@ -140,7 +144,9 @@ def _inherit(new: Array, old: Array, reach: float) -> int:
             continue
         heir, nearest = -1, reach
         for i in range(len(new)):
-            distance = -1.0 if new[i].key == old[j].key else length(minus(vector(new[i].first_arm), vector(old[j].first_arm)))
+            distance = (
+                -1.0 if new[i].key == old[j].key else length(minus(vector(new[i].first_arm), vector(old[j].first_arm)))
+            )
             if distance < nearest and dot(vector(new[i].normal), vector(old[j].normal)) > 0.7:
                 heir, nearest = i, distance
         if heir < 0:
@@ -155,7 +161,7 @@ def _inherit(new: Array, old: Array, reach: float) -> int:
 def _take_measure(pair: Record, first: Record, second: Record, depth: float) -> None:
     """Note how deep a pair is at the start of a part."""
     size = min(first.size, second.size)
-    is_noticeable = depth > (_NOTICEABLE_IF_ROUND if first.is_round or second.is_round else NOTICEABLE) * size
+    is_noticeable = depth > (_NOTICEABLE_IF_ROUND if first.is_round or second.is_round else _NOTICEABLE) * size
     if first.body == second.body and (pair.is_placed or pair.is_ignored):
         pair.is_ignored = is_noticeable or (pair.is_ignored and depth > SLOP * size)
     if is_noticeable and not pair.is_reported:
@@ -202,11 +208,14 @@ def _search_pair(
     """False if the pair wants more room, in which case it stays stale."""
     first, second = pool.shapes[pair.first], pool.shapes[pair.second]
     body = pool.bodies[first.body] if pool.bodies[first.body].role == AWAKE else pool.bodies[second.body]
-    part, size = _Part(tick.dt / body.parts, body.part / body.parts, (body.part + 1) / body.parts), min(first.size, second.size)
+    part, size = (
+        _Part(tick.dt / body.parts, body.part / body.parts, (body.part + 1) / body.parts),
+        min(first.size, second.size),
+    )
     a, b = _placement(pool, pair.first, part, np.int64(_SWEPT)), _placement(pool, pair.second, part, np.int64(_SWEPT))
     motion = length(minus(a.move, b.move)) + first.radius * length(a.turn) + second.radius * length(b.turn)
     motion += second.travel / body.parts
-    pair.margin = MARGIN * size + min(motion, _MOST_LEAD * size)
+    pair.margin = min(first.margin_scale, second.margin_scale) * (MARGIN * size + min(motion, _MOST_LEAD * size))
     query, count, depth = _look(pool, geometry, scratch, pair, part, motion)
     if pair.is_opening or depth > pair.allowance + tick.tolerance * OVERLAP_TOLERANCE * size:
         # One blow may turn a body toward another, so provisional contacts add to those that have held.

@@ -73,7 +73,14 @@ def pose_single(body: Record, link: Record, memory: Array) -> None:
 
 @linked
 def predict_single(
-    body: Record, link: Record, block: Record, jacobian: Array, own: Array, acceleration: Vector, torque: Vector, dt: float
+    body: Record,
+    link: Record,
+    block: Record,
+    jacobian: Array,
+    own: Array,
+    acceleration: Vector,
+    torque: Vector,
+    dt: float,
 ) -> None:
     """`own` is its memory."""
     rotation, whitening, root_mass = nine(link.rotation), nine(body.whitening), math.sqrt(body.mass)

@@ -9,13 +9,16 @@ from ...kernels.jit import kernel
 from ...kernels.linked import linked_allocating, linked_inlined
 from ...kernels.vector import Vector, length
 from ..drives import MODES, START_TARGETS, TARGETS, VELOCITY_CONTROL
+from ..kinematics import vector_at
 from ..memory import HAS_TARGET, IS_GRABBED
 from .ensemble import memory_of
 from .records import ABSENT, ASLEEP, AWAKE, PRESCRIBED, Pool, Record, Tick, vector
 from .response.clusters import REST_TOLERANCE
 
 SLEEP_TIME = 0.5  # s, for which every body of an island must have been still
-_STILL_SPEED = 1e-4  # m/s at a size of 1 m, and as the root of the size
+# These are at a size of 1 m, and go as the root of the size.
+_STILL_SPEED, _TREMBLING_SPEED = 1e-4, 1e-3  # m/s
+_STILL_DRIFT = 3e-5  # m
 _MOST_GROWTH = 1.5  # of its speed in that time; more may be the start of a fall
 
 
@@ -64,12 +67,15 @@ def take_in(pool: Pool, settings: Array, surroundings: Array) -> None:
 
 
 @kernel
-def seal(pool: Pool, settings: Array, surroundings: Array) -> None:
-    """Note how a substep has left the bodies that it took."""
+def seal(pool: Pool, settings: Array, surroundings: Array) -> int:
+    """Note how a substep has left the bodies that it took. Gives the most parts in the last tick."""
+    parts = 1
     for index in range(len(pool.bodies)):
         body = pool.bodies[index]
         if body.is_taken:
             body.fingerprint, body.pose_fingerprint = _fingerprints(body, pool, settings[index], surroundings)
+            parts = max(parts, body.parts if body.role == AWAKE else 1)
+    return parts
 
 
 @linked_inlined
@@ -80,16 +86,25 @@ def _cover(box: Array, lower: Vector, upper: Vector) -> None:
 
 @linked_inlined
 def _time_stillness(body: Record, links: Array, tick: Tick) -> None:
-    speed, scale = 0.0, tick.tolerance * math.sqrt(body.size)
+    speed, scale, drift = 0.0, tick.tolerance * math.sqrt(body.size), body.still_drift
     for index in range(body.link, body.link + body.links):
         speed = max(speed, length(vector(links[index].move)) + body.size * length(vector(links[index].turn)))
     speed *= body.parts / tick.dt
-    is_adrift = speed > 0 and not body.fixed_dofs and length(vector(body.impulse)) == 0
-    most = min(_STILL_SPEED * scale, _MOST_GROWTH * body.still_speed + 10 * REST_TOLERANCE * scale)
-    if is_adrift or body.is_driven or not speed <= most:
-        body.still_time, body.still_speed = 0.0, speed
+    for d in range(3):
+        drift[d] = (drift[d] if body.still_time else 0.0) + body.parts * links[body.link].turn[d]
+        drift[3 + d] = (drift[3 + d] if body.still_time else 0.0) + body.parts * body.move[d]
+    if length(vector(body.impulse)) > 0:
+        # The top of a stack trembles with the errors of all the solves below, but gets nowhere.
+        is_still = body.size * length(vector(drift)) + length(vector_at(drift, 3)) <= _STILL_DRIFT * scale
+        is_still &= speed <= (_STILL_SPEED if body.dofs else _TREMBLING_SPEED) * scale
+    elif body.fixed_dofs:
+        is_still = speed <= min(_STILL_SPEED * scale, _MOST_GROWTH * body.still_speed + 10 * REST_TOLERANCE * scale)
     else:
+        is_still = speed == 0
+    if is_still and not body.is_driven:
         body.still_time += tick.dt
+    else:
+        body.still_time, body.still_speed = 0.0, speed
 
 
 @linked_allocating
@@ -103,7 +118,10 @@ def end_tick(pool: Pool, pairs: Array, tick: Tick) -> tuple[bool, bool]:
             _time_stillness(body, pool.links, tick)
             is_restless[body.island] |= body.still_time < SLEEP_TIME
         if body.role != ABSENT:
-            is_faulty, is_at_rest = is_faulty or body.fault > 0, is_at_rest and body.role != AWAKE and not body.is_moving
+            is_faulty, is_at_rest = (
+                is_faulty or body.fault > 0,
+                is_at_rest and body.role != AWAKE and not body.is_moving,
+            )
             _cover(body.swept_box, vector(body.origin), vector(body.origin))
             body.is_edited = body.is_placed = False
         for shape in range(body.shape, body.shape_end):

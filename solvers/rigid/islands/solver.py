@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,7 @@ _NO_FIELDS = np.zeros((0, 6))
 _LINKS_PER_CHUNK, _PAIRS_PER_CHUNK = 64, 24
 
 
+@lru_cache(maxsize=256)
 def _edges(count: int, chunks: int) -> Array:
     """Of even chunks, as many as are asked for within bounds."""
     if chunks <= 1:
@@ -133,9 +135,10 @@ class IslandSolver(LinkSolver):
                 report_faults(world, layout, self._found.pairs, each.time)
             if ending == schedule.AT_REST and not has_fields:
                 break
-        self.parts_taken = count * int(pool.bodies["parts"].max())
-        _seal.call(pool, inputs, surroundings)
-        layout.ensemble.scatter(pool.memory, pool.bodies["has_moved"][: len(layout.ensemble.bodies)].nonzero()[0])
+        self.parts_taken = count * _seal.call(pool, inputs, surroundings)
+        layout.ensemble.scatter(
+            pool.memory, pool.bodies["has_moved"][: len(layout.ensemble.bodies)].nonzero()[0].tolist()
+        )
 
     def _fields(self, layout: Layout, tick: Substep) -> Array:
         ensemble = layout.ensemble

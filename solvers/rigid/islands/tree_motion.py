@@ -19,6 +19,7 @@ from ..kinematics import (
     forward_kinematics,
     quaternion_at,
     quaternion_of,
+    rotation_in,
     turn_between,
     turned,
     vector_at,
@@ -54,7 +55,7 @@ def _set_starts(body: Record, links: Array, poses: Array, positions: Array) -> N
         link, pose = links[body.link + index], poses[index]
         put(link.orientation, quaternion_of(pose))
         put(link.position, (pose[0, 3], pose[1, 3], pose[2, 3]))
-        put(link.rotation, row(pose, 0) + row(pose, 1) + row(pose, 2))
+        put(link.rotation, rotation_in(pose))
 
 
 @linked_allocating
@@ -65,7 +66,7 @@ def _set_ends(body: Record, links: Array, tree: KinematicTree, positions: Array)
         link, pose = links[body.link + index], poses[index]
         put(link.turn, turn_between(quaternion_at(link.orientation, 0), quaternion_of(pose)))
         put(link.move, minus((pose[0, 3], pose[1, 3], pose[2, 3]), vector(link.position)))
-        put(link.end_rotation, row(pose, 0) + row(pose, 1) + row(pose, 2))
+        put(link.end_rotation, rotation_in(pose))
 
 
 @linked_allocating
@@ -114,10 +115,13 @@ def _whiten(body: Record, blocks: Array, lower: Array, free: Array, ahead: Predi
     n, fixed = body.velocities, body.fixed_dofs
     for i in range(fixed, n):
         block, place = blocks[body.block + (i - fixed) // 6], (i - fixed) % 6
-        block.free[place] = block.start[place] = 0.0
+        whitened, start = 0.0, 0.0
         for k in range(i, n):
-            block.free[place] += lower[k, i] * free[k]
-            block.start[place] += lower[k, i] * (ahead.velocities[k] - ahead.kick[k])
+            whitened, start = (
+                whitened + lower[k, i] * free[k],
+                start + lower[k, i] * (ahead.velocities[k] - ahead.kick[k]),
+            )
+        block.free[place], block.start[place] = whitened, start
         for j in range(i, n):
             remainder = 1.0 if j == i else 0.0
             for k in range(i, j):
@@ -194,7 +198,10 @@ def _correction(body: Record, blocks: Array, ahead: Prediction, inverse: Array, 
 def place_tree(body: Record, pool: Pool, mechanism: Mechanism, memory: Memory, dt: float, commits: bool) -> None:
     """Set its path from its mean velocities; or else take that path."""
     ahead, inverse = _work_of(pool.work, body)
-    correction, lag = _correction(body, pool.blocks, ahead, inverse, dt, np.bool_(False)), 1.0 if body.is_flying else 0.0
+    correction, lag = (
+        _correction(body, pool.blocks, ahead, inverse, dt, np.bool_(False)),
+        1.0 if body.is_flying else 0.0,
+    )
     positions = corrected_positions(mechanism.tree, ahead, correction, lag)
     if commits:
         commit(mechanism, memory, ahead, positions, _correction(body, pool.blocks, ahead, inverse, dt, commits), dt)

@@ -17,7 +17,10 @@ def heap(count, x=0.0, seed=0):
     rng, (vertices, triangles) = np.random.default_rng(seed), box((-0.1,) * 3, (0.1,) * 3)
     centres = [(x + 0.36 * (k % 4), 0.36 * (k // 4 % 2), 0.2 + 0.36 * (k // 8)) for k in range(count)]
     turns = Rotation.from_rotvec(rng.normal(size=(count, 3))).as_matrix()
-    return [ps.RigidBody(vertices @ turn.T + each, triangles, restitution=0.3) for turn, each in zip(turns, centres, strict=True)]
+    return [
+        ps.RigidBody(vertices @ turn.T + each, triangles, restitution=0.3)
+        for turn, each in zip(turns, centres, strict=True)
+    ]
 
 
 def stirred(world, steps):
@@ -64,7 +67,9 @@ def test_distant_bodies_change_no_bit(run, floor, chain):
 
     top = ps.RigidBody(*box((-9, 0, 0.01), (-8.999, 0.002, 0.013)))
     top.angular_velocity = 500, 0, 100
-    assert np.array_equal(near_poses(), near_poses(*heap(130, 10, seed=2), top, ps.RigidBody(*sphere(1, centre=(0, 9, 2)))))
+    assert np.array_equal(
+        near_poses(), near_poses(*heap(130, 10, seed=2), top, ps.RigidBody(*sphere(1, centre=(0, 9, 2))))
+    )
 
 
 def test_a_copy_of_a_world_goes_on_alone(run, floor, chain):
@@ -74,7 +79,10 @@ def test_a_copy_of_a_world_goes_on_alone(run, floor, chain):
         each.things(ps.RigidBody)[0].velocity = 0, 0, 3
         each.things(ps.Robot)[0].control_dofs_force([1])
         each.step()
-    assert all(np.array_equal(value, twin.state()[name], equal_nan=value.dtype.kind == "f") for name, value in world.state().items())
+    assert all(
+        np.array_equal(value, twin.state()[name], equal_nan=value.dtype.kind == "f")
+        for name, value in world.state().items()
+    )
 
 
 def lowered(collider):

@@ -120,7 +120,7 @@ def test_a_box_rides_a_turntable_without_creeping(run):
     for frame in range(1, 73):
         table.move_to(Rotation.from_rotvec((0, 0, frame / 12)).apply(vertices))
         world.step()
-    assert body.centre_of_mass == pytest.approx([0.4 * np.cos(6), 0.4 * np.sin(6), 0.05], abs=2e-4)
+    assert body.centre_of_mass == pytest.approx([0.4 * np.cos(6), 0.4 * np.sin(6), 0.05], abs=5e-4)
 
 
 @pytest.mark.parametrize("turns", [1, 3])

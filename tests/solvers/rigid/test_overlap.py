@@ -26,7 +26,10 @@ def named(name, thing):
 
 def box_overlap(first, second):
     """In m, by the separating axis theorem."""
-    a, b = (np.unique(np.abs(ConvexHull(each).equations[:, :3]).round(9), axis=0, return_index=True)[1] for each in (first, second))
+    a, b = (
+        np.unique(np.abs(ConvexHull(each).equations[:, :3]).round(9), axis=0, return_index=True)[1]
+        for each in (first, second)
+    )
     a, b = ConvexHull(first).equations[a, :3], ConvexHull(second).equations[b, :3]
     axes = np.vstack([a, b, np.cross(a[:, None], b).reshape(-1, 3)])
     axes = axes[np.linalg.norm(axes, axis=1) > 1e-6]
@@ -51,7 +54,10 @@ def test_nothing_passes_through_a_sheet(run, shape, speed):
 
 @pytest.mark.parametrize("speed", [30, 500])
 def test_a_body_that_is_struck_is_not_driven_through_a_wall(run, speed):
-    bullet, plate = ps.RigidBody(*sphere(0.02, segments=16), density=11_000), ps.RigidBody(*box((0.5, -0.1, -0.1), (0.503, 0.1, 0.1)))
+    bullet, plate = (
+        ps.RigidBody(*sphere(0.02, segments=16), density=11_000),
+        ps.RigidBody(*box((0.5, -0.1, -0.1), (0.503, 0.1, 0.1))),
+    )
     bullet.velocity = speed, 0, 0
     wall = ps.Collider([(0.7, -9, -9), (0.7, 9, -9), (0.7, 0, 9)], [(0, 1, 2)])
     run(bullet, plate, wall, seconds=0.1, gravity=(0, 0, 0))
@@ -59,7 +65,10 @@ def test_a_body_that_is_struck_is_not_driven_through_a_wall(run, speed):
 
 
 def test_a_bullet_that_only_passes_close_flies_on(run):
-    bullet, cube = ps.RigidBody(*sphere(0.02, centre=(0, 0.121, 0), segments=16)), ps.RigidBody(*box((0.4, -0.1, -0.1), (0.6, 0.1, 0.1)))
+    bullet, cube = (
+        ps.RigidBody(*sphere(0.02, centre=(0, 0.121, 0), segments=16)),
+        ps.RigidBody(*box((0.4, -0.1, -0.1), (0.6, 0.1, 0.1))),
+    )
     bullet.velocity = 200, 0, 0
     run(bullet, cube, seconds=0.02, gravity=(0, 0, 0))
     assert bullet.velocity == pytest.approx([200, 0, 0])
@@ -69,7 +78,9 @@ def test_a_bullet_that_only_passes_close_flies_on(run):
 def test_falling_cubes_overlap_by_a_thousandth_at_most(run, floor):
     rng, (vertices, triangles) = np.random.default_rng(1), box((-0.1,) * 3, (0.1,) * 3)
     centres = 0.36 * np.indices((2, 2, 8)).reshape(3, -1).T + (0, 0, 1)
-    cubes = [ps.RigidBody(Rotation.from_rotvec(rng.normal(size=3)).apply(vertices) + each, triangles) for each in centres]
+    cubes = [
+        ps.RigidBody(Rotation.from_rotvec(rng.normal(size=3)).apply(vertices) + each, triangles) for each in centres
+    ]
     world = run(floor(), *cubes, seconds=0, dt=1 / 24)
     for _ in range(36):
         world.step()
@@ -104,7 +115,10 @@ def test_a_body_that_starts_in_the_floor_rises_without_a_hop(run, floor):
 def test_a_pinched_body_is_not_thrown_and_recovers(run, floor, friction, tilt):
     vertices, triangles = box((-1, -1, 0.25), (1, 1, 0.5))
     vertices = Rotation.from_rotvec((0, tilt, 0)).apply(vertices)
-    press, body = named("Press", ps.Collider(vertices, triangles, friction=friction)), ps.RigidBody(*box((-0.1, -0.1, 0), (0.1, 0.1, 0.2)))
+    press, body = (
+        named("Press", ps.Collider(vertices, triangles, friction=friction)),
+        ps.RigidBody(*box((-0.1, -0.1, 0), (0.1, 0.1, 0.2))),
+    )
     world = run(floor(friction), press, body, seconds=0, dt=1 / 24)
     for frame in range(1, 37):
         press.move_to(vertices - (0, 0, 0.01 * max(10 - abs(frame - 10), 0)))

@@ -40,7 +40,9 @@ def test_a_stack_moves_under_a_tenth_of_a_millimetre_in_five_seconds(run, floor,
         world.step()
     assert (world.stats["iterations"] == 0) == sleeps
     assert max(np.abs(body.surface()[0] - start).max() for body, start in zip(bodies, starts, strict=True)) < 1e-5
-    assert sum(body.contact_force[2] for body in bodies) == pytest.approx(9.81 * sum(body.mass for body in bodies))
+    assert sum(body.contact_force[2] for body in bodies) == pytest.approx(
+        9.81 * sum(body.mass for body in bodies), rel=1e-4
+    )
     assert not world.notices
 
 

@@ -7,12 +7,6 @@ from pliant.solvers.geometry.round_shapes import cylinder
 FRAME = {"dt": 1 / 24}
 
 
-def floor(friction=0.5):
-    return ps.Collider(
-        [(-20, -20, 0), (20, -20, 0), (20, 20, 0), (-20, 20, 0)], [(0, 1, 2), (0, 2, 3)], friction=friction
-    )
-
-
 def tilted(angle):
     return {"gravity": 9.81 * np.array([np.sin(angle), 0, -np.cos(angle)])}
 
@@ -21,7 +15,7 @@ def lowest(body):
     return body.surface()[0][:, 2].min()
 
 
-def test_a_dropped_box_comes_to_rest_on_a_face(run):
+def test_a_dropped_box_comes_to_rest_on_a_face(run, floor):
     body = ps.RigidBody(*box((0, 0, 0.5), (0.4, 0.3, 0.7)))
     body.angular_velocity = 1, 2, 0.5
     run(body, floor(), seconds=1.5, **FRAME)
@@ -31,13 +25,13 @@ def test_a_dropped_box_comes_to_rest_on_a_face(run):
 
 
 @pytest.mark.parametrize("angle", [0.4, 0.6])
-def test_a_block_holds_below_its_friction_angle_and_slides_above_it(run, angle):
+def test_a_block_holds_below_its_friction_angle_and_slides_above_it(run, angle, floor):
     body = ps.RigidBody(*box((0, 0, 0), (0.4, 0.4, 0.2)))
     run(body, floor(0.5), seconds=1, **FRAME, **tilted(angle))
     assert body.velocity[0] == pytest.approx(max(0, 9.81 * (np.sin(angle) - 0.5 * np.cos(angle))), rel=0.03, abs=1e-3)
 
 
-def test_a_cylinder_rolls_without_slipping(run):
+def test_a_cylinder_rolls_without_slipping(run, floor):
     vertices, triangles = cylinder(0.2, 0.3, segments=96)
     body = ps.RigidBody(vertices[:, [1, 2, 0]] + (0, 0, 0.2), triangles)
     run(body, floor(1.0), seconds=1, **FRAME, **tilted(0.3))
@@ -45,24 +39,25 @@ def test_a_cylinder_rolls_without_slipping(run):
     assert body.velocity[0] == pytest.approx(0.2 * body.angular_velocity[1], rel=0.02)
 
 
-def test_a_ring_falls_over_a_post_and_a_ball_into_a_bowl(run):
+def test_a_ring_falls_over_a_post_and_a_ball_into_a_bowl(run, floor):
     ring, post = ps.RigidBody(*torus(0.3, 0.08, centre=(0, 0, 1), segments=16)), box((-0.1, -0.1, 0), (0.1, 0.1, 0.8))
     vertices, triangles = sphere(0.5, centre=(2, 0, 0.6), segments=16)
     bowl = ps.Collider(vertices, triangles[vertices[triangles, 2].max(axis=1) < 0.61])
     ball = ps.RigidBody(*sphere(0.1, centre=(2.05, 0, 0.9), segments=12))
     run(ring, ps.Collider(*post), ball, bowl, floor(), seconds=1, **FRAME)
     assert lowest(ring) == pytest.approx(0, abs=3e-3)
-    assert 0.1 < lowest(ball) < 0.13
+    assert 0.385 < np.linalg.norm(ball.centre_of_mass - (2, 0, 0.6)) < 0.4  # It rolls on, on the bowl's facets.
+    assert ball.centre_of_mass[2] < 0.3
 
 
-def test_a_stack_stands(run):
+def test_a_stack_stands(run, floor):
     stack = [ps.RigidBody(*box((0.02 * k, 0.01 * k, 0.2 * k), (0.4 + 0.02 * k, 0.4, 0.2 * k + 0.2))) for k in range(4)]
     run(*stack, floor(), seconds=1, **FRAME)
     assert np.abs(stack[-1].pose - np.eye(4)).max() < 5e-3
     assert np.abs(stack[-1].velocity).max() < 2e-3
 
 
-def test_a_tower_of_cubes_neither_sways_nor_walks(run):
+def test_a_tower_of_cubes_neither_sways_nor_walks(run, floor):
     tower = [ps.RigidBody(*box((0, 0, 0.2 * k), (0.2, 0.2, 0.2 * k + 0.2))) for k in range(6)]
     run(*tower, floor(), seconds=1, **FRAME)
     assert np.abs(tower[-1].centre_of_mass - (0.1, 0.1, 1.1)).max() < 3e-4
@@ -82,14 +77,14 @@ def test_a_collision_keeps_momentum_and_makes_no_energy(run):
     assert first.kinetic_energy + second.kinetic_energy < energy
 
 
-def test_a_fast_ball_stops_at_a_plane(run):
+def test_a_fast_ball_stops_at_a_plane(run, floor):
     ball = ps.RigidBody(*sphere(0.05, centre=(0, 0, 1), segments=12))
     ball.velocity = 0, 0, -50
     run(ball, floor(), seconds=0.125, **FRAME)
     assert lowest(ball) > -1e-3
 
 
-def test_a_driven_arm_pushes_a_box_along_the_floor(chain, run):
+def test_a_driven_arm_pushes_a_box_along_the_floor(chain, run, floor):
     arm = chain({"axis": (0, 0, 1)}, position=(0, 0, 0.05))
     crate = ps.RigidBody(*box((0.3, 0.05, 0), (0.45, 0.2, 0.1)))
     arm.control_dofs_velocity([1])
@@ -108,7 +103,7 @@ def test_a_folding_chain_meets_itself_only_if_asked(chain, run, self_collision):
     assert (robot.joint_positions[1] < 1.9) == self_collision
 
 
-def test_a_floating_chain_lands_and_lies_still(chain, run):
+def test_a_floating_chain_lands_and_lies_still(chain, run, floor):
     joint = {"kind": "ball", "axis": (1, 0, 0), "swing": 0.8, "lower": -0.3, "upper": 0.3, "damping": 0.1}
     robot = chain({"kind": "fixed"}, joint, joint, fixed=False, position=(0, 0, 1.4), rotation=(0.2, 1, 0))
     run(robot, floor(), seconds=2, **FRAME)
@@ -116,7 +111,7 @@ def test_a_floating_chain_lands_and_lies_still(chain, run):
     assert robot.kinetic_energy < 1e-3
 
 
-def test_limits_efforts_and_dry_friction_hold_up_under_an_impact(chain, run):
+def test_limits_efforts_and_dry_friction_hold_up_under_an_impact(chain, run, floor):
     joints = [
         {"lower": -0.2, "upper": 0.2, "friction": 0.3, "effort": 1, "axis": (0, k % 2, 1 - k % 2)} for k in range(8)
     ]

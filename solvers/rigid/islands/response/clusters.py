@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
+from ....kernels.by_address import ThreadedByAddress
 from ....kernels.jit import lean_kernel
 from ....kernels.linked import linked, linked_allocating
-from ....kernels.by_address import ThreadedByAddress
 from ....kernels.vector import dot, length, minus, plus_times, times
 from ...stepper import SPEED_TOLERANCE
 from ..records import (
@@ -35,6 +35,10 @@ from .system import System, assemble, in_world, velocity_of
 
 REST_TOLERANCE = 1e-6  # m/s at a size of 1 m; like SPEED_TOLERANCE it goes as the root of the size
 _SHARE_PER_BLOCK, _MOST_SHARE = 1e-4, 1e-2  # of the fastest motion at a contact; small clusters are cheap to get right
+_MANY_BLOCKS = 50  # past which the tolerance at rest widens, since friction in a heap settles slowly
+_SINKING = 0.7  # the share of the overlap's tolerance that the error of a solve may take
+_LEAST_SWEEPS = 20
+_NEWTON_WORK = 3000  # steps times blocks, that may be spent on doing better than is required
 _MOST_THROW = 10.0  # times the speed of what pushes it; a body that would go faster is being squeezed out
 _PARTS_TO_RETRY = 4
 
@@ -75,12 +79,12 @@ def _survey(system: System, pool: Pool, found: Pairs, members: Array, start: Arr
             bounces = bounces or pool.settings[first.body].restitution + pool.settings[second.body].restitution > 0
             overlaps = overlaps or contact.allowance > SLOP * min(first.size, second.size)
     blocks, dt = len(start), tick.dt / pool.bodies[members[0]].parts
-    T = pool.work[-16:]
-    tolerance = max(min(T[0] * blocks, T[1]) * speed, REST_TOLERANCE * math.sqrt(size) * max(1.0, (T[5] * blocks) ** 2))
-    tolerance = tick.tolerance * min(tolerance, T[2] * OVERLAP_TOLERANCE * size / dt)
+    at_rest = REST_TOLERANCE * math.sqrt(size) * max(1.0, (blocks / _MANY_BLOCKS) ** 2)
+    tolerance = max(min(_SHARE_PER_BLOCK * blocks, _MOST_SHARE) * speed, at_rest)
+    tolerance = tick.tolerance * min(tolerance, _SINKING * OVERLAP_TOLERANCE * size / dt)
     required = max(tolerance, tick.tolerance * SPEED_TOLERANCE * math.sqrt(size))
-    goal = Goal(tolerance, required, int(T[3]), mass / max(blocks, 1), MOST_ROUNDS)
-    return _Survey(Accuracy(goal, 0 if 4 * jointed > blocks else int(20 + T[4] * blocks)), mass, push, bounces, overlaps)
+    goal = Goal(tolerance, required, _NEWTON_WORK // max(blocks, 1), mass / max(blocks, 1), MOST_ROUNDS)
+    return _Survey(Accuracy(goal, 0 if 4 * jointed > blocks else _LEAST_SWEEPS + blocks), mass, push, bounces, overlaps)
 
 
 @linked
@@ -90,7 +94,10 @@ def _is_thrown(system: System, survey: _Survey) -> bool:
     for block in range(len(system.u)):
         own, free = row6(system.u, block), row6(system.free, block)
         gain += dot6(own, own) - 2 * dot6(free, free)
-    return survey.accuracy.sweeps > 0 and gain > survey.mass * (_MOST_THROW * (survey.push + survey.accuracy.goal.required)) ** 2
+    return (
+        survey.accuracy.sweeps > 0
+        and gain > survey.mass * (_MOST_THROW * (survey.push + survey.accuracy.goal.required)) ** 2
+    )
 
 
 @linked
@@ -159,7 +166,10 @@ def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, place
     for index in range(len(system.constraints)):
         constraint = system.constraints[index]
         if constraint.stiffness == 0:
-            put(found.contacts[constraint.contact].force, times(1 / dt, in_world(constraint, vector(constraint.impulse))))
+            put(
+                found.contacts[constraint.contact].force,
+                times(1 / dt, in_world(constraint, vector(constraint.impulse))),
+            )
     if survey.bounces and not is_pinched:
         bounce(system, pool, found, (start, guess), tick, dt, survey.accuracy)
     _share_impulses(system, pool, found)

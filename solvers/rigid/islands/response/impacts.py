@@ -12,7 +12,19 @@ import numpy as np
 from ....core.checks import Array
 from ....kernels.linked import linked, linked_allocating
 from ....kernels.vector import dot, plus_times, times
-from ..records import OVERLAP_TOLERANCE, SHORTEST_FLIGHT, Pairs, Pool, Tick, dot6, plus_times6, put, put_row6, row6, vector
+from ..records import (
+    OVERLAP_TOLERANCE,
+    SHORTEST_FLIGHT,
+    Pairs,
+    Pool,
+    Tick,
+    dot6,
+    plus_times6,
+    put,
+    put_row6,
+    row6,
+    vector,
+)
 from .convergence import Accuracy, converge
 from .system import System, add_impulse, velocity_of
 
@@ -20,9 +32,10 @@ _APART, _WAITING, _BOUNCING, _HOLDING = range(4)
 _MOST_PASSES = 24
 
 
-
 @linked_allocating
-def _first_impacts(system: System, pool: Pool, found: Pairs, before: tuple[Array, Array], tick: Tick, dt: float) -> Array:
+def _first_impacts(
+    system: System, pool: Pool, found: Pairs, before: tuple[Array, Array], tick: Tick, dt: float
+) -> Array:
     """Set each contact's stage. Gives each one's restitution, the least speed it may part at, and its first target."""
     constraints, entries = system.constraints, system.entries
     laws = np.zeros((len(constraints), 3))
@@ -39,7 +52,9 @@ def _first_impacts(system: System, pool: Pool, found: Pairs, before: tuple[Array
         distance = max(contact.surface_speed - constraint.target[0], 0.0) * dt
         speed = math.sqrt(max(closing * closing + 2 * acceleration * distance, 0.0)) if closing > 0 else 0.0
         reach = OVERLAP_TOLERANCE * min(first.size, second.size) / dt
-        least = SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 20
+        least = (
+            SHORTEST_FLIGHT / 2 * dt * max(acceleration, abs(dot(tick.gravity, vector(contact.normal)))) + reach / 20
+        )
         laws[index, 0], laws[index, 1] = restitution, least
         laws[index, 2] = max(constraint.target[0], contact.surface_speed)
         if velocity_of(constraint, entries, system.u)[0] - constraint.target[0] > reach:
@@ -52,7 +67,9 @@ def _first_impacts(system: System, pool: Pool, found: Pairs, before: tuple[Array
 
 
 @linked
-def _next_impacts(system: System, contacts: Array, laws: Array, spent: Array, tolerance: float, may_bounce: bool) -> bool:
+def _next_impacts(
+    system: System, contacts: Array, laws: Array, spent: Array, tolerance: float, may_bounce: bool
+) -> bool:
     """Take the last bounces as given, and say whether they have set other contacts closing."""
     constraints, entries, free, u, _ = system
     is_closing = False
@@ -126,7 +143,9 @@ def bounce(
         slope = high - low - curve
         share = min((math.sqrt(slope * slope - 4 * curve * low) - slope) / (2 * curve), 1.0)
         for block in range(len(u)):
-            put_row6(u, block, plus_times6(row6(mean, block), share, plus_times6(row6(u, block), -1.0, row6(mean, block))))
+            put_row6(
+                u, block, plus_times6(row6(mean, block), share, plus_times6(row6(u, block), -1.0, row6(mean, block)))
+            )
         for index in range(len(constraints)):
             impulse = times(share, vector(constraints[index].impulse))
             put(constraints[index].impulse, plus_times(impulse, 1 - share, vector(inelastic[index])))

@@ -13,8 +13,8 @@ import numpy as np
 from ....core.checks import Array
 from ....kernels.linked import linked, linked_allocating, linked_inlined
 from ....kernels.vector import Vector, dot, length, minus, plus_times, times
-from .block_factor import Factor, analyse, factorise, set_identity, substitute
 from ..records import Record, dot6, plus_times6, put, put_row6, row6, times6, vector
+from .block_factor import Factor, analyse, factorise, set_identity, substitute
 from .system import System, add_impulse, velocity_of
 
 _FIRST_PENALTY, _LAST_PENALTY = 30.0, 1e8  # times the mass that a contact moves
@@ -114,7 +114,9 @@ def _fill_hessian(system: System, factor: Factor) -> None:
     for index in range(len(constraints)):
         constraint = constraints[index]
         is_joint = constraint.stiffness > 0
-        is_active = constraint.lowest < constraint.trial[0] < constraint.highest if is_joint else constraint.trial[0] > 0
+        is_active = (
+            constraint.lowest < constraint.trial[0] < constraint.highest if is_joint else constraint.trial[0] > 0
+        )
         if constraint.is_off or not is_active:
             continue
         curvature = _curvature(constraint)
@@ -185,7 +187,9 @@ def _start_round(constraints: Array, penalty: float, mass: float) -> None:
         x, y, z = vector(constraint.impulse)
         sticks = y * y + z * z < (0.999 * constraint.friction * x) ** 2
         constraint.shift = 0.0 if sticks else constraint.friction * _slip(constraint, vector(constraint.velocity))
-        constraint.penalty = penalty * max(mass, 1 / max(constraint.normal_mobility, constraint.tangent_mobility, 1e-30))
+        constraint.penalty = penalty * max(
+            mass, 1 / max(constraint.normal_mobility, constraint.tangent_mobility, 1e-30)
+        )
 
 
 @linked_allocating

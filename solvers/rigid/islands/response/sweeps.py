@@ -43,7 +43,11 @@ def _relaxed(constraint: Record, velocity: Vector) -> Vector:
     old, mobility = vector(constraint.impulse), constraint.normal_mobility
     if constraint.stiffness > 0:
         impulse = constraint.target[0] - constraint.stiffness * (velocity[0] - mobility * old[0])
-        return min(max(impulse / (1 + constraint.stiffness * mobility), constraint.lowest), constraint.highest), 0.0, 0.0
+        return (
+            min(max(impulse / (1 + constraint.stiffness * mobility), constraint.lowest), constraint.highest),
+            0.0,
+            0.0,
+        )
     x, y, z = minus(vector(constraint.target), velocity)
     pressure = old[0] + x / mobility
     if pressure <= 0:
