@@ -19,7 +19,7 @@ _PRECISION = 2.0**-36  # of a mesh's extent
 
 
 def _from_first_vertex(vertices: Array) -> Array:
-    """Rounded, so that copies of a mesh in different places have the same bits and share the work that is done on them."""
+    """Rounded, so that copies of a mesh in different places have the same bits, and can share work."""
     offsets = vertices - vertices[0]
     spacing = math.ldexp(_PRECISION, math.frexp(0.77 * np.abs(offsets).max())[1])  # Round sizes stay clear of a step.
     return np.rint(offsets / spacing) * spacing + 0.0
@@ -38,8 +38,8 @@ def _shared_properties(vertices: bytes, triangles: bytes) -> MassProperties | No
 class RigidBody(Multibody):
     """A free solid that fills a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`.
 
-    Its `density` is uniform, in kg/m³, and `friction` is Coulomb's coefficient, and `restitution` the share of its speed
-    that it bounces back with. It collides with that mesh, concave or not; a mesh of a sphere, a capsule or a cylinder
+    Its `density` is uniform, in kg/m³, `friction` is Coulomb's coefficient, and `restitution` is the share of its speed
+    that it bounces back with. It collides with that mesh, concave or not. A mesh of a sphere, a capsule or a cylinder
     collides as the round thing.
     """
 

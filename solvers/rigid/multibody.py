@@ -33,7 +33,7 @@ class Multibody(ImplicitBody):
     link_solver_type = IslandSolver
     is_rigid = True
     restitution = Checked(checks.fraction)
-    """The share of its speed that it bounces back with, from 0, the default, to 1. A pair uses the larger of its two."""
+    """The share of its speed that it bounces back with, from 0, the default, to 1. A pair uses the larger."""
     force = Checked(checks.vector)
     """(3,) a constant total force in N, shared among the links by mass. The default is zero."""
     touches: bool

@@ -50,6 +50,9 @@ def field_wrenches(world: "World", points: Array, velocities: Array, masses: Arr
 class MultibodyStepper:
     """Holds a multibody's `memory`, whose views are of the array `flat`, and poses substeps as `prediction` says."""
 
+    _configuration: Configuration | None
+    _response_factor: Array | None
+
     def __init__(self, model: MultibodyModel, positions: Array) -> None:
         self.model, self.flat = model, np.zeros(memory_length(*model.counts))
         self.memory.positions[:], self.memory.limit_slack[:] = positions, np.inf
@@ -81,8 +84,7 @@ class MultibodyStepper:
 
     def forget_configuration(self) -> None:
         """To be called when the memory has been written to."""
-        self._configuration: Configuration | None = None
-        self._response_factor: Array | None = None
+        self._configuration = self._response_factor = None
 
     def set_payload(self, payload: Array, gravity_scale: float) -> None:
         """Inertials that the links move along with their own."""

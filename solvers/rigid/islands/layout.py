@@ -40,6 +40,9 @@ class Layout:
     An `old` layout of the same bodies lends its shapes.
     """
 
+    ensemble: Ensemble
+    geometry: Geometry
+
     def __init__(
         self,
         bodies: Sequence["Multibody"],

@@ -57,7 +57,8 @@ BODY = record(
     reals="size mass largest_turn still_time still_speed",  # for how long it has gone no faster than about that speed
     flags="is_taken is_single"  # single: one free link with its centre of mass at its origin
     " is_edited is_placed"  # since its last substep; placed, if it was put somewhere else
-    " is_moving is_driven is_new is_waiting is_flying is_supported has_moved falls_asleep",  # new: its part has just begun
+    " is_moving is_driven is_new"  # new: its part has just begun
+    " is_waiting is_flying is_supported has_moved falls_asleep",
     of_3="origin move lag impulse",  # its root at the start of the part, and how far it goes
     of_4="free_orientation orientation",  # of a single body at the end of the part
     of_6="carried"  # the twist of a prescribed root
@@ -76,7 +77,7 @@ LINK = record(
 
 SHAPE = record(
     wholes="body link",
-    reals="size margin_scale radius safe_depth"  # radius: about its link's origin; at a safe depth, the way out is not in doubt
+    reals="size margin_scale radius safe_depth"  # about its link's origin; a depth from which the way out is clear
     " travel turn",  # of a collider, in this tick
     flags="is_round",
     of_6="box",  # round all the places that it may be in this tick

@@ -1,7 +1,7 @@
 """Advances rigid bodies and robots in islands, with compiled code for all that is done to each body."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -148,7 +148,7 @@ class IslandSolver(LinkSolver):
         points, velocities = poses[:, None, :3, 3] + arms, twists[:, None, 3:] + np.cross(twists[:, None, :3], arms)
         return field_wrenches(self.world, points.reshape(-1, 3), velocities.reshape(-1, 3), masses, tick.time, tick.dt)
 
-    def _tick(self, layout: Layout, filters: Filters, drivers: Drivers, tick: Tick) -> Iterator[None]:
+    def _tick(self, layout: Layout, filters: Filters, drivers: Drivers, tick: Tick) -> Generator[None, None, int]:
         """Returns how it ended. Every island has a bounded count of parts, of restarts, and of passes in a part."""
         pool, geometry, task = layout.pool, layout.geometry, BEGIN
         bodies = _edges(len(layout.ensemble.bodies), len(pool.links) // _LINKS_PER_CHUNK)
