@@ -35,8 +35,8 @@ ENGINE: Sections = {
     "The world": [
         Name(
             "ps.World",
-            "dt gravity substeps cell_size integrator time notices stats add remove set_touching step stepping "
-            "state restore reset",
+            "dt gravity substeps cell_size integrator tolerance time notices stats add remove set_touching step "
+            "stepping state restore reset",
         ),
         Name("ps.PliantError"),
     ],
@@ -55,7 +55,9 @@ ENGINE: Sections = {
             "set_muscle set_actuation",
         ),
         Shared(
-            "Rigid bodies and robots", "RigidBody Robot", "links link_names link_poses link_twists force contact_force"
+            "Rigid bodies and robots",
+            "RigidBody Robot",
+            "links link_names link_poses link_twists restitution force contact_force",
         ),
         Shared(
             "Fluid domains",
@@ -83,7 +85,7 @@ ENGINE: Sections = {
             "from_urdf from_mesh notices joints joint_names dof_names joint_positions joint_velocities joint_damping "
             "control_dofs_position control_dofs_velocity control_dofs_force set_gains set_effort_limits "
             "gravity_compensation fixed base_pose base_velocity base_angular_velocity move_base_to link_pose "
-            "grow_skin skin",
+            "set_links_touching excluded_links grow_skin skin",
         ),
         Name("ps.Link", "name shapes visuals mass centre inertia density"),
         Name(
@@ -103,7 +105,7 @@ ENGINE: Sections = {
         Name("ps.Smoke", "advection buoyancy weight vorticity dissipation cooling density temperature velocities emit"),
     ],
     "Colliders, attachments and forces": [
-        Name("ps.Collider", "vertices triangles friction surface move_to"),
+        Name("ps.Collider", "vertices triangles friction restitution surface move_to"),
         Name("ps.Attachment", "active collide"),
         Name("ps.Load", "body points forces active"),
         Name(
@@ -158,7 +160,7 @@ BLENDER: Sections = {
     "Robots and muscles": [
         *_functions("import_urdf grow_skin skeletonize set_joint"),
         Name("pliant.set_joint()", "keyframe_insert"),
-        *_functions("add_muscle remove_muscle"),
+        *_functions("set_links_touching add_muscle remove_muscle"),
     ],
     "Directing": _functions("attach set_touching use_settled_state clear_settled_state"),
     "Baking": [
@@ -171,6 +173,7 @@ BLENDER: Sections = {
 SETTINGS_TITLES = {
     "obj.pliant": "Every object",
     "obj.pliant.joint": "Robot Joint",
+    "obj.pliant.robot.excluded_links[i]": "Each pair of excluded links",
     "obj.pliant.shot": "Timing",
     "obj.pliant.muscles.groups[i]": "Each muscle",
     "obj.pliant.touching": "Touches",
