@@ -18,9 +18,8 @@ from .configuration import Configuration, LinkPoints
 from .inertia import MASS, pack_inertials
 from .islands.solver import IslandSolver
 from .memory import CONTACT_FORCE
-from .model import MultibodyModel
+from .model import MultibodyModel, multibody_surface
 from .stepper import MultibodyStepper
-from .surface import multibody_surface
 
 if TYPE_CHECKING:
     from ..core.world import World

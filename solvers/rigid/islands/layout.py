@@ -14,10 +14,9 @@ from ...scene.collider import Collider
 from ..inertia import unpack_inertials
 from ..joint_laws import ROWS_PER_DOF
 from ..kinematics import ROOT
-from ..model import MultibodyModel
+from ..model import MultibodyModel, adjacent_links
 from ..prediction import prediction_length
 from ..stepper import ANGLE_PER_SUBSTEP
-from ..surface import adjacent_links
 from .broad_phase import link_key
 from .ensemble import Ensemble, offsets
 from .records import BLOCK, BODY, CONTACT, JACOBIAN, LINK, SETTINGS, SHAPE, Pool

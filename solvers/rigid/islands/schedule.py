@@ -57,7 +57,7 @@ def _want_parts(pool: Pool, tick: Tick) -> bool:
             spin = max(spin, length(vector(pool.links[link].twist)))
         needed = spin * tick.dt / body.largest_turn
         if needed > body.parts * (1 if body.is_new and not body.part else 2):
-            body.least_parts = max(body.least_parts, int(math.ceil(min(needed, MOST_PARTS))))
+            body.least_parts = max(body.least_parts, math.ceil(min(needed, MOST_PARTS)))
         if not needed <= 2 * MOST_PARTS and body.parts == MOST_PARTS:
             body.fault = TOO_FAST
         wants_more = wants_more or body.least_parts > body.parts

@@ -49,7 +49,7 @@ def _tumble(q: Quaternion, momentum: Vector, whitening: Matrix, dt: float) -> Qu
     """The orientation after `dt` at a constant angular momentum, by the classical Runge-Kutta method."""
     inverse_inertia = matrix.product(whitening, matrix.transposed(whitening))
     angle = dt * length(_apply(inverse_inertia, _undo(rotation_of(q), momentum)))
-    stages = int(math.ceil(min(angle / ANGLE_PER_STAGE, MOST_STAGES)))
+    stages = math.ceil(min(angle / ANGLE_PER_STAGE, MOST_STAGES))
     for _ in range(stages):
         h, trial, total = dt / stages, q, q
         for stage in range(4):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.core.protocol import Substep
-from pliant.solvers.geometry.primitives import box, sphere
+from pliant.solvers.geometry.primitives import box, sphere, tet_box
 from pliant.solvers.rigid.islands.solver import IslandSolver
 from scipy.spatial.transform import Rotation
 
@@ -54,3 +54,34 @@ def test_a_fall_is_exact(run):
     body = ps.RigidBody(*box((0, 0, 0), (0.2, 0.2, 0.2)))
     run(loaded(body), seconds=0.5)
     assert body.centre_of_mass[2] == pytest.approx(0.1 - 9.81 * 0.5**2 / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize("restitution", [0.4, 0.8])
+def test_a_bounce_reaches_its_height(run, floor, restitution):
+    ball = ps.RigidBody(*sphere(0.1, centre=(3, 0, 1.1), segments=24), restitution=restitution)
+    run(floor(), loaded(ball), seconds=0.5)
+    height = ball.centre_of_mass[2] - 0.1 + ball.velocity[2] ** 2 / 19.62
+    assert height == pytest.approx(restitution**2, rel=0.03)
+
+
+def test_a_ball_rolls_down_a_slope(run, floor):
+    ball = ps.RigidBody(*sphere(0.1, centre=(3, 0, 0.1), segments=24))
+    run(floor(), loaded(ball), seconds=0.8, gravity=(3, 0, -9))
+    assert ball.velocity == pytest.approx([0.8 * 3 * 5 / 7, 0, 0], abs=0.015)
+    assert ball.centre_of_mass[2] == pytest.approx(0.1, abs=2e-4)
+
+
+def test_a_jelly_rests_on_steel_on_wood(run, floor):
+    wood, steel = (ps.RigidBody(*box((0, 0, z), (0.3, 0.3, z + 0.3)), density=d) for z, d in ((0, 600), (0.3, 7800)))
+    jelly = ps.FemBody(tet_box((0.1, 0.1, 0.605), (0.2, 0.2, 0.705), (2, 2, 2)), ps.Elastic(1e5, 0.3, 1000))
+    world = run(floor(), wood, steel, jelly, seconds=1, dt=1 / 24)
+    assert np.abs(steel.pose - np.eye(4)).max() < 1e-3 * 0.3
+    assert jelly.centre_of_mass[2] == pytest.approx(0.65, abs=2e-3)
+    assert not world.notices
+
+
+def test_a_body_that_starts_in_the_floor_is_eased_out_and_named(run, floor):
+    body = ps.RigidBody(*box((0, 0, -0.02), (0.2, 0.2, 0.18)))
+    world = run(floor(), loaded(body), seconds=0.8)
+    assert body.centre_of_mass[2] == pytest.approx(0.1, abs=2e-4)
+    assert world.notices[0].startswith("RigidBody and Collider overlapped at 0 s")

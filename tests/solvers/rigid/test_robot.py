@@ -70,11 +70,11 @@ def test_the_gradient_is_the_slope_of_the_energy(lively):
     problem.evaluate(x, gradient)
     slope = (problem.evaluate(x + 1e-8 * way, spare) - problem.evaluate(x - 1e-8 * way, spare)) / 2e-8
     assert slope == pytest.approx(gradient @ way, rel=1e-5)
-    here, there, weights, pulled = *rng.normal(size=(3, *robot.control_points().shape)), np.zeros(len(x))
-    problem.displace(x, here)
-    problem.displace(x + way, there)
-    problem.pull_back(weights, pulled)
-    assert ((there - here) * weights).sum() == pytest.approx(pulled @ way)
+    change = (problem.exact_moves(1e-7 * way) - problem.exact_moves(-1e-7 * way)) / 2e-7
+    assert change.ravel() == pytest.approx(problem.jacobian @ way, abs=1e-6)
+    moves, before = problem.exact_moves(x), robot.control_points()
+    problem.commit(x)
+    assert robot.control_points() - before == pytest.approx(moves, abs=1e-12)
 
 
 def test_damping_decays_at_its_rate(chain, run):
