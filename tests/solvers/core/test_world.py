@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from pliant import solvers as ps
+from pliant.solvers.core.world import STATE_VERSION
 from pliant.solvers.geometry.primitives import box, tet_box
 
 PAUSE, TOTAL = 4, 8
@@ -130,7 +131,7 @@ def test_a_state_of_another_scene_is_refused_and_changes_nothing():
     for state, words in [
         (world_with((2, 1, 1)).state(), "other things"),
         (ps.World().state(), "other things"),
-        (before | {"version": np.array(99)}, "newer Pliant"),
+        (before | {"version": np.array(STATE_VERSION + 1)}, "newer Pliant"),
         ({}, "not a world's state"),
     ]:
         with pytest.raises(ps.PliantError, match=words):
@@ -150,6 +151,7 @@ def test_a_step_takes_at_least_the_substeps_asked_for():
     ("fault", "words"),
     [
         (lambda: ps.World(dt=0), "above zero"),
+        (lambda: ps.World(tolerance=0), "above zero"),
         (lambda: ps.World(substeps=1.5), "whole number"),
         (lambda: ps.World(gravity=(0, -9.81)), "three numbers"),
         (lambda: ps.World(integrator="verlet"), "bdf2"),

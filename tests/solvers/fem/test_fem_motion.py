@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import tet_box
+from pliant.solvers.implicit.islands import minimisation
 from scipy.spatial.transform import Rotation
 
 STILL = (0, 0, 0)
@@ -127,7 +128,8 @@ def test_it_recovers_its_shape(block, model, squash):
 
 
 def test_a_step_that_does_not_converge_is_split_and_reported(block, monkeypatch):
-    monkeypatch.setattr("pliant.solvers.implicit.solver._MOST_ITERATIONS", 12)
+    monkeypatch.setattr(minimisation, "_PATIENCE", 8)
+    monkeypatch.setattr(minimisation, "_MOST_ITERATIONS", 8)
     world = ps.World(dt=0.2, integrator="backward_euler")
     body = world.add(block(upper=(1, 0.1, 0.1), cells=(10, 2, 2)))
     body.name = "Plank"

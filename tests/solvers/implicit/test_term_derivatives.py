@@ -8,7 +8,7 @@ import pytest
 from pliant import solvers as ps
 from pliant.solvers.core.protocol import Substep
 from pliant.solvers.fem.terms.explicit_forces import ExplicitForces
-from pliant.solvers.fem.terms.inertia import Floating, Inertia
+from pliant.solvers.fem.terms.inertia import Inertia
 from pliant.solvers.fem.terms.targets import target_terms
 from pliant.solvers.fem.tets import models
 from pliant.solvers.geometry.primitives import tet_box
@@ -30,9 +30,15 @@ def nothing_fused():
     return FusedTerms(np.zeros(len(MESH.points)), 0 * MESH.points, 0 * MESH.points)
 
 
-def inertia(body, floating=None, fused=None):
+def inertia(body, applied_force=None, fused=None):
     body.nodes.motion.last_dt = SUBSTEP.dt
-    return Inertia(body.nodes, SUBSTEP.dt, "bdf2", np.array([0, 0, -9.81]), floating, fused or nothing_fused())
+    return Inertia(body.nodes, SUBSTEP.dt, "bdf2", np.array([0, 0, -9.81]), applied_force, fused or nothing_fused())
+
+
+def inertia_among_rigid_bodies(body):
+    term = inertia(body, np.ones(3))
+    assert term.move_centre_as_rigid() and term.arrays.centre_excess > 0
+    return term
 
 
 def tets(body, material, actuation=None):
@@ -59,7 +65,8 @@ def mouse(body):
 
 TERMS = {
     "inertia": inertia,
-    "inertia among rigid bodies": lambda body: inertia(body, Floating(True, np.ones(3))),
+    "inertia among rigid bodies": inertia_among_rigid_bodies,
+    "inertia of a floating body": lambda body: inertia(body, np.ones(3)),
     "goals and soft pins": springs,
     "mouse": mouse,
     "explicit forces": lambda body: ExplicitForces(body.nodes, np.ones(3), 2, body.rigid_pins(), SUBSTEP, ps.World()),
