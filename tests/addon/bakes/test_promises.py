@@ -1,7 +1,7 @@
 """What released versions offered and saved goes on working.
 
 `format_1.json` is what `describe_format` gave with commit 73e182f installed. It is never made again: a change of
-format needs a new version number, and a way to load the old one.
+format needs a new version number, and a way to load the old one. `format_2.json` is the same for the present format.
 """
 
 import io
@@ -17,7 +17,7 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon.bake import playback
-from pliant.addon.features.shot import settling
+from pliant.addon.features.shot import settled, settling
 from pliant.addon.run import jobs
 from pliant.addon.run.run import Run
 
@@ -43,8 +43,8 @@ def test_a_released_checkpoint_loads_and_steps_on(tmp_path):
     try:
         jobs.drive(run.starting(saved), np.inf)
         loaded = run.state()
-        assert loaded.keys() == saved.keys()
-        assert [key for key in saved if loaded[key].tobytes() != saved[key].tobytes()] == []
+        assert saved["world/version"] == 1
+        assert_things_unchanged(loaded, saved)
         soft = run.role_for(bpy.data.objects["Soft"]).body
         before = soft.positions.copy()
         jobs.drive(run.stepping(), np.inf)
@@ -68,13 +68,61 @@ def test_a_documented_module_imports(module, name):
     assert callable(getattr(import_module(f"pliant.{module}"), name))
 
 
-def test_checkpoints_and_settled_states_keep_format_1(monkeypatch, tmp_path):
+def assert_things_unchanged(loaded, saved):
+    """Format 2 finds the implicit solver's contacts afresh. Every other array of format 1 must be as it was saved."""
+    kept = [key for key in saved if key != "world/version" and not key.startswith("world/ImplicitSolver/")]
+    assert [key for key in kept if key not in loaded or loaded[key].tobytes() != saved[key].tobytes()] == []
+
+
+def pinned(version):
+    return json.loads(Path(__file__).with_name(f"format_{version}.json").read_text())
+
+
+def settled_state(obj):
+    return dict(np.load(io.BytesIO(obj.pliant.shot["state"])))
+
+
+def store_settled_state(obj, arrays):
+    np.savez(file := io.BytesIO(), **arrays)
+    del obj.pliant.shot["state"]  # Blender cuts bytes at the first zero when they replace others.
+    obj.pliant.shot["state"] = file.getvalue()
+
+
+def test_format_2_keeps_every_array_of_format_1_but_the_implicit_solver_s():
+    old, new = pinned(1), pinned(2)
+    assert new["classes"] == old["classes"]
+    changed = [key for key, kind in old["checkpoint"].items() if new["checkpoint"].get(key) != kind]
+    assert [key for key in changed if not key.startswith("world/ImplicitSolver/")] == []
+
+
+@pytest.mark.parametrize(("name", "add_role"), [("Hanging", pliant.add_soft_body), ("Rigid", pliant.add_rigid_body)])
+def test_a_settled_state_of_format_1_loads_and_a_newer_one_is_refused(name, add_role, add, scene, monkeypatch):
+    monkeypatch.setattr(settling, "MAX_SECONDS", 0.1)
+    obj = add("cube", size=0.4, location=(0, 0, 1))
+    add_role(obj, **({"target_tets": 40} if name == "Hanging" else {}))
+    pliant.use_settled_state()
+    old = {key: array for key, array in settled_state(obj).items() if key in pinned(1)["settled"][name]}
+
+    store_settled_state(obj, old | {"version": np.array(1)})
+    with pliant.simulate() as simulation:
+        body, height = simulation[obj], simulation[obj].centre_of_mass[2]
+        assert body.state()["motion/positions"].tobytes() == old["changes/0/motion/positions"].tobytes()
+        simulation.step(2)
+        assert body.centre_of_mass[2] < height < 0.99 and not simulation.world.notices
+
+    store_settled_state(obj, old | {"version": np.array(settled.VERSION + 1)})
+    with pliant.simulate() as simulation:
+        assert simulation[obj].centre_of_mass[2] == pytest.approx(1)
+        assert "Settle it again" in simulation.world.notices[0]
+
+
+def test_checkpoints_and_settled_states_keep_format_2(monkeypatch, tmp_path):
     monkeypatch.setattr(settling, "MAX_SECONDS", 0.01)
     build_one_of_each()
     pliant.use_settled_state()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     pliant.bake()
-    assert describe_format(tmp_path) == json.loads(Path(__file__).with_name("format_1.json").read_text())
+    assert describe_format(tmp_path) == pinned(2)
 
 
 def build_one_of_each():
@@ -124,8 +172,7 @@ def describe_format(folder):
 
     (file,) = folder.rglob("checkpoint.npz")
     checkpoint = dict(np.load(file))
-    settled = [obj for obj in bpy.data.objects if obj.pliant.shot.settled]
-    states = {obj.name: dict(np.load(io.BytesIO(obj.pliant.shot["state"]))) for obj in settled}
+    states = {obj.name: settled_state(obj) for obj in bpy.data.objects if obj.pliant.shot.settled}
     return {
         "versions": sorted({int(checkpoint["world/version"]), *(int(state["version"]) for state in states.values())}),
         "classes": checkpoint["world/kinds"].tolist(),

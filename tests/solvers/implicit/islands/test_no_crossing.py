@@ -82,7 +82,7 @@ def test_a_tangled_start_is_named_and_comes_apart_calmly(other):
     base = named("Base", brick((0, 0, -0.1), (0.7, 0.6, 0.2), stiffness_damping=0.02))
     world = world_of(body, *([floor()] if other == "Floor" else [base, ps.Collider(*grid(6, height=-0.201))]))
     assert "crossing" in checker_of(world).faults
-    for _ in range(50):
+    for _ in range(60):
         world.step()
         assert np.abs(body.velocities).max() < 0.5
     assert times_of_notices(world, "Wedge", other) == [0] and len(world.notices) == 1
