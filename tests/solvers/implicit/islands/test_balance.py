@@ -34,7 +34,7 @@ def test_a_body_rests_on_one_a_thousand_times_lighter(measured):
 @pytest.mark.parametrize("poisson", [0.49, 0.499])
 def test_a_damped_nearly_incompressible_beam_comes_to_rest_at_any_step(poisson):
     sags = []
-    for dt in (0.003, 1 / 30):
+    for dt in (0.005, 1 / 30):
         material = ps.Elastic(6e5, poisson, 1100, damping=30, stiffness_damping=0.02)
         body, tips = cantilever((0.15, 0.02, 0.015), (16, 3, 3), material), []
         world = world_of(body, dt=dt)

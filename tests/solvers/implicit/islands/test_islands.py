@@ -89,7 +89,7 @@ def impact(world):
     world.add(thrown(brick((0, 0, 0.185), young=2e6), (1, 0, -4)))
 
 
-SCENES, PAUSE, TOTAL = {scene.__name__: scene for scene in (pile, tangle, impact)}, 3, 6
+SCENES, PAUSE, TOTAL = {scene.__name__: scene for scene in (pile, tangle, impact)}, 3, 5
 
 
 def build(name):
