@@ -67,6 +67,8 @@ SUBJECTS = [
 BY_CONSTRUCTION = (
     "Two soft balls head on, momentum",
     "Momentum lost when two solids meet",
+    "Soft spin of ten turns a second",
+    "Spin of one turn a second",
     "MPM in free flight",
     "MPM scene shifted",
     "FEM muscle cube",

@@ -10,8 +10,8 @@ import bpy
 import numpy as np
 
 from ... import solvers
+from ...solvers.core import kernel_cache
 from ...solvers.core.errors import PliantError
-from ...solvers.kernels import kernel_cache
 from ..cache import cache_folder, paths
 from ..core import compat, preferences
 from ..core.package import ROOT

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 import bpy
 from bpy.types import Scene
 
+from ...solvers.core import kernel_cache
 from ...solvers.core.errors import PliantError
-from ...solvers.kernels import kernel_cache
 from ..core import preferences, registry
 from ..core.package import PACKAGE
 from . import jobs, stamps, warm

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...solvers.kernels import kernel_cache
+from ...solvers.core import kernel_cache
 from ..core.package import PACKAGE, ROOT
 
 _COMMENT_OR_STRING = re.compile(r'''#[^\n]*|(?:\bf)?(?:""".*?"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')''', re.DOTALL)

@@ -15,7 +15,7 @@ from .rigid_rotation import as_matrix, rotation_of
 from .terms.inertia import EXAMPLE_INERTIA, InertiaArrays, energy_and_gradient
 
 _OF_ACCELERATION = 5e-3
-_OF_SUDDEN = 0.05  # of an acceleration that is new in this substep, where the integrator's own error is far larger
+_OF_SUDDEN = 0.01  # of an acceleration that is new in this substep, where the integrator's own error is far larger
 _OF_SPEED = 0.1  # of the speed over the substep, which counts as an acceleration up to the loads' own
 _OF_LOAD = 2e-4
 
@@ -55,9 +55,7 @@ class NodeArrays(NamedTuple):
 
 
 _EXAMPLE_BALANCE = Balance(blank(1, np.uint32), blank(1), blank(2), blank(1), blank(1), blank(1), blank(2), *[0.0] * 5)
-BODIES = RecordType(
-    NodeArrays(EXAMPLE_INERTIA, _EXAMPLE_BALANCE, *map(blank, (2, 2, 2, 2, 1, 2, 2)), 0, 0, 0)  # type: ignore[call-arg]
-)
+BODIES = RecordType(NodeArrays._make([EXAMPLE_INERTIA, _EXAMPLE_BALANCE, *map(blank, (2, 2, 2, 2, 1, 2, 2)), 0, 0, 0]))
 body_at = BODIES.load
 
 

@@ -164,10 +164,10 @@ class FemProblem(Problem):
         return side, analysis.cholesky, panels
 
     def block_system(self, unknowns: Array) -> BlockSystem:
-        shares = [
+        given = [
             term.hessian_blocks(self._trial, share) for term, share in zip(self._terms, self._stiffnesses, strict=True)
         ]
-        shares = [share for share in shares if share is not None]
+        shares = [share for share in given if share is not None]
         diagonal = np.sum([share.diagonal for share in shares], axis=0)
         pairs, blocks = (
             np.concatenate([each.pairs for each in shares]),

@@ -17,7 +17,7 @@ from .rigid_rotation import as_matrix
 
 
 class RightSide(NamedTuple):
-    """The way into a body's factor and out again. A floating body's translation, which is known exactly, goes round it."""
+    """The way into a body's factor and out again. A floating body's translation is known, and goes round it."""
 
     order: Array  # (n,) uint32, the node at each rank
     ranks: Array

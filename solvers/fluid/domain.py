@@ -198,7 +198,7 @@ class Domain(Body):
             forces=ExternalForces(self._grid, self._stirrer, world, substep),
             enabled_sources=self._enabled(Source),
             has_new_fluid=self._has_new_fluid,
-            pressure_tolerance=self.tolerance,
+            pressure_tolerance=min(max(self.tolerance * world.tolerance, 1e-10), 0.1),
         )
 
     def _end_substep(self) -> None:

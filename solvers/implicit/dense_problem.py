@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class DenseProblem(Problem):
     The search may end when `precondition` of the gradient is below `tolerance`, in m, in every unknown.
     """
 
-    batch_type: type[Batch] = DenseBatch  # type: ignore[misc]
+    batch_type: ClassVar[type[Batch]] = DenseBatch
     offsets: Array
     jacobian: Array
     tolerance: float

@@ -22,7 +22,7 @@ class Problem(ABC):
     """One body's substep, as an energy (J) to be minimised over flat float64 unknowns that are scaled like metres.
 
     The body is not changed before `commit`. Its surface follows (c, 3) *control points*: a soft body's nodes, or the
-    four corners of a tet fixed to each rigid link. `guess` starts the search, and `rounding_error` is the rounding error
+    four corners of a tet fixed to each rigid link. `guess` starts the search, and `rounding_error` is that
     of the energy. A `Batch` evaluates it.
     """
 
@@ -90,7 +90,7 @@ class Workspace(NamedTuple):
 
 
 class Batch(ABC):
-    """The problems of one class in an island, evaluated together. Vectors are the island's, and each writes its own part.
+    """The problems of one class in an island, evaluated together. Each writes its part of the island's vectors.
 
     `tolerance` is the world's factor.
     """

@@ -161,7 +161,7 @@ class Term(ABC):
         return Stiffness(directions=self.stiff_directions(trial))
 
     def hessian_blocks(self, trial: Trial, share: Stiffness) -> HessianBlocks | None:
-        """Its Hessian, made positive, for a solve that converges slowly. The default is `share`, less its directions."""
+        """Its Hessian, made positive, for a solve that converges slowly. By default `share`, less its directions."""
         if share.springs is None and share.matrix is None:
             return None
         pairs, values = np.zeros((0, 2), np.int64), np.zeros(0)

@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize, sigutils, types
 
-from . import kernel_cache
+from ..core import kernel_cache
 from .digest import function_digest
 
 SUFFIX = ".nbc"

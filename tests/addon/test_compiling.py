@@ -10,7 +10,7 @@ import pliant
 import pytest
 from pliant.addon.core import preferences
 from pliant.addon.run import compiling, stamps, warm
-from pliant.solvers.kernels import kernel_cache
+from pliant.solvers.core import kernel_cache
 
 
 @pytest.fixture(autouse=True)

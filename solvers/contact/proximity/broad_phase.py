@@ -189,6 +189,6 @@ def find_candidates(
             # Boxes are float32, whose rounding grows with the distance from the origin.
             root = simd.load(parts.boxes, 16 * (parts.tree_starts[a] + 1), 16)
             reach = min(parts.margins[a], parts.margins[b]) + slack + 1e-7 * simd.total(simd.absolute(root))
-            search = _Search(a, b, reach, np.int64(chunk))
+            search = _Search(a, b, reach, np.int64(chunk))  # type: ignore[arg-type]
             _traverse(parts, surfaces, paths, search, (tasks[task, 2], tasks[task, 3]), out)
     return 0.0

@@ -92,7 +92,9 @@ class CollisionMesh:
         )
         count, carried = int(vertex_starts[-1]), len(self.surfaces.weights)
         self.paths = Paths(
-            *np.zeros((3, count, 3)),
+            origins=np.zeros((count, 3)),
+            starts=np.zeros((count, 3)),
+            ends=np.zeros((count, 3)),
             searched=np.zeros((count, 6)),
             endpoints=np.zeros((count, 8), np.float32),
             vertex_normals=np.zeros((carried, 16), np.float32),
@@ -114,7 +116,7 @@ class CollisionMesh:
         return self.surfaces.triangles[start:stop] - np.int32(self.parts.vertex_starts[part])
 
     def features_of(self, part: int, vertices: Array, edges: Array) -> Array:
-        """Those of some vertices and (e, 2) edges that are numbered within the part, and of all edges at the vertices."""
+        """Those of some vertices and (e, 2) edges, numbered within the part, and of all edges at the vertices."""
         start, count = self.parts.vertex_starts[part], len(self.paths.starts)
         ends = np.sort(self.surfaces.edges[self.edge_starts[part] : self.edge_starts[part + 1], :2] - start, axis=1)
         ends, edges = ends.astype(np.int64), np.sort(edges, axis=1).astype(np.int64)

@@ -23,14 +23,11 @@ def closest_on_edges(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[float,
     # Cross products keep the digits that the normal equations lose for edges that are nearly parallel.
     normal = cross(first, second)
     squared = dot(normal, normal)
-    s = (
-        _clamped(dot(cross(offset, second), normal) / squared)
-        if squared > 1e-24 * first_squared * second_squared
-        else 0.5
-    )
+    is_skew = squared > 1e-24 * first_squared * second_squared and squared > 0
+    s = _clamped(dot(cross(offset, second), normal) / squared) if is_skew else 0.5
     along = dot(minus(times(s, first), offset), second) / second_squared
     t = _clamped(along)
-    if t != along:
+    if t != along or not is_skew:
         s = _clamped(dot(plus_times(offset, t, second), first) / first_squared)
     return s, t
 

@@ -6,7 +6,7 @@ Each advance is bounded by a separating plane in place of a speed, so sliding, h
 
 from ...core.checks import Array
 from ...kernels.jit import inlined, lean
-from ...kernels.vector import Vector, dot, length, minus, plus_times, row, times
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .distances import Corners, closest_coefficients, combination
 
 _MOST_ADVANCES = 40
@@ -52,8 +52,16 @@ def plane_gap(corners: Corners, are_edges: bool, direction: Vector) -> float:
 @lean
 def separation(corners: Corners, are_edges: bool) -> tuple[float, Vector]:
     """The distance, and the unit direction from the second side to the first."""
-    offset = combination(corners, closest_coefficients(corners, are_edges))
+    coefficients = closest_coefficients(corners, are_edges)
+    offset = combination(corners, coefficients)
     distance = length(offset)
+    if coefficients[0] * coefficients[1] * coefficients[2] * coefficients[3] != 0:
+        # Over a large feature, the rounding of a short offset would tilt the plane into it.
+        a, b, c, d = corners
+        normal = unit(cross(minus(b, a), minus(d, c)) if are_edges else cross(minus(c, b), minus(d, b)))
+        rounding = 1e-14 * (length(minus(b, a)) + length(minus(d, c)) + length(minus(c, b)))
+        if length(cross(normal, offset)) < rounding and abs(dot(normal, offset)) > 0.99 * distance:
+            return distance, normal if dot(normal, offset) > 0 else times(-1.0, normal)
     return distance, times(1.0 / max(distance, 1e-150), offset)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.threads import even_edges
+from ..arrays import THICKNESS
 from . import force_kernels
 from .force_kernels import Duals
 from .rows import Rows
@@ -16,7 +17,8 @@ from .warm_start import WarmStart
 _LOCAL_RATIO, _BODY_RATIO, _PROBE_RATIO = 0.15, 10.0, 6.0
 _FIRST_FORCE = 0.02  # of a penalty's force at the guess, which the bodies' giving way brings down
 _NO_PENALTY = 1e-100
-_MOST_BOOST = 3.0
+_LOAD_RATIO = 0.3  # of the penalty that would bear a row's last force at the depth of a thickness
+_MOST_BOOST, _MOST_TOTAL_BOOST = 3.0, 1e5  # of a penalty, in a round and in all; rows in a pinch never close
 _FRICTION_ERROR = 0.02
 _YIELD_DEPTH = 0.05  # body sizes; a row that may yield pushes no harder than its first penalty does at this depth
 _ROWS_IN_A_CHUNK = 400
@@ -39,7 +41,7 @@ class Errors(NamedTuple):
 class Constraints:
     """`rows`, starting from the forces and penalties in `warm_start`, which has one for each.
 
-    `bodies` (k, 2) are the bodies on each side, from `body_of`, which gives that of each control point. A collider is -1.
+    `bodies` (k, 2) are the bodies on each side, from `body_of`, that of each control point. A collider is -1.
     """
 
     def __init__(self, rows: Rows, warm_start: WarmStart, body_of: Array) -> None:
@@ -64,6 +66,7 @@ class Constraints:
                 np.where(ends > middles, body_of[second], -1),
             ]
         )
+        self._most_penalties = np.full(count, np.inf)
         self._edges = even_edges(count, _ROWS_IN_A_CHUNK)
 
     def __len__(self) -> int:
@@ -100,7 +103,11 @@ class Constraints:
                 compliance, self._probe(respond, np.where(loaded, 1.0, 0.02), moves.shape) / _PROBE_RATIO
             )
         matched = 1 / np.maximum(compliance, _NO_PENALTY)
-        np.maximum(duals.penalties, matched, out=duals.penalties)
+        # A light body under a heavy one must be stiff for the load, and not only for its own mass.
+        for_load = _LOAD_RATIO * np.maximum(self.normal_forces, 0) / (THICKNESS * rows.sizes)
+        for_load = np.minimum(for_load, _LOCAL_RATIO / np.maximum(own, _NO_PENALTY))
+        np.maximum(duals.penalties, np.maximum(matched, for_load), out=duals.penalties)
+        self._most_penalties = _MOST_TOTAL_BOOST * np.maximum(matched, for_load)
         duals.force_limits[:] = np.where(rows.may_yield, _YIELD_DEPTH * rows.sizes * matched, np.inf)
         # Friction needs a normal force before there is one: guess what would undo the penetration.
         new = np.flatnonzero((duals.friction_bounds == 0) & (gaps < 0))
@@ -126,6 +133,7 @@ class Constraints:
         depth, slip, change = force_kernels.update.call(
             self.rows, self.duals, float(tolerance), _MOST_BOOST if may_boost else 1.0
         )
+        np.minimum(self.duals.penalties, self._most_penalties, out=self.duals.penalties)
         return Errors(depth, max(depth, slip, min(change / (_FRICTION_ERROR * tolerance), 2.0)))
 
     def sum_by_body(self, values: Array, body_count: int, sign: float = 1.0) -> Array:

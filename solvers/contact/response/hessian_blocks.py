@@ -32,7 +32,8 @@ def _row_hessian(rows: Rows, duals: Duals, index: int) -> Matrix:
     """A sliding contact gets the secant of its friction in both tangents, which bounds the true curvature above."""
     x, y, z = normal = row(rows.normals, index)
     penalty = duals.penalties[index]
-    along = penalty if 0 < dot(row(duals.forces, index), normal) < 0.999 * duals.force_limits[index] else 0.0
+    pushing = dot(row(duals.multipliers, index), normal) - penalty * duals.gaps[index]
+    along = penalty if 0 < pushing < duals.force_limits[index] else 0.0
     across = penalty * min(
         duals.friction_bounds[index] / max(length(trial_friction(duals, index, normal)), 1e-200), 1.0
     )
@@ -78,7 +79,7 @@ def _assemble(rows: Rows, duals: Duals, jacobian: BlockJacobian, diagonal: Array
 
 
 def add_hessian(rows: Rows, duals: Duals, jacobian: BlockJacobian, diagonal: Array) -> tuple[Array, Array]:
-    """At the last evaluation. It adds to the (b, 3, 3) `diagonal`, and gives (q, 2) pairs with their (q, 3, 3) blocks."""
+    """At the last evaluation. It adds to the (b, 3, 3) `diagonal`, and gives (q, 2) pairs and their blocks."""
     flat = diagonal.reshape(-1, 9)
     count = _assemble(rows, duals, jacobian, flat, np.zeros((0, 2), np.int64), np.zeros((0, 9)))
     pairs, values = np.empty((count + 1, 2), np.int64), np.empty((count + 1, 9))

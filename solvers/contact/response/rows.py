@@ -15,6 +15,7 @@ JACOBIAN_WIDTH = 16  # four vertices, of four control points each
 
 _EASING = 0.25  # how much of its distance from the thickness a gap loses in a substep
 _RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
+_RECOVERY_RATE = 2.0  # depths / s, if that is faster
 _CUSHION_OF_MOVE, _THICKEST_CUSHION = 0.1, 0.4  # The last is in margins.
 _TOLERANCE = 0.5  # of the gap that is aimed for
 
@@ -75,7 +76,8 @@ def _target_gap(gap: float, cushion: float, thickness: float, margin: float, dt:
     A gap is eased into a band round the thickness and left alone there; chasing one value makes its multiplier ring.
     """
     if gap < 0.75 * thickness:
-        return gap + min(_EASING * (thickness - gap), _RECOVERY_SPEED * thickness / THICKNESS * dt)
+        speed = max(_RECOVERY_SPEED * thickness / THICKNESS, -_RECOVERY_RATE * gap)
+        return gap + min(_EASING * (thickness - gap), speed * dt)
     if gap <= 1.25 * cushion:
         return gap
     return gap - _EASING * (gap - cushion) if loaded and gap < 1.25 * _THICKEST_CUSHION * margin else cushion

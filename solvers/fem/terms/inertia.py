@@ -3,7 +3,7 @@
 This is the term that makes the minimum a step of the integrator, so it also finds the velocities at the end.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,9 @@ class InertiaArrays(NamedTuple):
     centre_excess: float  # N/m by which the centre of mass is softer than `scale` makes it
 
 
-EXAMPLE_INERTIA = InertiaArrays(blank(1, np.uint64), blank(1, np.uint32), *map(blank, (1, 2, 2, 1, 2, 2, 1)), 0.0, 0.0)  # type: ignore[call-arg]
+EXAMPLE_INERTIA = InertiaArrays._make(
+    [blank(1, np.uint64), blank(1, np.uint32), *map(blank, (1, 2, 2, 1, 2, 2, 1)), 0.0, 0.0]
+)
 
 
 @lean_kernel
@@ -57,7 +59,7 @@ def energy_and_gradient(arrays: InertiaArrays, moves: Array, gradient: Array) ->
 
 
 @lean_kernel
-def _spin(arrays: InertiaArrays, positions: Array, velocities: Array, gradient: Array) -> tuple[Vector, ...]:
+def _spin(arrays: InertiaArrays, positions: Array, velocities: Array, gradient: Array) -> tuple[Any, ...]:
     """The centre of mass; and about it at unit density, the angular momentum, the outer forces' torque and the inertia.
 
     Those forces are the inertial ones, less the `gradient` that internal terms balance.

@@ -40,6 +40,7 @@ class ContactManager:
         self.sizes = np.array([body.size for body in bodies])
         """(n,) in m."""
         self._earlier, self._tangled = scene.recall(self._owners.tolist())
+        self._constraints: Constraints | None = None
         self._depths: dict[tuple[int, int], float] = {}
         self._detector: CollisionDetector | None = None
         reached = np.flatnonzero(scene.can_collide[self._owners].any(axis=0)).tolist()
@@ -86,7 +87,7 @@ class ContactManager:
         released, self._recovering, self._depths = [np.zeros(0, np.int64)], Contacts.empty(), {}
         for pair in sorted(self._suspects):
             own = positions[detector.members.offsets[pair[0]] :]
-            if (found := self._scene.untangler.untangle(*pair, own)) is not None:
+            if (found := self._scene.untangler.untangle(pair[0], pair[1], own)) is not None:
                 released.append(found.released)
                 self._recovering, self._depths[pair] = self._recovering.joined(found.contacts), found.depth
         detector.released = np.sort(np.concatenate(released))
@@ -196,8 +197,9 @@ class ContactManager:
                 world.notify(
                     "{} is tangled with {}".format(*self._names(pair)), substep.time, ", and is being eased out."
                 )
-        for pair in sorted(crossing) if not is_settled else ():
-            sequel = ", since it is pinched with no way out. It is eased back once there is room."
+        for pair in sorted(crossing.difference(self._depths) if is_settled else crossing):
+            cause = "pins hold it to its path" if is_settled else "it is pinched with no way out"
+            sequel = f", since {cause}. It is eased back once there is room."
             world.notify("{} passes into {}".format(*self._names(pair)), substep.time, sequel)
         self._tangled = self._suspects = frozenset(self._depths).union(crossing)
         return self._earlier, self._tangled

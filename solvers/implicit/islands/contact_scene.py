@@ -33,6 +33,11 @@ class ContactScene:
     if they were tangled last, or if one has `jumped`: it is new, has been moved by hand, or has other filters.
     """
 
+    bodies: list[ImplicitBody]
+    memories: list[Memory]
+    _layout: Array
+    _marks: Array
+
     def __init__(self, world: "World") -> None:
         self._world = world
         self._built_from: list[Any] = []
@@ -144,10 +149,9 @@ class ContactScene:
 
     def restore(self, state: State) -> None:
         """An empty state, as format 1 gives, means that nothing is known of earlier contacts."""
-        self._layout: Array = state["layout"].copy() if state else np.zeros(0, np.int64)
-        self._marks: Array = state["marks"].copy() if state else np.zeros((0, 2))
-        self.bodies: list[ImplicitBody] = []
-        self.memories: list[Memory] = []
+        self._layout = state["layout"].copy() if state else np.zeros(0, np.int64)
+        self._marks = state["marks"].copy() if state else np.zeros((0, 2))
+        self.bodies, self.memories = [], []
         if len(state.get("paces", ())):
             columns = {kind: {name: each.copy() for name, each in unnest(kind, state).items()} for kind in ROW_KINDS}
             shared = (

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ...core.world import World
 
 _DEEPEST_GUESS = 0.4  # body sizes
-_CLEAR_OVERLAP, _CLEAR_CLOSING = 2e-3, 1e-3  # body sizes
+_CLEAR_OVERLAP, _CLEAR_CLOSING, _LEAST_CLOSING = 2e-3, 1e-3, 1e-4  # body sizes
 _STILL_SPEED = 1e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
 _LONGEST_EXACT_RUN = 32  # substeps
 
@@ -99,14 +99,11 @@ class Island:
     def _meet(self, solve: Minimisation, dt: float, nominal_dt: float) -> bool:
         """Tell the bodies what the guess runs into. True if one of them meets a shock."""
         objective, count = solve.objective, len(self.bodies)
+        if any(body.is_rigid and body.active for body in self.bodies):
+            for member in objective.members:
+                member.problem.meet_rigid_body()
         if not (constraints := objective.constraints):
             return False
-        is_rigid = np.array([body.is_rigid and body.active for body in self.bodies] + [False])
-        for index in (
-            np.unique(constraints.bodies[is_rigid[constraints.bodies].any(axis=1)]).tolist() if is_rigid.any() else ()
-        ):
-            if index >= 0:
-                objective.members[index].problem.meet_rigid_body()
         gaps = constraints.gaps_along(objective.moves)
         deep = gaps < -_CLEAR_OVERLAP * constraints.rows.sizes
         if not deep.any():
@@ -130,7 +127,10 @@ class Island:
         """`dts` are the substep and the nominal one."""
         closing, count, dt = constraints.rows.clearances - constraints.gaps_along(guessed), len(self.bodies), dts[0]
         pressing = np.maximum(constraints.normal_forces, 0)
-        impulses = dt * pressing * (closing > _CLEAR_CLOSING * constraints.rows.sizes)
+        # What falls back within a substep counts however small it is, or a stiff body would rattle for ever.
+        is_rattle = closing < 2 * math.hypot(*self._world.gravity) * dt**2
+        least = np.where(is_rattle, _LEAST_CLOSING, _CLEAR_CLOSING) * constraints.rows.sizes
+        impulses = dt * pressing * (closing > least)
         if not impulses.any():
             return
         totals = constraints.sum_by_body(impulses, count)

@@ -19,13 +19,17 @@ if TYPE_CHECKING:
     from ...core.world import World
 
 _MOST_ITERATIONS = 1500
-_MOST_ROUNDS = 40
+_MOST_ROUNDS = 60
 _ROUGH_ITERATIONS, _ROUGH_EXACT_ITERATIONS = 12, 6  # in a round whose multipliers are still far off
 _MOST_UNSWEPT = 3  # rounds in a row, while gaps are still far from closed
 _ROUGH_SLACK = 4.0  # times the tolerance
 _PATIENCE, _PATIENCE_BY_NODE = 60, 0.06  # iterations that cost about as much as a substep with the Hessian
 _ITERATIONS_BY_FACTOR = 15
 _MOST_FACTORS = 60
+
+
+class _Exhausted(Exception):
+    """The iterations ran out while constraints acted, as they do when those cannot all be met."""
 
 
 class Minimisation:
@@ -60,7 +64,7 @@ class Minimisation:
         return self._search.unknowns
 
     def run(self, *, starts_exact: bool) -> Iterator[None]:
-        """Raises `NotConverged` if forces do not balance. If only the contacts are unsettled, it sets `is_settled`."""
+        """Clears `is_settled` if it does not converge among constraints, and else raises `NotConverged`."""
         self.is_settled = True
         if not len(self.objective.guess):
             return
@@ -68,6 +72,9 @@ class Minimisation:
         self._starts_exact = starts_exact
         try:
             yield from self._rounds()
+        except _Exhausted:
+            self.is_settled = False
+            self._sweep()
         finally:
             self._world.stats["iterations"] += self._search.iterations
 
@@ -87,15 +94,20 @@ class Minimisation:
             depth, error = constraints.update_multipliers(tolerance, may_boost=number > 0) if constraints else (0, 0)
             unswept, has_new_rows = unswept + 1, False
             if depth <= 1.5 or unswept > _MOST_UNSWEPT or number == _MOST_ROUNDS - 1:
-                for member in objective.members:
-                    member.problem.relinearise(self.unknowns[member.unknowns], objective.moves[member.points])
-                unswept, self._is_clear = 0, contacts.sweep(objective.moves)
+                unswept = 0
+                self._sweep()
                 if self._is_clear and error <= 1 and objective.error() <= 1:
                     return
                 if not self._is_clear and number < _MOST_ROUNDS - 1:
                     objective.constraints, has_new_rows = contacts.constraints(objective.moves), True
             slack = 1.0 if (self._is_clear and error <= 2) or number == _MOST_ROUNDS - 2 else _ROUGH_SLACK
         self.is_settled = False
+
+    def _sweep(self) -> None:
+        moves = self.objective.moves
+        for member in self.objective.members:
+            member.problem.relinearise(self.unknowns[member.unknowns], moves[member.points])
+        self._is_clear = self._contacts.sweep(moves)
 
     def _compliances(self) -> Compliances:
         points = np.zeros(len(self._control_points))
@@ -116,6 +128,8 @@ class Minimisation:
             if is_rough and np.isfinite(objective.error()):
                 return
             spent = search.iterations >= _MOST_ITERATIONS or self._factors >= _MOST_FACTORS
+            if spent and objective.constraints and np.isfinite(objective.error()):
+                raise _Exhausted
             if spent or not np.isfinite(objective.error()):
                 raise NotConverged(self._bodies[objective.worst_body()].name)
             refactor = True

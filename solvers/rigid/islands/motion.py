@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.by_address import ThreadedByAddress
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_allocating
+from ...kernels.threads import ThreadedByAddress
 from ...kernels.vector import length, plus_times, row, times
 from ..kinematics import vector_at
 from ..memory import CONTACT_FORCE, HEAD, copy_into

@@ -24,9 +24,9 @@ from ...contact.solids.arrays import (
 )
 from ...contact.solids.narrow_phase import collide_solids, collide_with_collider
 from ...core.checks import Array
-from ...kernels.by_address import ThreadedByAddress
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_inlined
+from ...kernels.threads import ThreadedByAddress
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times
 from ..kinematics import quaternion_at, rotation_of, turned, vector_at
 from .records import (

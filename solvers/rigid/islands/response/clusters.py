@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.by_address import ThreadedByAddress
 from ....kernels.jit import lean_kernel
 from ....kernels.linked import linked, linked_allocating
+from ....kernels.threads import ThreadedByAddress
 from ....kernels.vector import dot, length, minus, plus_times, times
 from ...stepper import SPEED_TOLERANCE
 from ..records import (

@@ -2,11 +2,11 @@
 
 from types import FunctionType
 
-import numba
 import numpy as np
 import pytest
 from exact_distances import distances
 from pliant.solvers.contact.proximity import step_bound
+from pliant.solvers.kernels.jit import lean_kernel
 from scipy.spatial.transform import Rotation
 
 THICKNESS = 1e-3
@@ -14,13 +14,13 @@ both_kinds = pytest.mark.parametrize("are_edges", [False, True], ids=["point and
 anywhere = pytest.mark.parametrize("offset", [0.0, 3e4], ids=["near", "far from the origin"])
 
 
-@numba.njit
+@lean_kernel
 def separation(corners, are_edges):
     """Python cannot call a kernel's helpers itself."""
     return step_bound.separation(corners, are_edges)
 
 
-@numba.njit
+@lean_kernel
 def _time_of_impact(starts, ends, are_edges):
     return step_bound.time_of_impact(starts, ends, are_edges, THICKNESS)
 
@@ -107,7 +107,7 @@ def test_features_keep_apart_up_to_the_bound_and_a_clear_path_is_taken_whole(are
 def single_advance():
     """The step bound, compiled to give up after one advance."""
     function = step_bound.time_of_impact.py_func
-    return numba.njit(FunctionType(function.__code__, function.__globals__ | {"_MOST_ADVANCES": 1}))
+    return lean_kernel(FunctionType(function.__code__, function.__globals__ | {"_MOST_ADVANCES": 1}))
 
 
 @both_kinds
