@@ -25,7 +25,6 @@ class ImplicitSolver(Solver):
         super().__init__(world)
         self._scene = ContactScene(world)
         self._links: LinkSolver | None = None
-        self._links_state: State = {}
 
     def longest_substep(self) -> float:
         """Islands choose their own substeps, but other solvers push their bodies only between the world's."""
@@ -34,12 +33,15 @@ class ImplicitSolver(Solver):
             return math.inf
         return min(body.longest_substep(self.world) for body in bodies)
 
+    def _find_link_solver(self) -> None:
+        if self._links is None:
+            kind = next(filter(None, (body.link_solver_type for body in self.world.things(ImplicitBody))), None)
+            self._links = None if kind is None else kind(self.world)
+
     def advance(self, substep: Substep) -> Iterator[None]:
         world, bodies = self.world, self.world.things(ImplicitBody)
         kinds = {body.link_solver_type for body in bodies}
-        if self._links is None and (kind := next(filter(None, kinds), None)):
-            self._links = kind(world)
-            self._links.restore(self._links_state)
+        self._find_link_solver()
         if self._links and None not in kinds and not world.things(BodyTerm) and not world.things(Attachment):
             yield from self._links.advance(bodies, substep)
             world.stats["substeps"] += self._links.parts_taken - 1
@@ -51,12 +53,12 @@ class ImplicitSolver(Solver):
         world.stats["substeps"] += int(scheduler.substeps.max()) - 1
 
     def state(self) -> State:
-        links = self._links.state() if self._links else {key: each.copy() for key, each in self._links_state.items()}
+        links = self._links.state() if self._links else {}
         return nest("islands", self._scene.state()) | nest("links", links)
 
     def restore(self, state: State) -> None:
         """Format 1 has none of these keys. Its contacts are found afresh."""
         self._scene.restore(unnest("islands", state))
-        self._links_state = {key: value.copy() for key, value in unnest("links", state).items()}
+        self._find_link_solver()
         if self._links:
-            self._links.restore(self._links_state)
+            self._links.restore(unnest("links", state))
