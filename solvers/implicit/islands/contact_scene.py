@@ -21,7 +21,7 @@ from .memory import ROW_KINDS, Memory, Pace
 if TYPE_CHECKING:
     from ...core.world import World
 
-_CHORD_ERROR = 0.2  # margins by which a turning collider's straight path may leave its arc
+_CHORD_ERROR = 0.02  # margins, so under a thickness, by which a turning collider may leave its arc in a substep
 _MOST_ARC_SUBSTEPS = 64
 _SAMPLES = 256  # of a collider's vertices, to tell whether it has jumped
 
