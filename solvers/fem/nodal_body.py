@@ -178,6 +178,12 @@ class NodalBody(ImplicitBody, PinnableBody):
     def size(self) -> float:
         return self.nodes.size
 
+    def shorten_history(self, dt: float) -> None:
+        motion = self.nodes.motion
+        if motion.last_dt:
+            share, motion.last_dt = dt / motion.last_dt, dt
+            motion.last_move, motion.last_velocity_change = share * motion.last_move, share * motion.last_velocity_change
+
     def control_points(self) -> Array:
         return self.positions
 

@@ -82,6 +82,9 @@ class ImplicitBody(Solid):
         box = self.bounding_box()
         return np.array([box[0] + np.minimum(moves[0], 0), box[1] + np.maximum(moves[1], 0)])
 
+    def shorten_history(self, dt: float) -> None:
+        """It has dozed through a long substep, and should go on as if that had been one of `dt` s."""
+
     def crossing_time(self) -> float:
         """How long sound takes to cross the body, in s."""
         return 0.0

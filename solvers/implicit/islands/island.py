@@ -80,6 +80,8 @@ class Island:
         for index, (body, member, pace) in enumerate(zip(self.bodies, objective.members, paces, strict=True)):
             body.contact_force = forces[index]
             member.problem.commit(solve.unknowns[member.unknowns])
+            if dozing:
+                body.shorten_history(nominal_dt)
             pace = _with_exact_run(impacts.after_substep(pace, self._world.dt), starts_exact, solve.is_exact)
             pace = pace._replace(still=still[index], last_dt=substep.dt)
             self._memories[self.numbers[index]] = Memory(pace, warm_starts, tangled, has_stepped=True)
