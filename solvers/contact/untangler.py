@@ -11,6 +11,7 @@ from .proximity.narrow_phase import LEAST_MOBILITY, PART_BITS
 from .recovery.tangles import Sheet, Tangle, find_tangle
 
 _TOUCHING = 0.03  # thicknesses; nearer than this, a distance does not tell the sides apart
+_DEEP_FOLD = 300.0  # thicknesses, or about a tenth of the body's size
 _INVERTED_SHARE = 0.1  # of the tets that carry a surface
 
 
@@ -50,9 +51,7 @@ class Untangler:
     def untangle(self, first: int, second: int, control_points: Array) -> Untangling | None:
         """None if two parts are apart. The first is a body's, whose control points are the first of these."""
         if first == second and self._is_inside_out(first, control_points):
-            everything = np.arange(len(self._mesh.paths.starts[self._mesh.span(first)]), dtype=np.int64)
-            features = self._mesh.features_of(first, everything, np.zeros((0, 2), np.int64))
-            return Untangling(features.astype(np.int64) << PART_BITS | first, Contacts.empty(), np.inf)
+            return self._let_through_itself(first)
         mesh, origins = self._mesh, self._mesh.paths.origins
         thickness = float(mesh.parts.thicknesses[[first, second]].min())
         own, other = origins[mesh.span(first)], origins[mesh.span(second)]
@@ -66,6 +65,8 @@ class Untangler:
         )
         if tangle is None:
             return None
+        if first == second and tangle.depth > _DEEP_FOLD * thickness:
+            return self._let_through_itself(first)
         released = []
         for side, (part, through) in enumerate(((first, second), (second, first))):
             features = mesh.features_of(part, tangle.sunk[side], tangle.crossing[side])
@@ -77,8 +78,13 @@ class Untangler:
         contacts = Contacts.empty() if is_rooted else self._contacts(first, second, tangle)
         return Untangling(np.concatenate(released), contacts, 0.0 if is_rooted else tangle.depth / thickness)
 
+    def _let_through_itself(self, part: int) -> Untangling:
+        """A body that is inside out, or deep in itself, is righted by its elasticity. Contact would lock it there."""
+        everything = np.arange(len(self._mesh.paths.starts[self._mesh.span(part)]), dtype=np.int64)
+        features = self._mesh.features_of(part, everything, np.zeros((0, 2), np.int64))
+        return Untangling(features.astype(np.int64) << PART_BITS | part, Contacts.empty(), np.inf)
+
     def _is_inside_out(self, part: int, control_points: Array) -> bool:
-        """Its elasticity will right it, and for that it must pass through itself."""
         corners = control_points[self._mesh.surfaces.control_points[self._mesh.span(part)]]
         return bool((np.linalg.det(corners[:, 1:] - corners[:, :1]) <= 0).mean() > _INVERTED_SHARE)
 

@@ -182,7 +182,10 @@ class NodalBody(ImplicitBody, PinnableBody):
         motion = self.nodes.motion
         if motion.last_dt:
             share, motion.last_dt = dt / motion.last_dt, dt
-            motion.last_move, motion.last_velocity_change = share * motion.last_move, share * motion.last_velocity_change
+            motion.last_move, motion.last_velocity_change = (
+                share * motion.last_move,
+                share * motion.last_velocity_change,
+            )
 
     def control_points(self) -> Array:
         return self.positions

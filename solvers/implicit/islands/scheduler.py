@@ -19,7 +19,7 @@ from .island import Island
 if TYPE_CHECKING:
     from ...core.world import World
 
-_HALVINGS_FOR_CONTACT = 6  # After these, what still cannot be kept apart is taken to be pinched.
+_HALVINGS_FOR_CONTACT = 4  # After these, what still cannot be kept apart is taken to be pinched.
 _LINKS = -1  # The label of the bodies that the link solver takes.
 
 
