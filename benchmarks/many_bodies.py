@@ -44,7 +44,6 @@ def resting_costs(count):
         sim.step()
         frame = seconds(lambda: sim.step(TIMED_FRAMES)) / TIMED_FRAMES
     with tempfile.TemporaryDirectory() as folder:
-        # With no window, Blender never clears its pending redraws, and goes through them all for each deleted block.
         bpy.ops.wm.save_as_mainfile(filepath=f"{folder}/cubes.blend", copy=True)
         freeing = seconds(pliant.free_bake)
         bpy.ops.wm.open_mainfile(filepath=f"{folder}/cubes.blend")

@@ -21,10 +21,10 @@ from ..cache import cache_folder, pc2
 from ..core import compat, modifier_stack
 from ..core.references import Ref
 from ..core.rna import present
+from . import empties
 from .base import Output, Slot
 
 Owner = Object | PoseBone
-POSE = "pose"
 _SOURCE = "pliant_source"
 _SHEAR, _SHIFT = 1e-6, 1e-5  # What rounding leaves of none; the second in Blender units.
 _CHANNELS = [("location", axis) for axis in range(3)] + [("rotation_quaternion", axis) for axis in range(4)]
@@ -71,7 +71,7 @@ class Poses(Output):
                 continue
             offset = follower.offset_in(slot.scale)
             if _keeps_origin(offset):
-                empty = target = _new_empty()
+                empty = target = empties.new()
                 shift, turn, empty.scale = offset.decompose()
                 empty[_SOURCE] = source | {"link": follower.link, "shift": shift[:], "turn": turn[:]}
             else:
@@ -158,15 +158,8 @@ def _keeps_origin(offset: Matrix) -> bool:
     return bool(error[:3, :3].max() <= _SHEAR * min(map(abs, scale[:])) and shift.length <= _SHIFT)
 
 
-def _new_empty() -> Object:
-    empty = bpy.data.objects.new(f".Pliant {POSE}", None)
-    empty[modifier_stack.MARK], empty.rotation_mode = POSE, "QUATERNION"
-    empty.use_fake_user = True  # It is in no scene, and a constraint is no user.
-    return empty
-
-
 def _new_empty_with_child(offset: Matrix) -> tuple[Object, Object]:
-    empty, child = _new_empty(), _new_empty()
+    empty, child = empties.new(), empties.new()
     child.parent, child.matrix_parent_inverse = empty, offset
     return empty, child
 
@@ -192,26 +185,21 @@ def owners(objects: Iterable[Object]) -> Iterator[Owner]:
 def release(chosen: Iterable[Owner | None], purpose: str) -> None:
     """Take Pliant's constraints off some objects and bones, and delete the empties that nothing follows any more."""
     found = [(owner, constraint) for owner in chosen if owner is not None for constraint in constraints(owner, purpose)]
-    if found:
-        # Empties go first: Blender checks each deletion against all its pending redraws, and every removal adds some.
-        _remove_unused_empties(leaving={constraint for _, constraint in found})
+    unused = _unused_empties(leaving={constraint for _, constraint in found}) if found else []
+    # Each constraint that is removed adds pending redraws, so empties that must be checked against those go first.
+    if not (go_last := empties.never_shown(unused)):
+        empties.delete(unused)
     for owner, constraint in found:
         owner.constraints.remove(constraint)
+    if go_last:
+        empties.delete(unused)
 
 
-def _remove_unused_empties(*, leaving: Container[Constraint] = ()) -> None:
+def _unused_empties(*, leaving: Container[Constraint] = ()) -> list[Object]:
     kept = (item for owner in owners(bpy.data.objects) for item in owner.constraints if item not in leaving)
     targets = [getattr(item, "target", None) for item in kept]
     used = {empty for target in targets if target is not None for empty in (target, target.parent)}
-    idle = [
-        obj
-        for obj in bpy.data.objects
-        if obj.get(modifier_stack.MARK) == POSE and obj.library is None and obj not in used
-    ]
-    actions = {obj.animation_data.action for obj in idle if obj.animation_data and obj.animation_data.action}
-    if idle:
-        bpy.data.batch_remove(idle)
-        bpy.data.batch_remove([action for action in actions if not action.users])
+    return [empty for empty in empties.local() if empty not in used]
 
 
 def strip(stage_copy: Object) -> None:
@@ -224,14 +212,14 @@ def strip(stage_copy: Object) -> None:
 def _remove_leftovers(*_: object) -> None:
     """An undo step or a file may hold constraints from the middle of live play, or the empties of deleted objects."""
     release(owners(bpy.data.objects), modifier_stack.PREVIEW)
-    _remove_unused_empties()
+    empties.delete(_unused_empties())
 
 
 def _restore_fake_users(*_: object) -> None:
     """Appending drops the fake users, without which the empties would not be saved."""
-    for obj in bpy.data.objects:
-        if obj.get(modifier_stack.MARK) == POSE and obj.library is None and not obj.use_fake_user:
-            obj.use_fake_user = True
+    for empty in empties.local():
+        if not empty.use_fake_user:
+            empty.use_fake_user = True
 
 
 HANDLERS = dict.fromkeys(("load_post", "undo_post", "redo_post"), _remove_leftovers) | {"save_pre": _restore_fake_users}

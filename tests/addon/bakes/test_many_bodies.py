@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
+from mathutils import Matrix
 from pliant.addon.bake import playback
 from pliant.addon.bake.baking import Bake
 from pliant.addon.cache import packing
@@ -121,3 +122,31 @@ def test_a_checkpoint_of_many_arrays_is_packed_and_comes_back_bit_for_bit():
     back = packing.unpacked(packed)
     assert len(packed) == 5 and back.keys() == state.keys()
     assert all(back[name].dtype == value.dtype and np.array_equal(back[name], value) for name, value in state.items())
+
+
+@pytest.mark.parametrize("user", [None, "child", "driver", "action", "reopened"])
+def test_free_deletes_the_pose_empties_and_leaves_nothing_pointing_at_them(add, scene, tmp_path, user):
+    scene.frame_end, other = 3, add("cube", location=(9, 0, 0))
+    cubes = [add("cube", location=(3 * index, 0, 0)) for index in range(2)]
+    cubes[1].data.transform(Matrix.Translation((0, 1, 0)))  # It follows a child of its empty.
+    for cube in cubes:
+        pliant.add_rigid_body(cube)
+    names = set(bpy.data.objects.keys())
+    pliant.bake()
+    pose, name = cubes[0].constraints[0].target, other.name
+    if user == "child":
+        other.parent = pose
+    elif user == "driver":
+        other.driver_add("location", 0).driver.variables.new().targets[0].id = pose
+    elif user == "action":
+        other.animation_data_create().action = pose.animation_data.action
+    elif user == "reopened":
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "cubes.blend"))
+        bpy.ops.wm.revert_mainfile()
+    pliant.free_bake()
+    other = bpy.data.objects[name]
+    assert set(bpy.data.objects.keys()) == names and len(bpy.data.actions) == (user == "action")
+    assert other.parent is None
+    assert user != "driver" or other.animation_data.drivers[0].driver.variables[0].targets[0].id is None
+    bpy.context.scene.frame_set(2)
+    assert pliant.bake() == []
