@@ -12,6 +12,7 @@ from .rna import Value, present
 Leaf = tuple[bpy_struct, str]
 """A property, as its owner and its name."""
 _FLOAT32_SLACK = 1 + 1e-6
+_shared: dict[object, list[tuple[str, str, bool]]] = {}
 
 
 def fields(group: bpy_struct | type[bpy_struct]) -> list[Property]:
@@ -91,23 +92,30 @@ def plain(value: Value) -> Value:
 
 def copy(source: bpy_struct, target: bpy_struct) -> None:
     """Give `target` the values of the settings that it shares by name with `source`, where they fit."""
-    wanted = {field.identifier: field for field in fields(target)}
-    for field in fields(source):
-        name, other = field.identifier, wanted.get(field.identifier)
-        if other is None or other.type != field.type:
-            continue
+    for name, kind, is_writable in _shared_fields(source, target):
         value, current = getattr(source, name), getattr(target, name)
-        if isinstance(value, bpy.types.PropertyGroup):
+        if kind == "POINTER" and isinstance(value, bpy.types.PropertyGroup):
             copy(value, current)
-        elif field.type == "COLLECTION":
+        elif kind == "COLLECTION":
             for index, item in enumerate(value):
                 copy(item, current[index] if index < len(current) else current.add())
             while len(current) > len(value):
                 current.remove(len(current) - 1)
                 present(target.id_data).update_tag()
-        elif not other.is_readonly and plain(value) != plain(current):
-            fits = not isinstance(other, EnumProperty) or other.is_enum_flag or value in other.enum_items
-            if fits:
+        elif is_writable and value != current and plain(value) != plain(current):
+            field = target.bl_rna.properties[name]
+            if not isinstance(field, EnumProperty) or field.is_enum_flag or value in field.enum_items:
                 setattr(target, name, value)
                 # From Python, an add-on's property does not reach the depsgraph by itself.
                 present(target.id_data).update_tag()
+
+
+def _shared_fields(source: bpy_struct, target: bpy_struct) -> list[tuple[str, str, bool]]:
+    """The name and type of each field that both have, and whether the target's can be set. Live runs ask often."""
+    # Registering a role or a feature adds a field to a class that exists.
+    key = type(source), type(target), len(source.bl_rna.properties), len(target.bl_rna.properties)
+    if key not in _shared:
+        wanted = {(field.identifier, field.type): not field.is_readonly for field in fields(target)}
+        offered = [(field.identifier, field.type) for field in fields(source)]
+        _shared[key] = [(*field, wanted[field]) for field in offered if field in wanted]
+    return _shared[key]

@@ -1,6 +1,6 @@
 """Measures bodies at every frame, for the attributes on their meshes and for export."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import bpy
@@ -54,19 +54,21 @@ class _Fields:
     """One soft body's at one frame, each worked out once."""
 
     def __init__(self, body: "FemBody") -> None:
-        self._body = body
-        self._mapped: dict[Mapping, Array] = {}
+        self._stress, self._strain, self._fill = body.stress, body.strain, body.mesh.fill
+        self._speeds = np.sqrt(np.einsum("nd,nd->n", body.velocities, body.velocities))
+        self._mapped: dict[Mapping, tuple[Array, Array, Array]] = {}
 
-    @cached_property
     def cells(self) -> Array:
         """(m, 3): von Mises stress in Pa, strain, and the share of the tet that is material."""
-        return np.column_stack([self._body.stress, self._body.strain, self._body.mesh.fill])
+        cells = np.empty((len(self._fill), 3), np.float32)
+        cells[:, 0], cells[:, 1], cells[:, 2] = self._stress, self._strain, self._fill
+        return cells
 
-    def on_vertices(self, mapping: "Mapping") -> Array:
-        """(v, 3), in the order of ATTRIBUTES."""
+    def on_vertices(self, mapping: "Mapping") -> tuple[Array, Array, Array]:
+        """(v,) each, in the order of ATTRIBUTES."""
         if mapping not in self._mapped:
-            speeds = mapping.node_values(np.linalg.norm(self._body.velocities, axis=1))
-            self._mapped[mapping] = np.column_stack([mapping.tet_values(self.cells[:, :2]), speeds])
+            of_tets = mapping.tet_values
+            self._mapped[mapping] = of_tets(self._stress), of_tets(self._strain), mapping.node_values(self._speeds)
         return self._mapped[mapping]
 
 
@@ -82,8 +84,8 @@ class _Log(Output):
             if index == 0:
                 with cache_folder.replacing(slot.path(TETS)) as file:
                     np.save(file, body.mesh.tets)
-            self.keep(NODES, index, np.vstack([body.positions, body.velocities]))
-            self.keep(CELLS, index, self._measures.fields(body).cells)
+            self.keep(NODES, index, np.concatenate([body.positions, body.velocities], dtype=np.float32))
+            self.keep(CELLS, index, self._measures.fields(body).cells())
 
     def attach(self, slot: Slot) -> None:
         """Only export reads these files."""
@@ -114,7 +116,7 @@ class Measures(Feature):
         return self._fields[body]
 
     def _attribute(self, role: ShowsStress, column: int) -> Array:
-        return self.fields(role.body).on_vertices(role.mapping)[:, column]
+        return self.fields(role.body).on_vertices(role.mapping)[column]
 
 
 FEATURE = Measures
