@@ -5,7 +5,7 @@ two cells, so no wall is too thin to hold. A closed mesh also narrows the faces 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.checks import Array
+from ...geometry.triangles import position_in
 from ..grid.layout import PAD, WALL_VELOCITY
 from ..grid.mac_grid import MacGrid
 from .collision_kernels import CLEARANCE, TriangleBins, bin_triangles, find_blocked
@@ -78,6 +79,7 @@ class Walls:
         self.revision = 0
         self.sides: tuple[Side, ...] = ()
         self._obstacles: list[tuple[Obstacle, NarrowBand]] = []
+        self._at_end: list[tuple[Obstacle, NarrowBand]] = []
         self._moved = self._turns = False
         self._no_slip = 1.0
         self._changed_faces = self._closed_faces = self.band
@@ -107,6 +109,21 @@ class Walls:
     def obstacle_count(self) -> int:
         return len(self._obstacles)
 
+    @property
+    def in_motion(self) -> bool:
+        return self._moved
+
+    def sample_points_at_end(self, cells: Array) -> Array:
+        """(n, 4) the sample points that these cells, given in rising order, will have once the meshes have moved."""
+        ended = [replace(obstacle, start=obstacle.end) for obstacle, _ in self._obstacles]
+        self._at_end = [(obstacle, self._narrow_band(obstacle)) for obstacle in ended]
+        planes = np.full((len(cells), 4), (0, 0, 0, np.inf), np.float32)
+        for _, band in self._at_end:
+            rows = position_in(cells, band.cells)
+            is_nearer = (rows >= 0) & (band.distances < planes[rows, 3])
+            planes[rows[is_nearer]] = np.column_stack([band.normals, band.distances])[is_nearer]
+        return _sample_points(self._grid.centres(cells), planes.astype(np.float64))
+
     def narrow_band(self, index: int) -> NarrowBand:
         return self._obstacles[index][1]
 
@@ -127,6 +144,9 @@ class Walls:
     def _narrow_band(self, obstacle: Obstacle) -> NarrowBand:
         for old, narrow_band in self._obstacles:
             if obstacle.matches(old):
+                return narrow_band
+        for ended, narrow_band in self._at_end:
+            if np.array_equal(obstacle.start, ended.start) and replace(obstacle, start=ended.start).matches(ended):
                 return narrow_band
         vertices = self._grid.mesh_to_cells(obstacle.start)
         return NarrowBand(
@@ -196,8 +216,7 @@ class Walls:
     def _cut_faces(self, is_sheet: Array) -> None:
         grid, band = self._grid, self.band
         planes = self.tangent_planes[band].astype(np.float64)
-        points = np.zeros((len(band), 4))
-        points[:, :3] = grid.centres(band) + planes[:, :3] * np.clip(WALL_OFFSET - planes[:, 3:], 0, BAND)
+        points = _sample_points(grid.centres(band), planes)
         is_enclosed = self._find_enclosed()
         faces, nearer, open_fractions = [], [], []
         for axis, stride in enumerate(grid.strides):
@@ -279,6 +298,13 @@ class Walls:
                 across, wall = flow[index // 2], index % 2
                 across[layer(index, wall)] = 0
                 across[layer(index, wall + 1)] = -across[layer(index, wall - 1)]
+
+
+def _sample_points(centres: Array, planes: Array) -> Array:
+    """(n, 4), for cells with these (n, 3) centres and (n, 4) tangent planes."""
+    points = np.zeros((len(centres), 4))
+    points[:, :3] = centres + planes[:, :3] * np.clip(WALL_OFFSET - planes[:, 3:], 0, BAND)
+    return points
 
 
 def _open_fraction(planes: Array, axis: int) -> Array:

@@ -16,7 +16,7 @@ from ..grid.runs import Runs, covering_runs
 from ..pressure.projection import Projection
 from ..pressure.viscosity import NEGLIGIBLE, Viscosity
 from ..substep import FluidSubstep
-from . import advection, forces
+from . import advection, forces, swept_cells
 from .advection import CENTRED, MAX_TRACE, Advection
 
 DENSITY, TEMPERATURE = range(2)
@@ -85,6 +85,8 @@ class SmokeStepper:
             yield from self._advect_plane(flow, next_flow, scheme)
         if len(cells := self._cells_near_walls):
             advection.advect_near_walls(cells, flow, self._walls.faces, scalars, scales, decay, next_scalars)
+        if self._walls.in_motion:
+            swept_cells.refill(self._grid, self._walls, scalars, decay, next_scalars)
         self.flow, self._next_flow, self.scalars, self._next_scalars = next_flow, flow, next_scalars, scalars
 
     def _node_bounds(self, stagger: int) -> tuple[Array, Array, Array]:

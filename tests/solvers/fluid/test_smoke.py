@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, sphere
+from scipy.spatial.transform import Rotation
 
 
 @pytest.fixture
@@ -77,6 +78,48 @@ def test_no_smoke_passes_a_tilted_sheet(air, run):
     run(world, 36)
     x, _, z = (np.indices(gas.shape) + 0.5) / 20
     assert gas.density[z > 0.51 + 0.2 * x].max() == 0 and gas.density[z > 0.4 + 0.2 * x].mean() > 0.05
+
+
+def paddle_scene(resolution, thickness, turn):
+    """Smoke fills half of a box, which a paddle that turns by `turn` a step divides, from wall to wall."""
+    world = ps.World(dt=1 / 24)
+    gas = world.add(ps.Smoke((-0.5, -0.5, 0), (0.5, 0.5, 0.25), resolution=resolution, buoyancy=0))
+    vertices, triangles = box((-1, -thickness / 2, -1), (1, thickness / 2, 1))
+    if not thickness:
+        vertices, triangles = np.array([[-1.0, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1]]), [[0, 1, 2], [0, 2, 3]]
+    paddle = world.add(ps.Collider(vertices, triangles))
+    x, y, _ = (np.indices(gas.shape) + 0.5) / resolution - 0.5
+    gas.density = 1.0 * (y > 0)
+
+    def step(count):
+        """Gives each cell's height above the paddle."""
+        paddle.move_to(Rotation.from_euler("z", count * turn).apply(vertices))
+        world.step()
+        return y * np.cos(count * turn) - x * np.sin(count * turn)
+
+    return world, gas, step
+
+
+@pytest.mark.parametrize(
+    ("resolution", "thickness", "steps"), [(24, 0, 24), (32, 0, 5), (16, 0, 60), (24, 0.01, 24), (24, 0.06, 12)]
+)
+def test_a_turning_paddle_carries_its_smoke_round_and_lets_none_through(resolution, thickness, steps):
+    _, gas, step = paddle_scene(resolution, thickness, np.pi / steps)
+    for count in range(1, steps + 1):
+        height = step(count)
+        assert gas.density[height < -1e-6].max() < 1e-6
+    assert gas.density[height > thickness].mean() > 0.9
+
+
+def test_smoke_round_a_paddle_is_restored_bit_for_bit():
+    (world, gas, step), (other, other_gas, other_step) = (paddle_scene(16, 0, 0.2) for _ in range(2))
+    gas.density = gas.density * np.random.default_rng(0).random(gas.shape)
+    for count in range(1, 4):
+        step(count)
+    other.restore(world.state())
+    for count in range(4, 7):
+        step(count), other_step(count)
+    assert np.array_equal(gas.density, other_gas.density)
 
 
 def test_a_plume_goes_round_a_sphere_and_out_of_an_open_top(air, run):
