@@ -67,11 +67,15 @@ class ParticleAttachments:
             left, renumbered = kept[indices], np.cumsum(kept, dtype=np.int64) - 1
             attachment.bindings = _Tied(renumbered[indices[left]], anchors[left], weights[left]).bindings()
 
-    def apply(self, grid: NodeGrid, dt: float, obstacles: Obstacles, particle_mass: float, crossing: float) -> None:
+    def apply(
+        self, grid: NodeGrid, dt: float, obstacles: Obstacles, particle_mass: float, crossing: float, tolerance: float
+    ) -> bool:
         """Each is a damped spring, as stiff as a cell of the material, which a wave takes `crossing` seconds to cross.
 
         Rigid ties would blow up where two of them pull the same nodes different ways, as inside a bent joint.
+        Returns whether they all converged.
         """
+        converged = True
         for attachment in self._by_solid.values():
             (indices, anchors, weights), span = _Tied.of(attachment), obstacles.solids.get(attachment.bodies[1])
             if attachment.active and span is not None and len(indices):
@@ -80,7 +84,8 @@ class ParticleAttachments:
                 closing = (places - grid.particles.positions_at(slots)) * (_RECOVERY / crossing)
                 rows = ParticleConstraints.bilateral(slots, closing, "tie_forces", compliance=_LAG * crossing / dt)
                 rows.anchor(anchors, weights)
-                rows.solve_coupled(grid, dt, obstacles, particle_mass)
+                converged &= rows.solve_coupled(grid, dt, obstacles, particle_mass, tolerance)
+        return converged
 
     def carried_momenta(self, particles: MpmParticles, obstacles: Obstacles, particle_mass: float) -> Array | None:
         """The momenta of the particles whose inertia a solid carries, on the obstacles' vertices."""

@@ -81,7 +81,8 @@ class MpmSolver(Solver):
             self._notify(body, "cells", f"Its particles are further apart than the cells, so it will crumble. {advice}")
         if speed * self.world.dt > RUNAWAY * cost.substeps * cell:
             advice = "If they are falling out of the scene, catch them with a floor or a sink."
-            self._notify(body, "speed", f"Particles at {speed:.0f} m/s are slowing the whole run. {advice}")
+            when = self.world.name_time(self.world.time)
+            self._notify(body, "speed", f"Particles at {speed:.0f} m/s {when} are slowing the whole run. {advice}")
 
     def _notify(self, body: "MpmBody", topic: str, text: str) -> None:
         if (body, topic) not in self._notified:
@@ -132,8 +133,9 @@ class MpmSolver(Solver):
         limits = [stepper.longest_substep(cell, self._obstacles.speed) for stepper in steppers]
         if self.world.dt > MAX_SUBSTEPS * min(limits):
             stepper = steppers[limits.index(min(limits))]
+            when = self.world.name_time(rest.time + rest.dt)
             raise PliantError(
-                f"{stepper.body.name} would need over {MAX_SUBSTEPS:,} substeps in one step at {rest.time:.4g} s, "
+                f"{stepper.body.name} would need over {MAX_SUBSTEPS:,} substeps in one step {when}, "
                 f"where it or a collider moves at {stepper.speed(cell) + self._obstacles.speed:.3g} m/s. "
                 "Slow it, remove falling particles with a sink, or use larger cells."
             )

@@ -129,23 +129,30 @@ class BodyStepper:
         """Change the nodes' velocities, the hardest constraints last."""
         body, particles, obstacles, grid, dt = self.body, self._particles, self._obstacles, self.grid, substep.dt
         particle_targets.apply_springs(body.targets, grid, substep, body.pin_strength, body.goal_strength)
+        tolerance, converged = self._world.tolerance, True
         if self._attachments:
             crossing = WAVE_COURANT * particles.cell / math.sqrt(rest_stiffness(body.material))
-            self._attachments.apply(grid, dt, obstacles, body.particle_mass, crossing)
+            converged = self._attachments.apply(grid, dt, obstacles, body.particle_mass, crossing, tolerance)
         for rows in self._contacts:
             if rows.channel == "solid_forces":
-                rows.solve_coupled(grid, dt, obstacles, body.particle_mass)
+                converged &= rows.solve_coupled(grid, dt, obstacles, body.particle_mass, tolerance)
             else:
                 rows.solve(grid, dt, obstacles.velocities if obstacles.in_motion else None)
         if len(body.targets.pinned) and body.pin_strength == 1:
             particle_targets.apply_rigid_pins(body.targets, grid, substep)
+        if not converged:
+            self._world.notify(
+                f"The forces between {body.name} and the solids that it meets did not converge",
+                substep.time + dt,
+                ", so particles may slip or sink into them. Look for what crushes it, or raise the substeps.",
+            )
 
     def grid_to_particles(self, substep: Substep) -> None:
         body, particles, obstacles, dt = self.body, self._particles, self._obstacles, substep.dt
         self.grid.grid_to_particles(dt, self._max_travel)
         if not math.isfinite(particles.speed + particles.stiffening):
             raise PliantError(
-                f"{body.name} blew up at {substep.time:.4g} s: its motion is NaN or infinite. "
+                f"{body.name} blew up {self._world.name_time(substep.time + dt)}: its motion is NaN or infinite. "
                 "Look for forces, pins or colliders that crush it, or raise the substeps."
             )
         if self._contacts:

@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from .obstacles import Obstacles
 
 SWEEPS = 2
-MAX_COUPLED_SWEEPS = 12
-COUPLED_TOLERANCE = 0.03
+COUPLED_TOLERANCE = 0.03  # Of the impulses.
+# The next substep starts from this one's forces. So past this many sweeps it is enough that the error which is left
+# moves no particle by more than a small share of a cell.
+COUPLED_SWEEPS, COUPLED_SLIP = 12, 0.01
+MAX_COUPLED_SWEEPS = 100
 
 
 class ParticleConstraints:
@@ -49,7 +52,7 @@ class ParticleConstraints:
         self.ids[:, ANCHORS:], self.rows[:, ANCHOR_WEIGHTS : ANCHOR_WEIGHTS + 4] = vertices, weights
 
     def solve(self, grid: NodeGrid, dt: float, vertex_velocities: Array | None = None) -> None:
-        """Against surfaces that do not give way."""
+        """Against surfaces that do not give way: a fixed number of sweeps, from the last substep's forces."""
         changes = self._begin(grid, dt)
         impulses, velocities = changes.copy(), np.empty_like(changes)
         for _ in range(SWEEPS):
@@ -62,10 +65,13 @@ class ParticleConstraints:
         self._apply(grid, changes)
         self._end(grid, impulses, dt)
 
-    def solve_coupled(self, grid: NodeGrid, dt: float, obstacles: "Obstacles", particle_mass: float) -> None:
+    def solve_coupled(
+        self, grid: NodeGrid, dt: float, obstacles: "Obstacles", particle_mass: float, tolerance: float
+    ) -> bool:
         """Against solids, which answer each impulse. Conjugate gradients, projected onto the friction cones.
 
         Each step is as long as is best for both sides' true response, so no ratio of masses makes it overshoot.
+        `tolerance` is the world's factor. Returns whether it converged.
         """
         rows, ids = self.rows, self.ids
         step = self._begin(grid, dt)
@@ -76,10 +82,14 @@ class ParticleConstraints:
         diagonal, compliance = rows[:, DIAGONAL, None], rows[:, COMPLIANCE, None]
         excess = np.zeros_like(step)  # Pushed to the nodes on trial, and still to be taken back.
         answer, curvature = excess, 0.0
-        for count in range(MAX_COUPLED_SWEEPS):
+        allowed_speed, is_balanced = COUPLED_SLIP * tolerance * grid.particles.cell / dt, False
+        for count in range(MAX_COUPLED_SWEEPS + 1):
             projected_jacobi.sweep(rows, impulses, relative, sweep)
             error = sweep * diagonal
-            if _inner(sweep, error) <= COUPLED_TOLERANCE**2 * _inner(impulses, impulses * diagonal):
+            allowed = (COUPLED_TOLERANCE * tolerance) ** 2 * _inner(impulses, impulses * diagonal)
+            if is_balanced := _inner(sweep, error) <= allowed:
+                break
+            if count == MAX_COUPLED_SWEEPS or (count >= COUPLED_SWEEPS and np.abs(error).max() <= allowed_speed):
                 break
             residual = rows[:, TARGET_VELOCITY : TARGET_VELOCITY + 4] - relative - compliance * impulses
             if count or not step.any():
@@ -108,6 +118,7 @@ class ParticleConstraints:
             obstacles.apply_impulses(length * vertex_impulses, length * response)
         self._apply(grid, -excess)
         self._end(grid, impulses, dt)
+        return is_balanced or bool(np.abs(error).max() <= allowed_speed)
 
     def _begin(self, grid: NodeGrid, dt: float) -> Array:
         """Finds the stencils, and gives the impulses to start from."""

@@ -1,7 +1,11 @@
+import math
+import re
+
 import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry import primitives
+from pliant.solvers.mpm.contact import constraints
 
 
 def ball(centre, density, radius=0.04):
@@ -91,3 +95,37 @@ def test_a_coupled_run_is_restored_bit_for_bit(block, jelly, run):
     run(other, 0.05)
     assert (other_body.positions == body.positions).all()
     assert (other_solid.pose == solid.pose).all()
+
+
+def struck_ball(block, jelly, tolerance):
+    world = ps.World(gravity=(0, 0, 0), tolerance=tolerance)
+    world.add(block(jelly, (-0.1, -0.05, -0.05), (-0.01, 0.05, 0.05))).velocities = (0.5, 0, 0)
+    return world, world.add(ball((0.04, 0, 0), 3000))
+
+
+def test_a_smaller_tolerance_solves_the_contact_with_a_solid_more_exactly(block, jelly, run):
+    def push(tolerance):
+        world, solid = struck_ball(block, jelly, tolerance)
+        run(world, 0.06)
+        assert not world.notices or tolerance < 0.1
+        return solid.momentum[0]
+
+    exact = push(0.003)
+    assert abs(push(0.1) - exact) < 0.3 * abs(push(10) - exact)
+
+
+def test_contact_that_does_not_converge_is_reported_once_by_name_and_time(block, jelly, run, monkeypatch):
+    monkeypatch.setattr(constraints, "MAX_COUPLED_SWEEPS", 1)
+    world, _ = struck_ball(block, jelly, 0.1)
+    world.things(ps.MpmBody)[0].name, world.name_time = "Jelly", lambda time: f"in step {math.ceil(time / world.dt)}"
+    run(world, 0.06)
+    (notice,) = world.notices
+    assert "Jelly" in notice and re.search("did not converge in step [1-3],", notice)
+
+
+def test_an_error_names_the_time_as_the_world_does(block, jelly):
+    world, _ = struck_ball(block, jelly, 1)
+    world.remove(world.things(ps.RigidBody)[0])
+    world.things(ps.MpmBody)[0].velocities, world.name_time = (1e6, 0, 0), lambda _: "on frame 7"
+    with pytest.raises(ps.PliantError, match="substeps in one step on frame 7"):
+        world.step()
