@@ -5,6 +5,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba._dispatcher import compute_fingerprint
 from numba.core import types
 from numba.extending import intrinsic
 
@@ -47,7 +48,8 @@ class RecordType:
 
     def __init__(self, example: tuple[Any, ...]) -> None:
         kind = self._kind = numba.typeof(example)
-        self._width, self._write, self._checked = _words(kind), FixedTypes(_write), False
+        self._width, self._write = _words(kind), FixedTypes(_write)
+        self._checked: set[bytes] = set()
 
         @intrinsic
         def load(_: Any, table: Any, row: Any) -> Any:
@@ -61,9 +63,11 @@ class RecordType:
     def table(self, records: Sequence[tuple[Any, ...]]) -> "Records":
         table = np.empty((len(records), self._width), np.int64)
         for row, record in enumerate(records):
-            if not self._checked and (kind := numba.typeof(record)) != self._kind:
-                raise TypeError(f"A record of {kind} is not one of {self._kind}")
-            self._checked = True
+            # A fingerprint is quick to take, where a type is not, and equal ones mean equal types.
+            if (fingerprint := compute_fingerprint(record)) not in self._checked:
+                if (kind := numba.typeof(record)) != self._kind:
+                    raise TypeError(f"A record of {kind} is not one of {self._kind}")
+                self._checked.add(fingerprint)
             self._write.call(table, row, record)
         return Records(table, records)
 

@@ -54,6 +54,20 @@ def test_the_arrays_live_as_long_as_the_table_and_no_longer():
     assert array() is None
 
 
-def test_a_record_of_other_types_is_refused():
+@pytest.mark.parametrize("earlier", [0, 3])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"values": blank(2, np.float32)},
+        {"values": blank(1)},
+        {"values": np.ones((3, 4)).T},
+        {"values": np.ones((3, 4))[:, ::2]},
+        {"scale": 1},
+        {"inner": Inner(False, blank(1, np.int32))},
+    ],
+)
+def test_a_record_of_other_types_is_refused_whatever_came_before(earlier, change):
+    kind = RecordType(EXAMPLE)
+    kind.table(records()[:earlier])
     with pytest.raises(TypeError, match="is not one of"):
-        RecordType(EXAMPLE).table([EXAMPLE._replace(values=blank(2, np.float32))])
+        kind.table([*records()[:earlier], EXAMPLE._replace(**change)])
