@@ -14,10 +14,11 @@ import time
 import traceback
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-import bpy  # noqa: F401  It loads Blender's TBB, which Numba then finds in place of the system's.
+import bpy  # It loads Blender's TBB, which Numba then finds in place of the system's.
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -111,6 +112,22 @@ def seconds_by_threads(scene: Callable[[], Callable[[], object]], turns: int = 1
             means[threads - 1] += mean_seconds(scene) / turns
     numba.set_num_threads(before)
     return means[0], means[1]
+
+
+def load_kernels() -> None:
+    """Load or compile all that a bake of the present scene may need, so that no clock counts it."""
+    from pliant.addon.run import compiling
+
+    for name in sorted(compiling.needs(bpy.context.scene)):
+        import_module(f"pliant.addon.run.warm.{name}").warm()
+
+
+def print_notices() -> None:
+    """Those of the present scene's bake."""
+    from pliant.addon.bake import playback
+
+    for notice in playback.folder_of(bpy.context.scene).notices():
+        print(f"Notice: {notice}", flush=True)
 
 
 def environment_for(program: str) -> dict[str, str]:

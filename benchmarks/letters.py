@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pliant
 from _scenes import empty_file
-from harness import figure, run_and_exit, seconds, seconds_by_threads
+from harness import figure, load_kernels, print_notices, run_and_exit, seconds, seconds_by_threads
 from pliant.addon.scene import meshes
 
 TEXT = "SOFTLETTERSPILEUPINASTURDYCASE"
@@ -50,7 +50,8 @@ def distortion(rest, now):
 
 
 def main():
-    letters_in_a_box(8)()  # Loads the kernels, those of contact too.
+    letters_in_a_box()
+    load_kernels()
     both = seconds_by_threads(letters_in_a_box)
     duration = both[1] if both else seconds(letters_in_a_box())
     figure("Letters, whole bake, for each frame", duration / FRAMES, "s", at_most=1)
@@ -62,6 +63,7 @@ def main():
     figure("Letters, largest change of shape in the pile, of a letter's size", distortions.max(), "%", at_most=10)
     beyond = np.abs(np.vstack(last) - (0, 0, BOX[2] / 2)) - BOX / 2
     figure("Letters, farthest outside the box", 1000 * max(beyond.max(), 0), "mm")
+    print_notices()
     pliant.free_bake()
 
 

@@ -7,8 +7,10 @@ import bpy
 import numpy as np
 import pliant
 from _scenes import example
-from harness import figure, run_and_exit, seconds, seconds_by_threads
-from pliant import solvers as ps
+from harness import figure, load_kernels, print_notices, run_and_exit, seconds, seconds_by_threads
+from pliant.addon.bake import playback
+from pliant.addon.cache import pc2
+from pliant.addon.features.analysis.measures import NODES, TOTALS
 from pliant.assets.examples.tori import MAJOR, MINOR
 from pliant.solvers.geometry.queries.mesh_queries import closest_points, inside
 
@@ -32,28 +34,31 @@ def deepest_overlap(surfaces):
 
 
 def inspect():
-    """Looks at the render meshes on every frame. It also loads the kernels, before the clock starts."""
-    example("tori")
-    tori = [obj for obj in bpy.context.scene.objects if obj.name.startswith("Torus")]
-    depth = change = 0.0
-    with pliant.simulate() as sim:
-        bodies = sim.world.things(ps.FemBody)
-        while sim.frame < bpy.context.scene.frame_end:
-            sim.step()
-            depth = max(depth, deepest_overlap([shown_surface(obj) for obj in tori]))
-            change = max(change, *(abs(body.volume / body.mesh.volume - 1) for body in bodies))
+    """Looks at the bake: its render meshes on every frame, and its measurements."""
+    scene, depth = bpy.context.scene, 0.0
+    tori = [obj for obj in scene.objects if obj.name.startswith("Torus")]
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        scene.frame_set(frame)
+        depth = max(depth, deepest_overlap([shown_surface(obj) for obj in tori]))
+    folder = playback.folder_of(scene).path
+    volumes = np.array([pc2.read_from(file, 0)[:, 0, 2] for file in folder.glob(f"*{TOTALS}")])
+    velocities = np.vstack([np.split(pc2.read_from(file, 0)[-1], 2)[1] for file in folder.glob(f"*{NODES}")])
+    change = np.abs(volumes / volumes[:, :1] - 1).max()
     figure("Tori, deepest overlap on any frame, of a diameter", 100 * depth / (2 * (MAJOR + MINOR)), "%", at_most=1)
     figure("Tori, largest change of volume on any frame", 100 * change, "%", at_most=5)
-    figure("Tori, fastest node on the last frame", max(np.abs(body.velocities).max() for body in bodies), "m/s")
+    figure("Tori, fastest node on the last frame", np.linalg.norm(velocities, axis=1).max(), "m/s")
 
 
 def main():
-    inspect()
+    example("tori")
+    load_kernels()
     both = seconds_by_threads(partial(example, "tori"))
     duration = both[1] if both else seconds(example("tori"))
     figure("Tori, whole bake", bpy.context.scene.frame_end / duration, "frames/s", at_least=15)
     if both:
         figure("Tori, gain of two threads over one", both[0] / both[1], "times", at_least=1.6)
+    inspect()
+    print_notices()
     pliant.free_bake()
 
 
