@@ -6,6 +6,8 @@ from .... import solvers
 from ....solvers.geometry import primitives
 from ....solvers.geometry.sampling import nozzle
 from ....solvers.mapping.particle_pins import pinned_particles
+from ....solvers.mpm.contact import projected_jacobi
+from ....solvers.mpm.contact.rows import ROW, ROW_IDS
 
 
 def warm() -> None:
@@ -24,3 +26,23 @@ def warm() -> None:
     solvers.ParticleMapping(points, vertices).apply(jelly.positions)
     jelly.surface()  # The mouse picks by it, whatever is shown.
     nozzle.crossing(*floor, points, points - 1)
+    _warm_cut()
+    _warm_contact_with_solids()
+
+
+def _warm_cut() -> None:
+    """A moving blade has particles on both sides, and fast, scattered ones are sorted again into many blocks."""
+    world, jelly = solvers.World(dt=0.01), solvers.Elastic(1e4, 0.4, 1000)
+    lattice = np.indices((9, 9, 9)).reshape(3, -1).T - 4.5
+    world.add(solvers.MpmBody(0.01 * lattice, 1e-6, jelly))
+    world.add(solvers.MpmBody(0.1 * lattice + 2, 1e-6, jelly)).velocities = (10, 0, 0)
+    blade = world.add(solvers.Collider([(-1, -1, 0), (1, -1, 0), (0, 1, 0)], [(0, 1, 2)]))
+    blade.move_to(blade.vertices + 0.001)
+    world.step()
+
+
+def _warm_contact_with_solids() -> None:
+    """On no rows, since a real solid would compile its own solver as well."""
+    rows, impulses = np.zeros((0, ROW), np.float32), np.zeros((0, 4), np.float32)
+    projected_jacobi.project(rows, impulses, impulses)
+    projected_jacobi.scatter_to_anchors(rows, np.zeros((0, ROW_IDS), np.int32), impulses, 1.0, np.zeros((0, 3)))

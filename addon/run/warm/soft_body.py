@@ -27,6 +27,7 @@ def warm() -> None:
     large.add(solvers.FemBody(block, body.material, self_collision=False)).pin([0])
     large.step()
     _warm_pile()
+    _warm_tangle()
 
 
 def _warm_pile() -> None:
@@ -39,3 +40,14 @@ def _warm_pile() -> None:
         body.pin(np.flatnonzero(mesh.points[:, 0] == 0))
     world.step()
     _ = body.volume
+
+
+def _warm_tangle() -> None:
+    """Two balls start in each other and in a floor, and a fine slab lands with enough contacts to use threads."""
+    world, jelly = solvers.World(dt=1 / 60), solvers.Elastic(1e5, 0.4, 1000)
+    world.add(solvers.Collider(*primitives.box((-2, -2, -1), (9, 2, 0))))
+    for x in (0, 0.7):
+        ball = primitives.sphere(0.5, centre=(x, 0, 0.4), segments=8)
+        world.add(solvers.FemBody(solvers.tetrahedralize(*ball, target_tets=100), jelly))
+    world.add(solvers.FemBody(primitives.tet_box((4, 0, 0.001), (5, 1, 0.03), (36, 36, 1)), jelly))
+    world.step()
