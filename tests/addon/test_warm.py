@@ -1,6 +1,6 @@
 """The modules of `warm` compile all that a bake calls, so that none freezes the window.
 
-A process asks the disk cache for each kernel once, so each case runs this file as a script, and notes what is asked for.
+A process asks the disk cache once for each kernel, so each case runs this file as a script, and notes what it asks for.
 """
 
 import gc
