@@ -51,6 +51,8 @@ class Substep:
     end: float
 
     def split(self, parts: int) -> list["Substep"]:
+        if parts == 1:
+            return [self]
         edges = [self.start + (self.end - self.start) * k / parts for k in range(parts)] + [self.end]
         dt = self.dt / parts
         return [Substep(self.time + k * dt, dt, edges[k], edges[k + 1]) for k in range(parts)]

@@ -133,7 +133,8 @@ class World(Strict):
         for row, thing in enumerate(things):
             for identity in thing.filtered_as():
                 rows.setdefault(identity, []).append(row)
-        table = np.ones((len(things), len(things)), bool)
+        table = np.empty((len(things), len(things)), bool)
+        table.fill(True)
         for one, other in [*self._apart, *((thing, other) for thing in rows for other in thing.passes_through())]:
             if one in rows and other in rows:
                 table[np.ix_(rows[one], rows[other])] = table[np.ix_(rows[other], rows[one])] = False
