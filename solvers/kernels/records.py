@@ -1,4 +1,7 @@
-"""A table of named tuples of arrays, so that one kernel can work through many bodies with no copies and no Python."""
+"""Tables for kernels: the search of sorted keys, and tables of named tuples of arrays.
+
+With the second, one kernel can work through many bodies with no copies and no Python.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +14,26 @@ from numba.extending import intrinsic
 
 from ..core.checks import Array
 from .fixed_types import FixedTypes
-from .jit import lean_kernel
+from .jit import lean_inlined, lean_kernel
+from .vector import row as triple
+
+
+@lean_inlined
+def lower_bound(keys: Array, key: Any, low: int) -> int:
+    """The first index from `low` whose key is not below `key`. `keys` rise, and are (n,), or (n, 3) for a triple."""
+    high = len(keys)
+    while low < high:
+        middle = (low + high) >> 1
+        is_below = keys[middle] < key if keys.ndim == 1 else triple(keys, middle) < key
+        low, high = (middle + 1, high) if is_below else (low, middle)
+    return low
+
+
+@lean_inlined
+def holds(keys: Array, key: int) -> bool:
+    """Whether (n,) rising `keys` include this one."""
+    index = lower_bound(keys, key, np.int64(0))
+    return index < len(keys) and keys[index] == key
 
 
 def _row_address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:

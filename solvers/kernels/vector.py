@@ -15,6 +15,12 @@ def row(array: Any, index: int) -> Vector:
 
 
 @inlined
+def vector_at(flat: Any, start: int) -> Vector:
+    """Three entries of a flat array. `start` is not negative."""
+    return flat[np.uint64(start)], flat[np.uint64(start + 1)], flat[np.uint64(start + 2)]
+
+
+@inlined
 def minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 

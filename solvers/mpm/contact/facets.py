@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.jit import inlined, kernel
+from ...kernels.records import lower_bound
 from ...kernels.simd import absolute, clamp, load, maximum, peek, select
 from ...kernels.simd_tiles import load_triple, zeros
 from ...kernels.vector import cross, dot, minus, plus_times, row, times
@@ -33,19 +34,6 @@ def corners_of(vertices: Array, triangles: Array, triangle: int, origin: Any, ce
         plus_times(back, 1 / cell, row(vertices, b)),
         plus_times(back, 1 / cell, row(vertices, c)),
     )
-
-
-@inlined
-def _lower_bound(keys: Array, low: int, key: Any) -> int:
-    high = len(keys)
-    while low < high:
-        middle = (low + high) >> 1
-        x, y, z = row(keys, middle)
-        if x < key[0] or (x == key[0] and (y < key[1] or (y == key[1] and z < key[2]))):
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 @inlined
@@ -74,13 +62,13 @@ def bin_triangles(
         z_low, z_high = _key_range(a[2], b[2], c[2], half)
         normal = cross(minus(b, a), minus(c, a))
         reach = half * (abs(normal[0]) + abs(normal[1]) + abs(normal[2]))
-        block = len(keys) if ignored[triangle] else _lower_bound(keys, np.int64(0), (x_low, y_low, z_low))
+        block = len(keys) if ignored[triangle] else lower_bound(keys, (x_low, y_low, z_low), np.int64(0))
         while block < len(keys) and keys[block, 0] <= x_high:
             x, y, z = np.int64(keys[block, 0]), np.int64(keys[block, 1]), np.int64(keys[block, 2])
             if y < y_low or y > y_high:
-                block = _lower_bound(keys, block + 1, (x + (y > y_high), y_low, z_low))
+                block = lower_bound(keys, (x + (y > y_high), y_low, z_low), block + 1)
             elif z < z_low or z > z_high:
-                block = _lower_bound(keys, block + 1, (x, y + (z > z_high), z_low))
+                block = lower_bound(keys, (x, y + (z > z_high), z_low), block + 1)
             else:
                 centre = 4 * x + BOX_CENTRE, 4 * y + BOX_CENTRE, 4 * z + BOX_CENTRE
                 if abs(dot(normal, minus(centre, a))) <= reach:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
-from pliant.solvers.kernels.records import RecordType, blank
+from pliant.solvers.kernels.jit import kernel
+from pliant.solvers.kernels.records import RecordType, blank, holds, lower_bound
 
 
 class Inner(NamedTuple):
@@ -71,3 +72,18 @@ def test_a_record_of_other_types_is_refused_whatever_came_before(earlier, change
     kind.table(records()[:earlier])
     with pytest.raises(TypeError, match="is not one of"):
         kind.table([*records()[:earlier], EXAMPLE._replace(**change)])
+
+
+@kernel
+def _search(keys, triples, key, low):
+    return lower_bound(keys, key, low), lower_bound(triples, (key // 16, key // 4 % 4, key % 4), low), holds(keys, key)
+
+
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_sorted_keys_and_triples_are_searched_as_numpy_does(count):
+    keys = np.sort(np.random.default_rng(count).integers(0, 64, count, np.int64))
+    triples = np.column_stack([keys // 16, keys // 4 % 4, keys % 4]).astype(np.int32)
+    for key in range(65):
+        for low in (0, count // 2):
+            place = max(np.searchsorted(keys, key), low)
+            assert _search(keys, triples, key, low) == (place, place, key in keys)
