@@ -4,7 +4,9 @@ Numba optimises and assembles each helper together with all that it calls. Calls
 innermost code n times. These helpers skip both steps, and the kernel takes them once.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -12,6 +14,19 @@ from llvmlite import binding
 from numba.core import compiler
 
 from .jit import FAST_MATH
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Numba makes so many objects that looking for garbage at Python's usual pace takes a tenth of its time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _LinkOnly(compiler.Compiler):
@@ -31,7 +46,8 @@ class _LinkOnly(compiler.Compiler):
 
         library._optimize_final_module = lambda: None
         library._finalize_final_module = finalize_without_code
-        return super().compile_extra(function)
+        with _seldom_collecting():
+            return super().compile_extra(function)
 
 
 def _helper(**options: Any) -> Callable[[Callable[..., Any]], Any]:
