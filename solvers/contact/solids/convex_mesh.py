@@ -12,7 +12,7 @@ from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, tim
 from .arrays import MOST_CANDIDATES, MOST_CORNERS, NEXT_AT_EDGE, POINT_B, STACK, Hulls, Meshes, Scratch
 from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
 from .convex import Convex, support, triangle
-from .meshes import Corners, box_misses, corner_at, following, normal_of, slopes, triangle_at
+from .meshes import Corners, box_misses, corner_at, following, normal_of, slopes, triangle_at, triangle_misses
 from .query import FAR, Query, Whole, displacement, plus, rotated_extents, unrotated
 from .reduction import reduce_contacts
 from .separation import separating_plane
@@ -207,8 +207,9 @@ def collide_convex_mesh(
                 top += 2
             else:
                 for item in range(meshes.nodes[node, FIRST_ITEM], meshes.nodes[node, END_ITEM]):
-                    count = _add_triangle(hulls, shape, meshes, np.int64(item), query, scratch, count)
+                    if not triangle_misses(meshes, np.int64(item), centre, half):
+                        count = _add_triangle(hulls, shape, meshes, np.int64(item), query, scratch, count)
         # A leaf's four triangles must always find room.
         if count > MOST_CANDIDATES - 4 * (3 * MOST_CORNERS + 1) or (count > 1 and top == 0):
-            count = reduce_contacts(scratch, count, _ALIKE, query.tolerance, np.bool_(False))
+            count = reduce_contacts(scratch, count, _ALIKE, query.tolerance)
     return count

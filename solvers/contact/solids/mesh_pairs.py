@@ -191,7 +191,7 @@ def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) ->
                     count = _add_leaves(pair, (node_a, node_b), deepest, query, scratch, count)
         # The features of two leaves must always find room.
         if count > MOST_CANDIDATES - 16 * 15 or (count > 1 and top == 0):
-            count = reduce_contacts(scratch, count, _ALIKE, query.tolerance, np.bool_(False))
+            count = reduce_contacts(scratch, count, _ALIKE, query.tolerance)
     return count
 
 

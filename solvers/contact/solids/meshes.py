@@ -113,6 +113,20 @@ def box_misses(boxes: Array, node: int, centre: Vector, half: Vector) -> bool:
     return beyond | (max(boxes[node, 2] - centre[2], centre[2] - boxes[node, 5]) > half[2])
 
 
+@linked_inlined
+def triangle_misses(meshes: Meshes, item: int, centre: Vector, half: Vector) -> bool:
+    """As `box_misses`, for the box round one triangle's whole move."""
+    for d in range(3):
+        low, high = 1e300, -1e300
+        for corner in range(3 * item, 3 * item + 3):
+            vertex = meshes.corners[corner, VERTEX]
+            before, after = meshes.starts[vertex, d], meshes.ends[vertex, d]
+            low, high = min(low, min(before, after)), max(high, max(before, after))
+        if max(low - centre[d], centre[d] - high) > half[d]:
+            return True
+    return False
+
+
 @linked
 def slopes(
     meshes: Meshes, time: float, corner: int, is_edge: bool, direction: Vector, tolerance: float

@@ -127,7 +127,7 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
         plane = Plane(normal, gap, times(time, sweep), -FAR, highest, ZERO, np.int64(0))
         query = Query(motion_a, motion_b, margin, tolerance, size, thickness, _WHOLE)
         count = add_manifold(solids.hulls, first, second, plane, query, scratch, np.int64(0))
-        return reduce_contacts(scratch, count, 0.0, tolerance, np.bool_(True)) if count > 4 else count
+        return reduce_contacts(scratch, count, 0.0, tolerance) if count > 4 else count
 
     query = Query(
         _seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, thickness, _WHOLE

@@ -1,6 +1,7 @@
 """Packs the meshes of rigid links into the arrays that the narrow phase takes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,11 +21,27 @@ from .arrays import (
     Meshes,
     Solids,
 )
-from .classify import classify
+from .classify import Fit, classify
 from .meshes import join_meshes
 
 _GRAZE = 5e-4  # Of the size.
 _THIN_GRAZE = 0.02  # Of the thickness.
+_MOST_KEPT_TRIANGLES = 100_000
+
+
+@lru_cache(maxsize=32)
+def _kept_fit(vertices: bytes, triangles: bytes) -> Fit:
+    return classify(
+        np.frombuffer(vertices).reshape(-1, 3).copy(), np.frombuffer(triangles, np.int32).reshape(-1, 3).copy()
+    )
+
+
+def _classified(vertices: Array, triangles: Array) -> Fit:
+    """The last few are kept, since all shapes are packed again whenever a body joins a world or leaves it."""
+    vertices, triangles = np.asarray(vertices, np.float64), np.asarray(triangles, np.int32)
+    if len(triangles) > _MOST_KEPT_TRIANGLES:
+        return classify(vertices, triangles)
+    return _kept_fit(vertices.tobytes(), triangles.tobytes())
 
 
 def pack_solids(meshes: Sequence[tuple[Array, Array]]) -> Solids:
@@ -39,7 +56,7 @@ def pack_solids(meshes: Sequence[tuple[Array, Array]]) -> Solids:
         if (equal := first_of.setdefault((triangles.tobytes(), vertices.tobytes()), index)) < index:
             kinds[index], geometry[index], ranges[index] = kinds[equal], geometry[equal], ranges[equal]
             continue
-        fit = classify(np.asarray(vertices, np.float64), triangles)
+        fit = _classified(vertices, triangles)
         if fit.hull:
             hulls.append(fit.hull)
             vertex_end, face_end = vertex_count + len(fit.hull.vertices), face_count + len(fit.hull.normals)

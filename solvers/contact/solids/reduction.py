@@ -69,10 +69,10 @@ def _keep_deepest(contacts: Array, indices: Array, members: int, column: int, to
 
 
 @linked
-def reduce_contacts(scratch: Scratch, count: int, alike: float, tolerance: float, is_flat: bool) -> int:
+def reduce_contacts(scratch: Scratch, count: int, alike: float, tolerance: float) -> int:
     """Keeps at most MOST_CONTACTS, the nearest first served, and gives their count.
 
-    Normals within the cosine `alike` form a group. `is_flat` promises that the gaps of a group lie in one plane.
+    Normals within the cosine `alike` form a group.
     """
     contacts, indices = scratch.contacts, scratch.indices
     for index in range(count):
@@ -92,7 +92,7 @@ def reduce_contacts(scratch: Scratch, count: int, alike: float, tolerance: float
             if indices[MARKS, index] == _UNSEEN and is_alike:
                 indices[MARKS, index], indices[MEMBERS, members] = _DROPPED, index
                 members, highest = members + 1, max(highest, contacts[index, GAP])
-        for again in range(1 if is_flat or highest < contacts[seed, GAP] + 0.1 * tolerance else 2):
+        for again in range(1 if highest < contacts[seed, GAP] + 0.1 * tolerance else 2):
             _keep_outline(contacts, indices, members, normal, _SLIGHT_TILT if again else _WIDE_TILT, tolerance)
         for column in (GAP, END_GAP):
             _keep_deepest(contacts, indices, members, column, tolerance)
