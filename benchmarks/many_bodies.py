@@ -62,6 +62,7 @@ def mean_height(cubes):
 
 
 def pile_in_blender():
+    """Its heap is flatter: it multiplies the two frictions, which gives 0.25, and its ten iterations let cubes slip."""
     floor, cubes = pile()
     for objects, kind in (([floor], "PASSIVE"), (cubes, "ACTIVE")):
         bpy.ops.object.select_all(action="DESELECT")

@@ -66,7 +66,8 @@ def in_pliant(file, sway):
     return seconds(stand), robot.base_pose[2, 3]
 
 
-def in_mujoco(file, sway):
+def in_mujoco(file, sway, *, hard=False):
+    """Its contacts are soft, so the feet sink and creep outward. `hard` ones take a tenth of the step."""
     spec = mujoco.MjSpec.from_file(str(file))
     spec.option.timestep, spec.option.integrator = 0.002, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     for geom in spec.geoms:
@@ -76,14 +77,17 @@ def in_mujoco(file, sway):
         spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_position(kp=KP, kv=KV)
     spec.body("trunk").add_freejoint()
     model = spec.compile()
-    data = mujoco.MjData(model)
+    if hard:
+        model.opt.timestep, model.opt.cone = 2e-4, mujoco.mjtCone.mjCONE_ELLIPTIC
+        model.geom_solref[:, 0], model.geom_solimp[:, :2] = 4e-4, 0.9999
+    data, steps = mujoco.MjData(model), round(0.01 / model.opt.timestep)
     data.qpos[2], data.qpos[7:] = HEIGHT, STANCE
     commands = [targets(step * 0.01, sway) for step in range(round(SECONDS / 0.01))]
 
     def stand():
         for command in commands:
             data.ctrl[:] = command
-            mujoco.mj_step(model, data, 5)
+            mujoco.mj_step(model, data, steps)
 
     return seconds(stand), data.qpos[2]
 
@@ -110,6 +114,8 @@ def main():
             figure(f"Quadruped {label}, 3 s, MuJoCo {mujoco.__version__}", theirs[0], "s")
             figure(f"Quadruped {label}, time against MuJoCo's", ours[0] / theirs[0], "times", at_most=4)
             figure(f"Quadruped {label}, trunk's height less MuJoCo's", 1000 * (ours[1] - theirs[1]), "mm")
+            apart = 1000 * abs(ours[1] - in_mujoco(file, sway, hard=True)[1])
+            figure(f"Quadruped {label}, trunk's height from MuJoCo's with hard contact", apart, "mm", at_most=1)
     few, many = (np.mean([seconds(lambda n=count: start_cubes(n)) for _ in range(RUNS)]) for count in (100, 1000))
     figure("Making 1,000 cubes and taking a first frame, engine", many, "s")
     figure("The same against 100 cubes", many / few, "times", at_most=12)

@@ -1,7 +1,7 @@
 """The one way to thread a loop. Its chunks depend on the work alone, so results do not depend on the threads."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -12,7 +12,7 @@ from numba.extending import intrinsic, models, register_model
 
 from ..core.checks import Array
 from .fixed_types import FixedTypes
-from .jit import kernel, lean_kernel, parallel_kernel
+from .jit import kernel, lean_inlined, lean_kernel, parallel_kernel
 
 ChunkKernel = Callable[..., float]
 """`function(first, last, *arguments)` works on the items from `first` up to `last`, and gives a number."""
@@ -128,6 +128,12 @@ def _unflatten(_: Any, nesting: Any, flat: Any) -> Any:
     return nesting.nested(nesting, flat), generate
 
 
+@lean_inlined
+def borrowed(nested: Any) -> Any:
+    """The same tuples, with arrays whose references cost nothing to count. They must not outlive the kernel."""
+    return _unflatten(_nesting_of(nested), _flatten(nested))
+
+
 class ThreadedByAddress:
     """A compiled `ChunkKernel`, called as a `Threaded` is, on the terms of `FixedTypes`.
 
@@ -137,22 +143,22 @@ class ThreadedByAddress:
 
     def __init__(self, compiled: Any) -> None:
         self.serial, self._fixed = compiled, FixedTypes(compiled)
-
-    @cached_property
-    def _address(self) -> int:
-        (result,) = self.serial.overloads.values()
-        return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        self.address = 0
+        """For `call_at`, from the first call on."""
 
     def __call__(self, edges: Array, *arguments: Any) -> list[float]:
-        if len(edges) == 2 or numba.config.NUMBA_NUM_THREADS == 1 or numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            return [self._fixed.call(edges.item(0), edges.item(-1), *arguments)]
-        if not self.serial.overloads:
+        if not self.address and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
             self._fixed.call(0, 0, *arguments)
-        return _relay(edges, self._address, arguments)
+            (result,) = self.serial.overloads.values()
+            self.address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        if len(edges) == 2 or numba.config.NUMBA_NUM_THREADS == 1 or not self.address:  # type: ignore[attr-defined]
+            return [self._fixed.call(edges.item(0), edges.item(-1), *arguments)]
+        return _relay(edges, self.address, arguments)
 
 
 @intrinsic
-def _call_at(_: Any, address: Any, first: Any, last: Any, arguments: Any) -> Any:
+def call_at(_: Any, address: Any, first: Any, last: Any, arguments: Any) -> Any:
+    """Run a `ThreadedByAddress` on this thread. Nothing checks that the `arguments` have the types that it takes."""
     kinds = (types.int64, types.int64, *arguments)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -169,4 +175,4 @@ def _call_at(_: Any, address: Any, first: Any, last: Any, arguments: Any) -> Any
 
 @threaded(least_chunks=2)
 def _relay(first: int, last: int, address: int, arguments: Any) -> float:
-    return _call_at(address, first, last, arguments)
+    return call_at(address, first, last, arguments)

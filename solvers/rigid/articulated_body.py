@@ -267,7 +267,7 @@ class ArticulatedBody(Multibody):
 
     def _values(self, given: ArrayLike, joints: Names, what: str) -> tuple[Array, Array]:
         """The dofs of some joints, and a value for each."""
-        known, dofs = self._model.joint_dofs, np.arange(self._model.dof_count)
+        known, dofs = self._model.joint_dofs, self._model.all_dofs
         if joints is not None:
             names = [joints] if isinstance(joints, str) else list(joints)
             for name in names:

@@ -46,9 +46,7 @@ class Configuration:
 
     def link_twists(self, velocities: Array) -> Array:
         """(L, 6), each about its link's own origin."""
-        twists = kinematics.twists(self.tree, self.subspace, velocities)
-        twists[:, 3:] += np.cross(twists[:, :3], self.poses[:, :3, 3] - self.positions[-1, :3])
-        return twists
+        return kinematics.link_twists(self.tree, self.poses, self.subspace, velocities)
 
     def wrench_forces(self, wrenches: Array) -> Array:
         """The transpose of `link_twists`."""

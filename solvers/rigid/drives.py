@@ -42,6 +42,9 @@ class Drives:
 
     def command(self, mode: int, dofs: Array, targets: Array, starts: Array) -> None:
         """Mimic joints, which are not among the `driven`, follow their leaders whatever they are told."""
+        if dofs is self._driven and len(dofs) == self.table.shape[1]:
+            self.table[MODES], self.table[TARGETS], self.table[START_TARGETS] = mode, targets, starts
+            return
         if len(self._driven) < self.table.shape[1]:
             driven = np.isin(dofs, self._driven)
             dofs, targets, starts = dofs[driven], targets[driven], starts[driven]

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.jit import inlined, kernel
-from ..kernels.linked import linked_allocating
-from ..kernels.matrix import plus_diagonal, product, times_vector, transposed
-from ..kernels.vector import Vector, cross, dot, plus_times, row
-from ..linalg.dense import cholesky, cholesky_solve, matvec
+from ..kernels.linked import linked, linked_allocating
+from ..kernels.matrix import cofactor, determinant, plus_diagonal, plus_scaled, product, times_vector, trace, transposed
+from ..kernels.vector import Vector, cross, dot, minus, plus_times, row, times, vector_at
+from ..linalg.dense import cholesky, cholesky_solve
 from .inertia import CENTRE, INERTIA, MASS
 from .kinematics import (
     KinematicTree,
@@ -23,7 +23,6 @@ from .kinematics import (
     position_rates,
     rotation_in,
     twists,
-    vector_at,
 )
 
 ANGLE_PER_STAGE = 0.2  # rad; Runge-Kutta's error in a stage goes as its fifth power
@@ -166,7 +165,7 @@ def slow_drift(
     poses, subspace = forward_kinematics(tree, halfway)
     change = _bias_forces(tree, subspace, spatial_inertias(poses, halfway[len(poses)], inertials), velocities)
     cholesky_solve(factor, tree.fixed_dofs, change, change)
-    mean, arriving = np.empty_like(velocities), np.empty_like(velocities)
+    mean, arriving = np.empty_like(velocities), change
     for i in range(tree.velocity_count):
         mean[i], arriving[i] = velocities[i] + dt / 2 * change[i], velocities[i] + dt * change[i]
     return integrate_positions(tree, positions, position_rates(tree, halfway, mean), dt), arriving
@@ -179,26 +178,37 @@ def configure(tree: KinematicTree, inertials: Array, positions: Array) -> tuple[
     return poses, subspace, mass_matrix(tree, subspace, spatial_inertias(poses, positions[len(poses)], inertials))
 
 
-@linked_allocating
-def _centre_of_mass(matrix: Array) -> tuple[float, float, float]:
+@linked
+def _centre_of_mass(matrix: Array) -> Vector:
     """From the root's location to the centre of mass, which the root's block of the mass matrix holds."""
     return matrix[1, 5] / matrix[0, 0], matrix[2, 3] / matrix[0, 0], matrix[0, 4] / matrix[0, 0]
 
 
-@linked_allocating
+@linked
+def _momenta(matrix: Array, velocities: Array) -> tuple[Vector, Vector]:
+    """Linear, and angular about the centre of mass."""
+    linear = angular = (0.0, 0.0, 0.0)
+    for i in range(len(velocities)):
+        first, second = _halves(matrix, i)
+        linear, angular = plus_times(linear, velocities[i], first), plus_times(angular, velocities[i], second)
+    return linear, minus(angular, cross(_centre_of_mass(matrix), linear))
+
+
+@linked
 def conserve_momentum(old_matrix: Array, old_velocities: Array, matrix: Array, velocities: Array) -> None:
     """Change the root's velocities so that momentum, and angular momentum about the centre of mass, are as before."""
-    old, new = matvec(old_matrix, old_velocities), matvec(matrix, velocities)
-    linear = vector_at(old, 0)
-    old_orbit, orbit = cross(_centre_of_mass(old_matrix), linear), cross(_centre_of_mass(matrix), linear)
-    deficit, block = np.zeros(6), np.zeros((6, 6))
-    for i in range(6):
-        deficit[i] = old[i] - new[i] + (orbit[i - 3] - old_orbit[i - 3] if i >= 3 else 0.0)
-        for j in range(6):
-            block[i, j] = matrix[i, j]
-    cholesky_solve(cholesky(block, np.int64(0)), np.int64(0), deficit, deficit)
-    for i in range(6):
-        velocities[i] += deficit[i]
+    old, new = _momenta(old_matrix, old_velocities), _momenta(matrix, velocities)
+    mass, centre = matrix[0, 0], _centre_of_mass(matrix)
+    about_root = vector_at(matrix[3], 3) + vector_at(matrix[4], 3) + vector_at(matrix[5], 3)
+    outer = times(centre[0], centre) + times(centre[1], centre) + times(centre[2], centre)
+    # The last term carries a thin rod through rounding.
+    inertia = plus_diagonal(plus_scaled(about_root, mass, outer), 1e-13 * trace(about_root) - mass * trace(outer))
+    cofactors, (x, y, z) = cofactor(inertia), minus(old[1], new[1])
+    spin = times(1 / determinant(inertia, cofactors), times_vector(cofactors, x, y, z))
+    drift = plus_times(cross(centre, spin), 1 / mass, minus(old[0], new[0]))
+    for d in range(3):
+        velocities[d] += drift[d]
+        velocities[3 + d] += spin[d]
 
 
 @kernel

@@ -4,11 +4,12 @@ import numpy as np
 
 from ..core.checks import Array
 from ..kernels.jit import kernel
+from ..kernels.linked import linked
 from ..linalg import dense
 from .joint_laws import FORCE, MAX_FORCE, MIN_FORCE, STIFFNESS
 
 
-@kernel
+@linked
 def _unclamped_force(row: Array, unknowns: Array, x: Array) -> float:
     return row[FORCE] - row[STIFFNESS] * (row[0] * x[unknowns[0]] + row[1] * x[unknowns[1]] + row[2] * x[unknowns[2]])
 
@@ -29,13 +30,9 @@ def energy(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, 
     return total
 
 
-@kernel
-def row_forces(rows: Array, unknowns: Array, x: Array) -> Array:
-    """(r,), the clamped force of each row."""
-    forces = np.zeros(len(rows))
-    for r in range(len(rows)):
-        forces[r] = min(max(_unclamped_force(rows[r], unknowns[r], x), rows[r, MIN_FORCE]), rows[r, MAX_FORCE])
-    return forces
+@linked
+def row_force(row: Array, unknowns: Array, x: Array) -> float:
+    return min(max(_unclamped_force(row, unknowns, x), row[MIN_FORCE]), row[MAX_FORCE])
 
 
 @kernel

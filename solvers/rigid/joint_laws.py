@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.linked import linked_allocating
-from ..kernels.vector import Vector, cross, dot, length, plus_times, row, times, unit
-from .kinematics import BALL, FIXED, PRISMATIC, ROOT, ROOT_DOFS, KinematicTree, vector_at
+from ..kernels.linked import linked
+from ..kernels.vector import Vector, cross, dot, length, plus_times, row, times, unit, vector_at
+from .kinematics import BALL, FIXED, PRISMATIC, ROOT, ROOT_DOFS, KinematicTree
 
 FORCE, STIFFNESS, MIN_FORCE, MAX_FORCE, ROW_COLUMNS = range(3, 8)
 """The columns of a row, after the three of its direction."""
@@ -37,7 +37,17 @@ class JointParameters(NamedTuple):
     scales: Array  # (n,), from generalised displacements to the unknowns
 
 
-@linked_allocating
+class JointRows(NamedTuple):
+    """The laws of the joints in one substep."""
+
+    rows: Array  # (ROWS_PER_DOF D, ROW_COLUMNS), of which the first few are used
+    unknowns: Array  # (ROWS_PER_DOF D, 3) int64, of each row
+    applied_forces: Array  # (n,), constant
+    added_inertia: Array  # (n,), by damping and unbounded drives over this substep
+    friction_rows: Array  # (D,) int64, the row of each degree of freedom's dry friction, if it has any
+
+
+@linked
 def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     """The rotation vector, in a ball's own frame, that takes it from quaternion q to (w, vector)."""
     x, y, z = plus_times(plus_times(cross(vector, vector_at(q, 1)), q[0], vector), -w, vector_at(q, 1))
@@ -46,7 +56,7 @@ def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     return scale * x, scale * y, scale * z
 
 
-@linked_allocating
+@linked
 def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> tuple[float, Vector]:
     """How far a joint is within its LOWER, UPPER or SWING limit, and the gradient of that."""
     value, direction = q[0], (1.0, 0.0, 0.0)
@@ -70,20 +80,21 @@ def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> t
     return limits[side] - value, (-direction[0], -direction[1], -direction[2])
 
 
-@linked_allocating
-def relax_limits(tree: KinematicTree, positions: Array, limits: Array, slack: Array, size: float, dt: float) -> Array:
-    """(L, 3), how far past each limit a joint may be at the end of the next substep."""
-    out = np.zeros((len(slack), 3))
+@linked
+def relax_limits(
+    tree: KinematicTree, positions: Array, limits: Array, slack: Array, size: float, dt: float, out: Array
+) -> None:
+    """Set (L, 3) `out` to how far past each limit a joint may be at the end of the next substep."""
     for link in range(len(slack)):
         recovery = RECOVERY_SPEED * dt * (size if tree.kinds[link] == PRISMATIC else 1.0)
         for side in range(3):
+            out[link, side] = 0.0
             if math.isfinite(limits[link, side]):
                 gap, _ = _limit_gap(tree.kinds[link], positions[link], row(tree.axes, link), limits[link], side)
                 out[link, side] = max(min(slack[link, side], -gap) - recovery, 0.0)
-    return out
 
 
-@linked_allocating
+@linked
 def _add_row(
     rows: Array, count: int, direction: Vector, force: float, stiffness: float, lowest: float, highest: float
 ) -> int:
@@ -94,22 +105,24 @@ def _add_row(
     return count + 1 if stiffness > 0 and highest > lowest else count
 
 
-@linked_allocating
+@linked
 def joint_rows(
-    tree: KinematicTree, joints: JointParameters, starts: Array, positions: Array, mass_matrix: Array, dt: float
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The laws of the joints, for a correction x to a drift from `starts` to `positions`.
+    tree: KinematicTree,
+    joints: JointParameters,
+    starts: Array,
+    positions: Array,
+    mass_matrix: Array,
+    dt: float,
+    out: JointRows,
+) -> int:
+    """Fill `out` for a correction x to a drift from `starts` to `positions`, and give the count of rows.
 
     They act on mean speeds over the substep, so that a joint that they hold does not creep.
-
-    Returns the (r, ROW_COLUMNS) rows, their (r, 3) unknowns, the (n,) constant forces, the (n,) inertia that damping
-    and unbounded drives add over this substep, and the row of each degree of freedom's dry friction, if it has any.
     """
     settings, limits, slack, scales = joints
-    capacity, count = ROWS_PER_DOF * len(settings) + 1, np.int64(0)
-    rows, unknowns = np.zeros((capacity, ROW_COLUMNS)), np.zeros((capacity, 3), np.int64)
-    applied_forces, added_inertia = np.zeros(tree.velocity_count), np.zeros(tree.velocity_count)
-    friction_rows = np.zeros(len(settings), np.int64)
+    (rows, unknowns, applied_forces, added_inertia, friction_rows), count = out, np.int64(0)
+    for i in range(tree.velocity_count):
+        applied_forces[i] = added_inertia[i] = 0.0
     for link in range(len(tree.order)):
         kind, column, q = tree.kinds[link], tree.column_ranges[link, 0], positions[link]
         if kind in (FIXED, ROOT):
@@ -148,4 +161,4 @@ def joint_rows(
             for d in range(3):
                 unknowns[r, d] = index - tree.fixed_dofs + (d if kind == BALL else 0)
                 rows[r, d] *= ratio / scales[index]
-    return rows[:count], unknowns[:count], applied_forces, added_inertia, friction_rows
+    return int(count)

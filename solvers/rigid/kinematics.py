@@ -17,7 +17,7 @@ import numpy as np
 from ..core.checks import Array
 from ..kernels.jit import inlined, kernel
 from ..kernels.matrix import Matrix, product, times_vector
-from ..kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times
+from ..kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, vector_at
 
 FIXED, REVOLUTE, PRISMATIC, BALL, ROOT = range(5)
 """The kinds of joint. Those from BALL on hold a quaternion."""
@@ -37,12 +37,6 @@ class KinematicTree(NamedTuple):
     ratios: Array  # (K,) the column's rate for a unit of that velocity
     velocity_count: int  # n
     fixed_dofs: int  # ROOT_DOFS if the root's motion is prescribed, else 0
-
-
-@inlined
-def vector_at(values: Array, start: int) -> Vector:
-    """Three entries of a flat array."""
-    return values[start], values[start + 1], values[start + 2]
 
 
 @inlined
@@ -179,6 +173,18 @@ def twists(tree: KinematicTree, subspace: Array, velocities: Array) -> Array:
                 out[link, d] = out[tree.parents[link], d]
             for k in range(tree.column_ranges[link, 0], tree.column_ranges[link, 1]):
                 out[link, d] += subspace[k, d] * tree.ratios[k] * velocities[tree.velocity_indices[k]]
+    return out
+
+
+@kernel
+def link_twists(tree: KinematicTree, poses: Array, subspace: Array, velocities: Array) -> Array:
+    """As `twists`, but each about its link's own origin."""
+    out, root = twists(tree, subspace, velocities), poses[tree.order[0]]
+    for link in range(len(out)):
+        arm = poses[link, 0, 3] - root[0, 3], poses[link, 1, 3] - root[1, 3], poses[link, 2, 3] - root[2, 3]
+        around = cross(row(out, link), arm)
+        for d in range(3):
+            out[link, 3 + d] += around[d]
     return out
 
 

@@ -19,6 +19,8 @@ IS_PUSHED = 35
 """Whether another solver has given it an impulse since its last substep."""
 HEAD = 36
 """The length of the head, whose entries are named above."""
+VELOCITY_ROWS = 4
+"""The arrays of n entries that lie between the head and the positions."""
 
 
 class Memory(NamedTuple):
@@ -37,11 +39,11 @@ class Memory(NamedTuple):
 
 
 def memory_length(links: int, velocities: int, dofs: int) -> int:
-    return HEAD + 4 * velocities + 4 + 33 * links + DRIVE_ROWS * dofs
+    return HEAD + VELOCITY_ROWS * velocities + 4 + 33 * links + DRIVE_ROWS * dofs
 
 
 def memory_views(flat: Array, links: int, n: int, dofs: int) -> Memory:
-    positions = HEAD + 4 * n
+    positions = HEAD + VELOCITY_ROWS * n
     slack = positions + 4 * links + 4
     payload = slack + 3 * links
     drives = payload + 26 * links

@@ -74,6 +74,11 @@ class MultibodyModel:
         return Mechanism(self.tree, self.inertials, self.limits, self.scales, self.dof_lengths, self.size)
 
     @cached_property
+    def all_dofs(self) -> Array:
+        """0 to D - 1. If no joint is a mimic, it is the array `independent` itself."""
+        return self.independent if len(self.independent) == self.dof_count else np.arange(self.dof_count)
+
+    @cached_property
     def mass(self) -> float:
         return float(self.inertials[:, MASS].sum())
 

@@ -74,9 +74,8 @@ class Multibody(ImplicitBody):
 
     def link_settings(self) -> tuple[float, ...]:
         """For its solver, in the order of `islands.records.SETTINGS`. This runs for each body in each step."""
-        own = self.__dict__
         switches = self.active, self.touches, self.self_collision
-        return *switches, own["friction"], own["restitution"], self._gravity_factor(), *own["force"].tolist()
+        return *switches, self.friction, self.restitution, self._gravity_factor(), *self.force.tolist()
 
     def excluded_link_indices(self) -> frozenset[tuple[int, int]]:
         """The pairs of links that a script has kept from colliding, the lesser index first."""

@@ -12,8 +12,8 @@ import numpy as np
 from ..core.checks import Array
 from ..kernels.jit import kernel
 from ..kernels.linked import linked_allocating
-from ..kernels.vector import Vector, cross, minus, plus_times, row, times
-from ..linalg.dense import cholesky, cholesky_solve, matvec
+from ..kernels.vector import Vector, cross, minus, plus_times, row, times, vector_at
+from ..linalg.dense import cholesky, cholesky_solve
 from . import dynamics, joint_energy, joint_laws
 from .drives import FRICTION_FORCES, FRICTIONS, drive_settings
 from .inertia import CENTRE, MASS
@@ -28,7 +28,6 @@ from .kinematics import (
     quaternion_of,
     turn_between,
     twists,
-    vector_at,
 )
 from .memory import (
     GRIP,
@@ -89,7 +88,7 @@ def prediction_length(links: int, n: int, dofs: int) -> int:
     return 7 * links + 8 + 4 * n + 2 * n * n + dofs + (joint_laws.ROW_COLUMNS + 3) * joint_laws.ROWS_PER_DOF * dofs
 
 
-@kernel
+@linked_allocating
 def prediction_views(flat: Array, links: int, n: int, dofs: int) -> Prediction:
     """Of `prediction_length` floats."""
     most_rows = joint_laws.ROWS_PER_DOF * dofs
@@ -167,7 +166,7 @@ def _add_mouse_spring(
                 out.matrix[i, j] += (stiffness + damping / dt) * jacobian[i] * jacobian[j]
 
 
-@kernel
+@linked_allocating
 def predict(
     mechanism: Mechanism, memory: Memory, forcing: Forcing, fields: Array, out: Prediction
 ) -> tuple[Array, Array, Array]:
@@ -178,22 +177,24 @@ def predict(
     tree, head, dt, n = mechanism.tree, memory.head, forcing.dt, mechanism.tree.velocity_count
     start_poses, subspace, mass_matrix = dynamics.configure(tree, memory.inertials, memory.positions)
     forces = generalised_forces(tree, subspace, _weights(mechanism, memory, forcing, start_poses, fields))
-    velocities, root_change = memory.velocities.copy(), np.zeros(n)
+    velocities = memory.velocities.copy()
     linear, angular = prescribed_velocity(head, memory.positions, tree.order[0], forcing.step * (1 - forcing.start))
     is_free = not (tree.fixed_dofs or head[IS_GRABBED] or head[IS_PUSHED])
     for d in range(3):
         out.lag[d] = -0.5 * dt * dt * forces[d] / mass_matrix[0, 0] if is_free else 0.0
+    for i in range(n):
+        forces[i] *= dt
     for i in range(ROOT_DOFS):
         velocities[i] += head[KINEMATIC_VELOCITY + i]
         if tree.fixed_dofs:
-            root_change[i] = (linear[i] if i < 3 else angular[i - 3]) - velocities[i]
-    jolt = matvec(mass_matrix, root_change)
-    for i in range(n):
-        forces[i] = dt * forces[i] - jolt[i]
+            wanted = linear[i] if i < 3 else angular[i - 3]
+            for j in range(n):
+                forces[j] -= mass_matrix[i, j] * (wanted - velocities[i])
+            velocities[i] = wanted
     factor = cholesky(mass_matrix, tree.fixed_dofs)
     cholesky_solve(factor, tree.fixed_dofs, forces, out.kick)
     for i in range(n):
-        velocities[i] += root_change[i] + out.kick[i]
+        velocities[i] += out.kick[i]
 
     if dt * dynamics.max_angular_speed(tree, subspace, velocities) < dynamics.SLOW_ANGLE:
         positions, arriving = dynamics.slow_drift(tree, memory.inertials, factor, memory.positions, velocities, dt)
@@ -203,24 +204,16 @@ def predict(
     if not tree.fixed_dofs:
         dynamics.conserve_momentum(mass_matrix, velocities, end_matrix, arriving)
 
-    slack = joint_laws.relax_limits(tree, memory.positions, mechanism.limits, memory.limit_slack, mechanism.size, dt)
+    slack = out.limit_slack
+    joint_laws.relax_limits(tree, memory.positions, mechanism.limits, memory.limit_slack, mechanism.size, dt, slack)
     settings = drive_settings(memory.drives, end_matrix[0, 0], mechanism.dof_lengths, forcing.end, forcing.step)
     joints = joint_laws.JointParameters(settings, mechanism.limits, slack, mechanism.scales)
-    rows, unknowns, loads, added_inertia, friction_rows = joint_laws.joint_rows(
-        tree, joints, memory.positions, positions, end_matrix, dt
-    )
+    laws = joint_laws.JointRows(out.rows, out.row_unknowns, out.loads, out.added_inertia, out.friction_rows)
+    out.row_count[0] = joint_laws.joint_rows(tree, joints, memory.positions, positions, end_matrix, dt, laws)
     copy_into(out.positions.ravel(), positions.ravel())
-    copy_into(out.limit_slack.ravel(), slack.ravel())
-    copy_into(out.rows.ravel(), rows.ravel())
-    out.row_count[0] = len(rows)
-    for r in range(len(rows)):
-        for d in range(3):
-            out.row_unknowns[r, d] = unknowns[r, d]
-    for dof in range(len(friction_rows)):
-        out.friction_rows[dof] = friction_rows[dof]
     for i in range(n):
-        out.velocities[i], out.added_inertia[i] = arriving[i], added_inertia[i]
-        out.loads[i] = loads[i] + memory.deferred_impulses[i] / dt
+        out.velocities[i] = arriving[i]
+        out.loads[i] += memory.deferred_impulses[i] / dt
         for j in range(n):
             out.mass_matrix[i, j], out.matrix[i, j] = end_matrix[i, j], end_matrix[i, j] / (dt * dt)
     if head[IS_GRABBED]:
@@ -228,7 +221,7 @@ def predict(
     return start_poses, poses, subspace
 
 
-@kernel
+@linked_allocating
 def corrected_positions(tree: KinematicTree, prediction: Prediction, correction: Array, lag: float) -> Array:
     """After an (n,) `correction`, and `lag` times the prediction's lag."""
     rates = position_rates(tree, prediction.positions, correction)
@@ -237,13 +230,13 @@ def corrected_positions(tree: KinematicTree, prediction: Prediction, correction:
     return integrate_positions(tree, prediction.positions, rates, 1.0)
 
 
-@kernel
+@linked_allocating
 def commit(
     mechanism: Mechanism, memory: Memory, prediction: Prediction, positions: Array, correction: Array, dt: float
 ) -> None:
     """End the substep at `positions`, with the velocities that an (n,) `correction` in that time implies."""
     tree, n = mechanism.tree, mechanism.tree.velocity_count
-    velocities, unknowns = np.zeros(n), np.zeros(n)
+    velocities, unknowns = np.empty(n), np.empty(n)
     for i in range(n):
         memory.velocities[i] = velocities[i] = prediction.velocities[i] + correction[i] / dt
         memory.added_inertia[i], memory.deferred_impulses[i] = prediction.added_inertia[i], 0.0
@@ -252,10 +245,11 @@ def commit(
     if not tree.fixed_dofs:
         mass_matrix = dynamics.configure(tree, memory.inertials, positions)[2]
         dynamics.conserve_momentum(prediction.mass_matrix, velocities, mass_matrix, memory.velocities)
-    forces = joint_energy.row_forces(prediction.rows[: prediction.row_count[0]], prediction.row_unknowns, unknowns)
     for dof in range(len(prediction.friction_rows)):
         if memory.drives[FRICTIONS, dof]:
-            memory.drives[FRICTION_FORCES, dof] = forces[prediction.friction_rows[dof]]
+            r = prediction.friction_rows[dof]
+            force = joint_energy.row_force(prediction.rows[r], prediction.row_unknowns[r], unknowns)
+            memory.drives[FRICTION_FORCES, dof] = force
     copy_into(memory.positions.ravel(), positions.ravel())
     copy_into(memory.limit_slack.ravel(), prediction.limit_slack.ravel())
     memory.head[IS_PUSHED] = 0.0

@@ -10,11 +10,90 @@ from ..core.checks import Array
 from ..implicit.dense_problem import DenseBatch, DenseProblem
 from ..implicit.problem import Member, Workspace
 from ..kernels.jit import kernel
+from ..kernels.linked import linked_allocating
 from ..kernels.records import RecordType, blank
 from ..linalg import dense
-from . import joint_energy
+from . import joint_energy, prediction
+from .configuration import LinkPoints
+from .kinematics import forward_kinematics, jacobian, point_positions
+from .memory import Memory, copy_into
+from .prediction import Forcing, Mechanism, Prediction
 
 _PLACE, _FINISH, _PRECONDITION = range(3)
+_LEAST_SUPPORT = 0.01  # of its weight; a smaller force on a falling body is the error of the solve
+
+
+class Drift(NamedTuple):
+    """What a multibody would do in a substep by itself. `pose` fills it in."""
+
+    mechanism: Mechanism
+    control_points: LinkPoints
+    work: Array  # of `prediction_length`
+    starts: Array  # (c, 3), where the control points are
+    lag: Array  # (1,), 1 if it is in free flight
+
+
+@linked_allocating
+def _ahead(drift: Drift) -> Prediction:
+    tree = drift.mechanism.tree
+    return prediction.prediction_views(
+        drift.work, len(tree.order), tree.velocity_count, len(drift.mechanism.dof_lengths)
+    )
+
+
+@linked_allocating
+def _corrected(drift: Drift, unknowns: Array) -> tuple[Array, Array]:
+    """The generalised correction that the unknowns stand for, and the positions after it."""
+    tree = drift.mechanism.tree
+    correction = np.zeros(tree.velocity_count)
+    for i in range(len(unknowns)):
+        correction[tree.fixed_dofs + i] = unknowns[i] / drift.mechanism.scales[tree.fixed_dofs + i]
+    return correction, prediction.corrected_positions(tree, _ahead(drift), correction, drift.lag[0])
+
+
+@linked_allocating
+def _chords(drift: Drift, poses: Array) -> Array:
+    chords = point_positions(poses, drift.control_points.links, drift.control_points.local)
+    for point in range(len(chords)):
+        for d in range(3):
+            chords[point, d] -= drift.starts[point, d]
+    return chords
+
+
+@kernel
+def pose(drift: Drift, memory: Memory, forcing: Forcing, fields: Array, touching: bool) -> tuple[Array, ...]:
+    """Kick and drift. Gives the first six fields of a `MultibodyProblem`."""
+    ahead, tree, (links, local) = _ahead(drift), drift.mechanism.tree, drift.control_points
+    poses = prediction.predict(drift.mechanism, memory, forcing, fields, ahead)[0]
+    copy_into(drift.starts.ravel(), point_positions(poses, links, local).ravel())
+    support = weight = 0.0
+    for d in range(3):
+        support, weight = max(support, abs(memory.contact_forces[d])), max(weight, abs(ahead.lag[d]))
+    drift.lag[0] = not touching and support <= _LEAST_SUPPORT * 2 * weight * ahead.matrix[0, 0]
+    fixed, count = tree.fixed_dofs, tree.velocity_count - tree.fixed_dofs
+    poses, subspace = forward_kinematics(tree, _corrected(drift, np.zeros(count))[1])
+    whole, scales = jacobian(tree, poses, subspace, links, local), drift.mechanism.scales[fixed:]
+    matrix, loads, free = np.empty((count, count)), np.empty(count), np.empty((len(whole), count))
+    for j in range(count):
+        loads[j] = ahead.loads[fixed + j] / scales[j]
+        for i in range(count):
+            matrix[i, j] = ahead.matrix[fixed + i, fixed + j] / (scales[i] * scales[j])
+        for i in range(len(whole)):
+            free[i, j] = whole[i, fixed + j] / scales[j]
+    rows = ahead.row_count[0]
+    return matrix, loads, ahead.rows[:rows], ahead.row_unknowns[:rows], _chords(drift, poses), free
+
+
+@kernel
+def exact_moves(drift: Drift, unknowns: Array) -> Array:
+    """(c, 3), of the control points."""
+    return _chords(drift, forward_kinematics(drift.mechanism.tree, _corrected(drift, unknowns)[1])[0])
+
+
+@kernel
+def commit(drift: Drift, memory: Memory, unknowns: Array, dt: float) -> None:
+    correction, positions = _corrected(drift, unknowns)
+    prediction.commit(drift.mechanism, memory, _ahead(drift), positions, correction, dt)
 
 
 class _Arrays(NamedTuple):

@@ -1,6 +1,6 @@
 """The changing state of a multibody, and its substep as a problem for the implicit solver."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..core.checks import Array
 from ..core.field import Field
 from ..core.protocol import State, Substep, nest, unnest
 from ..linalg import dense
-from . import dynamics, joint_laws, prediction
+from . import dynamics, joint_laws, prediction, problem
 from .configuration import Configuration
 from .drives import Drives
 from .inertia import MASS, combine_inertials
@@ -36,7 +36,6 @@ LONGEST_SUBSTEP, SHORTEST_SUBSTEP = 5e-3, 2.5e-4  # s
 ANGLE_PER_SUBSTEP = 0.25  # rad
 SAG_PER_SUBSTEP = 0.02  # g·dt², as a fraction of the size
 SPEED_TOLERANCE = 2e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
-_LEAST_SUPPORT = 0.01  # of its weight; a smaller force on a falling body is the error of the solve
 
 
 def field_wrenches(world: "World", points: Array, velocities: Array, masses: Array, time: float, dt: float) -> Array:
@@ -162,38 +161,23 @@ class MultibodyStepper:
 
     def begin(self, substep: Substep, world: "World", acceleration: Array, *, touching: bool) -> MultibodyProblem:
         """Kick and drift, and pose the correction. All of its own mass feels the (3,) `acceleration`."""
-        model, tree, memory, dt = self.model, self.model.tree, self.memory, float(substep.dt)
-        ahead = prediction.prediction_views(np.empty(prediction.prediction_length(*model.counts)), *model.counts)
-        times = dt, world.dt, float(substep.start), float(substep.end)
+        model, memory, dt = self.model, self.memory, float(substep.dt)
+        points, work = model.control_points, np.empty(prediction.prediction_length(*model.counts))
+        drift = problem.Drift(model.mechanism, points, work, np.empty(points.local.shape), np.empty(1))
+        times, free = (dt, world.dt, float(substep.start), float(substep.end)), slice(model.tree.fixed_dofs, None)
         forcing = prediction.Forcing(tuple(acceleration.tolist()), tuple(world.gravity.tolist()), *times)
-        prediction.predict(model.mechanism, memory, forcing, self._field_wrenches(substep, world), ahead)
-        weight = 2 * np.abs(ahead.lag).max() * ahead.matrix[0, 0]
-        lag = float(not touching and np.abs(memory.contact_forces[:3]).max() <= _LEAST_SUPPORT * weight)
-        free = slice(tree.fixed_dofs, None)
-        scales = model.scales[free]
-
-        def correction(unknowns: Array) -> Array:
-            return np.concatenate([np.zeros(tree.fixed_dofs), unknowns / scales])
-
-        def positions(unknowns: Array) -> Array:
-            return prediction.corrected_positions(tree, ahead, correction(unknowns), lag)
 
         def on_commit(unknowns: Array, contact_forces: Array) -> None:
-            prediction.commit(model.mechanism, memory, ahead, positions(unknowns), correction(unknowns), dt)
+            problem.commit(drift, memory, unknowns, dt)
             memory.contact_forces[free] = contact_forces
             self.forget_configuration()
 
-        predicted = self._configured(positions(np.zeros(len(scales))))
+        arrays = problem.pose(drift, memory, forcing, self._field_wrenches(substep, world), touching)
         return MultibodyProblem(
-            matrix=ahead.matrix[free, free] / (scales[:, None] * scales),
-            loads=ahead.loads[free] / scales,
-            rows=ahead.rows[: ahead.row_count[0]],
-            row_unknowns=ahead.row_unknowns[: ahead.row_count[0]],
-            chords=self._chords(predicted),
-            jacobian=predicted.jacobian(model.control_points)[:, free] / scales,
+            *arrays,  # type: ignore[misc]
             tolerance=SPEED_TOLERANCE * model.size**0.5 * dt,
             on_commit=on_commit,
-            exact_moves=lambda unknowns: self._chords(self._configured(positions(unknowns))),
+            exact_moves=partial(problem.exact_moves, drift),
         ).start(memory.contact_forces[free] * touching)
 
     def begin_kinematic(self, substep: Substep, world: "World") -> MultibodyProblem:

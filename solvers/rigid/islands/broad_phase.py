@@ -10,6 +10,7 @@ from ...contact.solids.narrow_phase import solid_bounds
 from ...core.checks import Array
 from ...kernels.jit import kernel
 from ...kernels.linked import linked, linked_allocating, linked_inlined
+from ...kernels.records import holds
 from ...kernels.vector import length, times
 from .records import ABSENT, ASLEEP, AWAKE, CONTACT, MARGIN, PAIR, Pairs, Pool, Record, nine, vector
 
@@ -69,15 +70,6 @@ def _sort(keys: Array, items: Array) -> None:
 
 
 @linked_inlined
-def _holds(rising: Array, key: int) -> bool:
-    low, high = 0, len(rising)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < key else (low, middle)
-    return low < len(rising) and rising[low] == key
-
-
-@linked_inlined
 def _may_touch(pool: Pool, filters: Filters, first: Record, second: Record) -> bool:
     a, b = pool.links[first.link], pool.links[second.link]
     if (a.is_held or pool.bodies[a.body].role < ASLEEP) and (b.is_held or pool.bodies[b.body].role < ASLEEP):
@@ -86,8 +78,8 @@ def _may_touch(pool: Pool, filters: Filters, first: Record, second: Record) -> b
         return filters.touching[a.body, b.body]
     if not pool.settings[a.body].self_collision or a.rigid_part == b.rigid_part:
         return False
-    by_script = _holds(filters.excluded, link_key(first.link, second.link))
-    return not (by_script or _holds(filters.excluded, -link_key(a.rigid_part, b.rigid_part)))
+    by_script = holds(filters.excluded, link_key(first.link, second.link))
+    return not (by_script or holds(filters.excluded, -link_key(a.rigid_part, b.rigid_part)))
 
 
 @linked_allocating
@@ -119,7 +111,9 @@ def overlapping_pairs(pool: Pool, filters: Filters) -> Array:
     starts = np.zeros(len(shapes) + 2, np.int64)
     for i in range(count):
         if found + count > len(met):
-            met = np.concatenate((met, met))
+            old, met = met, np.empty((2 * len(met), 2), np.int64)
+            for k in range(found):
+                met[k, 0], met[k, 1] = old[k, 0], old[k, 1]
         for j in range(i + 1, count):
             if boxes[j, 0] > boxes[i, 3]:
                 break
@@ -131,7 +125,7 @@ def overlapping_pairs(pool: Pool, filters: Filters) -> Array:
                     starts[first + 2] += 1
     for index in range(len(shapes)):
         starts[index + 2] += starts[index + 1]
-    keys = np.zeros(found, np.int64) - 1
+    keys = np.full(found, -1)
     for k in range(found):
         key, at = met[k, 0] * len(shapes) + met[k, 1], starts[met[k, 0] + 1]
         starts[met[k, 0] + 1] += 1

@@ -9,9 +9,8 @@ import numpy as np
 from ...core.checks import Array
 from ...kernels.jit import kernel
 from ...kernels.linked import linked_allocating
-from ...kernels.vector import cross, row
 from ..inertia import MASS, equimomental_points, unpack_inertials
-from ..kinematics import ROOT_DOFS, KinematicTree, forward_kinematics, offset_from_root, twists
+from ..kinematics import ROOT_DOFS, KinematicTree, forward_kinematics, link_twists
 from ..memory import CONTACT_FORCE, KINEMATIC_VELOCITY, Memory, compiled_memory_views, copy_into
 from ..prediction import Mechanism
 from .records import BODY, Record
@@ -150,12 +149,6 @@ def _observe(bodies: Array, trees: Trees, all_memory: Array, let_go: float) -> t
         velocities = memory.velocities.copy()
         for i in range(ROOT_DOFS):
             velocities[i] += let_go * memory.head[KINEMATIC_VELOCITY + i]
-        motions = twists(tree, subspace, velocities)
         copy_into(all_poses[body.link :].ravel(), poses.ravel())
-        for link in range(body.links):
-            arm = offset_from_root(poses[link], (0.0, 0.0, 0.0), memory.positions[body.links])
-            around = cross(row(motions, link), arm)
-            for d in range(3):
-                all_twists[body.link + link, d] = motions[link, d]
-                all_twists[body.link + link, 3 + d] = motions[link, 3 + d] + around[d]
+        copy_into(all_twists[body.link :].ravel(), link_twists(tree, poses, subspace, velocities).ravel())
     return all_poses, all_twists

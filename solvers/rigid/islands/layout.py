@@ -1,7 +1,9 @@
 """Lays a world's rigid bodies and colliders out as the records of a `Pool`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -84,6 +86,30 @@ class Layout:
         self._placed: list[tuple[Array | None, Array | None]] = [(None, None)] * len(colliders)
         self._jointed = [index for index, model in enumerate(models) if model.dof_count]
         self._by_script: list[frozenset[tuple[int, int]]] | None = None
+        self._settings: list[tuple[float, ...]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Views would become arrays of their own in a copy."""
+        return {name: value for name, value in vars(self).items() if name not in ("setting_bits", "have_moved")}
+
+    @cached_property
+    def setting_bits(self) -> Array:
+        """A row of int64 for each of the pool's settings."""
+        return self.pool.settings.view(np.int64).reshape(len(self.things), -1)
+
+    @cached_property
+    def have_moved(self) -> Array:
+        """Whether each rigid body moved in the last substep."""
+        return self.pool.bodies["has_moved"][: len(self.ensemble.bodies)]
+
+    def set_settings(self, rows: list[tuple[float, ...]]) -> None:
+        """A row of `SETTINGS` for each thing."""
+        if rows != self._settings:
+            # Adding zero makes the bits of -0, which compares as equal, those of 0.
+            self._settings, self.pool.settings.view(np.float64)[:] = rows, np.array([*chain.from_iterable(rows)]) + 0.0
+
+    def has_moving_colliders(self) -> bool:
+        return any(collider.moving for collider in self.colliders)
 
     def excluded_links(self) -> Array:
         """As `Filters` has them."""

@@ -9,8 +9,7 @@ from ...core.checks import Array
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_allocating
 from ...kernels.threads import ThreadedByAddress
-from ...kernels.vector import length, plus_times, row, times
-from ..kinematics import vector_at
+from ...kernels.vector import length, plus_times, row, times, vector_at
 from ..memory import CONTACT_FORCE, HEAD, copy_into
 from ..prediction import Forcing
 from ..stepper import SAG_PER_SUBSTEP
@@ -110,7 +109,7 @@ def _predict(body: Record, settings: Record, pool: Pool, drivers: Drivers, tick:
 
 @linked_allocating
 def _place_tree(body: Record, pool: Pool, trees: Trees, dt: float, commits: bool) -> None:
-    place_tree(body, pool, mechanism_of(trees, body), memory_of(pool.memory, body), dt, commits)
+    place_tree(body, pool, mechanism_of(trees, body), dt, commits)
 
 
 @linked

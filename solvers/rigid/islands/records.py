@@ -15,8 +15,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.linked import linked_inlined
-from ...kernels.vector import Vector, cross, plus_times
-from ..kinematics import vector_at
+from ...kernels.vector import Vector, cross, plus_times, vector_at
 
 Record = Any
 Six = tuple[float, float, float, float, float, float]
@@ -54,7 +53,8 @@ BODY = record(
     " work joint_table joint_rows block blocks shape shape_end"
     " role task island part parts least_parts passes fault"
     " fingerprint pose_fingerprint",  # as the last substep left it
-    reals="size mass largest_turn still_time still_speed",  # for how long it has gone no faster than about that speed
+    reals="size mass largest_turn still_time still_speed"  # for how long it has gone no faster than about that speed
+    " rest_tolerance",  # m/s, of its last solve
     flags="is_taken is_single"  # single: one free link with its centre of mass at its origin
     " is_edited is_placed"  # since its last substep; placed, if it was put somewhere else
     " is_moving is_driven is_new"  # new: its part has just begun
@@ -140,6 +140,11 @@ def put(out: Array, values: Any) -> None:
 @linked_inlined
 def six(a: Array) -> Six:
     return a[0], a[1], a[2], a[3], a[4], a[5]
+
+
+@linked_inlined
+def six_at(a: Array, start: int) -> Six:
+    return vector_at(a, start) + vector_at(a, start + 3)
 
 
 @linked_inlined

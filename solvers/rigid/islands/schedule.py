@@ -11,9 +11,9 @@ import numpy as np
 from ...contact.solids.arrays import Solids
 from ...core.checks import Array
 from ...geometry.union_find import find_root, union
-from ...kernels.jit import kernel
 from ...kernels.linked import linked, linked_allocating, linked_inlined
 from ...kernels.vector import Vector, length, minus
+from ..stepper import SPEED_TOLERANCE
 from .broad_phase import Filters, carry_over, grow_boxes, overlapping_pairs, wake
 from .motion import MOST_PARTS
 from .records import (
@@ -41,6 +41,7 @@ FINISHED, FAULTY, AT_REST = range(-3, 0)
 
 _MOST_PASSES = 16
 _PARTS_FOR_PASSES = 256  # the most that a tick is cut into because its passes did not end
+_LEAST_LOAD = 0.05  # of the lighter body's weight; under less, two bodies only touch, and a blow passes in turn
 _KEPT_OVERLAP = 0.7  # of what a solve's error leaves, from one part to the next
 
 
@@ -77,7 +78,8 @@ def _form_islands(pool: Pool, pairs: Array) -> None:
         elif first.is_moving or first.is_edited or second.is_moving or second.is_edited:
             wake(first)
             wake(second)
-    parts, is_awake, is_ragged = np.zeros_like(parents), np.zeros_like(parents), np.zeros_like(parents)
+    table = np.zeros((3, len(bodies)), np.int64)
+    parts, is_awake, is_ragged = table[0], table[1], table[2]
     for index in range(len(bodies)):
         body = bodies[index]
         body.island = island = find_root(parents, index)
@@ -121,23 +123,26 @@ def _has_strayed(pool: Pool, pair: Record, tolerance: float) -> bool:
 
 
 @linked_inlined
-def _open(pool: Pool, pair: Record, contacts: Array) -> None:
+def _open(pool: Pool, pair: Record, contacts: Array, tick: Tick) -> None:
     """Ready a pair for a new part."""
     first, second = pool.shapes[pair.first], pool.shapes[pair.second]
-    slop = SLOP * min(first.size, second.size)
+    size, mass = min(first.size, second.size), math.inf
+    slop = SLOP * size
     for side in (first.body, second.body):
+        mass = min(mass, pool.bodies[side].mass) if pool.bodies[side].role == AWAKE else mass
         if pool.bodies[side].is_placed and not pool.bodies[side].part:
             pair.is_placed = pair.is_unmeasured = True
     if pair.is_ignored or pair.allowance > slop:
         pair.is_unmeasured = True
     pair.allowance = min(pair.depth, max(pair.allowance, min(_KEPT_OVERLAP * pair.depth, slop / 2)))
     pair.is_opening, pair.depth = True, 0.0
+    least = mass * (_LEAST_LOAD * length(tick.gravity) + SPEED_TOLERANCE * math.sqrt(size) / tick.dt)
     for at in range(pair.start, pair.start + pair.count):
-        contacts[at].was_loaded = length(vector(contacts[at].force)) > 0
+        contacts[at].was_loaded = length(vector(contacts[at].force)) * pair.count > least
 
 
 @linked_allocating
-def _review(pool: Pool, found: Pairs, tolerance: float) -> tuple[int, bool]:
+def _review(pool: Pool, found: Pairs, tick: Tick) -> tuple[int, bool]:
     """Mark the pairs to search, and send islands with none on to their next part.
 
     Gives the count of those pairs, and whether any body still has something to do.
@@ -155,8 +160,8 @@ def _review(pool: Pool, found: Pairs, tolerance: float) -> tuple[int, bool]:
         if body.role != AWAKE or is_waiting[body.island]:
             continue
         if first.is_new or second.is_new or pair.is_opening:
-            _open(pool, pair, found.contacts)
-        if pair.is_opening or (not pair.is_ignored and _has_strayed(pool, pair, tolerance)):
+            _open(pool, pair, found.contacts, tick)
+        if pair.is_opening or (not pair.is_ignored and _has_strayed(pool, pair, tick.tolerance)):
             pair.is_stale, is_busy[body.island], count = True, True, count + 1
     goes_on = False
     for index in range(len(bodies)):
@@ -169,7 +174,7 @@ def _review(pool: Pool, found: Pairs, tolerance: float) -> tuple[int, bool]:
     return count, goes_on
 
 
-@kernel
+@linked_allocating
 def plan(pool: Pool, found: Pairs, solids: Solids, filters: Filters, tick: Tick, begins: bool) -> tuple[int, Pairs]:
     """After bodies have moved. Gives the count of pairs to search or one of the negative codes, and the pairs."""
     for index in range(len(pool.bodies) if begins else 0):
@@ -181,7 +186,7 @@ def plan(pool: Pool, found: Pairs, solids: Solids, filters: Filters, tick: Tick,
         found = carry_over(pool, found, overlapping_pairs(pool, filters))
     if _want_parts(pool, tick) or has_grown:
         _form_islands(pool, found.pairs)
-    count, goes_on = _review(pool, found, tick.tolerance)
+    count, goes_on = _review(pool, found, tick)
     if goes_on:
         return count, found
     is_faulty, is_at_rest = end_tick(pool, found.pairs, tick)
@@ -204,11 +209,11 @@ def _group(labels: Array, starts: Array, items: Array) -> None:
             starts[labels[item] + 1] += 1
 
 
-@kernel
+@linked_allocating
 def find_clusters(pool: Pool, pairs: Array, out: Clusters) -> int:
     """List the clusters that have a new body or new contacts, and give their count."""
     bodies, parents = pool.bodies, np.arange(len(pool.bodies))
-    owners, is_unsolved = np.zeros(len(pairs), np.int64) - 1, np.zeros(len(bodies), np.bool_)
+    owners, is_unsolved = np.full(len(pairs), -1), np.zeros(len(bodies), np.bool_)
     for index in range(len(pairs)):
         pair = pairs[index]
         a, b = pool.shapes[pair.first].body, pool.shapes[pair.second].body
@@ -227,7 +232,7 @@ def find_clusters(pool: Pool, pairs: Array, out: Clusters) -> int:
         body = bodies[index]
         if body.role == AWAKE and not body.is_waiting and (body.is_new or is_unsolved[index]):
             is_unsolved[find_root(parents, index)], body.is_new = True, False
-    labels, count = np.zeros(len(bodies), np.int64) - 1, 0
+    labels, count = np.full(len(bodies), -1), 0
     for index in range(len(bodies)):
         root = find_root(parents, index)
         if root < index:

@@ -27,8 +27,8 @@ from ...core.checks import Array
 from ...kernels.jit import lean_kernel
 from ...kernels.linked import linked, linked_inlined
 from ...kernels.threads import ThreadedByAddress
-from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times
-from ..kinematics import quaternion_at, rotation_of, turned, vector_at
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, vector_at
+from ..kinematics import quaternion_at, rotation_of, turned
 from .records import (
     AWAKE,
     LINKS_OVERLAP,

@@ -6,7 +6,7 @@ from ...core.checks import Array
 from ...kernels import matrix
 from ...kernels.linked import linked, linked_inlined
 from ...kernels.matrix import Matrix
-from ...kernels.vector import Vector, dot, length, minus, plus_times, times
+from ...kernels.vector import Vector, dot, length, minus, plus_times, times, vector_at
 from ..dynamics import ANGLE_PER_STAGE, MOST_STAGES
 from ..inertia import INERTIA
 from ..kinematics import (
@@ -18,7 +18,6 @@ from ..kinematics import (
     rotation_of,
     turn_between,
     turned,
-    vector_at,
 )
 from ..memory import HEAD, IS_PUSHED, KINEMATIC_VELOCITY
 from .records import Record, nine, put, vector

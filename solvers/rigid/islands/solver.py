@@ -3,7 +3,6 @@
 import math
 from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,37 +15,38 @@ from ...implicit.link_solver import LinkContacts, LinkSolver
 from ...kernels.fixed_types import FixedTypes
 from ...scene.collider import Collider
 from ..stepper import LONGEST_SUBSTEP, field_wrenches
-from . import saving, schedule, sleep
+from . import saving, schedule, sleep, stages
 from .broad_phase import Filters, with_room
-from .layout import CHUNKS, Layout
-from .link_contacts import LinkPaths
+from .layout import Layout
+from .link_contacts import link_contacts
 from .motion import Drivers, move_bodies
 from .notices import report_faults
-from .records import BEGIN, FINISH, NO_TASK, Pairs, Pool, Tick
+from .records import Pairs, Pool, Tick
 from .response.clusters import Clusters, solve_clusters
-from .search import Geometry, search_pairs
+from .search import search_pairs
+from .stages import Workspace
 
 if TYPE_CHECKING:
     from ...core.world import World
 
-_plan, _find_clusters = FixedTypes(schedule.plan), FixedTypes(schedule.find_clusters)
-_take_in, _seal = FixedTypes(sleep.take_in), FixedTypes(sleep.seal)
+_take_in, _proceed, _seal = FixedTypes(sleep.take_in), FixedTypes(stages.proceed), FixedTypes(sleep.seal)
 _NO_FIELDS = np.zeros((0, 6))
-_LINKS_PER_CHUNK, _PAIRS_PER_CHUNK = 64, 24
 
 
 @lru_cache(maxsize=256)
 def _edges(count: int, chunks: int) -> Array:
-    """Of even chunks, as many as are asked for within bounds."""
-    if chunks <= 1:
-        return np.array([0, count], np.int64)
-    chunks = min(chunks, CHUNKS)
+    """Of even chunks, one at the least."""
+    chunks = max(chunks, 1)
     return np.arange(chunks + 1, dtype=np.int64) * count // chunks
 
 
-def _searched(pool: Pool, found: Pairs, geometry: Geometry, tick: Tick, stale: int) -> Pairs:
-    chunks = min(stale // _PAIRS_PER_CHUNK + 1, CHUNKS)
-    while stale > 0 and any(search_pairs(_edges(chunks, chunks), pool, found, geometry, tick, chunks)):
+@lru_cache(maxsize=64)
+def _tick_edges(start: float, end: float, count: int) -> Array:
+    return np.linspace(start, end, count + 1)
+
+
+def _searched(workspace: Workspace, found: Pairs, tick: Tick, chunks: int) -> Pairs:
+    while any(search_pairs(_edges(chunks, chunks), workspace.pool, found, workspace.geometry, tick, chunks)):
         found = with_room(*found)
     return found
 
@@ -101,12 +101,13 @@ class IslandSolver(LinkSolver):
         self._found, self._taken = saving.no_pairs(), None
         return self._layout
 
-    def _read_settings(self, layout: Layout) -> Filters:
+    def _read_settings(self, layout: Layout) -> Workspace:
         rows = [body.link_settings() for body in layout.ensemble.bodies]
         rows += [(0, 1, 0, each.friction, each.restitution, 0, 0, 0, 0) for each in layout.colliders]
-        layout.pool.settings.view(np.float64)[:] = list(chain.from_iterable(rows))
+        layout.set_settings(rows)
         self._expect(layout.colliders)
-        return Filters(self.world.touching_table(layout.things), layout.excluded_links())
+        filters = Filters(self.world.touching_table(layout.things), layout.excluded_links())
+        return Workspace(layout.pool, self._drivers, layout.geometry, filters, self._clusters)
 
     def _choose(self, layout: Layout, bodies: Sequence[ImplicitBody]) -> None:
         if bodies != self._taken:
@@ -114,56 +115,70 @@ class IslandSolver(LinkSolver):
             layout.pool.bodies["is_taken"][: len(layout.ensemble.bodies)] = False
             layout.pool.bodies["is_taken"][self._rows] = True
 
-    def _as_tick(self, substep: Substep) -> Tick:
-        times = float(substep.dt), self.world.dt, float(substep.start), float(substep.end)
-        return Tick(*times, tuple(self.world.gravity.tolist()), self.world.tolerance)
+    def _as_tick(self, substep: Substep, count: int = 1) -> Tick:
+        """With the length of one of `count` ticks, and the span of all."""
+        world, times = self.world, (float(substep.start), float(substep.end))
+        return Tick(float(substep.dt / count), world.dt, *times, tuple(world.gravity.tolist()), world.tolerance)
 
     def advance(self, bodies: Sequence[ImplicitBody], substep: Substep) -> Iterator[None]:
         world, layout = self.world, self._laid_out()
-        pool, filters = layout.pool, self._read_settings(layout)
+        pool, workspace = layout.pool, self._read_settings(layout)
         self._choose(layout, bodies)
         layout.ensemble.gather(pool.memory)
-        inputs = pool.settings.view(np.int64).reshape(len(pool.bodies), -1)
-        surroundings = np.array([*world.gravity.tolist(), world.tolerance]).view(np.int64)
-        _take_in.call(pool, inputs, surroundings)
         count, has_fields = max(math.ceil(substep.dt / LONGEST_SUBSTEP - 1e-9), 1), bool(world.things(Field))
-        for each in substep.split(count):
-            layout.place_colliders(each.start, each.end)
-            drivers = self._drivers._replace(fields=self._fields(layout, each)) if has_fields else self._drivers
-            ending = yield from self._tick(layout, filters, drivers, self._as_tick(each))
+        span, number = self._as_tick(substep, count), 0
+        edges, is_steady = _tick_edges(span.start, span.end, count), not (has_fields or layout.has_moving_colliders())
+        _take_in.call(pool, layout.setting_bits, span)
+        while number < count:
+            layout.place_colliders(edges.item(number), edges.item(number + 1))
+            if has_fields:
+                fields = self._fields(layout, substep.time + number * span.dt, span.dt)
+                workspace = workspace._replace(drivers=self._drivers._replace(fields=fields))
+            number, ending = yield from self._ticks(
+                workspace, span, edges if is_steady else edges[: number + 2], number
+            )
             if ending == schedule.FAULTY:
-                report_faults(world, layout, self._found.pairs, each.time)
-            if ending == schedule.AT_REST and not has_fields:
-                break
-        self.parts_taken = count * _seal.call(pool, inputs, surroundings)
-        layout.ensemble.scatter(
-            pool.memory, pool.bodies["has_moved"][: len(layout.ensemble.bodies)].nonzero()[0].tolist()
-        )
+                report_faults(world, layout, self._found.pairs, substep.time + number * span.dt)
+            number = count if ending == schedule.AT_REST and not has_fields else number + 1
+            if number < count:
+                yield
+        self.parts_taken = count * _seal.call(pool, layout.setting_bits, span)
+        layout.ensemble.scatter(pool.memory, layout.have_moved.nonzero()[0].tolist())
 
-    def _fields(self, layout: Layout, tick: Substep) -> Array:
+    def _fields(self, layout: Layout, time: float, dt: float) -> Array:
         ensemble = layout.ensemble
         poses, twists = ensemble.observe(layout.pool.memory, let_go=True)
         local, masses = ensemble.mass_points
         arms = (poses[:, None, :3, :3] * local[:, :, None]).sum(axis=3)
         points, velocities = poses[:, None, :3, 3] + arms, twists[:, None, 3:] + np.cross(twists[:, None, :3], arms)
-        return field_wrenches(self.world, points.reshape(-1, 3), velocities.reshape(-1, 3), masses, tick.time, tick.dt)
+        return field_wrenches(self.world, points.reshape(-1, 3), velocities.reshape(-1, 3), masses, time, dt)
 
-    def _tick(self, layout: Layout, filters: Filters, drivers: Drivers, tick: Tick) -> Generator[None, None, int]:
-        """Returns how it ended. Every island has a bounded count of parts, of restarts, and of passes in a part."""
-        pool, geometry, task = layout.pool, layout.geometry, BEGIN
-        bodies = _edges(len(layout.ensemble.bodies), len(pool.links) // _LINKS_PER_CHUNK)
+    def _ticks(
+        self, workspace: Workspace, span: Tick, edges: Array, first: int
+    ) -> Generator[None, None, tuple[int, int]]:
+        """Returns the number of the last that it took, and how that ended.
+
+        Every island has a bounded count of parts, of restarts, and of passes in a part.
+        """
+        progress = first, stages.WAITING, 0, 0, 0
+        addresses = move_bodies.address, search_pairs.address, solve_clusters.address
         while True:
-            move_bodies(bodies, pool, drivers, tick, task)
-            stale, self._found = _plan.call(pool, self._found, geometry.solids, filters, tick, task == BEGIN)
-            if stale < 0:
-                move_bodies(bodies, pool, drivers, tick, FINISH)
-                return stale
-            self._found, task = _searched(pool, self._found, geometry, tick, stale), NO_TASK
+            if workspace.clusters is not self._clusters:
+                workspace = workspace._replace(clusters=self._clusters)
+            progress, chunks, self._found = _proceed.call(progress, workspace, self._found, span, edges, addresses)
+            number, stage, items, ending, solves = progress
+            if stage == stages.DONE:
+                self.world.stats["iterations"] += solves
+                return number, ending
+            tick = span._replace(start=edges.item(number), end=edges.item(number + 1))
+            if stage == stages.SOLVING:
+                solve_clusters(_edges(items, chunks), workspace.pool, self._found, self._clusters, tick)
+            elif stage != stages.SEARCHING:
+                move_bodies(_edges(items, chunks), workspace.pool, workspace.drivers, tick, stages.TASKS[stage])
+            elif items:
+                self._found = _searched(workspace, self._found, tick, chunks)
             if len(self._clusters.pairs) < len(self._found.pairs):
                 self._clusters = self._clusters._replace(pairs=np.zeros(2 * len(self._found.pairs), np.int64))
-            if count := _find_clusters.call(pool, self._found.pairs, self._clusters):
-                solve_clusters(_edges(count, min(count, len(pool.links) // 8)), pool, self._found, self._clusters, tick)
-                self.world.stats["iterations"] += 1
             yield
 
     def swept_boxes(self) -> Array:
@@ -172,14 +187,16 @@ class IslandSolver(LinkSolver):
 
     def contacts(self, bodies: Sequence[ImplicitBody], moves: Array, substep: Substep) -> LinkContacts:
         layout, tick = self._laid_out(), self._as_tick(substep)
-        filters = self._read_settings(layout)
+        workspace = self._read_settings(layout)
         layout.place_colliders(substep.start, substep.end)
 
         def search(pool: Pool) -> Pairs:
-            stale, found = _plan.call(pool, saving.no_pairs(), layout.geometry.solids, filters, tick, True)
-            return _searched(pool, found, layout.geometry, tick, stale)
+            own, begun = workspace._replace(pool=pool), (0, stages.BEGINNING, 0, 0, 0)
+            edges = _tick_edges(tick.start, tick.end, 1)
+            (_, stage, stale, *_), chunks, found = _proceed.call(begun, own, saving.no_pairs(), tick, edges, (0, 0, 0))
+            return _searched(own, found, tick, chunks) if stage == stages.SEARCHING and stale else found
 
-        contacts, pairs = LinkPaths(layout, bodies, tick, search).contacts(moves)  # type: ignore[arg-type]
+        contacts, pairs = link_contacts(layout, bodies, moves, tick, search)  # type: ignore[arg-type]
         report_faults(self.world, layout, pairs, substep.time)
         return contacts
 

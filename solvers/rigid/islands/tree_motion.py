@@ -2,7 +2,7 @@
 
 A body's work space holds its prediction, the inverse of the factor L, and a *joint table*. That has a row for each
 joint law with bounds: its impulse is clip(IMPULSE - STIFFNESS · direction · u, LOWEST, HIGHEST). Laws without bounds
-are part of the matrix that L factors.
+are part of the matrix that L factors. A limit IS_LISTED only once it is found to push.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.linked import linked, linked_allocating
-from ...kernels.vector import Vector, minus, row, times
+from ...kernels.vector import Vector, minus, row, times, vector_at
 from ...linalg.dense import cholesky, cholesky_solve
 from .. import joint_laws as laws
 from ..kinematics import (
@@ -22,7 +22,6 @@ from ..kinematics import (
     rotation_in,
     turn_between,
     turned,
-    vector_at,
 )
 from ..memory import KINEMATIC_VELOCITY, Memory, copy_into
 from ..prediction import (
@@ -35,16 +34,17 @@ from ..prediction import (
     prediction_views,
     prescribed_velocity,
 )
-from .records import Pool, Record, Tick, dot6, plus_times6, put, put_row6, row6, six, vector
+from .ensemble import memory_of
+from .records import Pool, Record, Tick, dot6, plus_times6, put, put_row6, row6, six, times6, vector
 
-IMPULSE, STIFFNESS, LOWEST, HIGHEST, DIRECTION = range(5)
+IMPULSE, STIFFNESS, LOWEST, HIGHEST, IS_LISTED, DIRECTION = range(6)
 
 
 @linked_allocating
 def _work_of(work: Array, body: Record) -> tuple[Prediction, Array]:
-    """The prediction, and the (n, 6 blocks) matrix from whitened velocities to generalised ones."""
-    n, width = body.velocities, 6 * body.blocks
-    inverse = work[body.joint_table - n * width : body.joint_table].reshape((n, width))
+    """The prediction, and the (blocks, n, 6) matrices from blocks of whitened velocities to generalised ones."""
+    n = body.velocities
+    inverse = work[body.joint_table - 6 * n * body.blocks : body.joint_table].reshape((body.blocks, n, 6))
     return prediction_views(work[body.work :], body.links, n, body.dofs), inverse
 
 
@@ -122,11 +122,15 @@ def _whiten(body: Record, blocks: Array, lower: Array, free: Array, ahead: Predi
                 start + lower[k, i] * (ahead.velocities[k] - ahead.kick[k]),
             )
         block.free[place], block.start[place] = whitened, start
-        for j in range(i, n):
-            remainder = 1.0 if j == i else 0.0
-            for k in range(i, j):
-                remainder -= lower[j, k] * inverse[i, k - fixed]
-            inverse[i, j - fixed] = remainder / lower[j, j]
+    for block in range(body.blocks):
+        out, first = inverse[block], fixed + 6 * block
+        end = min(first + 6, n)
+        for i in range(end - 1, fixed - 1, -1):
+            d = i - first
+            total = 1.0 * (d == 0), 1.0 * (d == 1), 1.0 * (d == 2), 1.0 * (d == 3), 1.0 * (d == 4), 1.0 * (d == 5)
+            for k in range(end - 1, i, -1):
+                total = plus_times6(total, -lower[k, i], row6(out, k))
+            put_row6(out, i, times6(1 / lower[i, i], total))
 
 
 @linked
@@ -135,14 +139,13 @@ def _set_jacobians(body: Record, pool: Pool, tree: KinematicTree, subspace: Arra
         own, parent = pool.links[body.link + link].jacobian, tree.parents[link]
         for block in range(body.blocks):
             out = pool.jacobians[own + block].matrix
+            inherited = pool.jacobians[pool.links[body.link + max(parent, 0)].jacobian + block].matrix
             for d in range(6):
-                total = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-                if parent >= 0:
-                    total = row6(pool.jacobians[pool.links[body.link + parent].jacobian + block].matrix, d)
-                for k in range(tree.column_ranges[link, 0], tree.column_ranges[link, 1]):
-                    column = six(inverse[tree.velocity_indices[k], 6 * block :])
-                    total = plus_times6(total, subspace[k, d] * tree.ratios[k], column)
-                put_row6(out, d, total)
+                put_row6(out, d, row6(inherited, d) if parent >= 0 else (0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
+            for k in range(tree.column_ranges[link, 0], tree.column_ranges[link, 1]):
+                column = times6(tree.ratios[k], row6(inverse[block], tree.velocity_indices[k]))
+                for d in range(6):
+                    put_row6(out, d, plus_times6(row6(out, d), subspace[k, d], column))
 
 
 @linked
@@ -156,13 +159,16 @@ def _set_joint_table(body: Record, work: Array, scales: Array, ahead: Prediction
         body.joint_rows += 1
         out[IMPULSE], out[STIFFNESS] = dt * law[laws.FORCE], dt * dt * law[laws.STIFFNESS]
         out[LOWEST], out[HIGHEST] = dt * law[laws.MIN_FORCE], dt * law[laws.MAX_FORCE]
-        for j in range(DIRECTION, width):
-            out[j] = 0.0
-        for a in range(3):
-            i = body.fixed_dofs + ahead.row_unknowns[r, a]
-            out[IMPULSE] += out[STIFFNESS] * law[a] * scales[i] * ahead.velocities[i]
-            for j in range(6 * body.blocks if law[a] else 0):
-                out[DIRECTION + j] += law[a] * scales[i] * inverse[i, j]
+        out[IS_LISTED] = law[laws.MIN_FORCE] != 0
+        i, j, k = ahead.row_unknowns[r, 0], ahead.row_unknowns[r, 1], ahead.row_unknowns[r, 2]
+        i, j, k = body.fixed_dofs + i, body.fixed_dofs + j, body.fixed_dofs + k
+        x, y, z = law[0] * scales[i], law[1] * scales[j], law[2] * scales[k]
+        out[IMPULSE] += out[STIFFNESS] * (x * ahead.velocities[i] + y * ahead.velocities[j] + z * ahead.velocities[k])
+        for block in range(body.blocks):
+            own = inverse[block]
+            direction = plus_times6(plus_times6(times6(x, row6(own, i)), y, row6(own, j)), z, row6(own, k))
+            for d in range(6):
+                out[DIRECTION + 6 * block + d] = direction[d]
 
 
 @linked_allocating
@@ -189,13 +195,13 @@ def _correction(body: Record, blocks: Array, ahead: Prediction, inverse: Array, 
         velocity = 0.0
         for k in range(body.blocks):
             block = blocks[body.block + k]
-            velocity += dot6(six(inverse[i, 6 * k :]), six(block.final) if is_final else six(block.mean))
+            velocity += dot6(row6(inverse[k], i), six(block.final) if is_final else six(block.mean))
         correction[i] = dt * (velocity - ahead.velocities[i])
     return correction
 
 
 @linked_allocating
-def place_tree(body: Record, pool: Pool, mechanism: Mechanism, memory: Memory, dt: float, commits: bool) -> None:
+def place_tree(body: Record, pool: Pool, mechanism: Mechanism, dt: float, commits: bool) -> None:
     """Set its path from its mean velocities; or else take that path."""
     ahead, inverse = _work_of(pool.work, body)
     correction, lag = (
@@ -204,7 +210,8 @@ def place_tree(body: Record, pool: Pool, mechanism: Mechanism, memory: Memory, d
     )
     positions = corrected_positions(mechanism.tree, ahead, correction, lag)
     if commits:
-        commit(mechanism, memory, ahead, positions, _correction(body, pool.blocks, ahead, inverse, dt, commits), dt)
+        final = _correction(body, pool.blocks, ahead, inverse, dt, commits)
+        commit(mechanism, memory_of(pool.memory, body), ahead, positions, final, dt)
         return
     _set_ends(body, pool.links, mechanism.tree, positions)
     behind: Vector = times(lag / dt, vector(body.lag))

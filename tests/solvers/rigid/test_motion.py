@@ -73,6 +73,40 @@ def test_a_blow_runs_along_a_row_of_balls(run):
     assert [body.velocity[0] for body in row] == pytest.approx([0, 0, 0, 0, 1], abs=0.01)
 
 
+@pytest.mark.parametrize("radius", [0.0286, 1.0])
+def test_a_rack_of_balls_that_touch_breaks_as_one_with_gaps_does(run, floor, radius):
+    def speeds(gap):
+        places = [(3**0.5 * row, 2 * k - row) for row in range(4) for k in range(row + 1)] + [(-12, 0)]
+        meshes = [sphere(radius, centre=radius * np.array([*np.multiply(1 + gap, at), 1])) for at in places]
+        balls = [ps.RigidBody(*mesh, restitution=0.95, friction=0.06) for mesh in meshes]
+        balls[-1].velocity = 200 * radius, 0, 0
+        run(floor(0.2), *balls, seconds=0.07)
+        return np.array([body.velocity[0] for body in balls]) / (200 * radius)
+
+    touching = speeds(0)
+    assert touching == pytest.approx(speeds(2e-4), abs=0.02)
+    assert -0.2 < touching[-1] < 0
+
+
+@pytest.mark.parametrize(("radius", "friction"), [(0.03, 0.5), (0.5, 1.0)])
+def test_a_ball_that_spins_on_the_spot_slows_evenly_and_stops(run, floor, radius, friction):
+    body = ps.RigidBody(*sphere(radius, centre=(0, 0, radius)))
+    slowing = friction * 9.81 * body.mass * 2e-3 * radius / body.inertia[2, 2]
+    body.angular_velocity = 0, 0, 2 * slowing
+    world = run(floor(friction), body, seconds=1)
+    assert body.angular_velocity == pytest.approx([0, 0, slowing], abs=0.01 * slowing)
+    for _ in range(110):
+        world.step()
+    assert np.abs(body.angular_velocity).max() < 1e-5 * slowing
+
+
+def test_pivoting_friction_keeps_angular_momentum(run):
+    lower, upper = ball((0, 0, 0)), ball((0, 0, 0.2))
+    lower.force, upper.force, upper.angular_velocity = (0, 0, 2000), (0, 0, -2000), (0, 0, 1)
+    run(lower, upper, seconds=0.2, gravity=(0, 0, 0))
+    assert [lower.angular_velocity[2], upper.angular_velocity[2]] == pytest.approx([0.5, 0.5], abs=1e-4)
+
+
 def test_a_ball_bounces_off_a_rising_bat_and_a_resting_block(run):
     vertices, triangles = box((-1, -1, -0.1), (1, 1, 0))
     bat, body = ps.Collider(vertices, triangles, restitution=0.5), ball((0, 0, 0.2))

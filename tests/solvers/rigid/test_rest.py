@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box
+from scipy.spatial.transform import Rotation
 
 
 def block(sides, centre, density=1000):
@@ -60,6 +61,16 @@ def test_a_stack_does_not_creep_down_a_slope(run, floor):
         ground.friction = 0.5 + 1e-9 * frame
         world.step()
     assert np.abs(bodies[1].pose - np.eye(4)).max() < 1e-5
+
+
+@pytest.mark.parametrize(("side", "seed"), [(0.2, 0), (0.05, 1)])
+def test_a_heap_of_cubes_falls_asleep(run, floor, side, seed):
+    vertices, triangles = box([-side / 2] * 3, [side / 2] * 3)
+    centres = 1.8 * side * (np.indices((4, 4, 9)).reshape(3, -1).T + 1)
+    turns = Rotation.from_rotvec(np.random.default_rng(seed).uniform(-2, 2, centres.shape)).as_matrix()
+    cubes = [ps.RigidBody(vertices @ turn.T + at, triangles) for turn, at in zip(turns, centres, strict=True)]
+    world = run(floor(), *cubes, seconds=6, dt=1 / 24)
+    assert world.stats["iterations"] == 0 and not world.notices
 
 
 def test_a_solve_that_cannot_meet_its_tolerance_says_so(run, floor):

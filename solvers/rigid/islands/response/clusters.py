@@ -30,8 +30,9 @@ from ..records import (
 from .convergence import MOST_ROUNDS, Accuracy, converge
 from .impacts import bounce
 from .newton import Goal
+from .pivoting import resist_pivoting
 from .recovery import ease_apart
-from .system import System, assemble, in_world, velocity_of
+from .system import System, assemble, in_world, list_joint_laws, velocity_of
 
 REST_TOLERANCE = 1e-6  # m/s at a size of 1 m; like SPEED_TOLERANCE it goes as the root of the size
 _SHARE_PER_BLOCK, _MOST_SHARE = 1e-4, 1e-2  # of the fastest motion at a contact; small clusters are cheap to get right
@@ -40,7 +41,7 @@ _SINKING = 0.7  # the share of the overlap's tolerance that the error of a solve
 _LEAST_SWEEPS = 20
 _NEWTON_WORK = 3000  # steps times blocks, that may be spent on doing better than is required
 _MOST_THROW = 10.0  # times the speed of what pushes it; a body that would go faster is being squeezed out
-_PARTS_TO_RETRY = 4
+_FINER = 4  # times the parts, after a solve that fails; a small cluster may have that twice
 
 
 class Clusters(NamedTuple):
@@ -55,6 +56,7 @@ class Clusters(NamedTuple):
 
 class _Survey(NamedTuple):
     accuracy: Accuracy
+    rest_tolerance: float  # m/s
     mass: float
     push: float  # m/s, the fastest that any contact must part at
     bounces: bool
@@ -84,7 +86,8 @@ def _survey(system: System, pool: Pool, found: Pairs, members: Array, start: Arr
     tolerance = tick.tolerance * min(tolerance, _SINKING * OVERLAP_TOLERANCE * size / dt)
     required = max(tolerance, tick.tolerance * SPEED_TOLERANCE * math.sqrt(size))
     goal = Goal(tolerance, required, _NEWTON_WORK // max(blocks, 1), mass / max(blocks, 1), MOST_ROUNDS)
-    return _Survey(Accuracy(goal, 0 if 4 * jointed > blocks else _LEAST_SWEEPS + blocks), mass, push, bounces, overlaps)
+    accuracy = Accuracy(goal, 0 if 4 * jointed > blocks else _LEAST_SWEEPS + blocks)
+    return _Survey(accuracy, tick.tolerance * at_rest, mass, push, bounces, overlaps)
 
 
 @linked
@@ -151,17 +154,32 @@ def _note_depths(system: System, pool: Pool, found: Pairs, mean: Array, dt: floa
             second.is_flying = False
 
 
+@linked
+def _reaches_limits(pool: Pool, members: Array, places: Array, u: Array) -> bool:
+    reaches = False
+    for index in members:
+        reaches |= list_joint_laws(pool.bodies[index], pool, u, places[index])
+    return reaches
+
+
 @linked_allocating
 def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, places: Array, tick: Tick) -> None:
     dt = tick.dt / pool.bodies[members[0]].parts
-    system = assemble(pool, found, members, pairs, places, dt)
-    start, guess = np.empty_like(system.u), np.empty_like(system.u)
+    blocks = 0
+    for index in members:
+        places[index], blocks = blocks, blocks + pool.bodies[index].blocks
+    start, guess = np.empty((blocks, 6)), np.empty((blocks, 6))
     for index in members:
         for k in range(pool.bodies[index].blocks):
             put_row6(start, places[index] + k, six(pool.blocks[pool.bodies[index].block + k].start))
             put_row6(guess, places[index] + k, six(pool.blocks[pool.bodies[index].block + k].guess))
-    survey = _survey(system, pool, found, members, start, tick)
-    error, is_pinched = _solve_velocities(system, survey)
+    _reaches_limits(pool, members, places, guess)
+    while True:  # Each turn lists more of the joints' limits.
+        system = assemble(pool, found, members, pairs, places, dt)
+        survey = _survey(system, pool, found, members, start, tick)
+        error, is_pinched = _solve_velocities(system, survey)
+        if not _reaches_limits(pool, members, places, system.u):
+            break
     mean = system.u.copy()
     for index in range(len(system.constraints)):
         constraint = system.constraints[index]
@@ -172,14 +190,17 @@ def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, place
             )
     if survey.bounces and not is_pinched:
         bounce(system, pool, found, (start, guess), tick, dt, survey.accuracy)
+    resist_pivoting(system, pool, found, places)
     _share_impulses(system, pool, found)
     for index in members:
         body = pool.bodies[index]
+        body.rest_tolerance = survey.rest_tolerance
         for k in range(body.blocks):
             put(pool.blocks[body.block + k].final, row6(system.u, places[index] + k))
         if not error <= survey.accuracy.goal.required:
-            body.least_parts = max(body.least_parts, _PARTS_TO_RETRY)
-            body.fault = UNCONVERGED if body.parts >= _PARTS_TO_RETRY and index == members[0] else body.fault
+            most = _FINER**2 if blocks <= _MANY_BLOCKS else _FINER
+            body.least_parts = max(body.least_parts, min(_FINER * body.parts, most))
+            body.fault = UNCONVERGED if body.parts >= most and index == members[0] else body.fault
     if is_pinched or survey.overlaps:
         ease_apart(system, pool, found, mean, dt, survey.accuracy.goal.tolerance, survey.mass)
     _note_depths(system, pool, found, mean, dt, is_pinched or survey.overlaps)

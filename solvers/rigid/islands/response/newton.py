@@ -93,10 +93,10 @@ def _curvature(constraint: Record) -> tuple[Vector, Vector, Vector]:
     zero, penalty, friction = (0.0, 0.0, 0.0), constraint.penalty, constraint.friction
     if constraint.stiffness > 0:
         return (constraint.stiffness, 0.0, 0.0), zero, zero
+    if constraint.firmness > 0:
+        return (penalty, 0.0, 0.0), (0.0, penalty, 0.0), (0.0, 0.0, penalty)
     y = _unprojected(constraint, vector(constraint.velocity))
     across = math.sqrt(y[1] * y[1] + y[2] * y[2])
-    if across < friction * y[0]:
-        return (penalty, 0.0, 0.0), (0.0, penalty, 0.0), (0.0, 0.0, penalty)
     c, s = y[1] / (across + 1e-300), y[2] / (across + 1e-300)
     edge, around = (1.0, friction * c, friction * s), (0.0, -s, c)
     along, bend = penalty / (1 + friction * friction), penalty * friction * constraint.trial[0] / max(across, 1e-100)
@@ -108,16 +108,28 @@ def _curvature(constraint: Record) -> tuple[Vector, Vector, Vector]:
 
 
 @linked
+def _note_firmness(constraints: Array) -> bool:
+    """True if the Hessian may differ from the last, as it does not while the same contacts stick."""
+    differs = False
+    for index in range(len(constraints)):
+        constraint, firmness = constraints[index], 0.0
+        if constraint.stiffness > 0:
+            firmness = constraint.stiffness if constraint.lowest < constraint.trial[0] < constraint.highest else 0.0
+        elif constraint.trial[0] > 0:
+            x, y, z = _unprojected(constraint, vector(constraint.velocity))
+            firmness = constraint.penalty if math.sqrt(y * y + z * z) < constraint.friction * x else math.nan
+        firmness = 0.0 if constraint.is_off else firmness
+        differs, constraint.firmness = differs or firmness != constraint.firmness, firmness
+    return differs
+
+
+@linked
 def _fill_hessian(system: System, factor: Factor) -> None:
     constraints, entries = system.constraints, system.entries
     set_identity(factor)
     for index in range(len(constraints)):
         constraint = constraints[index]
-        is_joint = constraint.stiffness > 0
-        is_active = (
-            constraint.lowest < constraint.trial[0] < constraint.highest if is_joint else constraint.trial[0] > 0
-        )
-        if constraint.is_off or not is_active:
+        if constraint.firmness == 0:
             continue
         curvature = _curvature(constraint)
         for right in range(constraint.first, constraint.last):
@@ -213,8 +225,9 @@ def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[floa
             enough = max(0.3 * goal.tolerance, error if number and goal.rounds > 1 else 0.0)
             if number == _MOST_STEPS or (imbalance <= enough and (is_balanced or steps)):
                 break
-            _fill_hessian(system, factor)
-            factorise(factor)
+            if _note_firmness(constraints) or not steps:
+                _fill_hessian(system, factor)
+                factorise(factor)
             for block in range(len(u)):
                 put_row6(step, block, row6(downhill, block))
             substitute(factor, step)

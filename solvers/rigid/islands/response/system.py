@@ -23,15 +23,17 @@ from ..records import (
     record,
     row6,
     six,
+    six_at,
     times6,
     vector,
 )
-from ..tree_motion import DIRECTION, HIGHEST, IMPULSE, LOWEST, STIFFNESS
+from ..tree_motion import DIRECTION, HIGHEST, IMPULSE, IS_LISTED, LOWEST, STIFFNESS
 
 CONSTRAINT = record(
     wholes="first last pair contact stage",  # its entries; `stage` is for impacts
     reals="friction stiffness lowest highest"  # a contact has no stiffness, and a joint law no friction
-    " normal_mobility tangent_mobility penalty shift",
+    " normal_mobility tangent_mobility penalty shift"
+    " firmness",  # its curvature in the last Hessian, or NaN if it was sliding
     flags="is_off",
     of_3="target impulse trial velocity rate",  # a joint law's target is its impulse at zero velocity
     of_6="inverse",  # of its symmetric 3 x 3 mobility, J Jᵀ; or zeros
@@ -116,7 +118,8 @@ def _set_mobility(constraint: Record, entries: Array, mobilities: Array) -> None
 
 
 @linked_inlined
-def _blocks_of(pool: Pool, shape: Record) -> int:
+def blocks_of(pool: Pool, shape: Record) -> int:
+    """How many of the system's blocks move this shape."""
     body = pool.bodies[shape.body]
     return body.blocks if body.role == AWAKE and not pool.links[shape.link].is_held else 0
 
@@ -147,7 +150,7 @@ def _add_pair(system: System, pool: Pool, found: Pairs, index: int, places: Arra
             shape, arm = (second, vector(contact.second_arm)) if side else (first, vector(contact.first_arm))
             adds = side == 1 and first.body == second.body and constraint.last > constraint.first
             start = constraint.first if adds else constraint.last
-            for k in range(_blocks_of(pool, shape)):
+            for k in range(blocks_of(pool, shape)):
                 entry, jacobian = system.entries[start + k], pool.jacobians[pool.links[shape.link].jacobian + k].matrix
                 entry.block, constraint.last = places[shape.body] + k, start + k + 1
                 _add_side(constraint, entry, jacobian, arm, -1.0 if side else 1.0, adds)
@@ -155,15 +158,37 @@ def _add_pair(system: System, pool: Pool, found: Pairs, index: int, places: Arra
     return count
 
 
+@linked_inlined
+def _law_at(body: Record, r: int) -> int:
+    return body.joint_table + r * (DIRECTION + 6 * body.blocks)
+
+
+@linked
+def list_joint_laws(body: Record, pool: Pool, u: Array, place: int) -> bool:
+    """List for `assemble` the limits that push at the body's blocks of u, from `place`. True if any is new."""
+    is_new = False
+    for r in range(body.joint_rows):
+        law, speed = pool.work[_law_at(body, r) :], 0.0
+        if not law[IS_LISTED]:
+            for k in range(body.blocks):
+                speed += dot6(six_at(law, DIRECTION + 6 * k), row6(u, place + k))
+            if law[IMPULSE] > law[STIFFNESS] * speed:
+                law[IS_LISTED], is_new = 1.0, True
+    return is_new
+
+
 @linked
 def _add_joints(system: System, body: Record, work: Array, place: int, count: int) -> int:
     for r in range(body.joint_rows):
-        law, constraint = work[body.joint_table + r * (DIRECTION + 6 * body.blocks) :], system.constraints[count]
+        law = work[_law_at(body, r) :]
+        if not law[IS_LISTED]:
+            continue
+        constraint = system.constraints[count]
         constraint.target[0], constraint.stiffness = law[IMPULSE], law[STIFFNESS]
         constraint.lowest, constraint.highest = law[LOWEST], law[HIGHEST]
         constraint.first = constraint.last = system.constraints[count - 1].last if count else 0
         for k in range(body.blocks):
-            entry, direction = system.entries[constraint.last], six(law[DIRECTION + 6 * k :])
+            entry, direction = system.entries[constraint.last], six_at(law, DIRECTION + 6 * k)
             if dot6(direction, direction) > 0:
                 entry.block, constraint.last = place + k, constraint.last + 1
                 for i in range(3):
@@ -174,16 +199,18 @@ def _add_joints(system: System, body: Record, work: Array, place: int, count: in
 
 @linked_allocating
 def assemble(pool: Pool, found: Pairs, members: Array, pairs: Array, places: Array, dt: float) -> System:
-    """For the bodies and pairs of these indices. It writes where each member's blocks start to `places`."""
+    """For the bodies and pairs of these indices. Each member's blocks start at its entry of `places`."""
     blocks, constraints, entries = 0, 0, 0
     for index in members:
         body = pool.bodies[index]
-        places[index], blocks = blocks, blocks + body.blocks
-        constraints, entries = constraints + body.joint_rows, entries + body.joint_rows * body.blocks
+        blocks += body.blocks
+        for r in range(body.joint_rows):
+            if pool.work[_law_at(body, r) + IS_LISTED]:
+                constraints, entries = constraints + 1, entries + body.blocks
     for index in pairs:
         pair = found.pairs[index]
         constraints += pair.count
-        entries += pair.count * (_blocks_of(pool, pool.shapes[pair.first]) + _blocks_of(pool, pool.shapes[pair.second]))
+        entries += pair.count * (blocks_of(pool, pool.shapes[pair.first]) + blocks_of(pool, pool.shapes[pair.second]))
     free, u = np.empty((blocks, 6)), np.empty((blocks, 6))
     system = System(np.zeros(constraints, CONSTRAINT), np.empty(entries, ENTRY), free, u, np.zeros(blocks))
     count = np.int64(0)
