@@ -58,6 +58,8 @@ def needs(scene: Scene) -> set[str]:
     """The modules of `warm` that a run of the scene asks for."""
     names = {name for obj, role in registry.participants(scene) for name in role.kernels(obj)}
     names |= {name for feature in registry.features() for name in feature.kernels(scene)}
+    if {"rigid", "targets"} <= names:  # Soft bodies and attachments both ask for targets.
+        names.add("rigid_among_soft")
     return names | {"arcs"} if names else names  # Any input of any solver may turn.
 
 

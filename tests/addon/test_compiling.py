@@ -102,7 +102,7 @@ def test_each_group_has_one_child_within_the_thread_limit(started, threads, expe
     assert [child.names for child in started] == expected
 
 
-@pytest.mark.parametrize(("threads", "later"), [(0, "rigid"), (1, "mpm")])
+@pytest.mark.parametrize(("threads", "later"), [(0, "targets"), (1, "mpm")])
 def test_a_module_waits_for_its_own_group_or_for_a_free_core(started, threads, later):
     preferences.override_threads(threads)
     compiling.start({"soft_body"})

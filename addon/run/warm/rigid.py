@@ -19,16 +19,11 @@ def warm() -> None:
     robot.control_dofs_velocity([0.1])
     world.add(solvers.Collider(*primitives.box((-2, -2, -1), (300, 2, 0))))
     world.add(solvers.RigidBody(*primitives.torus(0.2, 0.05, centre=(0, 1.5, 0.05), segments=12)))
-    cubes = [world.add(solvers.RigidBody(*primitives.box((x, 0, 0), (x + 1, 1, 1)))) for x in range(2, 262, 2)]
+    for x in range(2, 262, 2):
+        world.add(solvers.RigidBody(*primitives.box((x, 0, 0), (x + 1, 1, 1))))
     ball.grab((0, 0, 1))
     world.step()
     ball.apply_impulses(np.zeros_like(ball.surface_velocities()))
     ensemble = Ensemble([ball, robot])
-    _ = ensemble.link_poses(), ensemble.totals(), robot.gains, robot.totals()
-
-    # A load hands a body, and what it touches, to the implicit solver.
-    world.add(solvers.Load(ball, [ball.centre_of_mass], [(0, 0, -1)]))
-    cubes[0].active = False
-    cubes[0].move_to(np.eye(4))
-    world.add(solvers.Attachment(cubes[0], cubes[1], [cubes[0].centre_of_mass]))
-    world.step()
+    _ = ensemble.link_poses(), ensemble.totals(), robot.gains, robot.totals(), robot.link_twists()
+    _ = robot.longest_substep(world), robot.respond(np.zeros_like(robot.surface_velocities()))
