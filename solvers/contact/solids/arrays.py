@@ -37,7 +37,7 @@ points from b to a. MOVE is the collider's move there, and END_GAP what the fore
 The contact holds while GAP + NORMAL · (a's displacement - b's displacement) ≥ 0.
 """
 MOST_CONTACTS = 64
-"""For one pair. Two convex shapes have at most eight."""
+"""For one pair. Two boxes have at most eight."""
 MOST_CORNERS = 32
 """Of a face that is clipped."""
 MOST_CANDIDATES = 1024

@@ -45,6 +45,7 @@ from .reduction import reduce_contacts
 from .separation import separating_plane
 
 _WHOLE = (0.0, 1.0)
+_WHOLE_OUTLINE = 8  # Corners, as two boxes can have. A body may be balanced on any of them, so all are kept.
 
 
 @linked_inlined
@@ -127,7 +128,7 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
         plane = Plane(normal, gap, times(time, sweep), -FAR, highest, ZERO, np.int64(0))
         query = Query(motion_a, motion_b, margin, tolerance, size, thickness, _WHOLE)
         count = add_manifold(solids.hulls, first, second, plane, query, scratch, np.int64(0))
-        return reduce_contacts(scratch, count, 0.0, tolerance) if count > 4 else count
+        return reduce_contacts(scratch, count, 0.0, tolerance) if count > _WHOLE_OUTLINE else count
 
     query = Query(
         _seen_from(second, motion_a), _seen_from(second, motion_b), margin, tolerance, size, thickness, _WHOLE

@@ -104,7 +104,7 @@ def test_a_stack_stands_on_a_few_steady_points(narrow, mesh, depth, yaw):
         rotation = Rotation.from_rotvec(np.array([0, 0, yaw]) + 1e-7 * rng.normal(size=3)).as_matrix()
         top = narrow.place(0, np.array([0, 0, 2 - depth]) + 1e-7 * rng.normal(size=3), rotation)
         found = narrow.pair(solids, top, narrow.place(0), 0.01)
-        assert 4 <= len(found.gaps) <= 6
+        assert 4 <= len(found.gaps) <= 8
         assert np.allclose(found.normals, (0, 0, 1), atol=1e-5) and np.allclose(found.gaps, -depth, atol=1e-5)
         assert ConvexHull(found.on_a[:, :2]).equations[:, 2].max() < -0.45
         keys.add(frozenset(found.keys.tolist()))
