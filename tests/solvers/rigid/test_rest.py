@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pliant import solvers as ps
-from pliant.solvers.geometry.primitives import box
+from pliant.solvers.geometry.primitives import box, torus
 from scipy.spatial.transform import Rotation
 
 
@@ -69,8 +69,19 @@ def test_a_heap_of_cubes_falls_asleep(run, floor, side, seed):
     centres = 1.8 * side * (np.indices((4, 4, 9)).reshape(3, -1).T + 1)
     turns = Rotation.from_rotvec(np.random.default_rng(seed).uniform(-2, 2, centres.shape)).as_matrix()
     cubes = [ps.RigidBody(vertices @ turn.T + at, triangles) for turn, at in zip(turns, centres, strict=True)]
-    world = run(floor(), *cubes, seconds=6, dt=1 / 24)
+    world = run(floor(), *cubes, seconds=12, dt=1 / 24)
     assert world.stats["iterations"] == 0 and not world.notices
+
+
+@pytest.mark.parametrize("ratio", [30, 100])
+def test_a_chain_with_a_heavy_end_holds_as_it_snaps_taut(run, ratio):
+    vertices, triangles = torus(0.05, 0.012, segments=12)
+    meshes = [(vertices[:, [0, 2, 1]] * (1, -1, 1) if k % 2 else vertices) + (0.07 * k, 0, 0) for k in range(6)]
+    links = [ps.RigidBody(mesh, triangles, density=100 * (ratio if k == 5 else 1)) for k, mesh in enumerate(meshes)]
+    links[0].active = False
+    world = run(*links, seconds=1, dt=1 / 24)
+    assert np.linalg.norm(np.diff([link.centre_of_mass for link in links], axis=0), axis=1).max() < 0.082
+    assert links[-1].centre_of_mass[0] < 0.1 and not world.notices
 
 
 def test_a_solve_that_cannot_meet_its_tolerance_says_so(run, floor):

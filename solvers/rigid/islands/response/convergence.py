@@ -8,6 +8,7 @@ from .sweeps import start_warm, sweep
 from .system import System
 
 MOST_ROUNDS = 100
+_LAST_WORK = 100_000  # sweeps times constraints
 
 
 class Accuracy(NamedTuple):
@@ -23,4 +24,9 @@ def converge(system: System, accuracy: Accuracy) -> float:
         error = sweep(system, accuracy.goal.tolerance, accuracy.sweeps)
         if error <= accuracy.goal.tolerance:
             return error
-    return solve_by_newton(system, accuracy.goal, accuracy.sweeps > 0)[0]
+    error = solve_by_newton(system, accuracy.goal, accuracy.sweeps > 0)[0]
+    if error <= accuracy.goal.required or not accuracy.sweeps:
+        return error
+    # Newton's rounds can cycle where contacts wedge and slide, as a chain's links do. Sweeps finish those.
+    start_warm(system)
+    return sweep(system, accuracy.goal.required, max(_LAST_WORK // max(len(system.constraints), 1), accuracy.sweeps))
