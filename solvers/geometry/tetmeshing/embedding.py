@@ -12,6 +12,7 @@ from scipy import sparse
 from ...core.checks import Array
 from .. import triangles as tri
 from ..primitives import CELL_CORNERS, CELL_TETS
+from ..union_find import label_components
 from .lattice import Lattice
 from .lattice_kernels import EDGE_BIT, FACE_BIT, TET_BIT
 from .voxelization import Fragments, RaySegments, Voxelizer
@@ -40,7 +41,7 @@ class _CellCopies:
     of_segment: Array
 
     def merged(self, first: Array, second: Array) -> "_CellCopies":
-        labels = tri.components(len(self.cells), first, second)
+        labels = label_components(len(self.cells), np.column_stack([first, second]))
         count = labels.max() + 1
         cells = np.empty(count, np.int64)
         cells[labels] = self.cells
@@ -56,7 +57,7 @@ class _CellCopies:
 
     def parts(self) -> Array:
         """(c,) labels, equal for the copies that are joined through faces."""
-        return tri.components(len(self.cells), *np.hstack(self.links))
+        return label_components(len(self.cells), np.hstack(self.links).T)
 
     def nodes(self) -> Array:
         """(c, 8) a label for each corner."""
@@ -64,7 +65,7 @@ class _CellCopies:
         for axis, (lower, upper) in enumerate(self.links):
             near = np.flatnonzero(CELL_CORNERS[:, axis] == 0)
             pairs.append([(8 * lower[:, None] + near + (1 << axis)).ravel(), (8 * upper[:, None] + near).ravel()])
-        return tri.components(8 * len(self.cells), *np.hstack(pairs)).reshape(-1, 8)
+        return label_components(8 * len(self.cells), np.hstack(pairs).T).reshape(-1, 8)
 
     def best_in_cell(self, scores: Array) -> Array:
         """For each copy, the copy of the same cell with the highest score."""
@@ -125,8 +126,9 @@ def _find_cell_copies(
         across.append(_existing_pairs([[fragment, beyond], [start + these.continuing, start + these.continuing + 1]]))
 
     graph_size = first_place + len(fragments.surface_cells) * rays**3
-    labels = tri.components(graph_size, *_existing_pairs(within))[: len(cells)]
-    _, first, labels = np.unique(labels, return_index=True, return_inverse=True)
+    labels = label_components(graph_size, _existing_pairs(within).T)[: len(cells)]
+    # Labels count up in the order in which they first occur.
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(labels), prepend=-1))
     of_fragment, of_segment = labels[: starts[0]], labels[starts[0] :]
     fill = tri.sum_by(of_segment, np.vstack([s.fills for s in segments]), len(first))
     fill[fill < 1e-12] = 0
@@ -139,7 +141,7 @@ def _find_cell_copies(
 
 def _existing_pairs(pairs: list[list[Array]]) -> Array:
     joined = np.hstack(pairs)
-    return joined[:, joined[1] >= 0]
+    return joined.compress(joined[1] >= 0, axis=1)
 
 
 def _merge_empty_copies(copies: _CellCopies) -> _CellCopies:
