@@ -11,10 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.threads import threaded
+from ..kernels.threads import ThreadedByAddress, threaded
 from .blocks import numeric, ordering, substitution, symbolic
 from .blocks.elimination import eliminate
-from .blocks.layout import BORDER, FIRST, FLOPS, PARENT, PIVOTS, STACK_START, TILE_NODES, Factor, Structure
+from .blocks.layout import (
+    BORDER,
+    FIRST,
+    FLOPS,
+    PANEL_START,
+    PARENT,
+    PIVOTS,
+    STACK_START,
+    START,
+    TILE_NODES,
+    Factor,
+    Structure,
+)
 
 _FLOPS_BETWEEN_YIELDS = 4e8
 _FEWEST_FLOPS_FOR_THREADS = 1e8
@@ -22,6 +34,8 @@ _LARGE_FRONT_FLOPS = 1e7  # Threads share such a front, unless it is in a branch
 _BRANCHES_AT_ONCE = 8
 _TILE_CHUNKS = 8
 _BAND_TILES = 4
+_FEWEST_ENTRIES_FOR_THREADS = 300_000  # of the factor, for a solve
+_SOLVE_GROUPS = 8
 
 
 class _Step(NamedTuple):
@@ -49,6 +63,39 @@ def _eliminate_tiles(first: int, last: int, stack: Array, front: int, pivots: in
     return 0.0
 
 
+_sweep_groups = ThreadedByAddress(substitution.sweep_groups)
+
+
+def _subtrees(fronts: Array, costs: Array, most: float, least: float) -> Array:
+    """(r, 2) the ranges of the largest subtrees that cost no more than `most`, if they cost more than `least`."""
+    before = np.concatenate([[0], np.cumsum(costs, dtype=np.int64)])
+    totals = np.append(before[1:] - before[fronts[:, FIRST]], np.inf)
+    roots = np.flatnonzero((totals[:-1] <= most) & (totals[fronts[:, PARENT]] > most) & (totals[:-1] > least))
+    return np.column_stack([fronts[roots, FIRST], roots + 1])
+
+
+def _share_solve(structure: Structure) -> substitution.Shares | None:
+    fronts, rows = structure.fronts, 3 * len(structure.order)
+    panel_ends = np.append(fronts[:, PANEL_START], structure.panel_size)
+    if not len(ranges := _subtrees(fronts, np.diff(panel_ends), structure.panel_size / _SOLVE_GROUPS, 0)):
+        return None
+    costs = np.diff(panel_ends[ranges])[:, 0]
+    groups = (np.cumsum(costs) - costs // 2) * _SOLVE_GROUPS // (costs.sum() + 1)
+    trunk = np.concatenate([[0], ranges.ravel(), [len(fronts)]]).reshape(-1, 2)
+    trunk = trunk[trunk[:, 0] < trunk[:, 1]]
+    is_trunk, first_rows = np.zeros(rows, bool), np.append(3 * fronts[:, START], rows)
+    for start, stop in first_rows[trunk].tolist():
+        is_trunk[start:stop] = True
+    starts = np.append(np.searchsorted(groups, np.arange(_SOLVE_GROUPS + 1, dtype=np.int64)), len(ranges) + len(trunk))
+    return substitution.Shares(
+        ranges=np.concatenate([ranges, trunk]).astype(np.int64),
+        starts=starts.astype(np.int64),
+        trunk_rows=np.flatnonzero(is_trunk).astype(np.int64),
+        vectors=np.empty((_SOLVE_GROUPS + 1, rows)),
+        locals=np.empty((_SOLVE_GROUPS + 1, 3 * structure.tallest + 16)),
+    )
+
+
 class BlockCholesky:
     """For symmetric positive definite matrices with blocks on the diagonal and at the (p, 2) `pairs`.
 
@@ -67,16 +114,14 @@ class BlockCholesky:
             self._plan_steps()
         self.bytes: int = 4 * structure.panel_size + 8 * (self._structure.stack_size + 6 * len(points))
         self._factor: Factor | None = None
+        self._shares = _share_solve(structure) if structure.panel_size > _FEWEST_ENTRIES_FOR_THREADS else None
 
     def _plan_steps(self) -> None:
         """Finds the large fronts and the branches, which are subtrees, and gives each of a batch its own stack."""
         structure, fronts = self._structure, self._structure.fronts
         most = min(self.flops, _FLOPS_BETWEEN_YIELDS) / _BRANCHES_AT_ONCE
         before = np.concatenate([[0], np.cumsum(fronts[:, FLOPS])])
-        subtrees = np.append(before[1:] - before[fronts[:, FIRST]], np.inf)
-        is_root = (subtrees[:-1] <= most) & (subtrees[fronts[:, PARENT]] > most) & (subtrees[:-1] > most / 32)
-        roots = np.flatnonzero(is_root)
-        ranges = np.column_stack([fronts[roots, FIRST], roots + 1])
+        ranges = _subtrees(fronts, fronts[:, FLOPS], most, most / 32)
         batches, size, floors = {}, structure.stack_size, np.empty(len(fronts), np.int64)
         for start in range(0, len(ranges), _BRANCHES_AT_ONCE):
             batch = batches[ranges[start, 0]] = ranges[start : start + _BRANCHES_AT_ONCE]
@@ -142,4 +187,12 @@ class BlockCholesky:
         """Solves with the last factor. Both are (n, 3) float64, and `out` may be `right`."""
         if self._factor is None or not right.shape == out.shape == (len(self._structure.order), 3):
             raise ValueError("A solve needs a factor, and a row for each node.")
-        substitution.solve(self._structure, self._factor, right, out)
+        right = np.ascontiguousarray(right, np.float64)
+        if (shares := self._shares) is None or not out.flags.c_contiguous:
+            substitution.solve(self._structure, self._factor, right, out)
+            return
+        edges, arrays = np.arange(len(shares.starts), dtype=np.int64), (self._structure, self._factor, shares)
+        _sweep_groups(edges[:-1], *arrays, True, right)
+        _sweep_groups(edges[-2:], *arrays, True, right)
+        _sweep_groups(edges[-2:], *arrays, False, out)
+        _sweep_groups(edges[:-1], *arrays, False, out)

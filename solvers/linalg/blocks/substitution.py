@@ -1,10 +1,12 @@
 """Forward and back substitution. The panels are float32 and the arithmetic float64, so a solve is linear."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...core.checks import Array
 from ...kernels import simd
-from ...kernels.jit import lean_inlined, lean_kernel
+from ...kernels.jit import lean, lean_inlined, lean_kernel
 from ...kernels.simd import peek, poke
 from .layout import BORDER, BORDER_START, DIAGONAL, PANEL_START, PIVOTS, QUAD, START, Factor, Structure, quads_of
 
@@ -81,21 +83,68 @@ def _backward(fronts: Array, factor: Factor, front: int, at: int) -> None:
         _set_node(factor.vector, fronts[front, START] + pivot, x, y, z)
 
 
+@lean
+def _sweep(structure: Structure, factor: Factor, first: int, last: int, forward: bool, values: Array) -> None:
+    """Through a range of fronts. The (n, 3) `values` are added on the way forward, and written on the way back."""
+    order, fronts = structure.order, structure.fronts
+    ranks = range(fronts[first, START], fronts[last - 1, START] + fronts[last - 1, PIVOTS])
+    if forward:
+        for rank in ranks:
+            for axis in range(3):
+                factor.vector[3 * rank + axis] += values[order[rank], axis] * factor.scales[3 * rank + axis]
+        for front in range(first, last):
+            _gather(structure, factor, front)
+            _forward(structure, factor, front)
+        return
+    for front in range(last - 1, first - 1, -1):
+        _gather(structure, factor, front)
+        _backward(
+            fronts, factor, front, fronts[front + 1, PANEL_START] if front + 1 < len(fronts) else structure.panel_size
+        )
+    for rank in ranks:
+        for axis in range(3):
+            values[order[rank], axis] = factor.vector[3 * rank + axis] * factor.scales[3 * rank + axis]
+
+
 @lean_kernel
 def solve(structure: Structure, factor: Factor, right: Array, out: Array) -> None:
     """Both are (n, 3), and `out` may be `right`."""
-    order, fronts = structure.order, structure.fronts
-    for rank in range(len(order)):
-        for axis in range(3):
-            factor.vector[3 * rank + axis] = right[order[rank], axis] * factor.scales[3 * rank + axis]
-    for front in range(len(fronts)):
-        _gather(structure, factor, front)
-        _forward(structure, factor, front)
-    end = structure.panel_size
-    for front in range(len(fronts) - 1, -1, -1):
-        _gather(structure, factor, front)
-        _backward(fronts, factor, front, end)
-        end = fronts[front, PANEL_START]
-    for rank in range(len(order)):
-        for axis in range(3):
-            out[order[rank], axis] = factor.vector[3 * rank + axis] * factor.scales[3 * rank + axis]
+    for row in range(len(factor.vector)):
+        factor.vector[row] = 0.0
+    for turn in range(2 if len(structure.fronts) else 0):
+        _sweep(structure, factor, np.int64(0), len(structure.fronts), turn == 0, out if turn else right)
+
+
+class Shares(NamedTuple):
+    """A solve in g groups of ranges of fronts. The last is the trunk; the others are subtrees, and meet only there."""
+
+    ranges: Array  # (r, 2), by group
+    starts: Array  # (g + 1,), into them
+    trunk_rows: Array  # of a vector
+    vectors: Array  # (g, 3 n), a `Factor.vector` for each group
+    locals: Array
+
+
+@lean_kernel
+def sweep_groups(
+    first: int, last: int, structure: Structure, factor: Factor, shares: Shares, forward: bool, values: Array
+) -> float:
+    """Subtrees go forward first, then the trunk goes both ways, and then they go back."""
+    trunk, fronts = len(shares.vectors) - 1, structure.fronts
+    for group in range(first, last):
+        vector, ranges = shares.vectors[group], shares.ranges[shares.starts[group] : shares.starts[group + 1]]
+        for row in shares.trunk_rows:
+            if forward:
+                vector[row] = 0.0
+                for other in range(trunk if group == trunk else 0):
+                    vector[row] += shares.vectors[other, row]
+            else:
+                vector[row] = shares.vectors[trunk, row]
+        own = Factor(factor.panels, factor.stack, factor.scales, vector, shares.locals[group])
+        for index in range(len(ranges)):
+            start, stop = ranges[index if forward else -1 - index]
+            if forward and group != trunk:
+                for row in range(3 * fronts[start, START], 3 * (fronts[stop - 1, START] + fronts[stop - 1, PIVOTS])):
+                    vector[row] = 0.0
+            _sweep(structure, own, start, stop, forward, values)
+    return 0.0
