@@ -7,10 +7,11 @@ import numpy as np
 from ..core.checks import Array
 from .arrays import COLLIDER, FIRST_PART, SECOND_PART, SOFT, Contacts
 from .proximity.collision_mesh import CollisionMesh
-from .proximity.narrow_phase import LEAST_MOBILITY, PART_BITS
+from .proximity.narrow_phase import LEAST_MOBILITY, PART_BITS, tangle_key
 from .recovery.tangles import Sheet, Tangle, find_tangle
 
 _TOUCHING = 0.03  # thicknesses; nearer than this, a distance does not tell the sides apart
+_SHALLOW = 20.0  # thicknesses
 _DEEP_FOLD = 300.0  # thicknesses, or about a tenth of the body's size
 _INVERTED_SHARE = 0.1  # of the tets that carry a surface
 
@@ -67,11 +68,13 @@ class Untangler:
             return None
         if first == second and tangle.depth > _DEEP_FOLD * thickness:
             return self._let_through_itself(first)
-        released = []
+        released = [np.array([tangle_key(first, second)], np.int64)]
         for side, (part, through) in enumerate(((first, second), (second, first))):
             features = mesh.features_of(part, tangle.sunk[side], tangle.crossing[side])
             # A face on its way out sweeps over the other's vertices. A rigid one may be huge, and stays solid.
-            if mesh.parts.kinds[part] == SOFT:
+            # So do another body's, once they are nearly out, or its weight would sink them again.
+            is_deep = tangle.depth > _SHALLOW * thickness
+            if mesh.parts.kinds[part] == SOFT and (is_deep or mesh.parts.kinds[through] == COLLIDER):
                 features = np.concatenate([features, mesh.triangles_at(part, features)])
             released.append(features.astype(np.int64) << PART_BITS | through)
         is_rooted = tangle.depth > thickness and any(map(self._is_rooted, (first, second), tangle.sunk))

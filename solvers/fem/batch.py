@@ -49,12 +49,14 @@ class FemBatch(Batch):
         node_kernels.place(self._edges(self._bodies), self._bodies.table, unknowns, self._energies)
         return sum(self._energies.tolist())
 
+    def add_terms(self) -> float:
+        return sum([evaluate() for evaluate in self._terms])
+
     def finish(self, unknowns: Array, gradient: Array) -> float:
-        energy, (_, _, loads, errors) = sum([evaluate() for evaluate in self._terms]), self.workspace
         node_kernels.finish(
-            self._edges(self._bodies), self._bodies.table, unknowns, gradient, loads, errors, self.tolerance
+            self._edges(self._bodies), self._bodies.table, unknowns, gradient, self.workspace[2:], self.tolerance
         )
-        return energy
+        return 0.0
 
     def precondition(self, gradient: Array, out: Array) -> None:
         solve_kernels.solve(self._edges(self._factors), self._factors.table, gradient, out)

@@ -17,6 +17,7 @@ _SAVED = {  # The key of each array in a saved state, and its attribute.
     "deformation_acceleration": "deformation_acceleration",
     "jolt": "impulse_velocity",
 }
+_SAVED_VECTORS = ("last_spin_change", "last_contact_change")
 
 
 class NodeMotion:
@@ -25,6 +26,7 @@ class NodeMotion:
     Both take the form  move = carry · last move + γ · v,  v = coasting velocity + γ · acceleration.
     `impulse_velocity` is what impulses have added to the velocities since the last substep, and `target_velocities`
     what moving targets have added while the body was not active.
+    `last_contact_change` is what contacts added to the velocity of a floating body's centre in the last substep.
     `positions` and `velocities` are handed to users, who may edit them in place; a step replaces them.
     """
 
@@ -40,7 +42,7 @@ class NodeMotion:
             np.zeros_like(self.positions)
         )
         self.last_dt, self.was_kicked = 0.0, False
-        self.last_applied_force = self.last_spin_change = np.zeros(3)
+        self.last_applied_force = self.last_spin_change = self.last_contact_change = np.zeros(3)
 
     def take_edits(self, owner: str) -> Array | None:
         """Drop the history if the user has changed anything, and say which nodes they moved."""
@@ -74,13 +76,24 @@ class NodeMotion:
         _predict(self.velocities, self.last_move, self.last_velocity_change, carry, gamma, gained, moves)
         return moves
 
-    def extrapolate(self, predicted: Array, gamma: float, limit: float, free: Array, out: Array) -> None:
-        """The predicted moves, and how far the last acceleration would take the (n,) `free` nodes from there.
+    def extrapolate(
+        self, predicted: Array, accelerations: Array, gamma: float, limit: float, free: Array, out: Array
+    ) -> None:
+        """The predicted moves, and how far (n, 3) `accelerations` would take the (n,) `free` nodes from there.
 
-        Its non-uniform part is held to `limit` metres. More could turn a tet inside out, and the search would start
+        Their non-uniform part is held to `limit` metres. More could turn a tet inside out, and the search would start
         near the wrong minimum.
         """
-        _extrapolate(predicted, self.deformation_acceleration, gamma**2, limit, free, out)
+        _extrapolate(predicted, accelerations, gamma**2, limit, free, out)
+
+    def temper(self, dt: float, gravity: Array) -> Array:
+        """The last accelerations, as a guess for a substep of `dt` s, which must not magnify the noise of rest."""
+        last = self.deformation_acceleration
+        if not 0 < _LARGEST_STEP_RATIO * self.last_dt < dt:
+            return last
+        mean = last.mean(axis=0)
+        is_borne = np.dot(mean + gravity, mean + gravity) < np.dot(mean, mean)
+        return (self.last_dt / dt) ** 2 * (last + gravity) - gravity if is_borne else last
 
     def advance(self, positions: Array, velocities: Array, move: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""
@@ -89,6 +102,13 @@ class NodeMotion:
         if self.was_kicked:
             self.impulse_velocity, self.was_kicked = np.zeros_like(move), False
         self.set(positions, velocities)
+
+    def shorten_history(self, dt: float) -> None:
+        """As if the last substep had been one of `dt` s."""
+        if self.last_dt:
+            share, self.last_dt = dt / self.last_dt, dt
+            self.last_move, self.last_velocity_change = share * self.last_move, share * self.last_velocity_change
+            self.last_contact_change = share * self.last_contact_change
 
     def follow(self, move: Array, dt: float) -> None:
         """Move with the targets, and take on their velocity in place of the one that they gave last."""
@@ -100,14 +120,14 @@ class NodeMotion:
         state = {key: getattr(self, name).copy() for key, name in _SAVED.items()} | {"last_dt": np.array(self.last_dt)}
         if self.last_applied_force.any():
             state["last_applied_force"] = self.last_applied_force.copy()
-        return state | {"last_spin_change": self.last_spin_change.copy()}
+        return state | {name: getattr(self, name).copy() for name in _SAVED_VECTORS}
 
     def restore(self, state: State) -> None:
         for key, name in _SAVED.items():
             setattr(self, name, checks.shaped(state[key], key, self.positions.shape))
         self.last_dt = float(state["last_dt"])
-        self.last_applied_force = checks.vector(state.get("last_applied_force", (0, 0, 0)), "last_applied_force")
-        self.last_spin_change = checks.vector(state.get("last_spin_change", (0, 0, 0)), "last_spin_change")
+        for name in ("last_applied_force", *_SAVED_VECTORS):
+            setattr(self, name, checks.vector(state.get(name, (0, 0, 0)), name))
         self.was_kicked = bool(self.impulse_velocity.any())
         self.set(self.positions, self.velocities)
 

@@ -179,13 +179,7 @@ class NodalBody(ImplicitBody, PinnableBody):
         return self.nodes.size
 
     def shorten_history(self, dt: float) -> None:
-        motion = self.nodes.motion
-        if motion.last_dt:
-            share, motion.last_dt = dt / motion.last_dt, dt
-            motion.last_move, motion.last_velocity_change = (
-                share * motion.last_move,
-                share * motion.last_velocity_change,
-            )
+        self.nodes.motion.shorten_history(dt)
 
     def control_points(self) -> Array:
         return self.positions

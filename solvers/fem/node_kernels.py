@@ -10,7 +10,7 @@ from ..kernels.fixed_types import FixedTypes
 from ..kernels.jit import lean, lean_kernel
 from ..kernels.records import RecordType, blank
 from ..kernels.threads import threaded
-from ..kernels.vector import Vector, cross, dot, plus_times, row
+from ..kernels.vector import Vector, cross, dot, plus_times, row, vector_at
 from .rigid_rotation import as_matrix, rotation_of
 from .terms.inertia import EXAMPLE_INERTIA, InertiaArrays, energy_and_gradient
 
@@ -60,11 +60,6 @@ body_at = BODIES.load
 
 
 @lean
-def vector_at(flat: Array, start: int) -> Vector:
-    return flat[np.uint64(start)], flat[np.uint64(start + 1)], flat[np.uint64(start + 2)]
-
-
-@lean
 def set_vector(flat: Array, start: int, value: Vector) -> None:
     flat[np.uint64(start)], flat[np.uint64(start + 1)], flat[np.uint64(start + 2)] = value
 
@@ -107,7 +102,7 @@ def _pull_back(body: NodeArrays, unknowns: Array, forces: Array, internal_share:
 
 
 @lean
-def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
+def _error(body: NodeArrays, gradient: Array, contact_load: float, doubt: float) -> float:
     """The unbalanced force over what is tolerable, both as accelerations.
 
     On a patch of nodes it is divided by the mass alone. That bounds the error of any smooth motion, however soft the
@@ -135,7 +130,7 @@ def _error(body: NodeArrays, gradient: Array, contact_load: float) -> float:
     motion = np.sqrt(acceleration) + min(_OF_SPEED * np.sqrt(speed) / balance.dt**2, load)
     sudden = np.sqrt(acceleration) * min(jerk / (acceleration + 1e-300), 1.0)
     return np.sqrt(unbalanced) / (
-        _OF_ACCELERATION * motion + _OF_SUDDEN * sudden + _OF_LOAD * load + balance.least_goal
+        _OF_ACCELERATION * motion + _OF_SUDDEN * sudden + _OF_LOAD * load + doubt / balance.mass + balance.least_goal
     )
 
 
@@ -146,15 +141,15 @@ def finish(
     bodies: Array,
     unknowns: Array,
     gradient: Array,
-    loads: Array,
-    errors: Array,
+    by_body: tuple[Array, Array, Array],
     tolerance: float,
 ) -> float:
-    """Write each body's gradient and its error."""
+    """Write each body's gradient and its error. `by_body` are the last three of a `Workspace`."""
+    loads, doubts, errors = by_body
     for index in range(first, last):
         body = body_at(bodies, index)
         _pull_back(body, unknowns, body.move_gradient, 1.0, gradient)
-        errors[body.number] = _error(body, gradient, loads[body.number]) / tolerance
+        errors[body.number] = _error(body, gradient, loads[body.number], doubts[body.number]) / tolerance
     return 0.0
 
 

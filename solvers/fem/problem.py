@@ -16,7 +16,7 @@ from ..scene.targets import Targets
 from .batch import FemBatch
 from .motion import NodeMotion
 from .node_kernels import Balance, NodeArrays
-from .rigid_rotation import RigidRotation, rotation_of
+from .rigid_rotation import RigidRotation, fit_rotation
 from .solve_kernels import RightSide, RotationSplit
 from .terms.inertia import Inertia
 
@@ -61,7 +61,12 @@ class FemProblem(Problem):
         self.guess = np.zeros(start.size + 3)
         moves = self.guess[:-3].reshape(-1, 3)
         nodes.motion.extrapolate(
-            self._inertia.predicted, gamma, _LARGEST_EXTRAPOLATION * nodes.spacing, self._free, moves
+            self._inertia.predicted,
+            nodes.motion.temper(substep.dt, gravity),
+            gamma,
+            _LARGEST_EXTRAPOLATION * nodes.spacing,
+            self._free,
+            moves,
         )
         if has_pins:
             moves[pinned] = (body.targets.at(substep.end) - start)[pinned]
@@ -167,26 +172,26 @@ class FemProblem(Problem):
         given = [
             term.hessian_blocks(self._trial, share) for term, share in zip(self._terms, self._stiffnesses, strict=True)
         ]
-        shares = [share for share in given if share is not None]
-        diagonal = np.sum([share.diagonal for share in shares], axis=0)
-        pairs, blocks = (
-            np.concatenate([each.pairs for each in shares]),
-            np.concatenate([each.blocks for each in shares]),
-        )
+        (diagonal, pairs, blocks), *others = [share for share in given if share is not None]
+        for share in others:
+            diagonal += share.diagonal
+            if np.array_equal(share.pairs, pairs):
+                blocks += share.blocks
+            else:
+                pairs, blocks = np.concatenate([pairs, share.pairs]), np.concatenate([blocks, share.blocks])
         if not self._is_free.all():
             diagonal[~self._is_free] = np.eye(3)
             blocks[~self._is_free[pairs].all(axis=1)] = 0
         return BlockSystem(self._trial.positions, diagonal, pairs, blocks, None)
 
     def rotation_split(self, member: Member, unknowns: Array) -> RotationSplit:
-        axes, weights = self._rotation.axes, self._body.nodes.masses * self._free
-        turn, jacobian = np.reshape(rotation_of(axes, tuple(unknowns[-3:].tolist())), (2, 3, 3))
-        rotation = turn + np.eye(3)
-        arms = np.einsum("ij,nj->ni", rotation, self._unrotated[:, :3])
-        second_moment = np.einsum("ni,nj->ij", weights[:, None] * arms, arms)
-        inertia, angles = np.trace(second_moment) * np.eye(3) - second_moment, jacobian @ axes
-        to_unknowns = np.linalg.pinv(angles, 1e-9)
-        fit = angles @ np.linalg.pinv(angles.T @ inertia @ angles, 1e-9, hermitian=True) @ angles.T
+        weights, arms, matrices = (
+            self._body.nodes.masses * self._free,
+            np.empty(self._from_pivot.shape),
+            np.empty((3, 3, 3)),
+        )
+        fit_rotation(self._rotation.axes, tuple(unknowns[-3:].tolist()), self._unrotated, weights, arms, matrices)
+        rotation, fit, to_unknowns = matrices
         return RotationSplit(
             arms, weights, self._free, rotation, fit, to_unknowns, member.unknowns.start, member.blocks.start
         )
@@ -194,7 +199,7 @@ class FemProblem(Problem):
     def commit(self, unknowns: Array) -> None:
         for term in self._terms:
             term.commit(self._unrotated_trial if term.is_internal else self._trial)
-        self._inertia.advance(self._trial.moves, self._move_gradient, rebounds=self._rebounds)
+        self._inertia.advance(self._trial.moves, self._move_gradient, self._body.contact_force, rebounds=self._rebounds)
 
 
 class KinematicProblem(PrescribedProblem):

@@ -9,8 +9,8 @@ from ..core.checks import Array
 from ..kernels import matrix
 from ..kernels.jit import inlined, kernel, lean_kernel
 from ..kernels.matrix import Matrix
-from ..kernels.vector import Vector
-from .moments import inverse, moments
+from ..kernels.vector import Vector, times
+from .moments import inverse, moments, plus_inertia
 
 
 class RigidRotation:
@@ -64,3 +64,31 @@ def rotation_of(axes: Array, unknowns: Vector) -> tuple[Matrix, Matrix]:
     third = (1 - first) / angle**2 if angle > 1e-4 else 1 / 6
     jacobian = matrix.plus_diagonal(matrix.plus_scaled(matrix.scaled(second, skew), third, square), 1.0)
     return matrix.plus_scaled(matrix.scaled(first, skew), second, square), jacobian
+
+
+@inlined
+def _inverse_on(a: Matrix, projection: Matrix) -> Matrix:
+    """Of a symmetric matrix that is positive on the range of `projection` and zero off it, where this is arbitrary."""
+    scale = matrix.trace(a)
+    return inverse(matrix.plus_diagonal(matrix.plus_scaled(a, -scale, projection), scale))
+
+
+@lean_kernel
+def fit_rotation(axes: Array, unknowns: Vector, unrotated: Array, masses: Array, arms: Array, out: Array) -> None:
+    """Fill the `arms` of a `solve_kernels.RotationSplit`, and (3, 3, 3) `out` with its three matrices."""
+    turn, jacobian = rotation_of(axes, unknowns)
+    rotation, inertia = matrix.plus_diagonal(turn, 1.0), matrix.scaled(0.0, turn)
+    for node in range(len(masses)):
+        arm = matrix.times_vector(rotation, unrotated[node, 0], unrotated[node, 1], unrotated[node, 2])
+        arms[node, 0], arms[node, 1], arms[node, 2] = arm
+        inertia = plus_inertia(inertia, times(masses[node], arm), arm)
+    # The axes are a projection over the body's size.
+    own = as_matrix(axes)
+    projection = matrix.scaled(matrix.trace(own) / max(matrix.squared_norm(own), 1e-300), own)
+    angles = matrix.product(jacobian, own)
+    back = matrix.transposed(angles)
+    to_unknowns = matrix.product(_inverse_on(matrix.product(back, angles), projection), back)
+    compliance = _inverse_on(matrix.product(back, matrix.product(inertia, angles)), projection)
+    fit = matrix.product(angles, matrix.product(compliance, back))
+    for k in range(9):
+        out[0, k // 3, k % 3], out[1, k // 3, k % 3], out[2, k // 3, k % 3] = rotation[k], fit[k], to_unknowns[k]

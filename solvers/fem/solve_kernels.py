@@ -10,9 +10,9 @@ from ..kernels.fixed_types import FixedTypes
 from ..kernels.jit import lean_kernel
 from ..kernels.records import RecordType, blank
 from ..kernels.threads import threaded
-from ..kernels.vector import Vector, cross, plus_times, row, times
+from ..kernels.vector import Vector, cross, plus_times, row, times, vector_at
 from ..linalg.cholesky_kernels import sweep_backward, sweep_forward
-from .node_kernels import set_vector, vector_at
+from .node_kernels import set_vector
 from .rigid_rotation import as_matrix
 
 

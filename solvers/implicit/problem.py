@@ -86,6 +86,7 @@ class Workspace(NamedTuple):
     moves: Array  # (c, 3) m
     move_gradient: Array  # (c, 3) N
     loads: Array  # (n,) N, the sum of the sizes of the contact forces on each body
+    doubts: Array  # (n,) N, how far those may yet change; so much may stay unbalanced
     errors: Array  # (n,) each body's unbalanced force, where 1 is tolerable
 
 
@@ -106,9 +107,16 @@ class Batch(ABC):
     def place(self, unknowns: Array) -> float:
         """Start an evaluation: overwrite the workspace's `moves` and `move_gradient`. Returns some of the energy."""
 
+    def add_terms(self) -> float:
+        """The costly part of an evaluation, which may add to `move_gradient`. Returns its energy."""
+        return 0.0
+
     @abstractmethod
     def finish(self, unknowns: Array, gradient: Array) -> float:
-        """The rest of the energy. It overwrites `gradient`, with `move_gradient` pulled back, and the `errors`."""
+        """The rest of the energy. It overwrites `gradient`, with `move_gradient` pulled back, and the `errors`.
+
+        It is called again, with another `move_gradient`, when only the constraints have changed.
+        """
 
     @abstractmethod
     def precondition(self, gradient: Array, out: Array) -> None:

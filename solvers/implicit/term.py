@@ -34,6 +34,13 @@ def scatter(binding: Binding, values: Array, out: Array) -> None:
     np.add.at(out, binding.indices, binding.weights[:, :, None] * values[:, None, :])
 
 
+def _isotropic(values: Array) -> Array:
+    """(k,) → (k, 3, 3) multiples of the identity."""
+    blocks = np.zeros((len(values), 3, 3))
+    blocks[:, 0, 0] = blocks[:, 1, 1] = blocks[:, 2, 2] = values
+    return blocks
+
+
 class Trial:
     """A candidate for the end of the substep: (c, 3) `moves` from `start`, in m. Its arrays are reused; keep none."""
 
@@ -166,11 +173,9 @@ class Term(ABC):
             return None
         pairs, values = np.zeros((0, 2), np.int64), np.zeros(0)
         if share.matrix is not None:
-            pairs, entries = share.matrix.pattern.lower
+            pairs, entries = share.matrix.pattern.upper
             values = share.scale * share.matrix.values[entries]
-        return HessianBlocks(
-            np.multiply.outer(share.diagonal(), np.eye(3)), pairs, np.multiply.outer(values, np.eye(3))
-        )
+        return HessianBlocks(_isotropic(np.asarray(share.diagonal())), pairs, _isotropic(values))
 
     def stiff_directions(self, trial: Trial) -> Array:
         """`Stiffness.directions`, found from Hessian products."""

@@ -26,13 +26,15 @@ _RECORD, _PROJECT, _MEASURE, _STEP = range(4)
 class Minimisable(Protocol):
     """A function of n unknowns. `rounding_error` is its rounding error.
 
-    `evaluate` gives its value and overwrites `gradient`. `precondition` applies an estimate of the inverse Hessian.
+    `evaluate` gives its value and overwrites `gradient`. `reevaluate` does the same, at the last unknowns if there
+    were any, for a function that may have changed. `precondition` applies an estimate of the inverse Hessian.
     `error` says how far the last evaluation is from a minimum, where 1 is tolerable.
     """
 
     rounding_error: float
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float: ...
+    def reevaluate(self, unknowns: Array, gradient: Array) -> float: ...
     def precondition(self, gradient: Array, out: Array) -> None: ...
     def error(self) -> float: ...
 
@@ -180,7 +182,7 @@ class Lbfgs:
     def run(self, slack: float, most_iterations: int) -> Generator[None, None, bool]:
         """Take one step or more, until the error is under `slack`, and say whether it got there."""
         objective, history = self._objective, self._history
-        energy = objective.evaluate(self.unknowns, self._rows[2 + self._at])
+        energy = objective.reevaluate(self.unknowns, self._rows[2 + self._at])
         if self._stored:
             self._pass(_RECORD, 1 - self._at)
         _first_loop.call(history, self._stored, False)

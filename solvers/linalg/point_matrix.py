@@ -23,9 +23,9 @@ class SparsityPattern:
         self.starts = np.searchsorted(self.rows, np.arange(count + 1, dtype=np.int64)).astype(np.uint64)
 
     @cached_property
-    def lower(self) -> tuple[Array, Array]:
-        """The (q, 2) rows and columns below the diagonal, and their (q,) entries."""
-        entries = np.flatnonzero(self.rows > self.columns)
+    def upper(self) -> tuple[Array, Array]:
+        """The (q, 2) rows and columns above the diagonal, and their (q,) entries."""
+        entries = np.flatnonzero(self.rows < self.columns)
         return np.column_stack([self.rows[entries], self.columns[entries]]).astype(np.int64), entries
 
     def assemble(self, blocks: Array) -> "PointMatrix":

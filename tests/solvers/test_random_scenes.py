@@ -30,8 +30,6 @@ def test_a_random_scene_comes_to_rest_with_no_fault(seed):
     if reason := why_toolkit_cannot_run():
         pytest.skip(reason)
     verdict = run_trial(random_scene(seed))
-    if seed == 100 and [fault.cause for fault in verdict.faults] == ["no rest"]:
-        pytest.xfail("a known fault: the soft ball is still moving in the bowl at the deadline")
     assert not verdict.faults, f"{verdict}\nFor every frame: benchmarks/random_scenes.py --primitives --seeds {seed}"
 
 

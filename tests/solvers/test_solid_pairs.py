@@ -185,15 +185,13 @@ def attached(kind, jelly, solid, **options):
 
 @pytest.mark.parametrize("solid_kind", ["FEM body", "rigid body", "robot"])
 @pytest.mark.parametrize("kind", ["FEM body", "MPM jelly"])
-def test_an_attached_jelly_tows_a_solid_until_it_lets_go(kind, solid_kind, request):
+def test_an_attached_jelly_tows_a_solid_until_it_lets_go(kind, solid_kind):
     (solid,), (jelly,) = cube_of(solid_kind, (0, 0, 0)), cube_of(kind, (2 * HALF, 0, 0), (0.4, 0, 0))
     tie, things = attached(kind, jelly, solid)
     world, momentum = world_of(*things), jelly.momentum
     run(world, 0.15)
     assert jelly.momentum + solid.momentum == pytest.approx(momentum, abs=0.01 * momentum[0])
     assert jelly.centre_of_mass - solid.centre_of_mass == pytest.approx((2 * HALF, 0, 0), abs=0.005)
-    if (kind, solid_kind) == ("FEM body", "robot"):
-        request.applymarker(pytest.mark.xfail(reason="a known fault: the rims of flush faces catch, and take 3%"))
     tie.active, jelly.velocities = False, (1, 0, 0)
     run(world, 0.05)
     assert jelly.momentum[0] / jelly.mass == pytest.approx(1, abs=0.01)

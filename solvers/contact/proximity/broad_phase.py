@@ -17,7 +17,7 @@ from .step_bound import plane_gap, separation
 
 STACK_DEPTH = 256
 _LEAST_ALIGNMENT = 0.15
-_SHARED_CELL = 0.5  # cells; nearer than this at rest, features that share a node cannot be moved apart
+_TOUCHING = 0.2  # thicknesses; features of one body that are this near at rest, as at a sliver, never collide
 
 
 class Candidates(NamedTuple):
@@ -58,19 +58,10 @@ def _searched_corners(paths: Paths, v: Any, column: int) -> Corners:
 
 
 @lean
-def _move_as_one(parts: Parts, surfaces: Surfaces, part: int, v: Any, are_edges: bool) -> bool:
-    """Whether two features of one body touch at rest, or lie so near in its tets that contact could not part them."""
+def _touch_at_rest(parts: Parts, surfaces: Surfaces, part: int, v: Any, are_edges: bool) -> bool:
     rest = surfaces.rest
     distance = separation((row(rest, v[0]), row(rest, v[1]), row(rest, v[2]), row(rest, v[3])), are_edges)[0]
-    if distance < 2.0 * parts.thicknesses[part]:
-        return True
-    split = 2 if are_edges else 1
-    for own in range(4 * split if distance < _SHARED_CELL * parts.cell_sizes[part] else 0):
-        node = surfaces.control_points[v[own // 4], own % 4]
-        for other in range(4 * split, 16 if surfaces.weights[v[own // 4], own % 4] != 0 else 0):
-            if surfaces.control_points[v[other // 4], other % 4] == node and surfaces.weights[v[other // 4], other % 4]:
-                return True
-    return False
+    return distance < _TOUCHING * parts.thicknesses[part]
 
 
 @lean
@@ -91,7 +82,7 @@ def _keep_if_near(
         earlier = separation(starts, are_edges)[1]
         if min(plane_gap(starts, are_edges, earlier), plane_gap(ends, are_edges, earlier)) > search.reach:
             return
-    if search.first == search.second and _move_as_one(parts, surfaces, search.first, v, are_edges):
+    if search.first == search.second and _touch_at_rest(parts, surfaces, search.first, v, are_edges):
         return
     chunk, slot = search.chunk, out.counts[search.chunk]
     out.counts[chunk] += 1

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.protocol import Substep
 from ...scene.collider import Collider
 from ..arrays import COLLIDER, DETAIL, MARGIN, RIGID, SOFT, THICKNESS, Parts, Paths, Surfaces
 from ..shape import ContactShape
+from ..stops import Stops
 from . import topology
 from .hierarchy import empty_bounds
 
@@ -110,6 +112,9 @@ class CollisionMesh:
         """Of its vertices."""
         return slice(*self.parts.vertex_starts[part : part + 2].tolist())
 
+    def parts_of(self, vertices: Array) -> Array:
+        return np.searchsorted(self.parts.vertex_starts, vertices, side="right") - 1
+
     def triangles_of(self, part: int) -> Array:
         """(t, 3), numbered within the part."""
         start, stop = self.triangle_starts[part : part + 2]
@@ -131,14 +136,17 @@ class CollisionMesh:
         is_end = np.isin(self.surfaces.triangles[start:stop], ends)
         return count + len(self.surfaces.edges) + start + np.flatnonzero(is_end.sum(axis=1) >= 2)
 
-    def place_collider(self, part: int, collider: Collider, start: float, end: float) -> bool:
-        """Lay its path between two fractions of the step. False if it lies there already, at rest."""
-        if not collider.moving and self._resting.get(part) is collider.vertices:
+    def place_collider(self, part: int, collider: Collider, substep: Substep, stops: Stops) -> bool:
+        """Lay its path for a substep, up to its `stops`. False if it rests there already."""
+        if not collider.moving and not len(stops.vertices) and self._resting.get(part) is collider.vertices:
             return False
         span, paths = self.span(part), self.paths
-        paths.origins[span] = paths.starts[span] = collider.vertices_at(start)
-        paths.ends[span] = collider.vertices_at(end)
-        self._resting[part] = np.zeros(0) if collider.moving else collider.vertices
+        paths.origins[span], paths.ends[span] = collider.vertices_at(substep.start), collider.vertices_at(substep.end)
+        if len(stops.vertices):
+            stops.hold_back(paths.origins)
+            stops.after(substep.dt).hold_back(paths.ends)
+        paths.starts[span] = paths.origins[span]
+        self._resting[part] = np.zeros(0) if collider.moving or len(stops.vertices) else collider.vertices
         return True
 
 

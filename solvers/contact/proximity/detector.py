@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...core.errors import PliantError
+from ...core.protocol import Substep
 from ...kernels.threads import even_edges
 from ...scene.collider import Collider
 from ..arrays import (
@@ -22,6 +23,7 @@ from ..arrays import (
     SOFT,
     Contacts,
 )
+from ..stops import NO_STOPS, Stops
 from . import broad_phase, hierarchy, narrow_phase, paths
 from .collision_mesh import CollisionMesh
 
@@ -79,8 +81,8 @@ class CollisionDetector:
             np.empty((_CHUNKS, broad_phase.STACK_DEPTH, 2), np.int64),
         )
 
-    def begin(self, positions: Array, free: Array, start: float, end: float) -> None:
-        """Start a substep, between two fractions of the step, from (c, 3) control points. `free` is (c,) bool."""
+    def begin(self, positions: Array, free: Array, substep: Substep, stops: Stops = NO_STOPS) -> None:
+        """Start a substep from (c, 3) control points. `free` is (c,) bool."""
         mesh = self.mesh
         paths.begin(mesh.parts, mesh.surfaces, mesh.paths, self.members, positions, free)
         for part in self._details:
@@ -89,7 +91,8 @@ class CollisionDetector:
             corners = positions[self.members.offsets[part] + shape.control_points]
             mesh.paths.inward[mesh.span(part)] = np.einsum("vk,vkd->vd", shape.inner_weights - shape.weights, corners)
         for part, collider in self._colliders.items():
-            self._stale[part] |= mesh.place_collider(part, collider, start, end)
+            own = stops.select(mesh.parts_of(stops.vertices) == part) if len(stops.vertices) else stops
+            self._stale[part] |= mesh.place_collider(part, collider, substep, own)
 
     def sweep(self, moves: Array) -> bool:
         """Look along the way to these (c, 3) moves of the control points. True if no surfaces would meet."""
@@ -100,29 +103,32 @@ class CollisionDetector:
         self._times = np.empty(len(self._pairs))
         swept = narrow_phase.Sweep(self._pairs, self._directions, self.released, self._times)
         edges = even_edges(len(self._pairs), 2 * _PAIRS_IN_A_CHUNK)
-        self._first_impact = min(narrow_phase.find_times(edges, mesh.parts, mesh.paths, swept))
-        return self._first_impact == narrow_phase.CLEAR
+        self.first_impact = min(narrow_phase.find_times(edges, mesh.parts, mesh.paths, swept))
+        """The fraction of the way that is clear."""
+        return self.first_impact == narrow_phase.CLEAR
 
     def advance(self) -> None:
         """Go as far along the last sweep as is safe."""
-        fraction = 1.0 if self._first_impact == narrow_phase.CLEAR else _SAFE_SHARE * self._first_impact
+        fraction = 1.0 if self.first_impact == narrow_phase.CLEAR else _SAFE_SHARE * self.first_impact
         paths.advance(self.mesh.parts, self.mesh.paths, self._moving, fraction)
         self.mesh.unfitted[self._moving] = True
 
-    def contacts(self, *, after_solve: bool) -> Contacts:
+    def contacts(self, *, after_solve: bool, loaded: Array = _NO_FEATURES) -> Contacts:
         """Those of the last sweep, sorted by key. Call it before `advance`.
 
-        Impacts that others seem to shield are left out, except `after_solve`.
+        Impacts that others seem to shield are left out, except `after_solve`. `loaded` are the sorted keys of pairs
+        that bore a force last, which stay even if the sweep parts them, since it may be a poor guess.
         """
         mesh, near = self.mesh, np.flatnonzero(self._times <= narrow_phase.BEHIND)
         pairs, impacts, times = self._pairs.take(near, axis=0), self._times[near], np.empty(len(near))
         narrow_phase.bound_by_first_impacts(mesh.parts, pairs, impacts, mesh.first_impacts, times)
+        keys = pairs[:, FIRST_FEATURE].astype(np.int64) << 32 | pairs[:, SECOND_FEATURE]
         forced = (impacts == times) & (impacts < narrow_phase.CLEAR) & after_solve
         out = narrow_phase.Linearised(np.empty((len(near), 4)), np.empty((len(near), 3)), np.empty(len(near), bool))
-        arrays = mesh.parts, mesh.surfaces, mesh.paths
-        narrow_phase.linearise(even_edges(len(near), _PAIRS_IN_A_CHUNK), arrays, pairs, times, forced, out)
+        arrays, edges = (mesh.parts, mesh.surfaces, mesh.paths), even_edges(len(near), _PAIRS_IN_A_CHUNK)
+        narrow_phase.linearise(edges, arrays, narrow_phase.Near(pairs, keys, times, forced, loaded), out)
         kept = np.flatnonzero(out.kept)
-        keys = pairs[kept, FIRST_FEATURE].astype(np.int64) << 32 | pairs[kept, SECOND_FEATURE]
+        keys = keys[kept]
         order = np.argsort(keys)
         kept = kept[order]
         sunk, normals = impacts[kept] == narrow_phase.BEHIND, out.normals.take(kept, axis=0)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.jit import lean, lean_inlined, lean_kernel
+from ...kernels.records import holds
 from ...kernels.threads import threaded
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from ..arrays import DETAIL, FIRST_FEATURE, FIRST_PART, SECOND_FEATURE, SECOND_PART, SOFT, Parts, Paths, Surfaces
-from .distances import Coefficients, closest_coefficients, combination
+from .distances import Coefficients, Corners, closest_coefficients, combination
 from .step_bound import between, corners_between, corners_of, plane_gap, separation, time_of_impact
 
 CLEAR, BEHIND, FORCED, FAR = 1.0, 2.0, 3.0, 4.0
@@ -31,8 +32,18 @@ class Sweep(NamedTuple):
 
     pairs: Array  # (n, PAIR_COLUMNS)
     directions: Array  # (n, 3) float32
-    released: Array  # sorted int64: feature << PART_BITS | the part that it passes through
+    released: Array  # sorted int64: feature << PART_BITS | the part that it passes through; see also `tangle_key`
     times: Array  # (n,), written
+
+
+class Near(NamedTuple):
+    """k pairs that may become contacts."""
+
+    pairs: Array
+    keys: Array
+    times: Array  # at which to linearise each
+    forced: Array  # (k,) bool: kept even if it is no local minimum of distance
+    loaded: Array  # the sorted keys of pairs that bore a force
 
 
 class Linearised(NamedTuple):
@@ -43,13 +54,14 @@ class Linearised(NamedTuple):
     kept: Array
 
 
+def tangle_key(first: int, second: int) -> int:
+    """Among those that are released, it says that two parts are tangled. The first is the lower."""
+    return (-1 - first) << PART_BITS | second
+
+
 @lean
 def _is_released(released: Array, feature: int, part: int) -> bool:
-    key, low, high = np.int64(feature) << PART_BITS | part, 0, len(released)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if released[middle] < key else (low, middle)
-    return low < len(released) and released[low] == key
+    return holds(released, np.int64(feature) << PART_BITS | part)
 
 
 @lean_inlined
@@ -83,6 +95,12 @@ def _time_of(parts: Parts, paths: Paths, sweep: Sweep, pair: int, are_edges: boo
     thickness = min(parts.thicknesses[first], parts.thicknesses[second])
     time = CLEAR if least > 0.4 * thickness else time_of_impact(starts, ends, are_edges, thickness)
     if time < CLEAR:
+        # Between flush faces that overlap, rims graze each other by far less than the thickness, and would catch.
+        if _is_released(sweep.released, np.int32(-1 - min(first, second)), max(first, second)):
+            nearest = closest_coefficients(starts, are_edges)
+            is_at_rim = nearest[0] * nearest[1] * nearest[2] * nearest[3] == 0
+            if is_at_rim and length(combination(starts, nearest)) < thickness:
+                return FAR
         coefficients = closest_coefficients(corners_between(starts, ends, time), are_edges)
         if _mobility(paths, pairs, pair, coefficients) < LEAST_MOBILITY:
             return FORCED
@@ -208,23 +226,51 @@ def _is_local_minimum(
     )
 
 
+@lean
+def _sticks(starts: Corners, ends: Corners, are_edges: bool, thickness: float) -> bool:
+    """Whether the features face each other at the start, and hardly slide from there."""
+    coefficients = closest_coefficients(starts, are_edges)
+    offset = combination(starts, coefficients)
+    slip = length(cross(unit(offset), minus(combination(ends, coefficients), offset)))
+    return slip < thickness and coefficients[0] * coefficients[1] * coefficients[2] * coefficients[3] != 0
+
+
 @threaded(least_chunks=2, fixed_types=True)
-def linearise(
-    first: int, last: int, mesh: tuple[Parts, Surfaces, Paths], pairs: Array, at: Array, forced: Array, out: Linearised
-) -> float:
-    """Each pair `at` its time. It is kept if it is near and a local minimum of distance, or in the mask `forced`."""
-    parts, surfaces, paths = mesh
+def linearise(first: int, last: int, mesh: tuple[Parts, Surfaces, Paths], near: Near, out: Linearised) -> float:
+    """A pair is kept if it is within the margin, and a local minimum of distance.
+
+    One that bore a force and sticks is kept as it starts, since losing it would jolt a body at rest.
+    """
+    (parts, surfaces, paths), pairs = mesh, near.pairs
     for pair in range(first, last):
         starts, ends = corners_of(paths.starts, pairs, pair), corners_of(paths.ends, pairs, pair)
-        corners = corners_between(starts, ends, at[pair])
-        coefficients = closest_coefficients(corners, pairs[pair, FIRST_FEATURE] >= len(paths.starts))
+        a, b, are_edges = (
+            pairs[pair, FIRST_PART],
+            pairs[pair, SECOND_PART],
+            pairs[pair, FIRST_FEATURE] >= len(paths.starts),
+        )
+        thickness = min(parts.thicknesses[a], parts.thicknesses[b])
+        stays = (
+            holds(near.loaded, near.keys[pair])
+            and not near.forced[pair]
+            and _sticks(starts, ends, are_edges, thickness)
+        )
+        time = 0.0 if stays else near.times[pair]
+        corners = corners_between(starts, ends, time)
+        coefficients = closest_coefficients(corners, are_edges)
         offset = combination(corners, coefficients)
-        margin = min(parts.margins[pairs[pair, FIRST_PART]], parts.margins[pairs[pair, SECOND_PART]])
         out.kept[pair] = False
-        if not 0 < length(offset) < margin or _mobility(paths, pairs, pair, coefficients) < LEAST_MOBILITY:
+        if (
+            not 0 < length(offset) < min(parts.margins[a], parts.margins[b])
+            or _mobility(paths, pairs, pair, coefficients) < LEAST_MOBILITY
+        ):
             continue
         normal = unit(offset)
-        if forced[pair] or _is_local_minimum(parts, surfaces, paths, pairs[pair], coefficients, at[pair], normal):
+        if (
+            stays
+            or near.forced[pair]
+            or _is_local_minimum(parts, surfaces, paths, pairs[pair], coefficients, time, normal)
+        ):
             out.kept[pair] = True
             for k in range(4):
                 out.coefficients[pair, k] = coefficients[k]

@@ -18,9 +18,12 @@ _LOCAL_RATIO, _BODY_RATIO, _PROBE_RATIO = 0.15, 10.0, 6.0
 _FIRST_FORCE = 0.02  # of a penalty's force at the guess, which the bodies' giving way brings down
 _NO_PENALTY = 1e-100
 _LOAD_RATIO = 0.3  # of the penalty that would bear a row's last force at the depth of a thickness
+_LOADED_RATIO = 1.0  # the most that this may be, of the stiffness of its own points, if the preconditioner holds it
 _MOST_BOOST, _MOST_TOTAL_BOOST = 3.0, 1e5  # of a penalty, in a round and in all; rows in a pinch never close
+_OF_CHANGE, _OF_LOAD = 0.15, 0.02  # see `force_kernels.weigh`
 _FRICTION_ERROR = 0.02
 _YIELD_DEPTH = 0.05  # body sizes; a row that may yield pushes no harder than its first penalty does at this depth
+_YIELD_LOAD = 2.0
 _ROWS_IN_A_CHUNK = 400
 
 
@@ -82,6 +85,13 @@ class Constraints:
         force_kernels.find_forces(self._edges, self.rows, self.duals, moves)
         return force_kernels.add_gradient.call(self.rows, self.duals, gradient)
 
+    def weigh(self, loads: Array, doubts: Array, *, is_final: bool) -> None:
+        """Fill each body's (n,) load at the last evaluation, and the unbalanced force that is not worth solving away.
+
+        The next update of the multipliers will change the forces by more (Rockafellar 1976).
+        """
+        force_kernels.weigh.call(self.duals, self.bodies, _OF_CHANGE, _OF_LOAD if is_final else 1.0, loads, doubts)
+
     def gaps_along(self, moves: Array) -> Array:
         """The (k,) gaps that these moves of the control points would leave."""
         gaps = np.full(len(self), -np.inf)
@@ -105,10 +115,11 @@ class Constraints:
         matched = 1 / np.maximum(compliance, _NO_PENALTY)
         # A light body under a heavy one must be stiff for the load, and not only for its own mass.
         for_load = _LOAD_RATIO * np.maximum(self.normal_forces, 0) / (THICKNESS * rows.sizes)
-        for_load = np.minimum(for_load, _LOCAL_RATIO / np.maximum(own, _NO_PENALTY))
-        np.maximum(duals.penalties, np.maximum(matched, for_load), out=duals.penalties)
-        self._most_penalties = _MOST_TOTAL_BOOST * np.maximum(matched, for_load)
-        duals.force_limits[:] = np.where(rows.may_yield, _YIELD_DEPTH * rows.sizes * matched, np.inf)
+        self._most_penalties = _MOST_TOTAL_BOOST * matched
+        for_load = np.minimum(for_load, (_LOADED_RATIO if respond is None else _LOCAL_RATIO) / np.maximum(own, _NO_PENALTY))
+        np.clip(duals.penalties, np.maximum(matched, for_load), self._most_penalties, out=duals.penalties)
+        self._yield_forces = _YIELD_DEPTH * rows.sizes * matched
+        duals.force_limits[:] = np.where(rows.may_yield, self._yield_forces, np.inf)
         # Friction needs a normal force before there is one: guess what would undo the penetration.
         new = np.flatnonzero((duals.friction_bounds == 0) & (gaps < 0))
         duals.friction_bounds[new] = (
@@ -117,6 +128,16 @@ class Constraints:
             * rows.friction[new]
             * (_FIRST_FORCE if respond is None else 1 / (1 + _PROBE_RATIO))
         )
+
+    def limit_forces(self, borne: Array) -> None:
+        """For rows that cannot all be met: each contact gives way, though not under a few times what it has `borne`."""
+        limits, is_contact = np.maximum(self._yield_forces, _YIELD_LOAD * borne), np.isfinite(self.rows.friction)
+        self.duals.force_limits[is_contact] = limits[is_contact]
+
+    def relax(self) -> None:
+        """Ask half as much of the rows that fail to open an overlap, since such demands may conflict."""
+        rows = self.rows
+        rows.clearances[rows.may_relax & (rows.clearances < 0) & (self.duals.gaps < -rows.tolerances)] *= 0.5
 
     def _probe(self, respond: Callable[[Array], Array], strengths: Array, shape: tuple[int, ...]) -> Array:
         """(k,) in m/N. One probe pushes along the normals, and one pushes everything one way."""

@@ -122,6 +122,26 @@ def add_gradient(rows: Rows, duals: Duals, gradient: Array) -> float:
 
 @FixedTypes
 @lean_kernel
+def weigh(duals: Duals, bodies: Array, of_change: float, of_load: float, loads: Array, doubts: Array) -> None:
+    """Fill each body's sum of the sizes of the last forces, and how far those are in doubt, in N.
+
+    The doubt is a share of their distance from the multipliers, up to a share of the load.
+    """
+    for body in range(len(loads)):
+        loads[body] = doubts[body] = 0.0
+    for index in range(len(bodies)):
+        force = row(duals.forces, index)
+        size, change = length(force), length(minus(force, row(duals.multipliers, index)))
+        for side in range(2):
+            if bodies[index, side] >= 0:
+                loads[bodies[index, side]] += size
+                doubts[bodies[index, side]] += change
+    for body in range(len(loads)):
+        doubts[body] = min(of_change * doubts[body], of_load * loads[body])
+
+
+@FixedTypes
+@lean_kernel
 def update(rows: Rows, duals: Duals, tolerance: float, boost: float) -> tuple[float, float, float]:
     """The dual update: the last forces become the multipliers, and set the friction bounds.
 

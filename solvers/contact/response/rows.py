@@ -17,6 +17,7 @@ _EASING = 0.25  # how much of its distance from the thickness a gap loses in a s
 _RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside another is not thrown out
 _RECOVERY_RATE = 2.0  # depths / s, if that is faster
 _CUSHION_OF_MOVE, _THICKEST_CUSHION = 0.1, 0.4  # The last is in margins.
+_OF_GAP_AT_REST, _LEAST_THICKNESS = 0.3, 0.05  # The last is in thicknesses.
 _TOLERANCE = 0.5  # of the gap that is aimed for
 
 
@@ -38,13 +39,14 @@ class Rows(NamedTuple):
     sizes: Array  # (k,) m, of the smaller body
     tolerances: Array  # (k,) m, how far the gap may be negative
     may_yield: Array  # (k,) bool: it eases a tangle apart, and gives way if it meets too much force
+    may_relax: Array  # (k,) bool: it would do, if need be, that its gap does not close
 
     @classmethod
     def zeros(cls, keys: Array) -> "Rows":
         count = len(keys)
         jacobian = np.zeros((count, JACOBIAN_WIDTH), np.uint32), np.zeros((count, JACOBIAN_WIDTH))
         ends, vectors, numbers = np.zeros((count, 2), np.int64), np.zeros((2, count, 3)), np.zeros((4, count))
-        return cls(keys, *jacobian, ends, vectors[0], vectors[1], *numbers, np.zeros(count, bool))  # type: ignore[call-arg]
+        return cls(keys, *jacobian, ends, vectors[0], vectors[1], *numbers, *np.zeros((2, count), bool))  # type: ignore[call-arg]
 
     @classmethod
     def of_tets(cls, keys: Array, control_points: Array, weights: Array, sizes: Array) -> "Rows":
@@ -66,6 +68,7 @@ class Setting(NamedTuple):
 
     offsets: Array  # (p,) where the control points of each part's body start
     friction: Array  # (p,) of each part's body or collider
+    longest_moves: Array  # (p,) m, zeros: scratch for the longest relative move among each part's contacts
     dt: float
 
 
@@ -83,6 +86,34 @@ def _target_gap(gap: float, cushion: float, thickness: float, margin: float, dt:
     return gap - _EASING * (gap - cushion) if loaded and gap < 1.25 * _THICKEST_CUSHION * margin else cushion
 
 
+@lean
+def _find_longest_moves(parts: Parts, paths: Paths, contacts: Contacts, out: Array) -> None:
+    for contact in range(len(contacts.keys)):
+        move = (0.0, 0.0, 0.0)
+        for k in range(4):
+            vertex = contacts.pairs[contact, k]
+            own_move = minus(row(paths.ends, vertex), row(paths.origins, vertex))
+            move = plus_times(move, contacts.coefficients[contact, k], own_move)
+        for side in range(2):
+            part = contacts.pairs[contact, FIRST_PART + side]
+            if parts.kinds[part] != COLLIDER:
+                out[part] = max(out[part], length(move))
+
+
+@lean
+def _gap_at_rest(surfaces: Surfaces, contacts: Contacts, contact: int) -> float:
+    offset = (0.0, 0.0, 0.0)
+    for k in range(4):
+        offset = plus_times(offset, contacts.coefficients[contact, k], row(surfaces.rest, contacts.pairs[contact, k]))
+    return length(offset)
+
+
+@lean
+def _cushion(move: float, thickness: float, margin: float) -> float:
+    """What moves fast is stopped farther off, so that it need not be solved so finely."""
+    return max(thickness, min(_CUSHION_OF_MOVE * move, _THICKEST_CUSHION * margin))
+
+
 @FixedTypes
 @lean_kernel
 def fill_contact_rows(
@@ -90,6 +121,7 @@ def fill_contact_rows(
 ) -> None:
     """Fill `rows`, which start as zeros. The (k, 3) `forces` are those that the contacts bore last."""
     control_points, weights = rows.control_points, rows.weights
+    _find_longest_moves(parts, paths, contacts, setting.longest_moves)
     for contact in range(len(contacts.keys)):
         first, second = contacts.pairs[contact, FIRST_PART], contacts.pairs[contact, SECOND_PART]
         separation, move, count = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0
@@ -119,23 +151,28 @@ def fill_contact_rows(
         normal, sunk = row(contacts.normals, contact), contacts.sunk[contact]
         thickness = min(parts.thicknesses[first], parts.thicknesses[second])
         margin, gap = min(parts.margins[first], parts.margins[second]), dot(normal, separation)
+        size = thickness / THICKNESS
+        if first == second and not sunk:
+            # Features that are near at rest, as in a crease, must be free to come nearer as the body strains.
+            most = _OF_GAP_AT_REST * _gap_at_rest(surfaces, contacts, contact)
+            thickness, margin = min(thickness, max(most, _LEAST_THICKNESS * thickness)), min(margin, most)
         loaded = dot(row(forces, contact), normal) > 0
-        # What moves fast is stopped farther off, so that it need not be solved so finely.
-        cushion = max(thickness, min(_CUSHION_OF_MOVE * length(move), _THICKEST_CUSHION * margin))
+        cushion = _cushion(max(setting.longest_moves[first], setting.longest_moves[second]), thickness, margin)
         target = _target_gap(gap, cushion, thickness, margin, setting.dt, loaded)
         if sunk:
             target = min(target, thickness)
         elif gap <= 0 or contacts.missed[contact]:
-            target = cushion
+            target = max(target, _cushion(length(move), thickness, margin))
         else:
             target = max(target, min(thickness, _EASING * length(move)))
         for axis in range(3):
             rows.normals[contact, axis] = normal[axis]
         rows.clearances[contact], rows.sizes[contact], rows.may_yield[contact] = (
             gap - target,
-            thickness / THICKNESS,
+            size,
             sunk,
         )
+        rows.may_relax[contact] = sunk
         rows.tolerances[contact] = _TOLERANCE * (thickness if sunk else target)
         # A collider's friction stands as it is; two bodies take the geometric mean of theirs.
         own = setting.friction[second if parts.kinds[second] == COLLIDER else first]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.jit import lean, lean_kernel
+from ...kernels.records import lower_bound
 from ...kernels.vector import dot, length, row
 
 
@@ -35,7 +36,12 @@ class WarmStart(NamedTuple):
         return cls(keys[order], forces.take(order, axis=0), penalties[order], bodies[order])
 
     def of_bodies(self, numbers: Sequence[int]) -> "WarmStart":
-        return self if not len(self.keys) else WarmStart(*(column[np.isin(self.bodies, numbers)] for column in self))
+        if not len(self.keys):
+            return self
+        is_wanted = np.zeros(max(self.bodies.max(), *numbers) + 1, bool)
+        is_wanted[numbers] = True
+        rows = is_wanted[self.bodies].nonzero()[0]
+        return WarmStart(*(column.take(rows, axis=0) for column in self))
 
     def look_up(self, keys: Array, normals: Array = np.zeros((0, 3))) -> "WarmStart":  # noqa: B008
         """For these keys, with zeros for new ones.
@@ -53,15 +59,6 @@ NO_WARM_START = WarmStart.zeros(np.zeros(0, np.int64))
 
 
 @lean
-def _first_from(keys: Array, key: int) -> int:
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
-    return low
-
-
-@lean
 def _take(old: WarmStart, source: int, taken: Array, new: WarmStart, target: int) -> None:
     taken[source], new.penalties[target] = True, old.penalties[source]
     for axis in range(3):
@@ -71,12 +68,12 @@ def _take(old: WarmStart, source: int, taken: Array, new: WarmStart, target: int
 @lean_kernel
 def _look_up(old: WarmStart, normals: Array, taken: Array, new: WarmStart) -> None:
     for index in range(len(new.keys)):
-        at = _first_from(old.keys, new.keys[index])
+        at = lower_bound(old.keys, new.keys[index], np.int64(0))
         if at < len(old.keys) and old.keys[at] == new.keys[index] and not taken[at]:
             _take(old, at, taken, new, index)
     for index in range(len(normals)):
         feature = new.keys[index] >> 32
-        at = _first_from(old.keys, feature << 32)
+        at = lower_bound(old.keys, feature << 32, np.int64(0))
         while new.penalties[index] == 0 and at < len(old.keys) and old.keys[at] >> 32 == feature:
             if not taken[at] and dot(row(old.forces, at), row(normals, index)) > 0.5 * length(row(old.forces, at)):
                 _take(old, at, taken, new, index)

@@ -10,11 +10,13 @@ import numpy as np
 from ...core.checks import Array
 from ...implicit.term import FusedTerms, Stiffness, Term, Trial
 from ...kernels import matrix, simd
-from ...kernels.jit import lean_kernel
+from ...kernels.jit import lean, lean_kernel
 from ...kernels.records import blank
-from ...kernels.vector import Vector, cross, dot, minus, plus_times, row, times
+from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times
 from ..moments import inverse, plus_inertia
 from ..nodes import Nodes
+
+_LARGEST_CORRECTION = 0.25  # of the change of the nodes' velocities in the substep
 
 
 class InertiaArrays(NamedTuple):
@@ -94,14 +96,34 @@ class Step(NamedTuple):
     last_spin_change: Array
 
 
+@lean
+def _at_most(vector: Vector, most: float) -> Vector:
+    return times(min(most / max(length(vector), 1e-300), 1.0), vector)
+
+
+@lean_kernel
+def _balancing_shift(arrays: InertiaArrays, step: Step, moves: Array, gradient: Array) -> tuple[Vector, float]:
+    """The translation that would balance the net force; and the most, in m/s, that such a correction may add.
+
+    On a light body under a heavy load, what is left unbalanced is an error of the contact forces, and would shake it.
+    """
+    shift, squares = (0.0, 0.0, 0.0), 0.0
+    for node in range(len(moves)):
+        shift = plus_times(shift, -step.translation_compliance, row(gradient, node))
+        velocity = times(1.0 / step.gamma, plus_times(row(moves, node), -step.carry, row(step.last_move, node)))
+        change = minus(velocity, row(step.velocities, node))
+        squares += arrays.mass_fractions[node] * dot(change, change)
+    most = _LARGEST_CORRECTION * np.sqrt(squares)
+    return _at_most(shift, step.gamma * most), most
+
+
 @lean_kernel
 def _advance(
     arrays: InertiaArrays, step: Step, moves: Array, gradient: Array, positions: Array, velocities: Array
 ) -> Vector:
     """Fill the new `positions` and `velocities`, and balance the `moves`. Returns a floating body's change of spin."""
-    shift = mean_move = mean_velocity = (0.0, 0.0, 0.0)
-    for node in range(len(moves)):
-        shift = plus_times(shift, -step.translation_compliance, row(gradient, node))
+    mean_move = mean_velocity = (0.0, 0.0, 0.0)
+    shift, most = _balancing_shift(arrays, step, moves, gradient)
     for node in range(len(moves)):
         used, balanced = step.unit_masses[node] > 0, plus_times(row(moves, node), 1.0, shift)
         velocity = times(used / step.gamma, plus_times(balanced, -step.carry, row(step.last_move, node)))
@@ -121,7 +143,8 @@ def _advance(
         change, step.carry, (step.last_spin_change[0], step.last_spin_change[1], step.last_spin_change[2])
     )
     x, y, z = plus_times(minus(before, spin), 1.0 / step.density, change)
-    turn = matrix.times_vector(inverse(inertia), x, y, z)
+    gyration = np.sqrt(matrix.trace(inertia) / (3.0 * step.unit_masses.sum()))
+    turn = _at_most(matrix.times_vector(inverse(inertia), x, y, z), most / gyration)
     drift = (
         plus_times(times(-1.0, mean_velocity), 1.0 / step.centre_dt, mean_move) if step.centre_dt else (0.0, 0.0, 0.0)
     )
@@ -147,6 +170,7 @@ class Inertia(Term):
         motion, floats = nodes.motion, applied_force is not None
         self._nodes, self._dt, self._gravity, self._centre_dt = nodes, dt, gravity, 0.0
         self._carry, self.gamma = motion.coefficients(dt, integrator)
+        self._is_multistep = integrator == "bdf2"
         self.scale = nodes.density / self.gamma**2
         self.mass_fractions = nodes.mass_shares if floats else np.zeros(len(nodes.mass_shares))
         self._applied_force = np.zeros(3) if applied_force is None else applied_force
@@ -192,20 +216,13 @@ class Inertia(Term):
     def stiffness(self, trial: Trial) -> Stiffness:
         return Stiffness(matrix=self._nodes.unit_mass, scale=self.scale)
 
-    def advance(self, moves: Array, move_gradient: Array, *, rebounds: bool) -> None:
+    def advance(self, moves: Array, move_gradient: Array, contact_force: Array, *, rebounds: bool) -> None:
         """Move the nodes by the `moves` that were evaluated last, and find their velocities.
 
         A floating body's momentum and angular momentum are then set by the outer forces alone. What the search left
         unbalanced, and what BDF2 takes from a spin, go back into the velocities as a rigid motion.
         """
         nodes, motion, dt = self._nodes, self._nodes.motion, self._dt
-        if not rebounds:
-            # Backward Euler's velocity: the mean over the substep, which holds no rebound.
-            used, shift = (nodes.unit_masses > 0)[:, None], -self.translation_compliance * move_gradient.sum(axis=0)
-            motion.set(motion.positions + used * moves, used * (moves + shift) / dt)
-            motion.clear_history()
-            motion.deformation_acceleration = motion.deformation_acceleration - self._gravity
-            return
         history = motion.positions, motion.velocities, motion.last_move, motion.last_spin_change
         step = Step(
             self._carry,
@@ -216,9 +233,28 @@ class Inertia(Term):
             nodes.unit_masses,
             *history,
         )
+        if not rebounds:
+            # Backward Euler's velocity: the mean over the substep, which holds no rebound.
+            used, shift = (nodes.unit_masses > 0)[:, None], _balancing_shift(self.arrays, step, moves, move_gradient)[0]
+            motion.set(motion.positions + used * moves, used * (moves + shift) / dt)
+            motion.clear_history()
+            motion.deformation_acceleration = motion.deformation_acceleration - self._gravity
+            return
         positions, velocities, moves = np.empty(moves.shape), np.empty(moves.shape), moves.copy()
         spin_change = np.array(_advance(self.arrays, step, moves, move_gradient, positions, velocities))
+        carried, owed = self._carry * motion.last_contact_change, 0.5 * motion.last_contact_change
+        is_parting = owed.any() and not contact_force.any() and not self._centre_dt
+        if is_parting:
+            velocities += np.outer(nodes.unit_masses > 0, owed - carried)
         motion.advance(positions, velocities, moves, dt, self.arrays.lag[:, :3] / self.gamma**2)
+        if is_parting:
+            # BDF2 would hand over the rest of the last impulse bit by bit, and by how much would hang on the substeps.
+            # Bodies that part take unequal ones, so each gets it at once, and goes on as if it always had it.
+            motion.last_velocity_change -= owed
+            change = self._mean(motion.last_velocity_change)
+            motion.last_move += dt * (self._mean(velocities) - 0.5 * change) - self._mean(motion.last_move)
+        is_pushed = self._is_multistep and self.translation_compliance and contact_force.any() and not self._centre_dt
+        motion.last_contact_change = carried + self.gamma / nodes.mass * contact_force if is_pushed else np.zeros(3)
         motion.last_applied_force, motion.last_spin_change = self._applied_force, spin_change
         if self._centre_dt:
             # The centre has had the whole impulse, so its history is that of a free flight.

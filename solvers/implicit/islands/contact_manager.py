@@ -17,12 +17,14 @@ from ..body import ImplicitBody
 from ..problem import Problem
 from .contact_scene import ContactScene
 from .memory import ROW_KINDS
+from .presses import Presses
 
 if TYPE_CHECKING:
     from ...core.world import World
 
 _PENALTY_KEPT = 0.5  # from one substep to the next, of what a row needed beyond the usual
 _NOTABLE_DEPTH = 10.0  # thicknesses
+_STALLED, _MOST_STALLS = 0.02, 5  # of the way; and sweeps in a row that get no farther
 _NO_ROWS = Rows.zeros(np.zeros(0, np.int64))
 
 
@@ -45,6 +47,7 @@ class ContactManager:
         self._detector: CollisionDetector | None = None
         reached = np.flatnonzero(scene.can_collide[self._owners].any(axis=0)).tolist()
         self._colliders = {owner: scene.owners[owner] for owner in reached if owner >= len(scene.bodies)}
+        self.presses = Presses(scene, self._owners.tolist(), self._colliders, world)
         if scene.has_surfaces and len(self._rigid) < len(bodies):
             self._begin_detector()
 
@@ -67,6 +70,7 @@ class ContactManager:
     def begin(self, problems: Sequence[Problem], positions: Array, moves: Array, substep: Substep) -> bool:
         """Start a substep from (c, 3) control points, and `sweep` to the moves that are guessed."""
         self._substep, self._constraints, self._contacts, self._sweeps = substep, None, Contacts.empty(), 0
+        self._stalls = 0
         # Penalties go as the inverse square of the step, where inertia sets them.
         last_dt = min(self._scene.memories[owner].pace.last_dt for owner in self._owners.tolist())
         self._kept = _PENALTY_KEPT * min(1.0, (last_dt / substep.dt) ** 2)
@@ -79,7 +83,8 @@ class ContactManager:
         self._link_moves = moves[self._rigid_points]
         if self._detector is not None:
             free = np.concatenate([problem.free() for problem in problems])
-            self._detector.begin(positions, free, substep.start, substep.end)
+            self.presses.begin(positions, self._detector.members.offsets, substep)
+            self._detector.begin(positions, free, substep, self.presses.stops)
             self._untangle(self._detector, positions)
         return self.sweep(moves)
 
@@ -98,8 +103,11 @@ class ContactManager:
         if (detector := self._detector) is not None:
             is_clear = detector.sweep(moves)
             if not is_clear or not self._sweeps:
-                self._add_contacts(detector.contacts(after_solve=self._sweeps > 0))
+                self._add_contacts(
+                    detector.contacts(after_solve=self._sweeps > 0, loaded=self._earlier["surfaces"].keys)
+                )
             detector.advance()
+            self._stalls = self._stalls + 1 if detector.first_impact < _STALLED else 0
         self._sweeps += 1
         if self._rigid:
             strayed = np.abs(moves[self._rigid_points] - self._link_moves).max(axis=1)
@@ -129,7 +137,9 @@ class ContactManager:
             mesh, contacts = self._scene.mesh, self._contacts.joined(self._recovering)
             warm["surfaces"] = earlier["surfaces"].look_up(contacts.keys, contacts.normals)
             rows = groups["surfaces"] = Rows.zeros(contacts.keys)
-            setting = Setting(self._detector.members.offsets, self._friction, self._substep.dt)
+            setting = Setting(
+                self._detector.members.offsets, self._friction, np.zeros(len(self._friction)), self._substep.dt
+            )
             fill_contact_rows.call(
                 mesh.parts, mesh.surfaces, mesh.paths, contacts, setting, warm["surfaces"].forces, rows
             )
@@ -138,6 +148,8 @@ class ContactManager:
             start.penalties[:] *= self._kept
         self._counts = [len(groups[kind].keys) for kind in ROW_KINDS]
         self._constraints = Constraints(Rows.joined(list(groups.values())), start, self._body_of)
+        if self._detector is not None:
+            self.presses.watch(contacts, self._constraints)
         return self._constraints
 
     def _link_rows(self, moves: Array) -> Rows:
@@ -151,6 +163,7 @@ class ContactManager:
         rows = Rows.of_tets(found.keys[kept], points[kept], found.weights[kept], found.sizes[kept])
         rows.biases[:], rows.normals[:] = found.biases[kept], found.normals[kept]
         rows.clearances[:], rows.friction[:] = found.clearances[kept], found.friction[kept]
+        rows.may_relax[:] = True
         return rows
 
     def _present_forces(self) -> dict[str, WarmStart]:
@@ -162,6 +175,15 @@ class ContactManager:
             kind: WarmStart.joined([WarmStart(*(column[end - count : end] for column in columns))])
             for kind, count, end in zip(ROW_KINDS, self._counts, ends, strict=True)
         }
+
+    def earlier_normal_forces(self) -> Array:
+        """(k,) in N, what the present rows bore in the last substep."""
+        assert self._constraints is not None
+        rows, ends, found = self._constraints.rows, np.cumsum(self._counts).tolist(), []
+        for kind, count, end in zip(ROW_KINDS, self._counts, ends, strict=True):
+            normals = rows.normals[end - count : end if kind == "surfaces" else 0]
+            found.append(self._earlier[kind].look_up(rows.keys[end - count : end], normals).forces)
+        return np.maximum(np.einsum("kd,kd->k", np.concatenate(found), rows.normals), 0)
 
     def _crossing_pairs(self) -> set[tuple[int, int]]:
         return set(map(tuple, self._detector.crossing_parts().tolist())) if self._detector else set()
@@ -176,6 +198,12 @@ class ContactManager:
         """The name of a body whose contacts are not settled."""
         crossing = self._crossing_pairs()
         return self._names(min(crossing))[0] if crossing else self._unsettled_body()
+
+    def is_stuck(self) -> bool:
+        return self._stalls > _MOST_STALLS
+
+    def is_tangled(self) -> bool:
+        return bool(self._depths)
 
     def is_pinched(self) -> bool:
         """Whether what would cross is tangled already, so that shorter substeps would not help."""

@@ -9,9 +9,11 @@ import numpy as np
 from ...contact.arrays import MARGIN
 from ...contact.proximity.collision_mesh import CollisionMesh
 from ...contact.response.warm_start import WarmStart
+from ...contact.stops import Stops
 from ...contact.untangler import Untangler
 from ...core.checks import Array
 from ...core.protocol import State, Substep, Thing, nest, unnest
+from ...kernels.jit import exact_kernel
 from ...scene.attachment import Attachment
 from ...scene.collider import Collider
 from ..body import ImplicitBody
@@ -24,6 +26,15 @@ if TYPE_CHECKING:
 _CHORD_ERROR = 0.02  # margins, so under a thickness, by which a turning collider may leave its arc in a substep
 _MOST_ARC_SUBSTEPS = 64
 _SAMPLES = 256  # of a collider's vertices, to tell whether it has jumped
+
+
+@exact_kernel
+def _mark(points: Array) -> float:
+    """A number that changes if any of the (n, 3) points moves."""
+    total = 0.0
+    for k in range(len(points)):
+        total += (k + 1.0) * (points[k, 0] + 0.7 * points[k, 1] + 0.3 * points[k, 2])
+    return total
 
 
 class ContactScene:
@@ -93,7 +104,7 @@ class ContactScene:
         for collider in self.colliders:
             vertices = collider.vertices_at(fraction)
             places.append(vertices[:: len(vertices) // _SAMPLES + 1])
-        sums = [np.einsum("n,nd,d->", np.arange(1.0, len(each) + 1), each, [1.0, 0.7, 0.3]) for each in places]
+        sums = [_mark(np.ascontiguousarray(each)) for each in places]
         return np.column_stack([sums, (self.can_collide * np.arange(1.0, len(places) + 1)).sum(axis=1)])
 
     def longest_substep(self, numbers: Array) -> float:
@@ -129,7 +140,7 @@ class ContactScene:
     def end(self, span: Substep) -> None:
         """Gather what the islands have left."""
         warm_starts, tangled = self.recall(range(len(self.bodies)))
-        self.memories = [Memory(memory.pace, warm_starts, tangled) for memory in self.memories]
+        self.memories = [Memory(memory.pace, warm_starts, tangled, memory.stops) for memory in self.memories]
         self._marks = self._marks_at(span.end) if self.has_surfaces else np.zeros((0, 2))
 
     def name_of(self, part: int) -> str:
@@ -145,7 +156,8 @@ class ContactScene:
         state["tangled"] = np.array(sorted(shared.tangled), np.int64).reshape(-1, 2)
         for kind, warm_start in shared.warm_starts.items():
             state |= nest(kind, {name: column.copy() for name, column in warm_start._asdict().items()})
-        return state
+        stops = Stops.joined([memory.stops for memory in memories])
+        return state | nest("stops", {name: column.copy() for name, column in stops._asdict().items()})
 
     def restore(self, state: State) -> None:
         """An empty state, as format 1 gives, means that nothing is known of earlier contacts."""
@@ -159,5 +171,7 @@ class ContactScene:
                 frozenset(map(tuple, state["tangled"].tolist())),
             )
             self.bodies = self._world.things(ImplicitBody)
-            for limit, short, left, run, still, dt in state["paces"].tolist():
-                self.memories.append(Memory(Pace(limit, int(short), int(left), int(run), bool(still), dt), *shared))
+            stops = Stops(**unnest("stops", state))
+            for number, (limit, short, left, run, still, dt, calm_dt) in enumerate(state["paces"].tolist()):
+                pace = Pace(limit, int(short), int(left), int(run), bool(still), dt, calm_dt)
+                self.memories.append(Memory(pace, *shared, stops.select(stops.bodies == number)))

@@ -15,6 +15,7 @@ _SHORTEST_FRACTION = 1 / 32  # of the nominal substep
 _FEWEST_SHORT, _MOST_SHORT = 8, 24  # substeps after an impact, before they lengthen again
 _BOUNCE_CROSSINGS = 5  # how long a bounce lasts, in the time that sound takes to cross the body
 _SUDDEN_FRACTION = 0.3  # of the closing speed, lost in one substep
+_HARD_BLOW = 0.02  # body sizes in a substep
 _SLOWEST_BOUNCE = 2.0  # in what gravity adds in one nominal substep
 _FEWEST_IN_A_HEAP, _FEWEST_IN_A_CROWD = 4, 9  # bodies, all of which would have to take the short substeps
 
@@ -30,8 +31,13 @@ class Impact(NamedTuple):
     nominal_dt: float
 
 
-def is_sudden(body: ImplicitBody, impact: Impact) -> bool:
-    return 0 < body.crossing_time() < 2 * impact.dt and impact.impulse > _SUDDEN_FRACTION * impact.speed * body.mass
+def is_sudden(body: ImplicitBody, impact: Impact, gravity: float) -> bool:
+    """A flat body that lands flat stops long before sound has crossed its length, so a hard blow counts too."""
+    crossing, speed = body.crossing_time(), impact.speed
+    is_hard = speed > _SLOWEST_BOUNCE * impact.nominal_dt * gravity and speed * impact.dt > _HARD_BLOW * body.size
+    return (
+        crossing > 0 and (is_hard or crossing < 2 * impact.dt) and impact.impulse > _SUDDEN_FRACTION * speed * body.mass
+    )
 
 
 def pace_of_bounce(body: ImplicitBody, impact: Impact, pace: Pace, gravity: float) -> Pace:

@@ -1,7 +1,7 @@
 """Takes one island through one substep."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,8 @@ from .contact_manager import ContactManager
 from .contact_scene import ContactScene
 from .grouping import components
 from .memory import Memory, Pace
-from .minimisation import Minimisation
+from .minimisation import Crushed, Minimisation
+from .objective import Objective
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -24,7 +25,17 @@ if TYPE_CHECKING:
 _DEEPEST_GUESS = 0.4  # body sizes
 _CLEAR_OVERLAP, _CLEAR_CLOSING, _LEAST_CLOSING = 2e-3, 1e-3, 1e-4  # body sizes
 _STILL_SPEED = 1e-4  # m/s at a size of 1 m; it goes as the root of the size, as the speed of a fall does
+_SETTLING_SPEED = 1e-2  # likewise, as a root mean square
+_CALM_MOVE = 5e-3  # body sizes in a substep
 _LONGEST_EXACT_RUN = 32  # substeps
+_HALVINGS_FOR_PINCH, _HALVINGS_FOR_CONTACT = 4, 7  # After these, what still cannot be kept apart is let through.
+
+_Solving = Generator[None, None, tuple[Minimisation, Array, bool]]
+"""Gives the solve, the moves that it started from, and whether a body meets a shock."""
+
+
+class Pinched(Exception):
+    """Colliders leave a body no room by the end of the substep, which is halved to find when that begins."""
 
 
 class Island:
@@ -44,36 +55,40 @@ class Island:
     def paces(self) -> list[Pace]:
         return [self._memories[number].pace for number in self.numbers]
 
-    def take(self, substep: Substep, nominal_dt: float, *, dozing: bool, may_split: bool) -> Iterator[None]:
-        """Raises `TooCoarse` once it has shortened a body's pace, or if it is `dozing` and would move.
+    def take(
+        self, substep: Substep, nominal_dt: float, lively_dt: float, *, dozing: bool, halvings: int
+    ) -> Iterator[None]:
+        """`lively_dt` is the longest substep unless all is calm. `halvings` is how often this span has been halved.
 
-        Raises `NotConverged` if forces do not balance, or if it `may_split` and its contacts do not settle.
+        Raises `TooCoarse` once it has shortened a body's pace, or if it is `dozing` and would move.
+        Raises `NotConverged` if forces do not balance, or if its contacts do not settle and halving may help.
         """
-        problems, paces = [], self.paces()
-        for body in self.bodies:
-            for term in self._terms[body]:
-                term.begin(substep, self._world)
-            problems.append(body.begin_with_terms(self._terms[body], substep, self._world))
-        solve = Minimisation(self.bodies, problems, self.contacts, substep, self._world)
-        objective, guessed = solve.objective, solve.objective.moves.copy()
-        is_shocked = not dozing and self._meet(solve, substep.dt, nominal_dt)
-        starts_exact = any(pace.exact_left for pace in paces)
-        yield from solve.run(starts_exact=starts_exact)
-
-        starts = 3 * np.array([member.points.start for member in objective.members], np.intp)
-        speeds = np.maximum.reduceat(np.abs(objective.moves).ravel(), starts) / substep.dt
-        still = (speeds < _STILL_SPEED * np.sqrt(self.contacts.sizes) * self._world.tolerance).tolist()
-        if dozing and not (all(still) and solve.is_settled):
+        solve, guessed, is_shocked = yield from self._solve_held(substep, nominal_dt, dozing=dozing, halvings=halvings)
+        if not solve.is_settled:
+            if dozing:
+                raise TooCoarse
+            is_hopeless = self.contacts.is_pinched() or any(self._memories[k].has_given_way for k in self.numbers)
+            if halvings < _HALVINGS_FOR_CONTACT and not is_hopeless:
+                raise NotConverged(self.contacts.culprit())
+            # Its forces have grown without bound, and would throw the bodies.
+            solve, guessed, is_shocked = yield from self._solve(substep, nominal_dt, dozing=False, gives_way=True)
+        objective, paces = solve.objective, self.paces()
+        still, calm_dts = self._calm(objective, substep.dt)
+        if dozing and not all(still):
             raise TooCoarse
-        if not solve.is_settled and may_split and not self.contacts.is_pinched():
-            raise NotConverged(self.contacts.culprit())
-        forces = np.zeros((len(problems), 3))
+        if not dozing and substep.dt > max(2 * min(calm_dts), lively_dt * (1 + 1e-9)):
+            for number, pace, calm_dt in zip(self.numbers, paces, calm_dts, strict=True):
+                self._memories[number] = self._memories[number]._replace(pace=pace._replace(calm_dt=calm_dt))
+            raise TooCoarse
+        forces = np.zeros((len(paces), 3))
         if constraints := objective.constraints:
             forces = np.column_stack(
-                [constraints.sum_by_body(each, len(problems), -1) for each in constraints.duals.forces.T]
+                [constraints.sum_by_body(each, len(paces), -1) for each in constraints.duals.forces.T]
             )
             self._end_impacts(solve, constraints, guessed, (substep.dt, nominal_dt), is_shocked=is_shocked)
 
+        starts_exact = any(pace.exact_left for pace in paces)
+        self.contacts.presses.lift_stops(objective.moves)
         warm_starts, tangled = (
             self.contacts.commit(substep, is_settled=solve.is_settled) if len(objective.guess) else Memory()[1:3]
         )
@@ -83,8 +98,55 @@ class Island:
             if dozing:
                 body.shorten_history(nominal_dt)
             pace = _with_exact_run(impacts.after_substep(pace, self._world.dt), starts_exact, solve.is_exact)
-            pace = pace._replace(still=still[index], last_dt=substep.dt)
-            self._memories[self.numbers[index]] = Memory(pace, warm_starts, tangled, has_stepped=True)
+            pace = pace._replace(still=still[index], last_dt=substep.dt, calm_dt=calm_dts[index])
+            number, stops = self.numbers[index], self.contacts.presses.stops
+            own = stops.select(stops.bodies == number) if len(stops.bodies) else stops
+            self._memories[number] = Memory(
+                pace, warm_starts, tangled, own, True, solve.gives_way or self._memories[number].has_given_way
+            )
+
+    def _solve_held(self, substep: Substep, nominal_dt: float, *, dozing: bool, halvings: int) -> _Solving:
+        """With the colliders held back, if they leave a body no room."""
+        may_split = dozing or halvings < _HALVINGS_FOR_PINCH
+        while True:
+            try:
+                solve, *_ = solved = yield from self._solve(substep, nominal_dt, dozing=dozing)
+                if solve.is_settled or may_split:
+                    return solved
+                if not len((stops := self.contacts.presses.stops_for(solve.objective.moves, math.inf)).vertices):
+                    return solved
+            except Crushed as crushed:
+                if may_split:
+                    raise Pinched from None
+                stops = crushed.stops
+            self.contacts.presses.add_stops(stops)
+
+    def _solve(self, substep: Substep, nominal_dt: float, *, dozing: bool, gives_way: bool = False) -> _Solving:
+        problems = []
+        for body in self.bodies:
+            for term in self._terms[body]:
+                term.begin(substep, self._world)
+            problems.append(body.begin_with_terms(self._terms[body], substep, self._world))
+        solve = Minimisation(self.bodies, problems, self.contacts, substep, self._world)
+        guessed = solve.objective.moves.copy()
+        is_shocked = not dozing and self._meet(solve, substep.dt, nominal_dt)
+        yield from solve.run(starts_exact=any(pace.exact_left for pace in self.paces()), gives_way=gives_way)
+        return solve, guessed, is_shocked
+
+    def _calm(self, objective: Objective, dt: float) -> tuple[list[bool], list[float]]:
+        """Each body's `Pace.still` and `Pace.calm_dt`.
+
+        What lies on something is still sooner, since contacts are not solved to less than this speed's move.
+        """
+        starts = np.array([member.points.start for member in objective.members], np.intp)
+        squares, sizes = np.einsum("cd,cd->c", objective.moves, objective.moves), self.contacts.sizes
+        fastest = np.sqrt(np.maximum.reduceat(squares, starts)) / (dt * self._world.tolerance)
+        means = (
+            np.add.reduceat(squares, starts) / np.diff(starts, append=len(squares)) / (dt * self._world.tolerance) ** 2
+        )
+        is_borne = objective.workspace.loads > 0
+        is_still = (fastest**2 < _STILL_SPEED**2 * sizes) | is_borne & (means < _SETTLING_SPEED**2 * sizes)
+        return is_still.tolist(), ((is_borne | is_still) * _CALM_MOVE * sizes / np.maximum(fastest, 1e-30)).tolist()
 
     def _shorten(self, paces: Mapping[int, Pace]) -> None:
         """Raise `TooCoarse` if any of these is new."""
@@ -132,7 +194,9 @@ class Island:
         # What falls back within a substep counts however small it is, or a stiff body would rattle for ever.
         is_rattle = closing < 2 * math.hypot(*self._world.gravity) * dt**2
         least = np.where(is_rattle, _LEAST_CLOSING, _CLEAR_CLOSING) * constraints.rows.sizes
-        impulses = dt * pressing * (closing > least)
+        # A load that was borne already is no part of an impact.
+        borne = np.minimum(self.contacts.earlier_normal_forces(), pressing)
+        impulses = dt * (pressing - borne) * (closing > least)
         if not impulses.any():
             return
         totals = constraints.sum_by_body(impulses, count)
@@ -142,13 +206,14 @@ class Island:
         heaps = components(touch[:count, :count])
         company, struck = np.bincount(heaps)[heaps], np.flatnonzero(speeds).tolist()
         found = {index: impacts.Impact(speeds[index], totals[index], company[index], count, *dts) for index in struck}
-        sudden = [index for index in struck if is_shocked or impacts.is_sudden(self.bodies[index], found[index])]
+        paces, gravity = self.paces(), math.hypot(*self._world.gravity)
+        sudden = [k for k in struck if is_shocked or impacts.is_sudden(self.bodies[k], found[k], gravity)]
         if not is_shocked:
-            paces, gravity = self.paces(), math.hypot(*self._world.gravity)
             self._shorten({k: impacts.pace_of_bounce(self.bodies[k], found[k], paces[k], gravity) for k in sudden})
         stopped = np.append(np.isin(heaps, heaps[sudden]) & (speeds != 0), False)
         # An impact's force ends with it, and must not start the next substep.
-        constraints.duals.multipliers[(impulses > 0) & stopped[constraints.bodies].any(axis=1)] = 0
+        ended = np.flatnonzero((impulses > 0) & stopped[constraints.bodies].any(axis=1))
+        constraints.duals.multipliers[ended] *= (borne[ended] / pressing[ended])[:, None]
         for index in np.flatnonzero(stopped):
             solve.objective.members[index].problem.suppress_rebound()
 

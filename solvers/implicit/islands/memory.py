@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...contact.response.warm_start import NO_WARM_START, WarmStart
+from ...contact.stops import NO_STOPS, Stops
 
 ROW_KINDS = ("surfaces", "links", "attachments")
 """Each kind of row has keys of its own."""
@@ -19,12 +20,15 @@ class Pace(NamedTuple):
     exact_run: int = 0  # how many of those there were last time
     still: bool = False  # whether it hardly moved
     last_dt: float = 0.0  # s
+    calm_dt: float = 0.0  # s, in which it would hardly move, if it lies on something
 
 
 class Memory(NamedTuple):
-    """The bodies of an island share the last two, which may therefore speak of others too."""
+    """The bodies of an island share `warm_starts` and `tangled`, which may therefore speak of others too."""
 
     pace: Pace = Pace()
     warm_starts: Mapping[str, WarmStart] = dict.fromkeys(ROW_KINDS, NO_WARM_START)
     tangled: frozenset[tuple[int, int]] = frozenset()  # pairs of parts
+    stops: Stops = NO_STOPS
     has_stepped: bool = False  # in this step of the world, so that any jump before it has been seen to
+    has_given_way: bool = False  # likewise, so that shorter substeps are not tried again in vain

@@ -1,11 +1,12 @@
 """One substep of one island: the minimum of its bodies' energies, at which no surfaces have crossed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...contact.response.constraints import Compliances
+from ...contact.stops import Stops
 from ...core.checks import Array
 from ...core.protocol import NotConverged, Substep
 from ...linalg.lbfgs import Lbfgs
@@ -19,13 +20,21 @@ if TYPE_CHECKING:
     from ...core.world import World
 
 _MOST_ITERATIONS = 1500
-_MOST_ROUNDS = 60
-_ROUGH_ITERATIONS, _ROUGH_EXACT_ITERATIONS = 12, 6  # in a round whose multipliers are still far off
+_MOST_ROUNDS, _ROUNDS_TANGLED, _ROUNDS_GIVING_WAY = 60, 30, 12
+_STRICT_ROUNDS = 6  # after which overlaps need not open as fast as was asked
+_ROUGH_ITERATIONS, _ROUGH_EXACT_ITERATIONS = 24, 6  # in a round whose multipliers are still far off
 _MOST_UNSWEPT = 3  # rounds in a row, while gaps are still far from closed
-_ROUGH_SLACK = 4.0  # times the tolerance
+_ROUGH_SLACK = 2.0  # times the tolerance
 _PATIENCE, _PATIENCE_BY_NODE = 60, 0.06  # iterations that cost about as much as a substep with the Hessian
 _ITERATIONS_BY_FACTOR = 15
 _MOST_FACTORS = 60
+
+
+class Crushed(Exception):
+    """Colliders are pressing a body flat. These `stops` would hold them where the substep starts."""
+
+    def __init__(self, stops: Stops) -> None:
+        self.stops = stops
 
 
 class _Exhausted(Exception):
@@ -63,8 +72,12 @@ class Minimisation:
     def unknowns(self) -> Array:
         return self._search.unknowns
 
-    def run(self, *, starts_exact: bool) -> Iterator[None]:
-        """Clears `is_settled` if it does not converge among constraints, and else raises `NotConverged`."""
+    def run(self, *, starts_exact: bool, gives_way: bool = False) -> Iterator[None]:
+        """Clears `is_settled` if it does not converge among constraints, and else raises `NotConverged`.
+
+        If it `gives_way`, contacts push with bounded forces, and it ends soon whether or not surfaces would cross.
+        """
+        self.gives_way = gives_way
         self.is_settled = True
         if not len(self.objective.guess):
             return
@@ -81,26 +94,36 @@ class Minimisation:
     def _rounds(self) -> Iterator[None]:
         objective, contacts, tolerance = self.objective, self._contacts, self._world.tolerance
         slack, unswept, has_new_rows = 1.0 if self._is_clear else _ROUGH_SLACK, 0, True
-        for number in range(_MOST_ROUNDS):
+        rounds = _ROUNDS_GIVING_WAY if self.gives_way else _ROUNDS_TANGLED if contacts.is_tangled() else _MOST_ROUNDS
+        for number in range(rounds):
             if constraints := objective.constraints:
                 if has_new_rows:
                     is_exact = self.is_exact or self._starts_exact
                     constraints.match_penalties(
                         self._compliances(), objective.moves, None if is_exact else objective.respond
                     )
-                sizes = np.sqrt(np.einsum("kd,kd->k", constraints.duals.multipliers, constraints.duals.multipliers))
-                objective.workspace.loads[:] = constraints.sum_by_body(sizes, len(self._bodies))
-            yield from self._minimise(slack, refactor=has_new_rows and (self.is_exact or self._starts_exact))
-            depth, error = constraints.update_multipliers(tolerance, may_boost=number > 0) if constraints else (0, 0)
+                    if self.gives_way:
+                        constraints.limit_forces(contacts.earlier_normal_forces())
+                elif number >= _STRICT_ROUNDS:
+                    constraints.relax()
+            objective.is_final, refactor = slack == 1, has_new_rows and (self.is_exact or self._starts_exact)
+            has_converged = yield from self._minimise(slack, refactor=refactor)
+            # Stiffer rows would only slow a search that is slow already, unless its next factor will hold them.
+            may_boost = number > 0 and not self.gives_way and (has_converged or self.is_exact)
+            depth, error = constraints.update_multipliers(tolerance, may_boost=may_boost) if constraints else (0, 0)
+            if number and not self.gives_way and len((stops := contacts.presses.stops_for(objective.moves)).vertices):
+                raise Crushed(stops)
             unswept, has_new_rows = unswept + 1, False
-            if depth <= 1.5 or unswept > _MOST_UNSWEPT or number == _MOST_ROUNDS - 1:
+            if depth <= 1.5 or unswept > _MOST_UNSWEPT or number == rounds - 1:
                 unswept = 0
                 self._sweep()
-                if self._is_clear and error <= 1 and objective.error() <= 1:
+                if self._is_clear and error <= 1 and objective.is_final:
                     return
-                if not self._is_clear and number < _MOST_ROUNDS - 1:
+                if contacts.is_stuck() and not self.gives_way:
+                    break
+                if not self._is_clear and number < rounds - 1:
                     objective.constraints, has_new_rows = contacts.constraints(objective.moves), True
-            slack = 1.0 if (self._is_clear and error <= 2) or number == _MOST_ROUNDS - 2 else _ROUGH_SLACK
+            slack = 1.0 if (self._is_clear and error <= 2) or number == rounds - 2 else _ROUGH_SLACK
         self.is_settled = False
 
     def _sweep(self) -> None:
@@ -115,7 +138,8 @@ class Minimisation:
             points[member.points] = member.problem.compliances()
         return Compliances(points, np.array([body.active * self._dt**2 / body.mass for body in self._bodies]))
 
-    def _minimise(self, slack: float, *, refactor: bool) -> Iterator[None]:
+    def _minimise(self, slack: float, *, refactor: bool) -> Generator[None, None, bool]:
+        """False if a rough round has been cut short."""
         objective, search = self.objective, self._search
         while True:
             if refactor:
@@ -124,9 +148,9 @@ class Minimisation:
             rough = _ROUGH_EXACT_ITERATIONS if self.is_exact else _ROUGH_ITERATIONS
             is_rough = slack > 1 and budget >= rough
             if (yield from search.run(slack, rough if is_rough else budget)):
-                return
+                return True
             if is_rough and np.isfinite(objective.error()):
-                return
+                return False
             spent = search.iterations >= _MOST_ITERATIONS or self._factors >= _MOST_FACTORS
             if spent and objective.constraints and np.isfinite(objective.error()):
                 raise _Exhausted
@@ -136,7 +160,7 @@ class Minimisation:
 
     def _factor(self) -> Iterator[None]:
         objective = self.objective
-        objective.evaluate(self.unknowns, np.empty_like(self.unknowns))
+        objective.reevaluate(self.unknowns, np.empty_like(self.unknowns))
         self._factors += 1
         if not np.isfinite(objective.error()):
             raise NotConverged(self._bodies[objective.worst_body()].name)

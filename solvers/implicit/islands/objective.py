@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -22,14 +23,17 @@ class Objective:
         self.guess = np.concatenate([problem.guess for problem in problems])
         self.rounding_error = sum(problem.rounding_error for problem in problems)
         self.constraints: Constraints | None = None
+        self.is_final = True
+        """Whether the search may end in this round, so that little may stay unbalanced."""
         unknowns, blocks = (
             _spans([len(each.guess) for each in problems]),
             _spans([each.block_count for each in problems]),
         )
         rows = zip(problems, range(len(problems)), unknowns, _spans(control_point_counts), blocks, strict=True)
         self.members = [Member(*row) for row in rows]
-        moves, move_gradient = np.zeros((2, sum(control_point_counts), 3))
-        self.moves, self.workspace = moves, Workspace(moves, move_gradient, *np.zeros((2, len(problems))))
+        self._own_energy: float | None = None
+        moves, move_gradient, self._own_gradient = np.zeros((3, sum(control_point_counts), 3))
+        self.moves, self.workspace = moves, Workspace(moves, move_gradient, *np.zeros((3, len(problems))))
         by_type: dict[type[Batch], list[Member]] = {}
         for member in self.members:
             by_type.setdefault(member.problem.batch_type, []).append(member)
@@ -67,9 +71,21 @@ class Objective:
         return sum([batch.place(unknowns) for batch in self.batches])
 
     def evaluate(self, unknowns: Array, gradient: Array) -> float:
-        energy = self.place(unknowns)
+        self._own_energy = self.place(unknowns) + sum([batch.add_terms() for batch in self.batches])
+        np.copyto(self._own_gradient, self.workspace.move_gradient)
+        return self._finish(unknowns, gradient)
+
+    def reevaluate(self, unknowns: Array, gradient: Array) -> float:
+        if self._own_energy is None:
+            return self.evaluate(unknowns, gradient)
+        np.copyto(self.workspace.move_gradient, self._own_gradient)
+        return self._finish(unknowns, gradient)
+
+    def _finish(self, unknowns: Array, gradient: Array) -> float:
+        energy, (moves, move_gradient, loads, doubts, _) = cast(float, self._own_energy), self.workspace
         if self.constraints:
-            energy += self.constraints.add_gradient(self.moves, self.workspace.move_gradient)
+            energy += self.constraints.add_gradient(moves, move_gradient)
+            self.constraints.weigh(loads, doubts, is_final=self.is_final)
         for batch in self.batches:
             energy += batch.finish(unknowns, gradient)
         return energy

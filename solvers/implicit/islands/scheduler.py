@@ -14,12 +14,11 @@ from ..body_term import BodyTerm
 from ..link_solver import LinkSolver
 from .contact_scene import ContactScene
 from .grouping import components, overlapping
-from .island import Island
+from .island import Island, Pinched
 
 if TYPE_CHECKING:
     from ...core.world import World
 
-_HALVINGS_FOR_CONTACT = 4  # After these, what still cannot be kept apart is taken to be pinched.
 _LINKS = -1  # The label of the bodies that the link solver takes.
 
 
@@ -93,19 +92,20 @@ class Scheduler:
     def _advance(self, numbers: Array, span: Substep, halvings: int) -> Iterator[None]:
         """One island. If it is still, it dozes: it takes the span in one substep, and is woken if that moves it."""
         bodies, memories = [self._scene.bodies[number] for number in numbers.tolist()], self._scene.memories
-        longest = min(self._scene.longest_substep(numbers), *(body.longest_substep(self._world) for body in bodies))
+        paces = [memories[number].pace for number in numbers.tolist()]
+        lively, longest = self._longest_substeps(numbers, min(pace.calm_dt for pace in paces))
         parts = max(math.ceil(span.dt / longest - 1e-9), 1)
         refuse_past(MAX_SUBSTEPS, parts, "substeps in one step", "Shorten the step, or lower the substeps.")
-        paces = [memories[number].pace for number in numbers.tolist()]
         is_limited = span.dt > min(pace.limit for pace in paces) * (1 + 1e-9)
         if not is_limited and (parts == 1 or all(pace.still for pace in paces)):
             before = self._boxes(bodies)
             nominal_dt = self._span.dt / max(math.ceil(self._span.dt / longest - 1e-9), 1)
             try:
-                may_split = halvings < _HALVINGS_FOR_CONTACT
-                yield from self._island(numbers).take(span, nominal_dt, dozing=parts > 1, may_split=may_split)
+                yield from self._island(numbers).take(span, nominal_dt, lively, dozing=parts > 1, halvings=halvings)
             except TooCoarse:
                 pass
+            except Pinched:
+                halvings += parts == 1
             except NotConverged as failure:
                 if parts == 1:
                     self._world.note_split(str(failure), span, is_last=halvings == MAX_HALVINGS)
@@ -120,6 +120,14 @@ class Scheduler:
             yield from self._divide(numbers, part, halvings)
             swept = self._swept[numbers] if swept is None else _union(swept, self._swept[numbers])
         self._swept[numbers] = swept
+
+    def _longest_substeps(self, numbers: Array, calm_dt: float) -> tuple[float, float]:
+        """In s: in lively motion, and now. Rigid bodies among soft ones need their short substeps only then."""
+        bodies = [self._scene.bodies[number] for number in numbers.tolist()]
+        limits, for_arcs = [body.longest_substep(self._world) for body in bodies], self._scene.longest_substep(numbers)
+        soft = [limit for body, limit in zip(bodies, limits, strict=True) if not body.is_rigid and limit < math.inf]
+        lively = min(for_arcs, *limits)
+        return lively, max(lively, min(for_arcs, calm_dt, *soft)) if soft else lively
 
     def _boxes(self, bodies: list[ImplicitBody]) -> Array:
         is_alone = len(self._scene.bodies) == 1

@@ -221,10 +221,7 @@ def test_a_crushed_body_comes_back(model):
     assert body.strain.max() < 0.1
 
 
-DRIFTS = pytest.mark.xfail(reason="a known fault: bodies that part into unequal substeps drift by 0.002% of momentum")
-
-
-@pytest.mark.parametrize("speed", [2, pytest.param(20, marks=DRIFTS)])
+@pytest.mark.parametrize("speed", [2, 20])
 def test_two_balls_meet_head_on(speed, measured):
     left, right = ball((-0.1, 0, 0)), ball((0.1, 0, 0))
     left.velocities, right.velocities = (speed, 0, 0), (-speed, 0, 0)

@@ -117,9 +117,7 @@ def test_a_stiff_cantilever_is_not_passed_off_as_soft_or_as_rigid(block):
 
 @pytest.mark.parametrize("squash", [0.0, -1.0], ids=["flattened", "inverted"])
 @pytest.mark.parametrize("model", ["corotated", "stable_neohookean"])
-def test_it_recovers_its_shape(block, model, squash, request):
-    if (model, squash) == ("stable_neohookean", -1.0):
-        request.applymarker(pytest.mark.xfail(reason="a known fault: self-collision locks a mirrored body part way"))
+def test_it_recovers_its_shape(block, model, squash):
     world = ps.World(dt=1 / 24, gravity=STILL)
     body = world.add(block(model=model, damping=10))
     body.positions = body.positions * [1, 1, squash]

@@ -16,6 +16,8 @@ class Function:
         self.last, gradient[:] = unknowns.copy(), self._gradient(unknowns)
         return self._value(unknowns)
 
+    reevaluate = evaluate
+
     def error(self):
         return np.abs(self._gradient(self.last)).max() / self._tolerance
 

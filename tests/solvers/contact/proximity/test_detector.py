@@ -8,6 +8,7 @@ from pliant.solvers.contact.arrays import FIRST_FEATURE, MARGIN, SECOND_FEATURE
 from pliant.solvers.contact.build_shape import build_shape
 from pliant.solvers.contact.proximity.collision_mesh import CollisionMesh
 from pliant.solvers.contact.proximity.detector import CollisionDetector
+from pliant.solvers.core.protocol import Substep
 from pliant.solvers.geometry.primitives import sphere, tet_box
 from soft_scenes import grid, horseshoe
 
@@ -23,7 +24,7 @@ class Detection:
         self.detector = CollisionDetector(self.mesh, offsets, dict(enumerate(colliders, len(meshes))), can_collide)
 
     def sweep(self, start, moves):
-        self.detector.begin(start, np.ones(len(start), bool), 0.0, 1.0)
+        self.detector.begin(start, np.ones(len(start), bool), Substep(0.0, 1.0, 0.0, 1.0))
         return self.detector.sweep(moves + np.zeros_like(start))
 
     def candidates(self):

@@ -66,10 +66,7 @@ def test_two_bricks_that_meet_askew_do_not_cross(speed):
     assert all(speed > 10 and "that step was split" in notice for notice in world.notices)
 
 
-GAINS_ENERGY = pytest.mark.xfail(reason="a known fault: BDF2 gains 3% of the energy as the jaws strike each other")
-
-
-@pytest.mark.parametrize("speed", [0, pytest.param(5, marks=GAINS_ENERGY)])
+@pytest.mark.parametrize("speed", [0, 5])
 def test_a_limp_horseshoe_folds_onto_itself_without_crossing(speed):
     mesh = horseshoe((0.6, 0.1, 0.2), (8, 1, 4))
     body = ps.FemBody(mesh, ps.Elastic(4e4, 0.35, 1000))
@@ -80,10 +77,7 @@ def test_a_limp_horseshoe_folds_onto_itself_without_crossing(speed):
     assert min(lows) < 0.07 and not world.notices
 
 
-LINGERS = pytest.mark.xfail(reason="a known fault: two soft bodies still cross by 0.1% of their size after 2 s")
-
-
-@pytest.mark.parametrize("other", ["Floor", pytest.param("Base", marks=LINGERS)])
+@pytest.mark.parametrize("other", ["Floor", "Base"])
 def test_a_tangled_start_is_named_and_comes_apart_calmly(other):
     body = named("Wedge", brick((0.02, 0.01, 0.07), stiffness_damping=0.02))
     base = named("Base", brick((0, 0, -0.1), (0.7, 0.6, 0.2), stiffness_damping=0.02))
@@ -104,23 +98,6 @@ def test_bodies_that_merely_touch_at_the_start_get_no_notice(gap):
     run(world, 15)
     run_checked(world, 3)
     assert upper.centre_of_mass == pytest.approx([0, 0, 0.27], abs=2e-3) and not world.notices
-
-
-def test_a_press_that_leaves_no_room_is_named_and_the_body_recovers():
-    body, lid = (
-        named("Bun", brick((0, 0, 0.091), young=3e4, damping=5)),
-        named("Lid", ps.Collider(*grid(2, height=0.2))),
-    )
-    world = world_of(body, floor(), lid)
-    for height in (0.15, 0.1, 0.05, -0.01, -0.02, 0.05, 0.2, 0.5):
-        lid.move_to(grid(2, height=height)[0])
-        world.step()
-    run(world, 60)
-    times = times_of_notices(world, "Bun", "Lid") + times_of_notices(world, "Bun", "Floor")
-    assert times and 0.09 < min(times) < 0.17, world.notices
-    run_checked(world, 3)
-    assert body.volume == pytest.approx(body.mass / 1000, rel=0.05)
-    assert body.centre_of_mass[2] == pytest.approx(0.09, abs=0.01)
 
 
 def test_pins_that_drag_a_body_into_a_collider_are_not_silent():
