@@ -20,6 +20,7 @@ from .memory import Memory, copy_into
 from .prediction import Forcing, Mechanism, Prediction
 
 _PLACE, _FINISH, _PRECONDITION = range(3)
+_OF_LOAD = 2e-4  # of its contact forces, which may stay unbalanced
 _LEAST_SUPPORT = 0.01  # of its weight; a smaller force on a falling body is the error of the solve
 
 
@@ -107,16 +108,19 @@ class _Arrays(NamedTuple):
     jacobian: Array
     factor: Array  # of the Hessian, with the joints' rows that are active
     active_set: Array
-    moves: Array  # These three are its rows of the island's `Workspace`.
+    moves: Array  # These five are its rows of the island's `Workspace`.
     move_gradient: Array
+    load: Array
+    doubt: Array
     error: Array
-    tolerance: float
+    tolerance: float  # the world's factor
+    least_goal: float  # m
     offset: int  # of its unknowns
 
 
 _BODIES = RecordType(
     _Arrays(blank(2), blank(1), blank(2), blank(2, np.int64), blank(2), blank(2), blank(2), blank(1, np.bool_),
-            blank(2), blank(2), blank(1), 0.0, 0)
+            blank(2), blank(2), blank(1), blank(1), blank(1), 0.0, 0.0, 0)
 )  # fmt: skip
 _body_at = _BODIES.load
 
@@ -151,7 +155,11 @@ def _each_body(bodies: Array, task: int, given: Array, out: Array) -> float:
             dense.cholesky_solve(body.factor, np.int64(0), result, step)
             for k in range(len(step)):
                 squared += step[k] * step[k]
-            body.error[0] = np.sqrt(squared) / body.tolerance
+            stiffness = 1e-300
+            for k in range(len(step)):
+                stiffness = max(stiffness, body.factor[k, k] ** 2)
+            allowed = (_OF_LOAD * body.load[0] + body.doubt[0]) / stiffness
+            body.error[0] = np.sqrt(squared) / (body.tolerance * (body.least_goal + allowed))
         else:
             dense.cholesky_solve(body.factor, np.int64(0), own, result)
     return energy
@@ -165,8 +173,12 @@ class MultibodyBatch(DenseBatch):
         records = []
         for problem, number, own, points, _ in self.members:
             posed = problem.matrix, problem.loads, problem.rows, problem.row_unknowns, problem.offsets, problem.jacobian
-            shared = workspace.moves[points], workspace.move_gradient[points], workspace.errors[number : number + 1]
-            records.append(_Arrays(*posed, *problem.factored, *shared, tolerance * problem.tolerance, own.start))  # type: ignore[call-arg]
+            shared = (
+                workspace.moves[points],
+                workspace.move_gradient[points],
+                *(each[number : number + 1] for each in workspace[2:]),
+            )
+            records.append(_Arrays(*posed, *problem.factored, *shared, tolerance, problem.tolerance, own.start))  # type: ignore[call-arg]
         self._bodies = _BODIES.table(records)
 
     def place(self, unknowns: Array) -> float:

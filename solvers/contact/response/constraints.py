@@ -20,7 +20,7 @@ _NO_PENALTY = 1e-100
 _LOAD_RATIO = 0.3  # of the penalty that would bear a row's last force at the depth of a thickness
 _LOADED_RATIO = 1.0  # the most that this may be, of the stiffness of its own points, if the preconditioner holds it
 _MOST_BOOST, _MOST_TOTAL_BOOST = 3.0, 1e5  # of a penalty, in a round and in all; rows in a pinch never close
-_OF_CHANGE, _OF_LOAD = 0.15, 0.02  # see `force_kernels.weigh`
+_DOUBT_OF_CHANGE = 0.15
 _FRICTION_ERROR = 0.02
 _YIELD_DEPTH = 0.05  # body sizes; a row that may yield pushes no harder than its first penalty does at this depth
 _YIELD_LOAD = 2.0
@@ -85,12 +85,13 @@ class Constraints:
         force_kernels.find_forces(self._edges, self.rows, self.duals, moves)
         return force_kernels.add_gradient.call(self.rows, self.duals, gradient)
 
-    def weigh(self, loads: Array, doubts: Array, *, is_final: bool) -> None:
+    def weigh(self, loads: Array, doubts: Array, most_doubt: float) -> None:
         """Fill each body's (n,) load at the last evaluation, and the unbalanced force that is not worth solving away.
 
-        The next update of the multipliers will change the forces by more (Rockafellar 1976).
+        The next update of the multipliers will change the forces by more (Rockafellar 1976). `most_doubt` is a share
+        of the load.
         """
-        force_kernels.weigh.call(self.duals, self.bodies, _OF_CHANGE, _OF_LOAD if is_final else 1.0, loads, doubts)
+        force_kernels.weigh.call(self.duals, self.bodies, _DOUBT_OF_CHANGE, most_doubt, loads, doubts)
 
     def gaps_along(self, moves: Array) -> Array:
         """The (k,) gaps that these moves of the control points would leave."""
@@ -116,7 +117,9 @@ class Constraints:
         # A light body under a heavy one must be stiff for the load, and not only for its own mass.
         for_load = _LOAD_RATIO * np.maximum(self.normal_forces, 0) / (THICKNESS * rows.sizes)
         self._most_penalties = _MOST_TOTAL_BOOST * matched
-        for_load = np.minimum(for_load, (_LOADED_RATIO if respond is None else _LOCAL_RATIO) / np.maximum(own, _NO_PENALTY))
+        for_load = np.minimum(
+            for_load, (_LOADED_RATIO if respond is None else _LOCAL_RATIO) / np.maximum(own, _NO_PENALTY)
+        )
         np.clip(duals.penalties, np.maximum(matched, for_load), self._most_penalties, out=duals.penalties)
         self._yield_forces = _YIELD_DEPTH * rows.sizes * matched
         duals.force_limits[:] = np.where(rows.may_yield, self._yield_forces, np.inf)
@@ -149,10 +152,10 @@ class Constraints:
         groups = (self.bodies.max(axis=1) + 1) * (self.bodies.max() + 2) + self.bodies.min(axis=1) + 1
         return np.maximum(compliance, 0.2 * np.bincount(groups, compliance)[groups] / np.bincount(groups)[groups])
 
-    def update_multipliers(self, tolerance: float, *, may_boost: bool) -> Errors:
-        """The dual update. `tolerance` is the world's factor."""
+    def update_multipliers(self, tolerance: float, *, may_boost: bool, relaxation: float = 1.0) -> Errors:
+        """The dual update. `tolerance` is the world's factor. A `relaxation` below 1 damps the bounds on friction."""
         depth, slip, change = force_kernels.update.call(
-            self.rows, self.duals, float(tolerance), _MOST_BOOST if may_boost else 1.0
+            self.rows, self.duals, float(tolerance), _MOST_BOOST if may_boost else 1.0, float(relaxation)
         )
         np.minimum(self.duals.penalties, self._most_penalties, out=self.duals.penalties)
         return Errors(depth, max(depth, slip, min(change / (_FRICTION_ERROR * tolerance), 2.0)))

@@ -142,11 +142,12 @@ def weigh(duals: Duals, bodies: Array, of_change: float, of_load: float, loads: 
 
 @FixedTypes
 @lean_kernel
-def update(rows: Rows, duals: Duals, tolerance: float, boost: float) -> tuple[float, float, float]:
+def update(rows: Rows, duals: Duals, tolerance: float, boost: float, relaxation: float) -> tuple[float, float, float]:
     """The dual update: the last forces become the multipliers, and set the friction bounds.
 
     Returns the deepest gap and the worst slip or hover, where 1 is tolerable; and the change of the sliding contacts'
     bounds, as a fraction of the total. Rows that are past their tolerances get up to `boost` times stiffer.
+    The bounds go only the fraction `relaxation` of the way.
     """
     deepest = worst = change = total = 0.0
     for index in range(len(duals.gaps)):
@@ -162,6 +163,7 @@ def update(rows: Rows, duals: Duals, tolerance: float, boost: float) -> tuple[fl
             duals.penalties[index] *= min(max(depth, slip, 2.0), boost)
         if np.isfinite(rows.friction[index]):
             bound = rows.friction[index] * max(normal_force, 0.0)
+            bound += (1 - relaxation) * (duals.friction_bounds[index] - bound)
             change += 0.0 if sticks else bound - duals.friction_bounds[index]
             total += bound
             duals.friction_bounds[index] = bound

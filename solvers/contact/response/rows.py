@@ -18,7 +18,8 @@ _RECOVERY_SPEED = 0.05  # body sizes / s, so that a body that starts inside anot
 _RECOVERY_RATE = 2.0  # depths / s, if that is faster
 _CUSHION_OF_MOVE, _THICKEST_CUSHION = 0.1, 0.4  # The last is in margins.
 _OF_GAP_AT_REST, _LEAST_THICKNESS = 0.3, 0.05  # The last is in thicknesses.
-_TOLERANCE = 0.5  # of the gap that is aimed for
+_TOLERANCE, _LEAST_TOLERANCE = 0.5, 0.05  # of the gap that is aimed for
+_TOLERANCE_OF_MOVE = 0.015
 
 
 class Rows(NamedTuple):
@@ -157,7 +158,8 @@ def fill_contact_rows(
             most = _OF_GAP_AT_REST * _gap_at_rest(surfaces, contacts, contact)
             thickness, margin = min(thickness, max(most, _LEAST_THICKNESS * thickness)), min(margin, most)
         loaded = dot(row(forces, contact), normal) > 0
-        cushion = _cushion(max(setting.longest_moves[first], setting.longest_moves[second]), thickness, margin)
+        longest_move = max(setting.longest_moves[first], setting.longest_moves[second])
+        cushion = _cushion(longest_move, thickness, margin)
         target = _target_gap(gap, cushion, thickness, margin, setting.dt, loaded)
         if sunk:
             target = min(target, thickness)
@@ -173,7 +175,9 @@ def fill_contact_rows(
             sunk,
         )
         rows.may_relax[contact] = sunk
-        rows.tolerances[contact] = _TOLERANCE * (thickness if sunk else target)
+        # Gaps that gave with the load, and were eased open under it, would keep a soft body rocking.
+        fine = max(_TOLERANCE_OF_MOVE * longest_move, _LEAST_TOLERANCE * target)
+        rows.tolerances[contact] = _TOLERANCE * thickness if sunk else min(_TOLERANCE * target, fine)
         # A collider's friction stands as it is; two bodies take the geometric mean of theirs.
         own = setting.friction[second if parts.kinds[second] == COLLIDER else first]
         other = setting.friction[first if parts.kinds[first] == COLLIDER else second]

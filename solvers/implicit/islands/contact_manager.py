@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _PENALTY_KEPT = 0.5  # from one substep to the next, of what a row needed beyond the usual
 _NOTABLE_DEPTH = 10.0  # thicknesses
 _STALLED, _MOST_STALLS = 0.02, 5  # of the way; and sweeps in a row that get no farther
+_FREE_LINK_SEARCHES, _MOST_LINK_SEARCHES = 2, 14
 _NO_ROWS = Rows.zeros(np.zeros(0, np.int64))
 
 
@@ -70,7 +71,8 @@ class ContactManager:
     def begin(self, problems: Sequence[Problem], positions: Array, moves: Array, substep: Substep) -> bool:
         """Start a substep from (c, 3) control points, and `sweep` to the moves that are guessed."""
         self._substep, self._constraints, self._contacts, self._sweeps = substep, None, Contacts.empty(), 0
-        self._stalls = 0
+        self._stalls = self._link_searches = 0
+        self._outdated_links: list[Rows] = []
         # Penalties go as the inverse square of the step, where inertia sets them.
         last_dt = min(self._scene.memories[owner].pace.last_dt for owner in self._owners.tolist())
         self._kept = _PENALTY_KEPT * min(1.0, (last_dt / substep.dt) ** 2)
@@ -163,8 +165,18 @@ class ContactManager:
         rows = Rows.of_tets(found.keys[kept], points[kept], found.weights[kept], found.sizes[kept])
         rows.biases[:], rows.normals[:] = found.biases[kept], found.normals[kept]
         rows.clearances[:], rows.friction[:] = found.clearances[kept], found.friction[kept]
-        rows.may_relax[:] = True
-        return rows
+        rows.may_relax[:], self._link_searches = True, self._link_searches + 1
+        if self._link_searches > _FREE_LINK_SEARCHES:
+            self._outdated_links.append(self._loaded_link_rows())
+        return Rows.joined([rows, *self._outdated_links])
+
+    def _loaded_link_rows(self) -> Rows:
+        """The last ones, under new keys. Curved contacts can swing between two linearisations, unless both hold."""
+        assert self._constraints is not None
+        first, count = self._counts[0], self._counts[1] - sum(len(each.keys) for each in self._outdated_links)
+        loaded = first + np.flatnonzero(self._constraints.duals.multipliers[first : first + count].any(axis=1))
+        rows = Rows(*(column[loaded] for column in self._constraints.rows))
+        return rows._replace(keys=rows.keys + self._link_searches)
 
     def _present_forces(self) -> dict[str, WarmStart]:
         constraints = self._constraints
@@ -200,7 +212,7 @@ class ContactManager:
         return self._names(min(crossing))[0] if crossing else self._unsettled_body()
 
     def is_stuck(self) -> bool:
-        return self._stalls > _MOST_STALLS
+        return self._stalls > _MOST_STALLS or self._link_searches > _MOST_LINK_SEARCHES
 
     def is_tangled(self) -> bool:
         return bool(self._depths)

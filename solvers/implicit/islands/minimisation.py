@@ -21,13 +21,14 @@ if TYPE_CHECKING:
 
 _MOST_ITERATIONS = 1500
 _MOST_ROUNDS, _ROUNDS_TANGLED, _ROUNDS_GIVING_WAY = 60, 30, 12
+_EASY_ROUNDS, _LAST_DOUBT = 4, 0.02  # The last is a share of a body's load.
 _STRICT_ROUNDS = 6  # after which overlaps need not open as fast as was asked
 _ROUGH_ITERATIONS, _ROUGH_EXACT_ITERATIONS = 24, 6  # in a round whose multipliers are still far off
 _MOST_UNSWEPT = 3  # rounds in a row, while gaps are still far from closed
 _ROUGH_SLACK = 2.0  # times the tolerance
 _PATIENCE, _PATIENCE_BY_NODE = 60, 0.06  # iterations that cost about as much as a substep with the Hessian
 _ITERATIONS_BY_FACTOR = 15
-_MOST_FACTORS = 60
+_MOST_FACTORS = 100
 
 
 class Crushed(Exception):
@@ -63,7 +64,7 @@ class Minimisation:
         self._search = Lbfgs(objective, objective.guess)
         self._patience = _PATIENCE + int(_PATIENCE_BY_NODE * max(problem.block_count for problem in problems))
         self.is_exact, self._factors = False, 0
-        self._is_clear = True
+        self._is_clear, self._has_links = True, any(body.is_rigid and body.active for body in bodies)
         if len(objective.guess):
             self._is_clear = contacts.begin(problems, self._control_points, objective.moves, substep)
             objective.constraints = contacts.constraints(objective.moves)
@@ -106,18 +107,26 @@ class Minimisation:
                         constraints.limit_forces(contacts.earlier_normal_forces())
                 elif number >= _STRICT_ROUNDS:
                     constraints.relax()
-            objective.is_final, refactor = slack == 1, has_new_rows and (self.is_exact or self._starts_exact)
+            # In the first rounds the forces' change is the motion's own, and to leave some of it would feed a wobble.
+            objective.most_doubt = 1.0 if slack > 1 else _LAST_DOUBT * (number >= _EASY_ROUNDS)
+            refactor = has_new_rows and (self.is_exact or self._starts_exact)
             has_converged = yield from self._minimise(slack, refactor=refactor)
             # Stiffer rows would only slow a search that is slow already, unless its next factor will hold them.
             may_boost = number > 0 and not self.gives_way and (has_converged or self.is_exact)
-            depth, error = constraints.update_multipliers(tolerance, may_boost=may_boost) if constraints else (0, 0)
+            # Friction and the normal forces can chase each other for ever, so late rounds take their running mean.
+            relaxation = 1 / max(number - _STRICT_ROUNDS + 2, 1)
+            depth, error = (
+                constraints.update_multipliers(tolerance, may_boost=may_boost, relaxation=relaxation)
+                if constraints
+                else (0, 0)
+            )
             if number and not self.gives_way and len((stops := contacts.presses.stops_for(objective.moves)).vertices):
                 raise Crushed(stops)
             unswept, has_new_rows = unswept + 1, False
             if depth <= 1.5 or unswept > _MOST_UNSWEPT or number == rounds - 1:
                 unswept = 0
                 self._sweep()
-                if self._is_clear and error <= 1 and objective.is_final:
+                if self._is_clear and error <= 1 and slack == 1:
                     return
                 if contacts.is_stuck() and not self.gives_way:
                     break
@@ -146,7 +155,8 @@ class Minimisation:
                 yield from self._factor()
             budget = _ITERATIONS_BY_FACTOR if self.is_exact else max(self._patience - search.iterations, 1)
             rough = _ROUGH_EXACT_ITERATIONS if self.is_exact else _ROUGH_ITERATIONS
-            is_rough = slack > 1 and budget >= rough
+            # Rigid links have no give, so forces that are read off an unfinished round lead the next one astray.
+            is_rough = slack > 1 and budget >= rough and not (self.is_exact and self._has_links)
             if (yield from search.run(slack, rough if is_rough else budget)):
                 return True
             if is_rough and np.isfinite(objective.error()):

@@ -23,8 +23,8 @@ class Objective:
         self.guess = np.concatenate([problem.guess for problem in problems])
         self.rounding_error = sum(problem.rounding_error for problem in problems)
         self.constraints: Constraints | None = None
-        self.is_final = True
-        """Whether the search may end in this round, so that little may stay unbalanced."""
+        self.most_doubt = 0.0
+        """See `Constraints.weigh`."""
         unknowns, blocks = (
             _spans([len(each.guess) for each in problems]),
             _spans([each.block_count for each in problems]),
@@ -85,7 +85,7 @@ class Objective:
         energy, (moves, move_gradient, loads, doubts, _) = cast(float, self._own_energy), self.workspace
         if self.constraints:
             energy += self.constraints.add_gradient(moves, move_gradient)
-            self.constraints.weigh(loads, doubts, is_final=self.is_final)
+            self.constraints.weigh(loads, doubts, self.most_doubt)
         for batch in self.batches:
             energy += batch.finish(unknowns, gradient)
         return energy

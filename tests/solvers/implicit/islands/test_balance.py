@@ -124,3 +124,13 @@ def test_a_ball_lies_still_in_a_frictionless_turning_drum():
     run_checked(world, 18, turn)
     assert np.ptp(centres[6:], axis=0).max() < 0.01 and not world.notices
     assert centres[-1] == pytest.approx([0, 0, -0.305], abs=0.015)
+
+
+@pytest.mark.parametrize("size", [0.05, 0.4])
+def test_a_limp_block_stops_rocking(size):
+    sides = size * np.array([1, 0.8, 0.65])
+    body = brick((0, 0, 0.3254 * size), sides, 2e4 * size, cells=(5, 4, 3), stiffness_damping=0.016 * size**0.5)
+    body.velocities = np.outer(body.positions[:, 2], [0.2, 0.25, 0]) / size**0.5
+    world = world_of(body, ps.Collider(*grid(4)), dt=size**0.5 / 20)
+    run(world, 260)
+    assert np.abs(body.velocities).max() < 1e-3 * size**0.5 and not world.notices

@@ -109,3 +109,14 @@ def test_pins_that_drag_a_body_into_a_collider_are_not_silent():
         world.step()
     assert "crossing" in checker_of(world).faults
     assert times_of_notices(world, "Tool", "Wall")
+
+
+def test_rigid_bodies_wedged_into_each_other_beside_a_soft_one_throw_nothing():
+    rigids = [ps.RigidBody(*box((x, -0.1, -0.02), (x + 0.2, 0.1, 0.18))) for x in (-0.25, -0.1, 0.05)]
+    walls = [ps.Collider(*box((x, -1, -1), (x + 1, 1, 1))) for x in (-1.24, 0.24)]
+    body = brick((0, 0, 0.26))
+    world = world_of(body, *rigids, *walls, floor())
+    for _ in range(3):
+        world.step()
+        assert max(np.linalg.norm(each.momentum) / each.mass for each in (body, *rigids)) < 1
+    assert any("overlapped" in notice for notice in world.notices)
