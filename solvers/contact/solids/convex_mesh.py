@@ -21,6 +21,7 @@ _ALIKE = 0.9995  # The cosine within which normals count as one.
 _RIDGE = 0.3  # The sine of the bend from which an edge is sharp.
 _FLAT = 1e-5  # The sine of the bend up to which it is none.
 _SHALLOW = 0.1  # Of the thickness.
+_SUNK = 0.25  # Of the thickness: up to this depth, the nearest way out is the way that a shape came in.
 _LEVEL = 0.02  # The sine of the slope up to which a rim counts as level.
 _TIE = 0.1  # Of the thickness: a centre so little behind a triangle counts as in front, as one half sunk must.
 
@@ -174,6 +175,9 @@ def _add_triangle(
         if stands_out and abs(dot(normal, face)) < 1 - 0.5 * SAME_DIRECTION**2:
             plane = Plane(normal, gap, times(near, sweep), -FAR, reach - min(dot(normal, sweep), 0.0), move, item)
             return add_manifold(hulls, shape, other, plane, query, scratch, count)
+        # A shape that lies over a ridge and has sunk a little cuts the far slope too, which must not pull it deeper.
+        if not is_flat and -_SUNK * query.thickness < gap < 0 and dot(normal, face) < -_RIDGE:
+            return count
         goes_on = goes_on and not _is_sharp(meshes, corner, is_edge, face, query)
         if added == count and not goes_on:
             return count

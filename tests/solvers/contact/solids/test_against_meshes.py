@@ -256,3 +256,18 @@ def test_links_of_a_chain_hold_each_other(narrow, gap):
     solids = pack_solids([torus(1, 0.25, segments=24)])
     found = narrow.pair(solids, narrow.place(0, (1.5 - gap, 0, 0), ON_ITS_SIDE), narrow.place(0), 0.01)
     assert (found.normals[:, 0] < -0.9).all() and found.gaps.min() == pytest.approx(gap, abs=0.1 * abs(gap) + 1e-9)
+
+
+@pytest.mark.parametrize("sides", [6, 8, 12, 24])
+def test_a_slab_sunk_across_a_whole_peg_is_not_pulled_down_by_its_far_slope(narrow, sides):
+    rng = np.random.default_rng(sides)
+    for size in (0.02, 1.0, 8.0):
+        vertices, triangles = turned(lathed((0, 0.1, 0.1, 0), (-2, -2, 2, 2), sides), ON_ITS_SIDE)
+        half = size * np.array([0.5, 0.4, 0.1])
+        solids = pack_solids([box(-half, half)])
+        for _ in range(40):
+            peg = size * Rotation.from_euler("y", rng.uniform(0, 7)).apply(vertices)
+            centre = (size * rng.uniform(-0.35, 0.35), 0, peg[:, 2].max() + half[2] * rng.uniform(0.7, 0.99))
+            found = narrow.against(solids, narrow.place(0, centre), ColliderMeshes([(peg, triangles)]), 0.02 * size)
+            assert (found.gaps < 0).any()
+            assert found.normals[found.gaps < 0, 2].min() > 0
