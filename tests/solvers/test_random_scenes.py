@@ -19,6 +19,13 @@ SMALL_SCENES = {
     221: "1 rigid, 1 robot, 1 soft, 0.016 m, 30 fps, 1e+04 to 1e+04 Pa, 553 tets, slab and walls, turning tray",
 }
 
+# Rigid bodies that always have room, so nothing may be pinched and every solve must converge.
+WEDGES = {
+    40: "a heavy cylinder traps a light bar that spins against a funnel",
+    51: "a heavy ball rolls onto a light robot",
+    245: "a slab lands flat on a peg, and tips",
+}
+
 
 @pytest.fixture(scope="module")
 def scenes():
@@ -31,6 +38,15 @@ def test_a_random_scene_comes_to_rest_with_no_fault(seed):
         pytest.skip(reason)
     verdict = run_trial(random_scene(seed))
     assert not verdict.faults, f"{verdict}\nFor every frame: benchmarks/random_scenes.py --primitives --seeds {seed}"
+
+
+@pytest.mark.parametrize("seed", WEDGES)
+def test_bodies_that_wedge_come_to_rest_with_no_fault_and_no_notice(seed):
+    if reason := why_toolkit_cannot_run():
+        pytest.skip(reason)
+    verdict = run_trial(random_scene(seed))
+    assert not verdict.faults, verdict
+    assert not verdict.notices
 
 
 def test_a_seed_makes_the_same_scene_everywhere():

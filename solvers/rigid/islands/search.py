@@ -56,6 +56,7 @@ _GLANCING_DEPTH = 0.02  # past which two bodies' normal is better taken where th
 
 _AT_START, _SWEPT, _AT_END = range(3)
 _PAIRS_PER_RUN = 16
+_MOST_RENEWALS = 4  # passes in which contacts may be renewed although nothing overlaps
 
 
 class Geometry(NamedTuple):
@@ -202,6 +203,22 @@ def _look(
 
 
 @linked
+def _is_prised(contacts: Array, speed: float) -> bool:
+    """Whether a contact pushes its shapes apart at over this speed, to make room for the turn that was last searched.
+
+    If a solve has stopped that turn, the push is for nothing. In a wedge it would throw bodies of any mass.
+    """
+    for index in range(len(contacts)):
+        contact, normal = contacts[index], vector(contacts[index].normal)
+        if (
+            dot(vector(contact.force), normal) > 0
+            and dot(vector(contact.target), normal) > contact.surface_speed + speed
+        ):
+            return True
+    return False
+
+
+@linked
 def _search_pair(
     pool: Pool, geometry: Geometry, scratch: Scratch, spare: Array, pair: Record, contacts: Array, tick: Tick
 ) -> bool:
@@ -217,7 +234,9 @@ def _search_pair(
     motion += second.travel / body.parts
     pair.margin = min(first.margin_scale, second.margin_scale) * (MARGIN * size + min(motion, _MOST_LEAD * size))
     query, count, depth = _look(pool, geometry, scratch, pair, part, motion)
-    if pair.is_opening or depth > pair.allowance + tick.tolerance * OVERLAP_TOLERANCE * size:
+    is_prised = not pair.is_opening and query == _AT_END and count > 0 and body.passes <= _MOST_RENEWALS
+    is_prised = is_prised and _is_prised(contacts[pair.start : pair.start + pair.count], SLOP * size / part.dt)
+    if pair.is_opening or is_prised or depth > pair.allowance + tick.tolerance * OVERLAP_TOLERANCE * size:
         # One blow may turn a body toward another, so provisional contacts add to those that have held.
         keeps = query == _SWEPT and not pair.is_opening
         pair.wanted = min(count + (pair.count if keeps else 0), MOST_CONTACTS)
@@ -233,7 +252,7 @@ def _search_pair(
         for index in range(len(old) if keeps else 0):
             if left >> index & 1 and count < pair.wanted:
                 own[count], count = old[index], count + 1
-        pair.is_unsolved = count > 0 and (depth > pair.allowance or body.is_new)
+        pair.is_unsolved = count > 0 and (depth > pair.allowance or body.is_new or is_prised)
         pair.count, pair.is_provisional = count, query == _SWEPT and count > 0
     else:
         pair.is_provisional = False

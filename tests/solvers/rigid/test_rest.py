@@ -85,7 +85,7 @@ def test_a_chain_with_a_heavy_end_holds_as_it_snaps_taut(run, ratio):
 
 
 def test_a_solve_that_cannot_meet_its_tolerance_says_so(run, floor):
-    bodies = tower(3, 0.2, 0.1)
+    bodies = tower(10, 0.2, 0.1)  # Sweeps can settle a low one to the last bit.
     for body in bodies:
         body.name = "Crate"
     world = run(floor(), *bodies, seconds=0.01, tolerance=1e-20)

@@ -2,7 +2,8 @@
 
 Impulses lie in Coulomb's cone. Alone, that would make sliding bodies glide apart (Anitescu 2006), so each contact's
 normal velocity is shifted by its friction times its sliding speed (De Saxcé and Feng 1998). Each round holds the
-multipliers and shifts, minimises what is then convex with an exact line search, and updates both.
+multipliers and shifts, minimises what is then convex with an exact line search, and updates both. Where contacts wedge,
+the shifts can swing between two values for ever, so they go only half way once a round has done no good.
 """
 
 import math
@@ -193,12 +194,13 @@ def _pattern(system: System) -> Factor:
 
 
 @linked
-def _start_round(constraints: Array, penalty: float, mass: float) -> None:
+def _start_round(constraints: Array, penalty: float, mass: float, is_damped: bool) -> None:
     for index in range(len(constraints)):
         constraint = constraints[index]
         x, y, z = vector(constraint.impulse)
         sticks = y * y + z * z < (0.999 * constraint.friction * x) ** 2
-        constraint.shift = 0.0 if sticks else constraint.friction * _slip(constraint, vector(constraint.velocity))
+        shift = 0.0 if sticks else constraint.friction * _slip(constraint, vector(constraint.velocity))
+        constraint.shift = (shift + constraint.shift) / 2 if is_damped else shift
         constraint.penalty = penalty * max(
             mass, 1 / max(constraint.normal_mobility, constraint.tangent_mobility, 1e-30)
         )
@@ -215,8 +217,9 @@ def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[floa
     for index in range(len(constraints)):
         put(constraints[index].velocity, velocity_of(constraints[index], entries, u))
     penalty, error, least, stalls, steps = _FIRST_PENALTY, math.inf, math.inf, 0, 0
+    is_damped = np.bool_(False)
     for _ in range(goal.rounds):
-        _start_round(constraints, penalty, goal.mass)
+        _start_round(constraints, penalty, goal.mass, is_damped)
         before, earlier_steps, reach, imbalance = error, steps, math.inf, 0.0
         for number in range(_MOST_STEPS + 1):
             imbalance, error = _evaluate(system, downhill)
@@ -243,7 +246,7 @@ def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[floa
         stalls = stalls + 1 if error > 0.9 * least and penalty >= _LAST_PENALTY else 0
         if not error > (goal.tolerance if steps < goal.steps else goal.required) or stalls == _MOST_STALLS:
             break
-        least = min(least, error)
+        least, is_damped = min(least, error), is_damped | (error > 0.99 * least)
         if error > 0.4 * before and steps - earlier_steps <= _FEW_STEPS:
             penalty = min(_GROWTH * penalty, _LAST_PENALTY)
         elif steps - earlier_steps > _MANY_STEPS:
