@@ -87,13 +87,13 @@ class NodeMotion:
         _extrapolate(predicted, accelerations, gamma**2, limit, free, out)
 
     def temper(self, dt: float, gravity: Array) -> Array:
-        """The last accelerations, as a guess for a substep of `dt` s, which must not magnify the noise of rest."""
+        """The last accelerations, as a guess for a substep of `dt` s. In a longer one, what is borne coasts."""
         last = self.deformation_acceleration
         if not 0 < _LARGEST_STEP_RATIO * self.last_dt < dt:
             return last
         mean = last.mean(axis=0)
         is_borne = np.dot(mean + gravity, mean + gravity) < np.dot(mean, mean)
-        return (self.last_dt / dt) ** 2 * (last + gravity) - gravity if is_borne else last
+        return np.tile(-gravity, (len(last), 1)) if is_borne else last
 
     def advance(self, positions: Array, velocities: Array, move: Array, dt: float, acceleration: Array) -> None:
         """`acceleration` is the part not due to gravity, which starts the next search."""

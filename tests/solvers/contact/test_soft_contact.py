@@ -3,16 +3,14 @@ import pytest
 from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, sphere, tet_box, torus
 from pliant.solvers.geometry.queries.mesh_queries import closest_points, inside
+from soft_scenes import grid, run, world_of
 
 STILL = (0, 0, 0)
 TILT = np.array([[1, 0, 0], [0, 0.96, -0.28], [0, 0.28, 0.96]])
 
 
 def plane(height=0.0, *, cells=1, half=5.0):
-    x, y = np.meshgrid(*[np.linspace(-half, half, cells + 1)] * 2)
-    corners = (np.arange(cells)[:, None] * (cells + 1) + np.arange(cells)).ravel()
-    quads = corners[:, None] + [0, 1, cells + 2, cells + 1]
-    return np.column_stack([x.ravel(), y.ravel(), np.full(x.size, height)]), quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    return grid(2 * half, cells, height)
 
 
 def block(height=0.0, *, young=3e5, tall=0.2, **material):
@@ -26,15 +24,7 @@ def ball(centre, young=1e5, **options):
 
 
 def scene(*things, **settings):
-    world = ps.World(**{"dt": 1 / 24} | settings)
-    for thing in things:
-        world.add(thing)
-    return world
-
-
-def run(world, steps):
-    for _ in range(steps):
-        world.step()
+    return world_of(*things, **{"dt": 1 / 24} | settings)
 
 
 def lowest(body):
