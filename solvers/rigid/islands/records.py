@@ -92,7 +92,8 @@ BLOCK = record(of_6="start free guess mean final")
 PAIR = record(
     wholes="first second start count room wanted fault",  # two shapes, and where their contacts are
     reals="allowance depth margin",  # in m: the overlap that may stay, and the one that the last solve left
-    flags="is_unmeasured is_placed is_opening is_stale is_unsolved is_provisional is_ignored is_reported",
+    flags="is_unmeasured is_placed is_opening is_stale is_unsolved is_provisional is_ignored is_reported"
+    " is_behind",  # the first shape's centre has passed through a collider that pinched it
     of_3="move first_turn second_turn",  # the motion that was last searched
 )
 

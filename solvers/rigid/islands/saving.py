@@ -19,7 +19,17 @@ _OF_BODIES = (
     "is_edited",
     "is_placed",
 )
-_OF_PAIRS = ("first", "second", "count", "allowance", "depth", "is_unmeasured", "is_ignored", "is_reported")
+_OF_PAIRS = (
+    "first",
+    "second",
+    "count",
+    "allowance",
+    "depth",
+    "is_unmeasured",
+    "is_ignored",
+    "is_reported",
+    "is_behind",
+)
 _OF_CONTACTS = ("key", "normal", "first_arm", "force")
 
 
@@ -48,7 +58,7 @@ def recall(layout: Layout, state: State, successors: Array) -> Pairs:
         bodies[name][successors[stays]] = state[f"bodies/{name}"][stays]
     pairs, contacts = np.zeros(len(state["pairs/count"]), PAIR), np.zeros(len(state["contacts/key"]), CONTACT)
     for name in _OF_PAIRS:
-        pairs[name] = state[f"pairs/{name}"]
+        pairs[name] = state.get(f"pairs/{name}", 0)
     for name in _OF_CONTACTS:
         contacts[name] = state[f"contacts/{name}"]
     pairs["start"], pairs["room"] = offsets(pairs["count"])[:-1], pairs["count"]

@@ -23,6 +23,7 @@ from .motion import Drivers, move_bodies
 from .notices import report_faults
 from .records import Pairs, Pool, Tick
 from .response.clusters import Clusters, solve_clusters
+from .response.pinches import follow_pinches
 from .search import search_pairs
 from .stages import Workspace
 
@@ -134,9 +135,11 @@ class IslandSolver(LinkSolver):
             if has_fields:
                 fields = self._fields(layout, substep.time + number * span.dt, span.dt)
                 workspace = workspace._replace(drivers=self._drivers._replace(fields=fields))
+            start, memory = edges.item(number), pool.memory.copy()
             number, ending = yield from self._ticks(
                 workspace, span, edges if is_steady else edges[: number + 2], number
             )
+            follow_pinches(layout, self._found.pairs, memory, (start, edges.item(number + 1)))
             if ending == schedule.FAULTY:
                 report_faults(world, layout, self._found.pairs, substep.time + number * span.dt)
             number = count if ending == schedule.AT_REST and not has_fields else number + 1

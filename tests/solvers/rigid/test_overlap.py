@@ -161,3 +161,41 @@ def test_links_that_are_excluded_neither_collide_nor_are_named(chain, run):
     for first, message in (("hand", "no link named 'hand'"), ("link1", "named twice")):
         with pytest.raises(ps.PliantError, match=message):
             robot.set_links_touching(first, "link1", False)
+
+
+PINCHED = {
+    "coin": lambda: cylinder(0.012, 0.002, segments=32),
+    "bead": lambda: sphere(0.003, segments=16),
+    "crate": lambda: box((-0.2, -0.2, 0), (0.2, 0.2, 0.3)),
+}
+
+
+@pytest.mark.parametrize("frames", [1, 20])
+@pytest.mark.parametrize("past", [-0.3, 0.2, 1.5])
+@pytest.mark.parametrize("shape", PINCHED)
+def test_a_press_that_goes_through_the_floor_leaves_a_body_on_it(run, floor, shape, past, frames):
+    vertices, triangles = PINCHED[shape]()
+    height, body = np.ptp(vertices[:, 2]), ps.RigidBody(vertices - (0, 0, vertices[:, 2].min()), triangles)
+    vertices, triangles = box((-1, -1, 6 * height), (1, 1, 12 * height))
+    press = named("Press", ps.Collider(vertices, triangles))
+    world = run(floor(), press, body, seconds=0, dt=1 / 24)
+    for share in np.interp(np.arange(1, 2 * frames + 16), [0, frames, frames + 4, 2 * frames + 4], [0, 1, 1, 0]):
+        press.move_to(vertices - (0, 0, share * (6 + past) * height))
+        world.step()
+        assert 0 < body.centre_of_mass[2] < 0.6 * height
+    assert body.centre_of_mass[2] == pytest.approx(height / 2, rel=0.01)
+    assert any("RigidBody and Press were pinched" in notice for notice in world.notices)
+
+
+def test_a_lift_keeps_a_body_that_it_takes_into_the_ceiling_and_the_ceiling_stops_it_afterwards(run):
+    vertices, triangles = box((-1, -1, -1), (1, 1, 0))
+    lift, body = ps.Collider(vertices, triangles), ps.RigidBody(*box((0, 0, 0), (0.1, 0.1, 0.1)))
+    world = run(lift, ps.Collider(*box((-2, -2, 0.2), (2, 2, 1))), body, seconds=0, dt=1 / 24)
+    for frame in range(1, 49):
+        lift.move_to(vertices + np.array([0, 0, 0.015 * max(20 - abs(frame - 20), 0)]))
+        world.step()
+    assert body.centre_of_mass[2] == pytest.approx(0.05, abs=2e-4)
+    body.velocity = 0, 0, 3
+    for _ in range(6):
+        world.step()
+        assert body.centre_of_mass[2] < 0.151

@@ -31,7 +31,7 @@ from .convergence import MOST_ROUNDS, Accuracy, converge
 from .impacts import bounce
 from .newton import Goal
 from .pivoting import resist_pivoting
-from .recovery import ease_apart
+from .recovery import Pinch, ease_apart, let_colliders_in
 from .system import System, assemble, in_world, list_joint_laws, velocity_of
 
 REST_TOLERANCE = 1e-6  # m/s at a size of 1 m; like SPEED_TOLERANCE it goes as the root of the size
@@ -202,8 +202,11 @@ def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, place
             body.least_parts = max(body.least_parts, min(_FINER * body.parts, most))
             body.fault = UNCONVERGED if body.parts >= most and index == members[0] else body.fault
     if is_pinched or survey.overlaps:
-        ease_apart(system, pool, found, mean, dt, survey.accuracy.goal.tolerance, survey.mass)
+        pinch = Pinch(is_pinched, tick.gravity)
+        ease_apart(system, pool, found, mean, dt, survey.accuracy.goal.tolerance, survey.mass, pinch)
     _note_depths(system, pool, found, mean, dt, is_pinched or survey.overlaps)
+    if is_pinched:
+        let_colliders_in(system, pool, found, tick.gravity)
     for index in members:
         for k in range(pool.bodies[index].blocks):
             put(pool.blocks[pool.bodies[index].block + k].mean, row6(mean, places[index] + k))
