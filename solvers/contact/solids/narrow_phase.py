@@ -82,6 +82,12 @@ def solid_bounds(solids: Solids, placement: Placement) -> tuple[Vector, Vector]:
     return minus(middle, half), plus(middle, half)
 
 
+@linked
+def outline_turn(solids: Solids, placement: Placement) -> float:
+    """The angle of a shape's turn in rad, less what a round one spins about its own axis."""
+    return length(_placed(solids.kinds, solids.geometry, solids.ranges, placement)[1].turn)
+
+
 @linked_inlined
 def _seen_from(frame: Convex, motion: Motion) -> Motion:
     axes = frame.axes

@@ -170,7 +170,8 @@ def _shape_records(solids: arrays.Solids, links: Array, counts: Sequence[int]) -
     most = np.where(solids.kinds == arrays.CONCAVE, _SAFE_IF_CONCAVE * own["size"], np.inf)
     shapes["margin_scale"] = 1.0
     own["margin_scale"][solids.kinds == arrays.CONCAVE] = _MARGIN_IF_CONCAVE
-    own["safe_depth"] = np.minimum(_SAFE_SHARE * geometry[:, arrays.THICKNESS], most)
+    own["pinch_depth"] = _SAFE_SHARE * geometry[:, arrays.THICKNESS]
+    own["safe_depth"] = np.minimum(own["pinch_depth"], most)
     return shapes
 
 

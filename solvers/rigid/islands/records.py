@@ -78,6 +78,7 @@ LINK = record(
 SHAPE = record(
     wholes="body link",
     reals="size margin_scale radius safe_depth"  # about its link's origin; a depth from which the way out is clear
+    " pinch_depth"  # past which it lets in a collider that pinches it
     " travel turn",  # of a collider, in this tick
     flags="is_round",
     of_6="box",  # round all the places that it may be in this tick

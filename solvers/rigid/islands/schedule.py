@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from ...contact.solids.arrays import Solids
+from ...contact.solids.arrays import Placement, Solids
+from ...contact.solids.narrow_phase import outline_turn
 from ...core.checks import Array
 from ...geometry.union_find import find_root, union
 from ...kernels.linked import linked, linked_allocating, linked_inlined
@@ -31,6 +32,7 @@ from .records import (
     Pool,
     Record,
     Tick,
+    nine,
     vector,
 )
 from .response.clusters import Clusters
@@ -43,6 +45,27 @@ _MOST_PASSES = 16
 _PARTS_FOR_PASSES = 256  # the most that a tick is cut into because its passes did not end
 _LEAST_LOAD = 0.05  # of the lighter body's weight; under less, two bodies only touch, and a blow passes in turn
 _KEPT_OVERLAP = 0.7  # of what a solve's error leaves, from one part to the next
+_WHIRL_TURN = 0.03  # rad in a part, for a body that whirls on a collider
+_PARTS_FOR_WHIRL = 32  # the most
+
+
+@linked_allocating
+def _resolve_whirls(pool: Pool, pairs: Array, solids: Solids, tick: Tick) -> None:
+    """As a tick begins, ask for short parts for bodies that turn on a collider, away from other bodies.
+
+    A contact that goes round drains energy in proportion to the turn in a part, which would fell a spinning coin.
+    """
+    has_company = np.zeros(len(pool.bodies), np.bool_)
+    for index in range(len(pairs)):
+        if pairs[index].second < len(solids.kinds):
+            has_company[pool.shapes[pairs[index].first].body] = True
+            has_company[pool.shapes[pairs[index].second].body] = True
+    for index in range(len(solids.kinds)):
+        shape = pool.shapes[index]
+        body, link, zero = pool.bodies[shape.body], pool.links[shape.link], (0.0, 0.0, 0.0)
+        if body.role == AWAKE and body.is_single and body.is_supported and not has_company[shape.body]:
+            spin = outline_turn(solids, Placement(index, nine(link.rotation), zero, zero, vector(link.twist)))
+            body.least_parts = max(body.least_parts, math.ceil(min(spin * tick.dt / _WHIRL_TURN, _PARTS_FOR_WHIRL)))
 
 
 @linked
@@ -184,6 +207,8 @@ def plan(pool: Pool, found: Pairs, solids: Solids, filters: Filters, tick: Tick,
     has_grown = grow_boxes(pool, solids, begins)
     if has_grown:
         found = carry_over(pool, found, overlapping_pairs(pool, filters))
+    if begins:
+        _resolve_whirls(pool, found.pairs, solids, tick)
     if _want_parts(pool, tick) or has_grown:
         _form_islands(pool, found.pairs)
     count, goes_on = _review(pool, found, tick)

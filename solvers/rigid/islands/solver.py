@@ -139,7 +139,7 @@ class IslandSolver(LinkSolver):
             number, ending = yield from self._ticks(
                 workspace, span, edges if is_steady else edges[: number + 2], number
             )
-            follow_pinches(layout, self._found.pairs, memory, (start, edges.item(number + 1)))
+            self._follow_pinches(layout, memory, (start, edges.item(number + 1)))
             if ending == schedule.FAULTY:
                 report_faults(world, layout, self._found.pairs, substep.time + number * span.dt)
             number = count if ending == schedule.AT_REST and not has_fields else number + 1
@@ -147,6 +147,13 @@ class IslandSolver(LinkSolver):
                 yield
         self.parts_taken = count * _seal.call(pool, layout.setting_bits, span)
         layout.ensemble.scatter(pool.memory, layout.have_moved.nonzero()[0].tolist())
+
+    def _follow_pinches(self, layout: Layout, memory: Array, span: tuple[float, float]) -> None:
+        """`memory` is the pool's at the start of the span."""
+        pairs, pool, solids = self._found.pairs, layout.pool, layout.geometry.solids
+        if np.count_nonzero(pairs["is_ignored"]) and (pairs["second"][pairs["is_ignored"]] >= len(solids.kinds)).any():
+            poses = np.stack([layout.ensemble.observe(each)[0] for each in (memory, pool.memory)])
+            follow_pinches(pairs, pool.shapes, solids, layout.colliders, poses, span)
 
     def _fields(self, layout: Layout, time: float, dt: float) -> Array:
         ensemble = layout.ensemble

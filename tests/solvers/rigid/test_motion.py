@@ -167,3 +167,16 @@ def test_a_ball_lies_still_in_a_smooth_spinning_drum(run, turns):
         drum.move_to(Rotation.from_rotvec((0, 2 * np.pi * turns * frame / 24, 0)).apply(vertices))
         world.step()
         assert body.centre_of_mass[2] == pytest.approx(-0.45, abs=1e-3)
+
+
+@pytest.mark.parametrize(("radius", "tilt", "turns"), [(0.012, 10, 12), (0.012, 4, 25), (0.05, 10, 6)])
+def test_a_spun_coin_keeps_its_energy_and_stays_up(run, floor, radius, tilt, turns):
+    """It rolls, so friction does next to no work: MuJoCo, at a step of 0.02 ms, loses under 1% of the small coin's."""
+    vertices, triangles = cylinder(radius, radius / 6, segments=64)
+    vertices = Rotation.from_euler("x", 90 - tilt, degrees=True).apply(vertices)
+    coin = ps.RigidBody(vertices - (0, 0, vertices[:, 2].min()), triangles, density=7800)
+    coin.angular_velocity, weight = (0, 0, 2 * np.pi * turns), 9.81 * coin.mass
+    start = coin.kinetic_energy + weight * coin.centre_of_mass[2]
+    run(floor(), coin, seconds=1, dt=1 / 24)
+    assert coin.centre_of_mass[2] > 0.8 * radius
+    assert 0.85 * start < coin.kinetic_energy + weight * coin.centre_of_mass[2] < start

@@ -166,6 +166,7 @@ def test_links_that_are_excluded_neither_collide_nor_are_named(chain, run):
 PINCHED = {
     "coin": lambda: cylinder(0.012, 0.002, segments=32),
     "bead": lambda: sphere(0.003, segments=16),
+    "ring": MESHES["ring"],
     "crate": lambda: box((-0.2, -0.2, 0), (0.2, 0.2, 0.3)),
 }
 
@@ -199,3 +200,20 @@ def test_a_lift_keeps_a_body_that_it_takes_into_the_ceiling_and_the_ceiling_stop
     for _ in range(6):
         world.step()
         assert body.centre_of_mass[2] < 0.151
+
+
+def test_a_body_that_is_restored_inside_a_press_is_still_left_behind(run, floor):
+    vertices, triangles = box((-1, -1, 0.2), (1, 1, 1))
+    press, body = ps.Collider(vertices, triangles), ps.RigidBody(*box((0, 0, 0), (0.1, 0.1, 0.1)))
+    world, ends = run(floor(), press, body, seconds=0, dt=1 / 24), []
+    press.move_to(vertices - (0, 0, 0.3))
+    world.step()
+    state = world.state()
+    for _ in range(2):
+        press.move_to(vertices)
+        for _ in range(12):
+            world.step()
+        ends.append(body.centre_of_mass.copy())
+        world.restore(state)
+    assert np.array_equal(*ends)
+    assert ends[0][2] == pytest.approx(0.05, abs=2e-4)

@@ -4,26 +4,26 @@ The shape's centre is behind the collider after an odd count of crossings. Each 
 serves open meshes too.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ....contact.solids.arrays import CENTRE
+from ....contact.solids.arrays import CENTRE, Solids
 from ....core.checks import Array
-from ..layout import Layout
+from ....scene.collider import Collider
 
 _CLEAR = 0.5  # of the depth at which a collider is let in
 
 
-def follow_pinches(layout: Layout, pairs: Array, memory: Array, span: tuple[float, float]) -> None:
-    """After the ticks between two fractions of the world's step. `memory` is the pool's as they began."""
-    shapes, geometry = layout.pool.shapes, layout.geometry.solids.geometry
-    ignored = pairs["is_ignored"].nonzero()[0]
-    ignored = ignored[pairs["second"][ignored] >= len(geometry)]
-    if not len(ignored):
-        return
-    poses = [layout.ensemble.observe(each, let_go=True)[0].copy() for each in (memory, layout.pool.memory)]
+def follow_pinches(
+    pairs: Array, shapes: Array, solids: Solids, colliders: Sequence[Collider], poses: Array, span: tuple[float, float]
+) -> None:
+    """After the ticks between two fractions of the world's step, at which the links have these (2, L, 4, 4) poses."""
+    geometry = solids.geometry
+    ignored = np.flatnonzero(pairs["is_ignored"] & (pairs["second"] >= len(geometry)))
     for index in ignored:
         pair = pairs[index]
-        shape, collider = shapes[pair["first"]], layout.colliders[pair["second"] - len(geometry)]
+        shape, collider = shapes[pair["first"]], colliders[pair["second"] - len(geometry)]
         centre = np.append(geometry[pair["first"], CENTRE : CENTRE + 3], 1.0)
         before, after = (
             _winding_number(collider.vertices_at(fraction)[collider.triangles] - pose[shape["link"], :3] @ centre)
@@ -31,7 +31,7 @@ def follow_pinches(layout: Layout, pairs: Array, memory: Array, span: tuple[floa
         )
         if round(after - before) % 2:
             pair["is_behind"] = not pair["is_behind"]
-        elif not pair["is_behind"] and pair["allowance"] <= _CLEAR * shape["safe_depth"]:
+        elif not pair["is_behind"] and pair["allowance"] <= _CLEAR * shape["pinch_depth"]:
             pair["is_ignored"], pair["is_unmeasured"] = False, True
 
 

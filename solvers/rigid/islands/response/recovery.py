@@ -41,7 +41,7 @@ def let_colliders_in(system: System, pool: Pool, found: Pairs, gravity: Vector) 
     for index in range(len(system.constraints)):
         if system.constraints[index].stiffness == 0:
             pair = found.pairs[system.constraints[index].pair]
-            is_deep = pool.shapes[pair.second].size == math.inf and pair.depth > pool.shapes[pair.first].safe_depth
+            is_deep = pool.shapes[pair.second].size == math.inf and pair.depth > pool.shapes[pair.first].pinch_depth
             if is_deep and _may_enter(pair, found.contacts, gravity):
                 pair.fault = pair.fault if pair.is_reported else PINCHED
                 pair.is_ignored = pair.is_reported = True
@@ -77,7 +77,7 @@ def ease_apart(
         constraint = constraints[index]
         if constraint.stiffness == 0:
             pair, sinking = found.pairs[constraint.pair], -dt * velocity_of(constraint, entries, u)[0]
-            room = max(pool.shapes[pair.first].safe_depth - found.contacts[constraint.contact].allowance, 0.0)
+            room = max(pool.shapes[pair.first].pinch_depth - found.contacts[constraint.contact].allowance, 0.0)
             is_collider = pool.shapes[pair.second].size == math.inf
             if is_collider and scale * sinking > room and not _may_enter(pair, found.contacts, pinch.gravity):
                 scale = room / sinking
