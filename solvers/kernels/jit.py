@@ -29,7 +29,8 @@ class _SelfContained(compiler.Compiler):
         def optimise_privately() -> None:
             for linked in library._final_module.functions:
                 if linked.linkage in _SHARED and not linked.name.startswith(("NRT_", "nrt_")):
-                    linked.linkage = Linkage.internal
+                    # An internal copy would keep its name, with another calling convention.
+                    linked.linkage = Linkage.private
             optimise()
 
         library._optimize_final_module = optimise_privately
