@@ -32,7 +32,7 @@ def against_sofa() -> None:
     beam(as_sofa=False)()
     theirs = peer("sofa_beam").get("beam")
     for label, options in variants.items():
-        speedup(f"{label}, a step", mean_seconds(partial(beam, **options), RUNS) / BEAM_STEPS, theirs, at_least=5)
+        speedup(f"{label}, a step", mean_seconds(partial(beam, **options), RUNS) / BEAM_STEPS, theirs, at_least=12)
     ours = mean_seconds(partial(beam, as_sofa=False), RUNS) / BEAM_STEPS
     figure("Beam with the default material model and integrator, a step", ours, "s")
 

@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_install_click_bake_and_escape(in_window):
     notes = in_window("first_bake")
     assert not notes["enabling imported numba"]
@@ -26,3 +29,11 @@ def test_a_bake_goes_on_or_stops_cleanly_whatever_happens(in_window):
         "deleting the object": "stops",
         "disabling": "stops",
     }
+
+
+def test_a_pinch_is_named_and_a_ball_bounces(in_window, monkeypatch):
+    monkeypatch.setenv("GUI_TIMEOUT", "1200")  # It compiles soft and rigid bodies.
+    notes = in_window("contact")
+    assert any('"Press" leaves "Cube" no room on frame' in notice for notice in notes["notices"])
+    assert 0 < notes["the cube's lowest"] < 0.1 and notes["the cube's highest"] > 1.5
+    assert notes["the ball's rebound"] == pytest.approx(0.8**2, abs=0.03)
