@@ -26,16 +26,17 @@ def warm() -> None:
     block = primitives.tet_box((0, 0, 0), (1, 1, 1), (14, 14, 14))
     large.add(solvers.FemBody(block, body.material, self_collision=False)).pin([0])
     large.step()
-    _warm_pile()
+    _warm_pile(22)
+    _warm_pile(4)  # A small factor is solved on one thread.
     _warm_tangle()
 
 
-def _warm_pile() -> None:
+def _warm_pile(cells: int) -> None:
     """Many bodies share threads in their own way, and thin stiff ones need their island's Hessian."""
     world, plate = solvers.World(dt=1 / 60), solvers.Elastic(1e9, 0.49, 1000, stiffness_damping=0.004)
     world.add(solvers.Collider(*primitives.box((-2, -2, -1), (0.2, 2, 0))))
     for level in range(4):
-        mesh = primitives.tet_box((0, 0, 0.02 * level), (1, 1, 0.02 + 0.02 * level), (22, 22, 1))
+        mesh = primitives.tet_box((0, 0, 0.02 * level), (1, 1, 0.02 + 0.02 * level), (cells, cells, 1))
         body = world.add(solvers.FemBody(mesh, plate))
         body.pin(np.flatnonzero(mesh.points[:, 0] == 0))
     world.step()

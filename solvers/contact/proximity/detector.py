@@ -92,6 +92,8 @@ class CollisionDetector:
             mesh.paths.inward[mesh.span(part)] = np.einsum("vk,vkd->vd", shape.inner_weights - shape.weights, corners)
         for part, collider in self._colliders.items():
             own = stops.select(mesh.parts_of(stops.vertices) == part) if len(stops.vertices) else stops
+            if len(own.vertices) and part not in self._moving:
+                self._moving = np.append(self._moving, np.int64(part))
             self._stale[part] |= mesh.place_collider(part, collider, substep, own)
 
     def sweep(self, moves: Array) -> bool:

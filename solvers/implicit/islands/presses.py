@@ -117,6 +117,9 @@ class Presses:
         vertices, places = np.unique(squeeze.vertices.ravel(), return_inverse=True)
         forces = np.column_stack([np.bincount(places, each) for each in squeeze.forces.reshape(-1, 3).T])
         normals = forces / np.maximum(np.linalg.norm(forces, axis=1, keepdims=True), 1e-300)
+        # A vertex that lags already keeps its direction, or it would jump.
+        _, again, earlier = np.intersect1d(vertices, present.vertices, return_indices=True)
+        normals[again] = present.normals[earlier] * normals[again].any(axis=1, keepdims=True)
         origins, ends = self._mesh.paths.origins[vertices], self._mesh.paths.ends[vertices]
         limits = np.einsum("sd,sd->s", origins, normals)
         ones = np.ones(len(limits), np.int64)
