@@ -23,7 +23,7 @@ def cube(cells):
     mesh = tet_box((0, 0, 0), (1, 1, 1), (cells,) * 3)
     count, law = len(mesh.points), law_of(ps.Elastic(1e6, 0.3, 1000))
     points = mesh.points + np.random.default_rng(0).normal(size=(count, 3)) * 0.03 / cells
-    tets = Elements(mesh, SparsityPattern(mesh.tets, count), np.arange(count))._arrays
+    tets = Elements(mesh, SparsityPattern(mesh.tets, count), np.arange(count)).arrays
     hessian, positions = TetHessian(tets.corners), padded(points)
     diagonal, blocks = np.empty((count, 3, 3)), np.empty((len(hessian.pairs), 3, 3))
     seconds = warm_seconds(lambda: hessian.fill(positions, tets, law, NO_BLOCKS, diagonal, blocks))

@@ -86,7 +86,7 @@ def pile_in_pliant():
 
 def main():
     resting_costs(FEW)  # Loads the kernels.
-    few, many = np.median([resting_costs(FEW) for _ in range(3)], axis=0), resting_costs(MANY)
+    few, many = (np.median([resting_costs(count) for _ in range(3)], axis=0) for count in (FEW, MANY))
     for stage, small, large in zip(STAGES, few, many, strict=True):
         figure(f"{MANY:,} resting cubes, {stage}", large, "s")
         figure(f"{MANY:,} resting cubes against {FEW}, {stage}", large / small, "times", at_most=12)

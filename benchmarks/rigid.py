@@ -116,6 +116,7 @@ def main():
             figure(f"Quadruped {label}, trunk's height less MuJoCo's", 1000 * (ours[1] - theirs[1]), "mm")
             apart = 1000 * abs(ours[1] - in_mujoco(file, sway, hard=True)[1])
             figure(f"Quadruped {label}, trunk's height from MuJoCo's with hard contact", apart, "mm", at_most=1)
+    start_cubes(1000)  # Loads the kernels, those for threads too.
     few, many = (np.mean([seconds(lambda n=count: start_cubes(n)) for _ in range(RUNS)]) for count in (100, 1000))
     figure("Making 1,000 cubes and taking a first frame, engine", many, "s")
     figure("The same against 100 cubes", many / few, "times", at_most=12)
