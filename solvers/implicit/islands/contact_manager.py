@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...contact.arrays import DETAIL, MARGIN, Contacts
+from ...contact.arrays import DETAIL, Contacts
 from ...contact.proximity.detector import CollisionDetector
 from ...contact.response.attachment_rows import attachment_rows
 from ...contact.response.constraints import Constraints
@@ -26,6 +26,7 @@ _PENALTY_KEPT = 0.5  # from one substep to the next, of what a row needed beyond
 _NOTABLE_DEPTH = 10.0  # thicknesses
 _STALLED, _MOST_STALLS = 0.02, 5  # of the way; and sweeps in a row that get no farther
 _FREE_LINK_SEARCHES, _MOST_LINK_SEARCHES = 2, 14
+_LINK_STRAY = 2e-3  # body sizes, from the moves that a link's contacts were found for
 _NO_ROWS = Rows.zeros(np.zeros(0, np.int64))
 
 
@@ -113,7 +114,7 @@ class ContactManager:
         self._sweeps += 1
         if self._rigid:
             strayed = np.abs(moves[self._rigid_points] - self._link_moves).max(axis=1)
-            is_clear &= bool((strayed <= 0.5 * MARGIN * self.sizes[self._body_of[self._rigid_points]]).all())
+            is_clear &= bool((strayed <= _LINK_STRAY * self.sizes[self._body_of[self._rigid_points]]).all())
         return is_clear
 
     def _add_contacts(self, found: Contacts) -> None:

@@ -63,7 +63,9 @@ def _resolve_whirls(pool: Pool, pairs: Array, solids: Solids, tick: Tick) -> Non
     for index in range(len(solids.kinds)):
         shape = pool.shapes[index]
         body, link, zero = pool.bodies[shape.body], pool.links[shape.link], (0.0, 0.0, 0.0)
-        if body.role == AWAKE and body.is_single and body.is_supported and not has_company[shape.body]:
+        # A body that may turn without limit belongs to another solver, which asks for one search of its whole path.
+        is_alone = body.is_single and not has_company[shape.body] and body.largest_turn < math.inf
+        if body.role == AWAKE and body.is_supported and is_alone:
             spin = outline_turn(solids, Placement(index, nine(link.rotation), zero, zero, vector(link.twist)))
             body.least_parts = max(body.least_parts, math.ceil(min(spin * tick.dt / _WHIRL_TURN, _PARTS_FOR_WHIRL)))
 

@@ -120,3 +120,17 @@ def test_rigid_bodies_wedged_into_each_other_beside_a_soft_one_throw_nothing():
         world.step()
         assert max(np.linalg.norm(each.momentum) / each.mass for each in (body, *rigids)) < 1
     assert any("overlapped" in notice for notice in world.notices)
+
+
+def test_a_rigid_body_that_tumbles_past_a_soft_one_does_not_sink_into_the_floor():
+    """It is in the soft body's island for a step, and alone in some of that step's substeps."""
+    bar = ps.RigidBody(*box((-0.1, -0.03, 0.001), (0.1, 0.03, 0.06)))
+    bar.velocity, bar.angular_velocity = (0.5, 0, 0), (8, 14, 0)
+    body = brick((0.1, 0.3, 0.2), (0.1, 0.1, 0.1))
+    world = world_of(floor(), bar, dt=1 / 24)
+    world.step()
+    world.add(body)
+    for _ in range(10):
+        body.positions, body.velocities = body.mesh.points + bar.centre_of_mass * [1, 1, 0], (0, -4, 0.2)
+        world.step()
+        assert bar.surface()[0][:, 2].min() > -1e-3 * 0.2
