@@ -32,7 +32,7 @@ def vector_width() -> str:
 def conditions(threads: int) -> str:
     named = re.search(r"model name\s*: (.*)", system_file("/proc/cpuinfo"))
     processor = f"{named[1] if named else platform.processor()} ({get_host_cpu_name()}) with {vector_width()}"
-    software = f"{threads} threads of {blenders_pool()}; Blender {bpy.app.version_string}"
+    software = f"{threads} thread{'s' * (threads > 1)} of {blenders_pool()}; Blender {bpy.app.version_string}"
     return f"{platform.system()}, {os.cpu_count()} cores of {processor}; {software}"
 
 
