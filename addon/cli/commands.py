@@ -39,7 +39,7 @@ class ProgressBar:
 def demo(name: str, out: Path, frames: int | None, width: int, samples: int, threads: int | None) -> None:
     with cache_folder.writing(out):
         out.mkdir(parents=True, exist_ok=True)
-    print("The first run compiles the solvers, which takes about a minute.", flush=True)
+    print("The first run compiles the solvers, which takes a few minutes.", flush=True)
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     examples.add_example(name)
     scene, blend, sheet = scene_or_active(), out.resolve() / f"{name}.blend", out.resolve() / f"{name}.png"

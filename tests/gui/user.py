@@ -87,14 +87,6 @@ class User:
         self.area.tag_redraw()
         yield from self.wait()
 
-    @staticmethod
-    def open_subpanels(panels):
-        for panel in reversed(panels):
-            bpy.utils.unregister_class(panel)
-        for panel in panels:
-            panel.bl_options = set(getattr(panel, "bl_options", ())) - {"DEFAULT_CLOSED"}
-            bpy.utils.register_class(panel)
-
     def render(self):
         """Start a small render as F12 does, and wait for its end."""
         scene, done = bpy.context.scene, []

@@ -67,7 +67,9 @@ class Presses:
             np.column_stack([stops.bodies, self._mesh.parts_of(stops.vertices)]), axis=0
         ).tolist():
             event = f"{scene.name_of(part)} leaves {scene.bodies[body].name} no room"
-            self._world.notify(event, self._substep.time, ", so that is kept flat inside it until there is room.")
+            self._world.notify(
+                event, self._substep.time, ", and passes into it. The body stays flat until it draws back."
+            )
 
     def lift_stops(self, moves: Array) -> None:
         """End the substep. A body that is out of the pinch may still be in the way, so the vertices catch up gently."""

@@ -34,5 +34,4 @@ def scenario(user):
     shown = cube.evaluated_get(bpy.context.evaluated_depsgraph_get())
     levels = [(shown.matrix_world @ vertex.co).z for vertex in shown.data.vertices]
     user.notes["the cube's lowest"], user.notes["the cube's highest"] = min(levels), max(levels)
-    user.open_subpanels([user.module("panels.sidebar").PLIANT_PT_scene])
     yield from user.screenshot("contact")

@@ -14,7 +14,7 @@ URDF = """<robot name="Arm"><link name="base"/><gazebo/>
 def scenario(user):
     jobs, pliant, scene = user.module("addon.run.jobs"), user.module(), bpy.context.scene
     scene.frame_end = 12
-    user.open_subpanels(user.module("panels.roles.rigid").CLASSES)
+    _open_subpanels(user.module("panels.roles.rigid").CLASSES)
     with user.in_viewport(), tempfile.TemporaryDirectory() as folder:
         cube = bpy.data.objects["Cube"]
         cube.location.y = 4
@@ -40,3 +40,11 @@ def scenario(user):
     scene.frame_set(12)
     user.notes["angle"] = round(arm.pose.bones["bar"].rotation_quaternion.to_euler().y, 2)
     user.notes["the cube fell"] = cube.matrix_world.translation.z < -1
+
+
+def _open_subpanels(panels):
+    for panel in reversed(panels):
+        bpy.utils.unregister_class(panel)
+    for panel in panels:
+        panel.bl_options = set(getattr(panel, "bl_options", ())) - {"DEFAULT_CLOSED"}
+        bpy.utils.register_class(panel)
