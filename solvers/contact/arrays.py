@@ -29,7 +29,6 @@ class Parts(NamedTuple):
     kinds: Array  # (p,)
     thicknesses: Array  # (p,) m; infinite for a collider, as is the next
     margins: Array
-    cell_sizes: Array  # (p,) m, of the tets that carry a soft part
     vertex_starts: Array  # (p + 1,)
     tree_starts: Array  # (p + 1,) where node 0, which is unused, lies in `boxes`
     leaf_triangles: Array  # (nodes,) a leaf's triangle, or -1

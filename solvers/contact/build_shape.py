@@ -41,7 +41,7 @@ def build_shape(mesh: TetMesh, vertices: ArrayLike | None = None, triangles: Arr
         hosts = behind[tri.argmax_by(faces.ravel(), mesh.tet_volumes[behind])].astype(np.int32)
         weights = (mesh.tets[hosts] == nodes[:, None]).astype(np.float64)
         carried = mesh.tets[hosts], weights, weights_in(mesh, hosts, inner)
-        return ContactShape(faces, *carried, _size(points), rest=points, cell_size=mesh.cell_size)
+        return ContactShape(faces, *carried, _size(points), rest=points)
     solid = Interior(*visible)
     points, faces, inner = _proxy_surface(solid, mesh.cell_size)
     shape = _embedded_shape(mesh, points, faces, inner)
@@ -59,7 +59,7 @@ def _size(points: Array) -> float:
 def _embedded_shape(mesh: TetMesh, points: Array, faces: Array, inner: Array) -> ContactShape:
     hosts = host_tets(mesh, points, faces if len(faces) else None)
     weights = weights_in(mesh, hosts, points), weights_in(mesh, hosts, inner)
-    return ContactShape(faces, mesh.tets[hosts], *weights, _size(points), rest=points, cell_size=mesh.cell_size)
+    return ContactShape(faces, mesh.tets[hosts], *weights, _size(points), rest=points)
 
 
 def _detail_vertices(visible: Array, taken: Array, cell_size: float) -> Array:

@@ -25,7 +25,6 @@ class ContactShape:
     ignored_links: Array | None = None  # (k, 2) int32, further pairs of links that never touch
     detail: "ContactShape | None" = None  # more points of the visible surface, for colliders and rigid links only
     rest: Array | None = None  # (v, 3) m, a soft surface's vertices at rest
-    cell_size: float = 0.0  # m, of the tets that carry it
 
     def apply(self, control_points: Array) -> Array:
         """(c, 3) positions or velocities → (v, 3)."""

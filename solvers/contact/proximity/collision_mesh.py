@@ -85,7 +85,6 @@ class CollisionMesh:
             kinds=np.array([piece.kind for piece in pieces], np.int64),
             thicknesses=np.array([THICKNESS * piece.size for piece in pieces], float),
             margins=np.array([_margin(piece) for piece in pieces], float),
-            cell_sizes=np.array([0.0 if piece.shape is None else piece.shape.cell_size for piece in pieces], float),
             vertex_starts=vertex_starts,
             tree_starts=tree_starts,
             leaf_triangles=np.concatenate([np.zeros(0, np.int64), *trees]),
