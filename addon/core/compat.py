@@ -70,7 +70,7 @@ def set_linear_keys(curve: FCurve, frames: Sequence[float] | Array, values: Arra
 def insert_linear_keys(curves: Sequence[FCurve], frame: int, values: Array) -> None:
     """Key c curves of linear keyframes with (c, k) values, one a frame from `frame` on, in place of any keys there."""
     new = np.empty((*values.shape, 2), np.float32)
-    new[..., 0], new[..., 1] = np.arange(frame, frame + values.shape[1]), values
+    new[..., 0], new[..., 1] = np.arange(frame, frame + values.shape[1], dtype=np.int64), values
     for curve, points in zip(curves, new, strict=False):
         keys = curve.keyframe_points
         if len(points) <= _FEW_KEYS + len(keys) // _BULK_GAIN:

@@ -154,7 +154,7 @@ class Volume(Output):
             volume.hide_viewport = self._hidden = False
 
     def _preview_nodes(self, proxy: Object) -> NodeTree:
-        nodes, counts = graph.Graph(modifier_stack.PREVIEW), np.array(self._smoke.shape)
+        nodes, counts = graph.Graph(modifier_stack.PREVIEW), np.array(self._smoke.shape, np.int64)
         last, strides = np.maximum(counts - 1, 1).tolist(), (1, counts[0], counts[0] * counts[1])
         cell = nodes.add("ShaderNodeVectorMath", nodes.add("GeometryNodeInputPosition"), (0.5,) * 3, operation="ADD")
         cell = nodes.add("ShaderNodeVectorMath", cell, operation="FLOOR")

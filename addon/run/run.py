@@ -135,7 +135,7 @@ class Run:
 
     def state(self) -> State:
         """A checkpoint of the world and of every role and feature. Between frames only."""
-        state = {"frame": np.array(self.frame)} | nest("world", self.world.state())
+        state = {"frame": np.array(self.frame, np.int64)} | nest("world", self.world.state())
         for index, part in enumerate(self.parts):
             state |= nest(f"part{index}", part.state())
         return state

@@ -59,7 +59,7 @@ def _sides(name: str, parent: str | None, head: Triple, tail: Triple, *rest: Any
         return [(name, parent, head, tail, *rest)]
     return [
         (name + side, parent and parent + side * parent.endswith("."), head * flip, tail * flip, *rest)
-        for side, flip in (("L", np.ones(3)), ("R", np.array([-1, 1, 1])))
+        for side, flip in (("L", np.ones(3)), ("R", np.array([-1, 1, 1], np.int64)))
     ]
 
 

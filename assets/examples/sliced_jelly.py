@@ -19,7 +19,7 @@ def build(studio: Studio) -> None:
     jelly = studio.box("Jelly", (2, 1.2, 1.2), location=(0, 0, 0.6), colour=(0.7, 0.02, 0.04), roughness=0.15)
     add_mpm_body(jelly, preset="JELLY", output="SURFACE", target_particles=25_000)
     outline = np.array([(0, -1.1, 0.0), (0, 0.8, 0), (0, 1.3, 0.5), (0, 1.5, 1.4), (0, -1.1, 1.4)])
-    blade = studio.mesh("Blade", outline, np.arange(5)[None], colour=(0.75, 0.77, 0.8), roughness=0.3)
+    blade = studio.mesh("Blade", outline, np.arange(5, dtype=np.int64)[None], colour=(0.75, 0.77, 0.8), roughness=0.3)
     studio.box("Handle", (0.1, 0.9, 0.22), location=(0, -1.5, 1.29), colour=(0.03, 0.02, 0.02)).parent = blade
     add_collider(blade, friction=0)
     for frame, along, height in STROKES:

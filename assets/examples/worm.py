@@ -25,7 +25,7 @@ def build(studio: Studio) -> None:
     worm = studio.mesh("Worm", vertices, triangles, colour=(0.85, 0.33, 0.3), roughness=0.3, smooth=True)
     add_mpm_body(worm, preset="JELLY", target_particles=4000, **FLESH)
     _, along, height = (vertices - vertices.min(axis=0)).T / np.ptp(vertices, axis=0)[:, None]
-    segments = np.minimum(along * SEGMENTS, SEGMENTS - 1).astype(int)
+    segments = np.minimum(along * SEGMENTS, SEGMENTS - 1).astype(np.int64)
     for segment in range(SEGMENTS):
         belly = worm.vertex_groups.new(name=f"Belly {segment + 1}")
         belly.add(np.flatnonzero((segments == segment) & (height < 0.45)).tolist(), 1.0, "REPLACE")

@@ -73,7 +73,7 @@ def _auto_range(scene: Scene, field: str, objects: list[Object]) -> float:
         frames = folder.manifest.frames
         for stem in folder.manifest.stems:
             slot = Slot(folder.path, stem, folder.manifest.first_frame, frames, 1.0)
-            for index in np.unique(np.linspace(0, frames - 1, _SAMPLED_FRAMES).astype(int)):
+            for index in np.unique(np.linspace(0, frames - 1, _SAMPLED_FRAMES).astype(np.int64)):
                 with suppress(OSError, ValueError, KeyError, IndexError):
                     values = ply.read(slot.frame_path(index, ".ply"))[0][field.lower()]
                     peaks.append(float(np.percentile(values, 95)))

@@ -55,10 +55,10 @@ def export_vtu(path: str | PathLike[str], *, scene: Scene | None = None) -> Path
     with _reading(first):
         counts = [len(pc2.read(slot.path(NODES), 0)) // 2 for slot in slots]
         tets = [cache_folder.read_tets(slot.path(TETS), count) for slot, count in zip(slots, counts, strict=True)]
-        starts = np.cumsum([0, *counts])
+        starts = np.cumsum([0, *counts], dtype=np.int64)
         times = np.array([pc2.read(first.path(TOTALS), index)[0, 0] for index in range(first.frames)], np.float64)
     corners = np.vstack([own + start for own, start in zip(tets, starts, strict=False)])
-    bodies = np.repeat(np.arange(len(slots)), list(map(len, tets)))
+    bodies = np.repeat(np.arange(len(slots), dtype=np.int64), list(map(len, tets)))
     for index in np.flatnonzero(np.diff(times, prepend=-np.inf) > 0):  # ParaView wants each time once.
         with _reading(first):
             points, velocities = np.hstack([pc2.read(slot.path(NODES), index).reshape(2, -1, 3) for slot in slots])

@@ -48,8 +48,8 @@ def build(obj: Object, scene: Scene) -> Strokes:
         areas = (_frames(vertices, triangles)[:, 2] ** 2).sum(axis=1) / 2
         if not areas.any():
             raise PliantError(f'"{obj.name}" has no faces to draw fibres on. Give it some geometry.')
-        evenly = (np.arange(_STROKES) + 0.5) / _STROKES * areas.sum()
-        corners = triangles[np.searchsorted(np.cumsum(areas), evenly)]
+        evenly = (np.arange(_STROKES, dtype=np.int64) + 0.5) / _STROKES * areas.sum()
+        corners = triangles[np.searchsorted(np.cumsum(areas, dtype=np.float64), evenly)]
         barycentric = np.random.default_rng(0).dirichlet(np.ones(3), _STROKES)
         points = np.einsum("sk,skd->sd", barycentric, vertices[corners])
         chosen, directions = layout.assign_fibres(stage, obj, points, corners, barycentric)

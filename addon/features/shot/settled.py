@@ -47,7 +47,7 @@ def swap_velocities(body: Body, wanted: dict[str, Array] | None = None) -> dict[
 
 def store(obj: Object, before: State, after: State, numbers: Array) -> None:
     changes = {name: value for name, value in after.items() if not np.array_equal(value, before.get(name, ()))}
-    arrays = nest("changes", changes) | {"version": np.array(VERSION), "landmarks": numbers}
+    arrays = nest("changes", changes) | {"version": np.array(VERSION, np.int64), "landmarks": numbers}
     file = io.BytesIO()
     np.savez(file, **arrays)
     props(obj).shot[_STORE] = file.getvalue()

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
     from ....solvers.fem.body import FemBody
 
-_EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
-_FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])
+_EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]], np.int64)
+_FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]], np.int64)
 _TET_SHRINK = 0.8
 _LIGHT = np.array([0.36, -0.48, 0.8])
 _TET_COLOUR = np.array([0.2, 0.55, 0.9])

@@ -41,7 +41,9 @@ def proportions(vertices: Array, triangles: Array) -> Proportions:
     areas, volume = np.linalg.norm(normals, axis=1) / 2, np.vdot(corners[:, 0], normals) / 6
     if not areas.any():
         return Proportions(size, size, 0.0, 0.0)
-    chosen = np.searchsorted(np.cumsum(areas), (np.arange(_RAYS) + 0.5) / _RAYS * areas.sum())
+    chosen = np.searchsorted(
+        np.cumsum(areas, dtype=np.float64), (np.arange(_RAYS, dtype=np.int64) + 0.5) / _RAYS * areas.sum()
+    )
     inwards = normals[chosen] / (-math.copysign(2, volume) * areas[chosen, None])
     tree, depths = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True), []
     for start, inward in zip(corners[chosen].mean(axis=1), inwards, strict=True):

@@ -17,10 +17,10 @@ def warm() -> None:
     points = solvers.sample_volume(vertices, triangles, spacing)
     world = solvers.World(dt=1 / 24)
     jelly = world.add(solvers.MpmBody(points, spacing**3, solvers.Elastic(1e5, 0.4, 1000, damping=1)))
-    world.add(solvers.MpmBody(points + np.array([1, 0, 0]), spacing**3, solvers.Sand()))
+    world.add(solvers.MpmBody(points + np.array([1, 0, 0], np.int64), spacing**3, solvers.Sand()))
     world.add(solvers.Collider(*floor))
     world.step()
-    jelly.pin(pinned_particles(points, spacing, vertices, triangles, np.arange(3)))
+    jelly.pin(pinned_particles(points, spacing, vertices, triangles, np.arange(3, dtype=np.int64)))
     jelly.grab((0, 0, 0.5))
     world.step()
     solvers.ParticleMapping(points, vertices).apply(jelly.positions)
@@ -33,7 +33,7 @@ def warm() -> None:
 def _warm_cut() -> None:
     """A moving blade has particles on both sides, and fast, scattered ones are sorted again into many blocks."""
     world, jelly = solvers.World(dt=0.01), solvers.Elastic(1e4, 0.4, 1000)
-    lattice = np.indices((9, 9, 9)).reshape(3, -1).T - 4.5
+    lattice = np.indices((9, 9, 9), np.int64).reshape(3, -1).T - 4.5
     world.add(solvers.MpmBody(0.01 * lattice, 1e-6, jelly))
     world.add(solvers.MpmBody(0.1 * lattice + 2, 1e-6, jelly)).velocities = (10, 0, 0)
     blade = world.add(solvers.Collider([(-1, -1, 0), (1, -1, 0), (0, 1, 0)], [(0, 1, 2)]))

@@ -17,7 +17,7 @@ def warm() -> None:
     world.add(solvers.Collider(*primitives.box((-2, -2, -1), (2, 2, -0.505))))
     world.step()
     world.step()
-    body.pin(pinned_nodes(mesh, vertices, triangles, np.arange(3)))
+    body.pin(pinned_nodes(mesh, vertices, triangles, np.arange(3, dtype=np.int64)))
     world.step()
     solvers.BarycentricMapping(mesh, vertices, triangles).apply(body.positions)
     _ = body.stress, body.strain, body.elastic_energy, body.kinetic_energy, body.contact_force
