@@ -78,13 +78,19 @@ class Graph:
     def proxy(self, proxy: Object) -> NodeSocket:
         return self.node("GeometryNodeObjectInfo", proxy, name=PROXY_NODE).outputs["Geometry"]
 
+    def sample(self, slot: Slot) -> NodeSocket:
+        """The number of the sample to show: a float, from 0 to the last that is written. It follows any retiming."""
+        if RANGE_NODE not in self.group.nodes:
+            frame = self.node("GeometryNodeInputSceneTime").outputs["Frame"]
+            sample = self.add("ShaderNodeMath", frame, slot.first_frame, name=SAMPLE_NODE, operation="SUBTRACT")
+            self.node("ShaderNodeClamp", sample, 0, slot.frames - 1, name=RANGE_NODE)
+        return self.group.nodes[RANGE_NODE].outputs[0]
+
     def files(self, slot: Slot, folder: str) -> NodeSocket:
         """The geometry of this frame's PLY file. Without the Import PLY node, `fallback` feeds a proxy with it."""
         directory = self.add("FunctionNodeInputString", name=FOLDER_NODE, string=folder)
         stem = self.add("FunctionNodeInputString", name=STEM_NODE, string=slot.stem)
-        frame = self.node("GeometryNodeInputSceneTime").outputs["Frame"]
-        sample = self.add("ShaderNodeMath", frame, slot.first_frame, name=SAMPLE_NODE, operation="SUBTRACT")
-        clamped = self.add("ShaderNodeClamp", sample, 0, slot.frames - 1, name=RANGE_NODE)
+        clamped = self.sample(slot)
         if not compat.HAS_IMPORT_PLY:
             return self.proxy(columns.new_proxy())
         index = self.add("FunctionNodeFloatToInt", clamped, rounding_mode="ROUND")

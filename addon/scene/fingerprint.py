@@ -32,6 +32,8 @@ _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 _COSMETIC = ("active", "cache_", "execution_time", "frozen", "is_", "open_bake", "persistent_uid", "show_", "version")
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
 _LATER_DEFAULTS = {"auto_resolution": False, "suited_factor": 0, "restitution": 0, "tolerance": 1}
+# Data paths whose keyframes and drivers only choose how a finished bake plays.
+_PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache')
 _STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
@@ -47,7 +49,9 @@ def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str
     `quick` a large mesh's are read again only once Blender has reported an edit. Bodies that were frozen in the bake
     named `unfrozen_in` count as not frozen.
     """
-    values = [(scene, "gravity"), (scene, "use_gravity"), *settings.leaves(props(scene))]
+    fields = [field for field in settings.fields(props(scene)) if field.identifier != "playback"]
+    values: list[Leaf] = [(scene, "gravity"), (scene, "use_gravity")]
+    values += [leaf for field in fields for leaf in settings.leaves_of_field(props(scene), field)]
     terms = [
         scene.frame_start,
         units.frame_seconds(scene),
@@ -203,11 +207,16 @@ def _strips(block: ID | None) -> list[NlaStrip]:
 
 
 def _curves(block: ID | None) -> list[FCurve]:
-    return [*compat.fcurves(block), *(curve for strip in _strips(block) for curve in compat.action_fcurves(strip))]
+    in_strips = (curve for strip in _strips(block) for curve in compat.action_fcurves(strip))
+    return _without_playback([*compat.fcurves(block), *in_strips])
 
 
 def _drivers(block: ID | None) -> Iterable[FCurve]:
-    return animation.drivers if (animation := compat.animation_data(block)) else ()
+    return _without_playback(animation.drivers) if (animation := compat.animation_data(block)) else ()
+
+
+def _without_playback(curves: Iterable[FCurve]) -> list[FCurve]:
+    return [curve for curve in curves if not curve.data_path.startswith(_PLAYBACK_PATHS)]
 
 
 def _animated(block: ID | None) -> set[str]:
