@@ -1,25 +1,37 @@
 """An object's children. Blender finds those by a pass over the whole file, so work on many objects shares one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import bpy
 from bpy.types import ArmatureModifier, Object
 
 Index = dict[Object, list[Object]]
 
-_shared: dict[str, Index] | None = None
+Answer = TypeVar("Answer")
+
+_shared: dict[Hashable, Any] | None = None
 
 
 @contextmanager
 def unchanging() -> Iterator[None]:
-    """Within it, no object gains or loses a parent or an armature. Do not yield to Blender there."""
+    """Within it, no object's parent, armature, role or settings change. Do not yield to Blender there."""
     global _shared
     before, _shared = _shared, {} if _shared is None else _shared
     try:
         yield
     finally:
         _shared = before
+
+
+def remembered(question: Hashable, find: Callable[[], Answer]) -> Answer:
+    """What `find` gives. Within `unchanging`, it is called once for each `question`."""
+    known = {} if _shared is None else _shared
+    if question not in known:
+        known[question] = find()
+    answer: Answer = known[question]
+    return answer
 
 
 def children() -> Index:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 import bpy
-from bpy.types import ID, MeshCacheModifier, Modifier, NodesModifier, NodeTree, Object
+from bpy.types import ID, Mesh, MeshCacheModifier, Modifier, NodesModifier, NodeTree, Object
 
 from .rna import dynamic, has_custom, present
 
@@ -62,6 +62,15 @@ def boundary(obj: Object) -> int:
     while modifiers and (modifiers[-1].type in _TRAILING or modifiers[-1].use_pin_to_last):
         modifiers.pop()
     return len(modifiers)
+
+
+def triangle_estimate(obj: Object) -> int:
+    """About how many triangles the simulation's input has, told without evaluating it. Only subdividing is foreseen."""
+    if not isinstance(mesh := obj.data, Mesh):
+        return 0
+    before = obj.modifiers[: boundary(obj)] if obj.modifiers else []
+    levels = sum(dynamic(each).levels for each in before if each.type in ("SUBSURF", "MULTIRES") and each.show_viewport)
+    return int((len(mesh.loops) - 2 * len(mesh.polygons)) * 4**levels)
 
 
 def _add(obj: Object, name: str, kind: Literal["MESH_CACHE", "NODES"], *, after_results: bool = True) -> Modifier:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from bpy.types import Object, Scene
 
 from .. import FEATURES, ROLES
-from . import modifier_stack
+from . import hierarchy, modifier_stack
 from .rna import props
 from .role import Feature, Role
 
@@ -47,6 +47,10 @@ def effective_role(obj: Object) -> type[Role] | None:
 
 def participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
     """The objects that take part in a run, with their effective roles, in an order that renaming does not change."""
+    return list(hierarchy.remembered(("participants", scene), lambda: _participants(scene)))
+
+
+def _participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
     found, known = [], roles()
     for obj in scene.objects:
         own = props(obj)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from bpy.types import Object, PropertyGroup, Scene, bpy_struct
@@ -45,6 +45,13 @@ class Diagnostic:
     message: str
     blocking: bool = True
     fix: Callable[[], object] | None = None
+
+
+class MemoryNeed(NamedTuple):
+    """In bytes: what a bake is `sure` to take at its peak, and the most `growth` that may come on top."""
+
+    sure: float
+    growth: float = 0.0
 
 
 class Part:
@@ -147,6 +154,8 @@ class Role(Part):
     """Its body is a `solvers.FemBody`, which can carry skins."""
     carrier_setting: ClassVar[str] = ""
     """The setting that points at the object whose body carries this one. The two are frozen together."""
+    bytes_per_triangle: ClassVar[int] = 600
+    """The memory that each triangle of its mesh costs in a bake."""
     body: Thing | None = None
     """The engine's thing, which `sim[obj]` gives. A subclass annotates it with its own type."""
 
@@ -216,6 +225,16 @@ class Role(Part):
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         """Runs before a bake and whenever the panel is drawn, so it must be quick and change nothing."""
         return iter(())
+
+    @classmethod
+    def body_count(cls, obj: Object) -> int:
+        """How many bodies it will put in the world, as far as that is known. As quick as `check`."""
+        return int(cls.is_simulated())
+
+    @classmethod
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        """What all of them will take over the scene's frames. As quick as `check`."""
+        return MemoryNeed(cls.bytes_per_triangle * modifier_stack.triangle_estimate(obj))
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:

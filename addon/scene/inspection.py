@@ -9,6 +9,7 @@ from ..core import hierarchy, modifier_stack, registry
 from ..core.properties import FORMAT_VERSION
 from ..core.rna import dynamic, props
 from ..core.role import Diagnostic, Role
+from . import capacity
 
 _VIEWPORT_AND_RENDER = {
     "SUBSURF": ("levels", "render_levels"),
@@ -25,6 +26,7 @@ def problems(scene: Scene) -> list[Diagnostic]:
         members = registry.participants(scene)
         found = [problem for obj, role in members for problem in _object_problems(obj, role, scene)]
         found += [problem for feature in registry.features() for problem in feature.check(scene)]
+        found += capacity.problems(scene, members)
     versions = [(scene.name, props(scene).version), *((obj.name, props(obj).version) for obj in scene.objects)]
     for name, version in versions:
         if version > FORMAT_VERSION:

@@ -5,7 +5,7 @@ import math
 from bpy.types import UILayout
 
 from ...addon.core import registry
-from ...addon.core.rna import Settings, present
+from ...addon.core.rna import Settings
 from ...addon.roles.fluid import fluids
 from ...addon.roles.fluid.liquid_domain import LiquidDomain
 from ...addon.roles.fluid.smoke import Smoke
@@ -23,8 +23,8 @@ def _draw_resolution(layout: UILayout, settings: Settings, context: ActiveContex
         counts, cell = box.counts(settings.resolution), box.cell(settings.resolution)
         column = layout.column(align=True)
         column.label(text=f"{' × '.join(map(str, counts))} cells of {1000 * cell:,.3g} mm", icon="MESH_GRID")
-        megabytes = math.ceil(present(role.memory(context.object, context.scene)) / 1e6)
-        column.label(text=f"About {megabytes:,} MB for the grid", icon="MEMORY")
+        megabytes = math.ceil(role.memory(context.object, context.scene).sure / 1e6)
+        column.label(text=f"About {megabytes:,} MB of memory", icon="MEMORY")
 
 
 class PLIANT_PT_liquid_domain(MainRolePanel):

@@ -80,6 +80,10 @@ class Thing(Strict):
     def check_fits(self, world: "World") -> None:
         """Raise PliantError if it must not be added to this world."""
 
+    def memory_needed(self) -> float:
+        """About the most bytes that it takes in a step, as it is now, with what it holds already."""
+        return 0.0
+
     def companions(self) -> Sequence["Thing"]:
         """Things that join a world along with this one."""
         return ()

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks
+from . import checks, memory
 from .checks import Array, Checked, Strict
 from .errors import PliantError
 from .field import Field, total_acceleration
-from .limits import MAX_HALVINGS, MAX_SUBSTEPS, refuse_past
+from .limits import MAX_HALVINGS, MAX_SUBSTEPS, refuse_past, refuse_too_many_bodies
 from .protocol import Body, NotConverged, Solver, State, Substep, Thing, TooCoarse, by_prefix, nest
 
 STATE_VERSION = 2
@@ -69,6 +69,7 @@ class World(Strict):
         self._solvers: list[Solver] = []
         self._starts: dict[Thing, State] = {}
         self._apart: set[frozenset[Thing]] = set()
+        self._body_count, self._memory_needed = 0, 0.0
 
     @property
     def time(self) -> float:
@@ -81,6 +82,9 @@ class World(Strict):
             raise PliantError(f"A {type(thing).__name__} cannot be added to a world. Add a body, collider or field.")
         if thing not in self._things:
             thing.check_fits(self)
+            self._make_room(
+                self._body_count + isinstance(thing, Body), self._memory_needed + thing.memory_needed(), thing
+            )
             self._things[thing] = None
             thing.is_in_a_world = True
             self._by_kind.clear()
@@ -90,11 +94,20 @@ class World(Strict):
             self.add(companion)
         return thing
 
+    def _make_room(self, bodies: int, needed: float, culprit: Thing) -> None:
+        """Raise unless that many bodies fit, which need that many bytes between them."""
+        refuse_too_many_bodies(bodies, "one world")
+        way_out = "Lower the resolution of its largest bodies, or use fewer."
+        memory.require(needed + memory.for_pairs(bodies), f"With {culprit.name}, the world", way_out, emptied=True)
+        self._body_count, self._memory_needed = bodies, needed
+
     def remove(self, thing: Thing) -> None:
         """Take a thing out of the world."""
         if thing not in self._things:
             raise PliantError(f"{getattr(thing, 'name', thing)} is not in this world, so it cannot be removed.")
         del self._things[thing]
+        self._body_count -= isinstance(thing, Body)
+        self._memory_needed = max(self._memory_needed - thing.memory_needed(), 0.0)
         thing.is_in_a_world = False
         self._by_kind.clear()
         self._starts.pop(thing, None)
@@ -157,9 +170,20 @@ class World(Strict):
 
     def stepping(self) -> Iterator[None]:
         """`step` as a generator, which yields between substeps and solver iterations."""
-        for thing in self._things:
-            if thing not in self._starts:
+        with memory.exhaustion_explained():
+            yield from self._noting_starts()
+            yield from self._stepping()
+
+    def _noting_starts(self) -> Iterator[None]:
+        """Keep the state of each thing that is new. They may have been filled since they were added."""
+        if fresh := [thing for thing in self._things if thing not in self._starts]:
+            needs = {thing: thing.memory_needed() for thing in self._things}
+            self._make_room(self._body_count, sum(needs.values()), max(needs, key=needs.__getitem__))
+            for thing in fresh:
                 self._starts[thing] = thing.state()
+            yield
+
+    def _stepping(self) -> Iterator[None]:
         self.stats.update(substeps=0, splits=0, iterations=0)
         if self.dt > 0:
             for solver in self._solvers:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..contact.shape import ContactShape
-from ..core import checks
+from ..core import checks, memory
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..core.protocol import Binding, Continuum, State, Totals
@@ -18,6 +18,7 @@ from ..kernels.vector import cross, dot, minus, row
 from ..linalg.point_matrix import SparsityPattern
 from ..scene.materials import Elastic, Muscle
 from ..scene.muscle import Fibres
+from .estimate import body_bytes
 from .nodal_body import NodalBody
 from .nodes import Nodes
 from .terms.tets import TetElasticity
@@ -57,6 +58,7 @@ class FemBody(NodalBody):
                 f"FemBody got a {type(mesh).__name__} as its mesh. Pass a TetMesh, as tetrahedralize gives."
             )
         self._mesh = mesh
+        memory.require(self.memory_needed(), f"A soft body of {len(mesh.tets):,} tets", "Use a coarser mesh.")
         self._fibres: Fibres | None = None
         self._set_material(material)
         self._surface = mesh.source if surface is None else checks.triangle_mesh(*surface, "FemBody's surface")
@@ -66,6 +68,9 @@ class FemBody(NodalBody):
         edge = float(np.cbrt(6 * np.median(mesh.tet_volumes)))
         self._set_nodes(Nodes(mesh.points, consistent_mass(mesh, pattern), material.density, edge))
         self._elements = Elements(mesh, pattern, self.nodes.preconditioner.analysis.ranks)
+
+    def memory_needed(self) -> float:
+        return body_bytes(len(self._mesh.tets))
 
     def _element_terms(self, dt: float) -> list[Term]:
         return [TetElasticity(self._elements, self._material, self.nodes.size, dt)]

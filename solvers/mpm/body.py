@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import checks
+from ..core import checks, memory
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..core.limits import MAX_PARTICLES, refuse_past
@@ -15,7 +15,7 @@ from ..scene.materials import Elastic, Muscle
 from ..scene.muscle import Fibres
 from ..scene.targets import PinnableBody
 from . import particle_targets
-from .estimate import Estimate, estimate
+from .estimate import BYTES_PER_PARTICLE, Estimate, estimate
 from .grid.particles import MpmParticles
 from .particle_attachments import ParticleAttachments
 from .solver import MpmSolver
@@ -53,6 +53,8 @@ class MpmBody(ParticleBody, PinnableBody):
     def _checked_points(self, points: ArrayLike, present: int) -> Array:
         given = len(points) if isinstance(points, np.ndarray) and points.ndim else 0
         refuse_past(MAX_PARTICLES, present + given, f"particles in {self.name}", "Space them more widely.")
+        # Those that are there are copied, as the new ones are.
+        memory.require(BYTES_PER_PARTICLE * (present / 2 + given), self.name, "Space its particles more widely.")
         clean = checks.floats(points, f"{self.name}'s points")
         if clean.size and (clean.ndim != 2 or clean.shape[1] != 3):
             raise PliantError(f"{self.name}'s points have shape {clean.shape}. Give an array of shape (n, 3).")
@@ -199,6 +201,9 @@ class MpmBody(ParticleBody, PinnableBody):
         from ..geometry.surfacing.particle_surface import surface_particles
 
         return surface_particles(self.positions, self.spacing)[:2]
+
+    def memory_needed(self) -> float:
+        return BYTES_PER_PARTICLE * self.particle_count
 
     def estimate(self, dt: float, *, cell_size: float | None = None) -> Estimate:
         """What a step of `dt` seconds will cost: its `substeps`, `memory` in bytes, and `seconds`.

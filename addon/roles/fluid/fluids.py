@@ -15,7 +15,7 @@ from ....solvers.fluid.grid import estimate
 from ....solvers.fluid.grid.mac_grid import SIDES
 from ...core import modifier_stack, registry
 from ...core.rna import Value, mesh_data, props
-from ...core.role import Diagnostic, Role
+from ...core.role import Diagnostic, MemoryNeed, Role
 from ...run.run import Run
 from ...scene import fluid_box, meshes
 from ...scene.fluid_box import Box
@@ -100,13 +100,13 @@ class DomainRole(Role):
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
-        sources = [each for each in _objects_with_role(scene, cls.source_key) if _behaviour(each) != "OUTFLOW"]
-        if not sources:
+        if not cls.feeding_sources(scene):
             yield Diagnostic(cls.no_source(obj.name))
-        try:
-            estimate.refuse_past_memory(cls.memory(obj, scene) or 0, f'"{obj.name}"')
-        except PliantError as error:
-            yield Diagnostic(str(error))
+
+    @classmethod
+    def feeding_sources(cls, scene: Scene) -> list[Object]:
+        """The scene's sources of its kind, but for outflows."""
+        return [each for each in _objects_with_role(scene, cls.source_key) if _behaviour(each) != "OUTFLOW"]
 
     @classmethod
     def no_source(cls, name: str) -> str:
@@ -114,11 +114,10 @@ class DomainRole(Role):
         return f'The domain "{name}" has no source. Put a mesh inside it, and make that {label}.'
 
     @classmethod
-    def memory(cls, obj: Object, scene: Scene) -> float | None:
-        """About how many bytes a run needs at its start."""
-        box = static_box(obj, scene)
-        resolution = cls.settings_of(obj).resolution
-        return None if box is None else estimate.grid_bytes(box.counts(resolution), cls.bytes_per_cell)
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        """That of the grid. A box that only evaluating can tell is judged by the engine, before it is built."""
+        box, resolution = static_box(obj, scene), cls.settings_of(obj).resolution
+        return MemoryNeed(0 if box is None else estimate.grid_bytes(box.counts(resolution), cls.bytes_per_cell))
 
     @classmethod
     def validate(cls, obj: Object) -> None:

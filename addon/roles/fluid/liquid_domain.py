@@ -1,26 +1,27 @@
 """A box that liquid is solved in, and whose geometry the liquid replaces."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
-from bpy.types import Context, Object
+from bpy.types import Context, Object, Scene
 
 from .... import solvers
+from ....solvers.core.limits import MAX_PARTICLES
 from ....solvers.fluid.grid import estimate
 from ...core import modifier_stack
 from ...core.rna import Settings, props
-from ...core.role import Phase
+from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import fluid_box
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import set_inputs
-from . import fluid_materials, fluids
+from . import fluid_materials, fluids, liquid_amounts
 from .fluids import open_side
 
 if TYPE_CHECKING:
@@ -164,6 +165,28 @@ class LiquidDomain(fluids.DomainRole):
     bytes_per_cell = estimate.LIQUID_BYTES_PER_CELL
     padding = (0.75, 0.75, 0.75), (0.75, 0.75, 0.25)
     is_rendered = True
+
+    @classmethod
+    def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
+        yield from super().check(obj, scene)
+        start, poured = cls._particle_counts(obj, scene)
+        past = f"which is past the limit of {MAX_PARTICLES:,}. {estimate.COARSER}"
+        if start > MAX_PARTICLES:
+            yield Diagnostic(f'"{obj.name}" would start with about {round(start, -5):,.0f} particles, {past}')
+        elif start + poured > MAX_PARTICLES:
+            message = f'"{obj.name}" may come to hold about {round(start + poured, -5):,.0f} particles, {past}'
+            yield Diagnostic(message, blocking=False)
+
+    @classmethod
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        start, poured = (estimate.BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
+        return MemoryNeed(super().memory(obj, scene).sure + start, poured)
+
+    @classmethod
+    def _particle_counts(cls, obj: Object, scene: Scene) -> liquid_amounts.ParticleCounts:
+        if (box := fluids.static_box(obj, scene)) is None:
+            return liquid_amounts.ParticleCounts(0, 0)
+        return liquid_amounts.particle_counts(box, cls.settings_of(obj).resolution, cls.feeding_sources(scene), scene)
 
     @classmethod
     def phase(cls, obj: Object) -> Phase:

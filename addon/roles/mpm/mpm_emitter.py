@@ -12,13 +12,14 @@ from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ....solvers.core.protocol import State
-from ...core import units
+from ...core import registry, units
 from ...core.rna import Settings, props, scene_or_active
-from ...core.role import Diagnostic
+from ...core.role import Diagnostic, MemoryNeed
 from ...scene import meshes
 from ...scene.stage import Move, Stage
 from ..common.body_settings import BodySettings, copy_property
 from . import particle_role
+from .mpm_sink import MpmSink
 
 _PILE_OVER_NOZZLE = 3  # Presets are scaled to the pile, which is about this much wider.
 _CHORD_TURN = 0.02  # rad. A turning nozzle goes straight for this long.
@@ -81,6 +82,13 @@ class MpmEmitter(particle_role.ParticleRole):
             message = f'"{obj.name}" pours in none of the scene\'s frames. Change its Pour Start and End.'
             yield Diagnostic(message, blocking=False)
         yield from super().check(obj, scene)
+
+    @classmethod
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        """A sink may take its particles away as fast as they come."""
+        need = super().memory(obj, scene)
+        is_drained = any(role is MpmSink for _, role in registry.participants(scene))
+        return MemoryNeed(0, need.sure) if is_drained else need
 
     def build(self) -> None:
         from ....solvers.geometry.sampling.nozzle import Nozzle

@@ -11,11 +11,11 @@ from bpy.types import Object, Scene
 from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
-from ....solvers.mpm.estimate import PARTICLES_ACROSS_CELL, Estimate, estimate
+from ....solvers.mpm.estimate import BYTES_PER_PARTICLE, PARTICLES_ACROSS_CELL, Estimate, estimate
 from ....solvers.scene.materials import Elastic
-from ...core import registry, rna, settings, units
+from ...core import hierarchy, registry, rna, settings, units
 from ...core.rna import mesh_data, props, require_object
-from ...core.role import Diagnostic, Phase
+from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import meshes
 from ..common import assignment
@@ -31,6 +31,7 @@ OUTPUTS = [
 SOLID_BEHAVIOURS = ("ELASTIC", "PLASTIC")
 _EQUAL_VOLUME_RADIUS = (3 / 4 / np.pi) ** (1 / 3)
 _UNEVEN_SPACING = 2.5
+_OUTPUT_BYTES_PER_PARTICLE = 250  # To make each frame's geometry, and a checkpoint.
 
 
 def output_property(items: list[tuple[str, str, str, int]]) -> object:
@@ -113,7 +114,8 @@ class ParticleRole(ParticleBased):
     @classmethod
     def scale_since_added(cls, obj: Object) -> float:
         """About how many times longer the object is than when it was given the role."""
-        return _extents(obj) / max(cls.settings_of(obj).suited_extents, 1e-30)
+        extents = hierarchy.remembered(("extents", obj), lambda: _extents(obj))
+        return extents / max(cls.settings_of(obj).suited_extents, 1e-30)
 
     @classmethod
     def forecast(cls, obj: Object, scene: Scene) -> Forecast:
@@ -141,6 +143,11 @@ class ParticleRole(ParticleBased):
         if (ratio := _largest_spacing(scene, 0.0) / forecast.spacing) > _UNEVEN_SPACING:
             message = f'"{obj.name}" has particles {ratio:.1f} times closer than the coarsest, which set the detail.'
             yield Diagnostic(f"{message} Give all particle bodies a like Spacing.", blocking=False)
+
+    @classmethod
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        each = BYTES_PER_PARTICLE + _OUTPUT_BYTES_PER_PARTICLE
+        return MemoryNeed(super().memory(obj, scene).sure + each * cls.count_and_spacing(obj, scene)[0])
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
@@ -193,12 +200,12 @@ class ParticleRole(ParticleBased):
 
 def _largest_spacing(scene: Scene, spacing: float) -> float:
     """The grid follows the most widely spaced particles in the scene."""
-    others = (
-        role.count_and_spacing(obj, scene)[1]
-        for obj, role in registry.participants(scene)
-        if issubclass(role, ParticleRole)
-    )
-    return max([spacing, *others])
+
+    def find() -> float:
+        filled = ((obj, role) for obj, role in registry.participants(scene) if issubclass(role, ParticleRole))
+        return max((role.count_and_spacing(obj, scene)[1] for obj, role in filled), default=0.0)
+
+    return max(spacing, hierarchy.remembered(("largest spacing", scene), find))
 
 
 def _extents(obj: Object) -> float:

@@ -13,9 +13,10 @@ from bpy.types import Object, Scene
 from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.limits import MAX_TETS
+from ....solvers.fem import estimate
 from ....solvers.scene.materials import Elastic, Plastic
 from ...core.rna import Settings, props
-from ...core.role import Diagnostic
+from ...core.role import Diagnostic, MemoryNeed
 from ...outputs.deformation import Deformation
 from ...scene import inspection
 from ...scene.stage import Stage
@@ -90,6 +91,11 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         yield from solids.has_faces(obj)
         yield from painted_material.check(obj, props(obj).soft_body)
         yield from inspection.render_topology(obj, scene)
+
+    @classmethod
+    def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
+        count = tets.expected_count(obj)
+        return MemoryNeed(super().memory(obj, scene).sure + estimate.body_bytes(count), estimate.hessian_bytes(count))
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:

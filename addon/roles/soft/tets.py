@@ -22,6 +22,11 @@ def holds_tets(obj: Object) -> bool:
     return obj.type == "MESH" and has_custom(mesh_data(obj), TETS)
 
 
+def expected_count(obj: Object) -> int:
+    """About how many tets the body will have."""
+    return len(mesh_data(obj)[TETS]) // 4 if holds_tets(obj) else int(props(obj).soft_body.target_tets)
+
+
 def tet_mesh(stage: Stage, obj: Object) -> "TetMesh":
     """A soft body's TetMesh at the stage's frame, in metres: the one it holds, or else one made from its surface."""
     vertices, triangles = solids.solid_surface(stage, obj)

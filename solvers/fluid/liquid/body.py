@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core import checks
+from ...core import checks, memory
 from ...core.checks import Array, Checked
 from ...core.errors import PliantError
 from ...core.protocol import Body, ParticleBody, State, nest, unnest
@@ -88,7 +88,7 @@ class Liquid(Domain, ParticleBody):
     ) -> None:
         grid = MacGrid(lower, upper, resolution, rotation, name)
         self._grid_bytes = estimate.grid_bytes(grid.counts, estimate.LIQUID_BYTES_PER_CELL)
-        estimate.refuse_past_memory(self._grid_bytes, name)
+        memory.require(self._grid_bytes, name, estimate.COARSER)
         super().__init__(grid, name)
         self._transfer = checks.choice(transfer, f"{name}'s transfer", tuple(TRANSFERS))
         self.density, self.viscosity, self.surface_tension = density, viscosity, surface_tension
@@ -97,6 +97,9 @@ class Liquid(Domain, ParticleBody):
         self._coupling = self._two_way = TwoWayCoupling(grid, self, self._walls)
         self._stepper = LiquidStepper(grid, self._particles, self._walls, self._projection, self._two_way)
         self._tank, self.holds_bodies = Tank(grid, name), True
+
+    def memory_needed(self) -> float:
+        return self._grid_bytes + estimate.BYTES_PER_PARTICLE * self.particle_count
 
     def companions(self) -> list[Tank]:
         return [self._tank]
@@ -210,7 +213,9 @@ class Liquid(Domain, ParticleBody):
         """
         region = checked_region(self._grid, *checks.triangle_mesh(vertices, triangles, name), name, self.name)
         count = self.particle_count + np.count_nonzero(region.inside)
-        estimate.refuse_past_memory(self._grid_bytes + count * estimate.BYTES_PER_PARTICLE, self.name)
+        memory.require(
+            self._grid_bytes + count * estimate.BYTES_PER_PARTICLE, self.name, estimate.COARSER, emptied=True
+        )
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
         seeding.fill(self._particles, region, local_velocity, self.name)
         self._register_fluid(region.probes())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from ...core import checks
+from ...core import checks, memory
 from ...core.checks import Array, Checked
 from ...core.protocol import State
 from ...geometry.surfacing.particle_surface import surface_particles
@@ -67,12 +67,16 @@ class Smoke(Domain):
         name: str = "Smoke",
     ) -> None:
         grid = MacGrid(lower, upper, resolution, rotation, name)
-        estimate.refuse_past_memory(estimate.grid_bytes(grid.counts, estimate.SMOKE_BYTES_PER_CELL), name)
+        self._grid_bytes = estimate.grid_bytes(grid.counts, estimate.SMOKE_BYTES_PER_CELL)
+        memory.require(self._grid_bytes, name, estimate.COARSER)
         super().__init__(grid, name)
         self.advection, self.buoyancy, self.weight, self.vorticity = advection, buoyancy, weight, vorticity
         self.dissipation, self.cooling, self.viscosity = dissipation, cooling, viscosity
         self.tolerance = 1e-4
         self._stepper = SmokeStepper(grid, self._walls, self._projection)
+
+    def memory_needed(self) -> float:
+        return self._grid_bytes
 
     def _scalar(self, plane: int) -> Array:
         """An (x, y, z) view of `DENSITY` or `TEMPERATURE`."""

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from pliant import solvers as ps
+from pliant.solvers.core import system_memory
 from pliant.solvers.geometry.primitives import box, sphere
 
 KINDS = ["Liquid", "Smoke"]
@@ -153,7 +154,7 @@ def test_bad_settings_are_refused(kind, options, words):
 
 
 def test_more_than_the_computers_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("pliant.solvers.fluid.grid.estimate.installed_memory", lambda: 2e9)
+    monkeypatch.setattr(system_memory, "bounds", lambda: [system_memory.Bound(2e9, 0)])
     with pytest.raises(ps.PliantError, match="GB of memory, and this computer has 2 GB"):
         ps.Smoke((0, 0, 0), (1, 1, 1), resolution=300)
 

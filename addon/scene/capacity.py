@@ -1,0 +1,47 @@
+"""Whether a whole scene is within the limit on bodies and fits in memory, judged from its settings alone."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+
+from bpy.types import Object, Scene
+
+from ...solvers.core import memory, system_memory
+from ...solvers.core.errors import PliantError
+from ...solvers.core.limits import refuse_too_many_bodies
+from ..core.role import Diagnostic, Role
+
+_NAMED = 3
+
+
+def problems(scene: Scene, members: list[tuple[Object, type[Role]]]) -> Iterator[Diagnostic]:
+    """What is sure not to fit stops a bake. What may not, or only once other programs make way, is a warning."""
+    bodies = sum(role.body_count(obj) for obj, role in members)
+    needs = [(obj.name, role.memory(obj, scene)) for obj, role in members]
+    sure = [(name, need.sure) for name, need in needs]
+    total = memory.for_pairs(bodies) + sum(size for _, size in sure)
+    try:
+        refuse_too_many_bodies(bodies, f'"{scene.name}"')
+        words = memory.shortage(total)
+    except PliantError as error:
+        yield Diagnostic(str(error))
+        return
+    if words:
+        who, way_out = _largest(sure)
+        yield Diagnostic(f"{who} would need {words}. {way_out}")
+    elif words := memory.shortage(total + sum(need.growth for _, need in needs)):
+        who, way_out = _largest([(name, need.sure + need.growth) for name, need in needs])
+        yield Diagnostic(f"{who} may come to need {words}. The bake might stop. {way_out}", blocking=False)
+    elif total > memory.TRIFLING and total > system_memory.free():
+        message = f'"{scene.name}" needs about {memory.amount(total)} of memory, which is more than is free.'
+        yield Diagnostic(f"{message} Close other programs, or the bake will crawl.", blocking=False)
+
+
+def _largest(sizes: list[tuple[str, float]]) -> tuple[str, str]:
+    """The names of the few objects that take the most, and what to do about them."""
+    ranked = sorted(sizes, key=itemgetter(1), reverse=True)
+    if ranked[0][1] > 0.9 * sum(size for _, size in ranked):
+        return f'"{ranked[0][0]}"', "Lower its resolution."
+    named = [f'"{name}" ({memory.amount(size)})' for name, size in ranked[:_NAMED] if size >= ranked[0][1] / 20]
+    if len(named) < len(ranked):
+        named.append(f"{len(ranked) - len(named):,} more")
+    return f"Together, {', '.join(named[:-1])} and {named[-1]}", "Lower their resolutions, or bake fewer at once."
