@@ -1,10 +1,12 @@
 """The decorators that compile kernels."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly
 from numba.core import compiler
 
 from .disk_cache import DiskCache
@@ -12,6 +14,65 @@ from .disk_cache import DiskCache
 # All of fastmath but the promise of no NaN or infinity, so that a blow-up can still be detected.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _SHARED = (Linkage.linkonce_odr, Linkage.weak_odr)
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Numba makes so many objects that looking for garbage at Python's usual pace takes a tenth of its time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _link_only(library: Any) -> Any:
+    """Leaves a library's functions to become machine code as part of the kernels that call them.
+
+    Numba optimises and assembles each function together with all that it calls, so calls that nest n deep would compile
+    their innermost code n times.
+    """
+    finalize = library._finalize_final_module
+
+    def finalize_without_code() -> None:
+        library._finalized = True
+        linked = library._get_module_for_linking()
+        # Numba writes the address of each function's environment into a global, so those must still exist.
+        names = [each.name for each in linked.global_variables if each.name.startswith("_ZN08NumbaEnv")]
+        stub = parse_assembly("\n".join(f'@"{name}" = common global ptr null' for name in names))
+        stub.triple, stub.data_layout = linked.triple, linked.data_layout
+        library._final_module, library.get_function = stub, linked.get_function
+        finalize()
+
+    library._optimize_final_module = lambda: None
+    library._finalize_final_module = finalize_without_code
+    return library
+
+
+@contextmanager
+def _linking_loops_only(codegen: Any) -> Iterator[None]:
+    """Numba wraps the body of a parallel loop three times, each in a library that it calls a gufunc's."""
+    create = codegen.create_library
+
+    def create_library(name: str, **options: Any) -> Any:
+        library = create(name, **options)
+        return _link_only(library) if "gufunc" in name.lower() else library
+
+    codegen.create_library = create_library
+    try:
+        yield
+    finally:
+        codegen.create_library = create
+
+
+class Helper(compiler.Compiler):
+    """Compiles a function that only kernels call."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _link_only(self.state.targetctx.codegen().create_library(function.__qualname__))
+        return super().compile_extra(function)
 
 
 class _SelfContained(compiler.Compiler):
@@ -34,11 +95,12 @@ class _SelfContained(compiler.Compiler):
             optimise()
 
         library._optimize_final_module = optimise_privately
-        return super().compile_extra(function)
+        with _seldom_collecting(), _linking_loops_only(library.codegen):
+            return super().compile_extra(function)
 
 
 def _compiler(*, cached: bool, **options: Any) -> Callable[[Callable[..., Any]], Any]:
-    options["pipeline_class"] = _SelfContained if cached else compiler.Compiler
+    options["pipeline_class"] = _SelfContained if cached else Helper
 
     def decorate(function: Callable[..., Any]) -> Any:
         compiled: Any = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
@@ -69,3 +131,6 @@ lean = _compiler(cached=False, fastmath=FAST_MATH, no_cpython_wrapper=True, _nrt
 
 lean_inlined = _compiler(cached=False, fastmath=FAST_MATH, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 """An `inlined` helper that branches while it holds arrays. Counting their references would cost a lock each call."""
+
+allocating = _compiler(cached=False, fastmath=FAST_MATH, no_cpython_wrapper=True, _nrt=True)
+"""A helper that makes arrays, or that takes or gives views which it must count references to."""

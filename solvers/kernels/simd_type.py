@@ -12,9 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .jit import FAST_MATH
+from .jit import FAST_MATH, Helper
 
 _FLAGS = tuple(sorted(FAST_MATH))
+_INLINED = {"forceinline": True, "pipeline_class": Helper}
 INDEX = ir.IntType(32)
 
 
@@ -82,7 +83,7 @@ def _define(operators: tuple[Any, ...], apply: Any) -> None:
         return (lambda left, right: apply(left, right)) if common_type(left, right) else None
 
     for symbol in operators:
-        overload(symbol, jit_options={"forceinline": True}, strict=False)(choose)
+        overload(symbol, jit_options=_INLINED, strict=False)(choose)
 
 
 def _arithmetic(instruction: str) -> Any:
@@ -103,6 +104,6 @@ for _symbol, _operator in {"<": operator.lt, "<=": operator.le, ">": operator.gt
     _define((_operator,), _comparison(_symbol))
 
 
-@overload(operator.neg, jit_options={"forceinline": True}, strict=False)
+@overload(operator.neg, jit_options=_INLINED, strict=False)
 def _negate(vector: Any) -> Any:
     return (lambda vector: 0.0 - vector) if isinstance(vector, Vector) else None

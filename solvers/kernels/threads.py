@@ -137,7 +137,7 @@ def borrowed(nested: Any) -> Any:
 class ThreadedByAddress:
     """A compiled `ChunkKernel`, called as a `Threaded` is, on the terms of `FixedTypes`.
 
-    `threaded` copies its kernel into the parallel loop, which takes three times as long to compile. This one calls a
+    `threaded` copies its kernel into the parallel loop, which compiles it a second time. This one calls a
     large kernel through its address, so it is compiled once and gives the same bits however many chunks there are.
     """
 

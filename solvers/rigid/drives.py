@@ -7,8 +7,7 @@ import numpy as np
 
 from ..core.checks import Array
 from ..core.protocol import State
-from ..kernels.jit import kernel
-from ..kernels.linked import linked_allocating
+from ..kernels.jit import allocating, kernel
 from ..scene.robot_description import Joint
 from . import joint_laws as laws
 
@@ -73,7 +72,7 @@ def _gains(table: Array, dof: int, inertia: float) -> tuple[float, float]:
     return default / POSITION_TIME_CONSTANT if math.isnan(kp) else kp, default if math.isnan(kv) else kv
 
 
-@linked_allocating
+@allocating
 def drive_settings(table: Array, mass: float, lengths: Array, fraction: float, step: float) -> Array:
     """What `joint_rows` reads, `fraction` of the way through a step of `step` seconds.
 

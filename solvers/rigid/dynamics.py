@@ -8,8 +8,7 @@ import math
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.jit import inlined, kernel
-from ..kernels.linked import linked, linked_allocating
+from ..kernels.jit import allocating, inlined, kernel, lean
 from ..kernels.matrix import cofactor, determinant, plus_diagonal, plus_scaled, product, times_vector, trace, transposed
 from ..kernels.vector import Vector, cross, dot, minus, plus_times, row, times, vector_at
 from ..linalg.dense import cholesky, cholesky_solve
@@ -47,7 +46,7 @@ def _momentum(inertias: Array, link: int, angular: Vector, linear: Vector) -> tu
     return plus_times(spin, 1.0, cross(moment, linear)), plus_times(cross(angular, moment), own[MASS], linear)
 
 
-@linked_allocating
+@allocating
 def spatial_inertias(poses: Array, root: Array, inertials: Array) -> Array:
     """(L, 13) like inertials, but in world axes about the root's location, with mass times centre for the centre."""
     out = np.empty((len(poses), 13))
@@ -64,7 +63,7 @@ def spatial_inertias(poses: Array, root: Array, inertials: Array) -> Array:
     return out
 
 
-@linked_allocating
+@allocating
 def mass_matrix(tree: KinematicTree, subspace: Array, inertias: Array) -> Array:
     """(n, n), by the composite rigid body algorithm. It overwrites each inertia with the total of its subtree."""
     out = np.zeros((tree.velocity_count, tree.velocity_count))
@@ -87,7 +86,7 @@ def mass_matrix(tree: KinematicTree, subspace: Array, inertias: Array) -> Array:
     return out
 
 
-@linked_allocating
+@allocating
 def _bias_forces(tree: KinematicTree, subspace: Array, inertias: Array, velocities: Array) -> Array:
     """The (n,) Coriolis and centrifugal forces, by the recursive Newton-Euler algorithm."""
     link_velocities = twists(tree, subspace, velocities)
@@ -110,7 +109,7 @@ def _bias_forces(tree: KinematicTree, subspace: Array, inertias: Array, velociti
     return generalised_forces(tree, subspace, wrenches)
 
 
-@linked_allocating
+@allocating
 def _free_accelerations(tree: KinematicTree, inertials: Array, positions: Array, velocities: Array) -> Array:
     """The (n,) accelerations under no forces."""
     poses, subspace = forward_kinematics(tree, positions)
@@ -129,7 +128,7 @@ def max_angular_speed(tree: KinematicTree, subspace: Array, velocities: Array) -
     return math.sqrt(square)
 
 
-@linked_allocating
+@allocating
 def drift(tree: KinematicTree, inertials: Array, positions: Array, velocities: Array, dt: float) -> tuple[Array, Array]:
     """The positions and velocities after `dt` under no forces, by the classical Runge-Kutta method."""
     velocities, remaining = velocities.copy(), dt
@@ -156,7 +155,7 @@ def drift(tree: KinematicTree, inertials: Array, positions: Array, velocities: A
     return positions, velocities
 
 
-@linked_allocating
+@allocating
 def slow_drift(
     tree: KinematicTree, inertials: Array, factor: Array, positions: Array, velocities: Array, dt: float
 ) -> tuple[Array, Array]:
@@ -178,13 +177,13 @@ def configure(tree: KinematicTree, inertials: Array, positions: Array) -> tuple[
     return poses, subspace, mass_matrix(tree, subspace, spatial_inertias(poses, positions[len(poses)], inertials))
 
 
-@linked
+@lean
 def _centre_of_mass(matrix: Array) -> Vector:
     """From the root's location to the centre of mass, which the root's block of the mass matrix holds."""
     return matrix[1, 5] / matrix[0, 0], matrix[2, 3] / matrix[0, 0], matrix[0, 4] / matrix[0, 0]
 
 
-@linked
+@lean
 def _momenta(matrix: Array, velocities: Array) -> tuple[Vector, Vector]:
     """Linear, and angular about the centre of mass."""
     linear = angular = (0.0, 0.0, 0.0)
@@ -194,7 +193,7 @@ def _momenta(matrix: Array, velocities: Array) -> tuple[Vector, Vector]:
     return linear, minus(angular, cross(_centre_of_mass(matrix), linear))
 
 
-@linked
+@lean
 def conserve_momentum(old_matrix: Array, old_velocities: Array, matrix: Array, velocities: Array) -> None:
     """Change the root's velocities so that momentum, and angular momentum about the centre of mass, are as before."""
     old, new = _momenta(old_matrix, old_velocities), _momenta(matrix, velocities)

@@ -3,13 +3,12 @@
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.jit import kernel
-from ..kernels.linked import linked
+from ..kernels.jit import kernel, lean
 from ..linalg import dense
 from .joint_laws import FORCE, MAX_FORCE, MIN_FORCE, STIFFNESS
 
 
-@linked
+@lean
 def _unclamped_force(row: Array, unknowns: Array, x: Array) -> float:
     return row[FORCE] - row[STIFFNESS] * (row[0] * x[unknowns[0]] + row[1] * x[unknowns[1]] + row[2] * x[unknowns[2]])
 
@@ -30,7 +29,7 @@ def energy(matrix: Array, loads: Array, rows: Array, unknowns: Array, x: Array, 
     return total
 
 
-@linked
+@lean
 def row_force(row: Array, unknowns: Array, x: Array) -> float:
     return min(max(_unclamped_force(row, unknowns, x), row[MIN_FORCE]), row[MAX_FORCE])
 

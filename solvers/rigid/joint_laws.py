@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.linked import linked
+from ..kernels.jit import lean
 from ..kernels.vector import Vector, cross, dot, length, plus_times, row, times, unit, vector_at
 from .kinematics import BALL, FIXED, PRISMATIC, ROOT, ROOT_DOFS, KinematicTree
 
@@ -47,7 +47,7 @@ class JointRows(NamedTuple):
     friction_rows: Array  # (D,) int64, the row of each degree of freedom's dry friction, if it has any
 
 
-@linked
+@lean
 def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     """The rotation vector, in a ball's own frame, that takes it from quaternion q to (w, vector)."""
     x, y, z = plus_times(plus_times(cross(vector, vector_at(q, 1)), q[0], vector), -w, vector_at(q, 1))
@@ -56,7 +56,7 @@ def _rotation_error(q: Array, w: float, vector: Vector) -> Vector:
     return scale * x, scale * y, scale * z
 
 
-@linked
+@lean
 def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> tuple[float, Vector]:
     """How far a joint is within its LOWER, UPPER or SWING limit, and the gradient of that."""
     value, direction = q[0], (1.0, 0.0, 0.0)
@@ -80,7 +80,7 @@ def _limit_gap(kind: int, q: Array, axis: Vector, limits: Array, side: int) -> t
     return limits[side] - value, (-direction[0], -direction[1], -direction[2])
 
 
-@linked
+@lean
 def relax_limits(
     tree: KinematicTree, positions: Array, limits: Array, slack: Array, size: float, dt: float, out: Array
 ) -> None:
@@ -94,7 +94,7 @@ def relax_limits(
                 out[link, side] = max(min(slack[link, side], -gap) - recovery, 0.0)
 
 
-@linked
+@lean
 def _add_row(
     rows: Array, count: int, direction: Vector, force: float, stiffness: float, lowest: float, highest: float
 ) -> int:
@@ -105,7 +105,7 @@ def _add_row(
     return count + 1 if stiffness > 0 and highest > lowest else count
 
 
-@linked
+@lean
 def joint_rows(
     tree: KinematicTree,
     joints: JointParameters,

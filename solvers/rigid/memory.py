@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..core.checks import Array
-from ..kernels.linked import linked, linked_allocating
+from ..kernels.jit import allocating, lean
 from .drives import DRIVE_ROWS
 
 CONTACT_FORCE = 0
@@ -61,10 +61,10 @@ def memory_views(flat: Array, links: int, n: int, dofs: int) -> Memory:
     )
 
 
-compiled_memory_views = linked_allocating(memory_views)
+compiled_memory_views = allocating(memory_views)
 
 
-@linked
+@lean
 def copy_into(out: Array, source: Array) -> None:
     """Both are flat."""
     for i in range(len(source)):

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
-from ..kernels.jit import kernel
-from ..kernels.linked import linked_allocating
+from ..kernels.jit import allocating, kernel
 from ..kernels.vector import Vector, cross, minus, plus_times, row, times, vector_at
 from ..linalg.dense import cholesky, cholesky_solve
 from . import dynamics, joint_energy, joint_laws
@@ -88,7 +87,7 @@ def prediction_length(links: int, n: int, dofs: int) -> int:
     return 7 * links + 8 + 4 * n + 2 * n * n + dofs + (joint_laws.ROW_COLUMNS + 3) * joint_laws.ROWS_PER_DOF * dofs
 
 
-@linked_allocating
+@allocating
 def prediction_views(flat: Array, links: int, n: int, dofs: int) -> Prediction:
     """Of `prediction_length` floats."""
     most_rows = joint_laws.ROWS_PER_DOF * dofs
@@ -126,7 +125,7 @@ def prescribed_velocity(head: Array, positions: Array, root: int, remaining: flo
     return times(1 / remaining, move), times(1 / remaining, turn)
 
 
-@linked_allocating
+@allocating
 def _weights(mechanism: Mechanism, memory: Memory, forcing: Forcing, poses: Array, fields: Array) -> Array:
     """The links' (L, 6) wrenches from gravity and fields."""
     wrenches, root = np.zeros((len(poses), 6)), memory.positions[len(poses)]
@@ -143,7 +142,7 @@ def _weights(mechanism: Mechanism, memory: Memory, forcing: Forcing, poses: Arra
     return wrenches
 
 
-@linked_allocating
+@allocating
 def _add_mouse_spring(
     tree: KinematicTree, head: Array, poses: Array, subspace: Array, dt: float, out: Prediction
 ) -> None:
@@ -166,7 +165,7 @@ def _add_mouse_spring(
                 out.matrix[i, j] += (stiffness + damping / dt) * jacobian[i] * jacobian[j]
 
 
-@linked_allocating
+@allocating
 def predict(
     mechanism: Mechanism, memory: Memory, forcing: Forcing, fields: Array, out: Prediction
 ) -> tuple[Array, Array, Array]:
@@ -221,7 +220,7 @@ def predict(
     return start_poses, poses, subspace
 
 
-@linked_allocating
+@allocating
 def corrected_positions(tree: KinematicTree, prediction: Prediction, correction: Array, lag: float) -> Array:
     """After an (n,) `correction`, and `lag` times the prediction's lag."""
     rates = position_rates(tree, prediction.positions, correction)
@@ -230,7 +229,7 @@ def corrected_positions(tree: KinematicTree, prediction: Prediction, correction:
     return integrate_positions(tree, prediction.positions, rates, 1.0)
 
 
-@linked_allocating
+@allocating
 def commit(
     mechanism: Mechanism, memory: Memory, prediction: Prediction, positions: Array, correction: Array, dt: float
 ) -> None:

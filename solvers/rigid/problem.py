@@ -9,8 +9,7 @@ import numpy as np
 from ..core.checks import Array
 from ..implicit.dense_problem import DenseBatch, DenseProblem
 from ..implicit.problem import Member, Workspace
-from ..kernels.jit import kernel
-from ..kernels.linked import linked_allocating
+from ..kernels.jit import allocating, kernel
 from ..kernels.records import RecordType, blank
 from ..linalg import dense
 from . import joint_energy, prediction
@@ -34,7 +33,7 @@ class Drift(NamedTuple):
     lag: Array  # (1,), 1 if it is in free flight
 
 
-@linked_allocating
+@allocating
 def _ahead(drift: Drift) -> Prediction:
     tree = drift.mechanism.tree
     return prediction.prediction_views(
@@ -42,7 +41,7 @@ def _ahead(drift: Drift) -> Prediction:
     )
 
 
-@linked_allocating
+@allocating
 def _corrected(drift: Drift, unknowns: Array) -> tuple[Array, Array]:
     """The generalised correction that the unknowns stand for, and the positions after it."""
     tree = drift.mechanism.tree
@@ -52,7 +51,7 @@ def _corrected(drift: Drift, unknowns: Array) -> tuple[Array, Array]:
     return correction, prediction.corrected_positions(tree, _ahead(drift), correction, drift.lag[0])
 
 
-@linked_allocating
+@allocating
 def _chords(drift: Drift, poses: Array) -> Array:
     chords = point_positions(poses, drift.control_points.links, drift.control_points.local)
     for point in range(len(chords)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked_inlined
+from ...kernels.jit import lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector
 
@@ -128,7 +128,7 @@ def new_scratch(chunks: int) -> Scratch:
     )
 
 
-@linked_inlined
+@lean_inlined
 def scratch_of(scratch: Scratch, chunk: int) -> Scratch:
     """One chunk's part of what `new_scratch` gave."""
     return Scratch(scratch.contacts[chunk], scratch.keys[chunk], scratch.polygons[chunk], scratch.indices[chunk])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import SPHERE, TRIANGLE, Hulls, Scratch
 from .convex import EDGE_IN, EDGE_OUT, Convex, put_corner, shifted, touching_face
@@ -38,7 +38,7 @@ class Plane(NamedTuple):
     """Goes into the keys."""
 
 
-@linked_inlined
+@lean_inlined
 def _cut(source: Array, count: int, target: Array, origin: Vector, inward: Vector, name: float) -> int:
     """Keeps what lies on the inward side of a plane. Two points are a line, and not a loop."""
     kept, last = 0, count - 1
@@ -58,7 +58,7 @@ def _cut(source: Array, count: int, target: Array, origin: Vector, inward: Vecto
     return kept
 
 
-@linked_inlined
+@lean_inlined
 def _widen(line: Array, across: Vector) -> None:
     """Makes a narrow rectangle of a line."""
     start, end = row(line, 0), row(line, 1)
@@ -67,7 +67,7 @@ def _widen(line: Array, across: Vector) -> None:
         put_corner(line, corner, point, 0.0, float(corner))
 
 
-@linked
+@lean
 def clip_faces(
     hulls: Hulls, a: Convex, b: Convex, plane: Plane, query: Query, scratch: Scratch, count: int
 ) -> tuple[int, float]:
@@ -121,7 +121,7 @@ def clip_faces(
     return count, least
 
 
-@linked
+@lean
 def add_manifold(hulls: Hulls, a: Convex, b: Convex, plane: Plane, query: Query, scratch: Scratch, count: int) -> int:
     """As `clip_faces`, with the nearest points too where the faces miss them. Gives the new count."""
     normal, gap = plane.normal, plane.gap

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, minus, plus_times, row, unit
 from .arrays import BOX, CYLINDER, HULL, MOST_CORNERS, SPHERE, TRIANGLE, Hulls
@@ -32,31 +32,31 @@ class Convex(NamedTuple):
     """The first four of a hull's `Solids.ranges`."""
 
 
-@linked_inlined
+@lean_inlined
 def triangle(a: Vector, b: Vector, c: Vector, centre: Vector) -> Convex:
     none = np.int64(0)
     return Convex(np.int64(TRIANGLE), a + b + c, centre, ZERO, 0.0, (none, none, none, none))
 
 
-@linked_inlined
+@lean_inlined
 def triangle_corners(shape: Convex) -> tuple[Vector, Vector, Vector]:
     m = shape.axes
     return (m[0], m[1], m[2]), (m[3], m[4], m[5]), (m[6], m[7], m[8])
 
 
-@linked_inlined
+@lean_inlined
 def long_axis(shape: Convex) -> Vector:
     """Of a capsule or a cylinder."""
     return shape.axes[2], shape.axes[5], shape.axes[8]
 
 
-@linked_inlined
+@lean_inlined
 def shifted(shape: Convex, offset: Vector) -> Convex:
     """Not for a triangle."""
     return Convex(shape.kind, shape.axes, plus(shape.centre, offset), shape.half, shape.radius, shape.rows)
 
 
-@linked
+@lean
 def _highest_vertex(hulls: Hulls, first: int, end: int, direction: Vector) -> int:
     best, height = first, -1e300
     for vertex in range(first, min(end, first + _SCANNED_VERTICES)):
@@ -75,7 +75,7 @@ def _highest_vertex(hulls: Hulls, first: int, end: int, direction: Vector) -> in
     return best
 
 
-@linked
+@lean
 def support(hulls: Hulls, shape: Convex, direction: Vector) -> Vector:
     """The point of the core that lies farthest along `direction`."""
     if shape.kind == TRIANGLE:
@@ -94,13 +94,13 @@ def support(hulls: Hulls, shape: Convex, direction: Vector) -> Vector:
     return plus(shape.centre, rotated(shape.axes, point))
 
 
-@linked_inlined
+@lean_inlined
 def put_corner(polygon: Array, index: int, point: Vector, arriving: float, leaving: float) -> None:
     polygon[index, 0], polygon[index, 1], polygon[index, 2] = point
     polygon[index, EDGE_IN], polygon[index, EDGE_OUT] = arriving, leaving
 
 
-@linked_inlined
+@lean_inlined
 def _hull_face(hulls: Hulls, shape: Convex, direction: Vector, polygon: Array) -> tuple[int, Vector]:
     top = _highest_vertex(hulls, shape.rows[0], shape.rows[1], direction)
     face, alignment = shape.rows[2], -2.0
@@ -119,7 +119,7 @@ def _hull_face(hulls: Hulls, shape: Convex, direction: Vector, polygon: Array) -
     return count, row(hulls.normals, face)
 
 
-@linked_inlined
+@lean_inlined
 def _box_face(half: Vector, direction: Vector, polygon: Array) -> Vector:
     x, y, z = direction
     if abs(x) >= max(abs(y), abs(z)):
@@ -134,7 +134,7 @@ def _box_face(half: Vector, direction: Vector, polygon: Array) -> Vector:
     return normal
 
 
-@linked_inlined
+@lean_inlined
 def _cylinder_cap(half: Vector, direction: Vector, polygon: Array) -> None:
     """A polygon in the rim, with one corner moved to the rim's farthest point."""
     x, y, z = direction
@@ -149,7 +149,7 @@ def _cylinder_cap(half: Vector, direction: Vector, polygon: Array) -> None:
         polygon[corner, 0], polygon[corner, 1] = half[0] * x / tilt, half[0] * y / tilt
 
 
-@linked
+@lean
 def touching_face(hulls: Hulls, shape: Convex, direction: Vector, polygon: Array) -> tuple[int, Vector]:
     """Fills `polygon` with the face, line or point that best faces the unit `direction`.
 

@@ -7,7 +7,7 @@ the triangle's normal is used, so that nothing trips on the inner edges of a flo
 import numpy as np
 
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, closest_on_triangle, vector_at
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, unit
 from .arrays import MOST_CANDIDATES, MOST_CORNERS, NEXT_AT_EDGE, POINT_B, STACK, Hulls, Meshes, Scratch
 from .clipping import SAME_DIRECTION, Plane, add_manifold, clip_faces
@@ -26,13 +26,13 @@ _LEVEL = 0.02  # The sine of the slope up to which a rim counts as level.
 _TIE = 0.1  # Of the thickness: a centre so little behind a triangle counts as in front, as one half sunk must.
 
 
-@linked_inlined
+@lean_inlined
 def _point_in(corners: Corners, v: float, w: float) -> Vector:
     a, b, c = corners
     return plus_times(plus_times(a, v, minus(b, a)), w, minus(c, a))
 
 
-@linked_inlined
+@lean_inlined
 def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
     """How far within a triangle's edges a point lies."""
     a, b, c = corners
@@ -43,7 +43,7 @@ def _inset(corners: Corners, normal: Vector, point: Vector) -> float:
     return least
 
 
-@linked_inlined
+@lean_inlined
 def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -> tuple[int, np.bool_]:
     """The triangle's corner, or its edge, that reaches farthest along `normal`, and whether it is an edge."""
     a, b, c = triangle_at(meshes, item, query.span[1])
@@ -58,7 +58,7 @@ def _farthest_feature(meshes: Meshes, item: int, normal: Vector, query: Query) -
     return corner, is_edge
 
 
-@linked_inlined
+@lean_inlined
 def _misses_box(corners: Corners, shape: Convex, sweep: Vector, reach: float) -> bool:
     """Whether a triangle stays beyond `reach` of a side of the shape's own box."""
     a, b = (
@@ -74,7 +74,7 @@ def _misses_box(corners: Corners, shape: Convex, sweep: Vector, reach: float) ->
     return beyond > shape.radius + reach
 
 
-@linked_inlined
+@lean_inlined
 def _is_among_its_like(meshes: Meshes, item: int, normal: Vector, query: Query) -> bool:
     """Whether the triangle has a neighbour in its own plane at each edge, so that only its face can be touched."""
     time = query.span[1]
@@ -90,13 +90,13 @@ def _is_among_its_like(meshes: Meshes, item: int, normal: Vector, query: Query) 
     return True
 
 
-@linked
+@lean
 def _is_sharp(meshes: Meshes, corner: int, is_edge: bool, face: Vector, query: Query) -> bool:
     falls, rises, _ = slopes(meshes, query.span[1], corner, is_edge, face, query.tolerance)
     return max(-falls, rises) > _RIDGE
 
 
-@linked_inlined
+@lean_inlined
 def _distance_to_sharp(meshes: Meshes, item: int, point: Vector, face: Vector, query: Query) -> float:
     """From a point to the nearest sharp corner or edge of a triangle."""
     least = FAR
@@ -109,7 +109,7 @@ def _distance_to_sharp(meshes: Meshes, item: int, point: Vector, face: Vector, q
     return least
 
 
-@linked_inlined
+@lean_inlined
 def _add_triangle(
     hulls: Hulls, shape: Convex, meshes: Meshes, item: int, query: Query, scratch: Scratch, count: int
 ) -> int:
@@ -190,7 +190,7 @@ def _add_triangle(
     return count
 
 
-@linked
+@lean
 def collide_convex_mesh(
     hulls: Hulls, shape: Convex, meshes: Meshes, root: int, query: Query, scratch: Scratch
 ) -> Whole:

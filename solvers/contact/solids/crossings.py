@@ -8,7 +8,7 @@ import math
 
 from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import vector_at
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import CONTACT_WIDTH, GAP, MOST_CONTACTS, NORMAL, Scratch
 from .meshes import Corners, normal_of
@@ -24,14 +24,14 @@ _TIE = 0.1  # Of the size: a centre so little behind the curves counts as in fro
 _TAPER = 0.5  # The mean cosine from which a solid's normals show which side of the curves is only its tip.
 
 
-@linked_inlined
+@lean_inlined
 def clear_crossings(sums: Array) -> None:
     for index in range(_EXTREMES + 6):
         value = 0.0 if index < _EXTREMES else FAR if index < _EXTREMES + 3 else -FAR
         sums[index, 0] = sums[index, 1] = sums[index, 2] = value
 
 
-@linked_inlined
+@lean_inlined
 def least_gap(contacts: Array, count: int) -> float:
     least = FAR
     for index in range(count):
@@ -39,7 +39,7 @@ def least_gap(contacts: Array, count: int) -> float:
     return least
 
 
-@linked_inlined
+@lean_inlined
 def likely_depth(sums: Array, least: float, tried: float, query: Query) -> float:
     """How deep the overlap may be, in m, when the `least` gap was found by a search to the depth `tried`."""
     depth = _DEPTH_ALLOWED * sums[_MEASURES, _DEPTH]
@@ -49,7 +49,7 @@ def likely_depth(sums: Array, least: float, tried: float, query: Query) -> float
     return depth
 
 
-@linked_inlined
+@lean_inlined
 def _overlap(a: Corners, b: Corners, direction: Vector) -> float:
     size = length(direction)
     p, q, r = dot(a[0], direction), dot(a[1], direction), dot(a[2], direction)
@@ -58,7 +58,7 @@ def _overlap(a: Corners, b: Corners, direction: Vector) -> float:
     return overlap / size if size > 1e-6 else FAR
 
 
-@linked
+@lean
 def add_crossing(sums: Array, a: Corners, b: Corners, origin: Vector) -> None:
     """Adds the segment that two triangles share, if any."""
     normal_a, normal_b = normal_of(a), normal_of(b)
@@ -99,7 +99,7 @@ def add_crossing(sums: Array, a: Corners, b: Corners, origin: Vector) -> None:
             put_vector(sums, _EXTREMES + index, 0, middle)
 
 
-@linked
+@lean
 def resolve_crossings(sums: Array, a_closed: bool, b_closed: bool, query: Query, scratch: Scratch, count: int) -> int:
     """If the `count` contacts do not account for the crossings, drops those in the way and adds some that lead out."""
     contacts, tolerance = scratch.contacts, query.tolerance

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from ..proximity.distances import closest_coefficients
@@ -50,7 +50,7 @@ class Features(NamedTuple):
     """The most that they may overlap by, in m."""
 
 
-@linked
+@lean
 def _gap_and_normal(table: Array, rows: Rows, stage: int, are_edges: bool) -> tuple[float, Vector]:
     """Of a corner over a triangle, or of an edge over another. The normal is zero for parallel edges."""
     p, q = row(table, stage + rows[0]), row(table, stage + rows[1])
@@ -61,13 +61,13 @@ def _gap_and_normal(table: Array, rows: Rows, stage: int, are_edges: bool) -> tu
     return dot(minus(p, r), normal), normal
 
 
-@linked_inlined
+@lean_inlined
 def _between(table: Array, index: int, time: float) -> Vector:
     start = row(table, START + index)
     return plus_times(start, time, minus(row(table, END + index), start))
 
 
-@linked
+@lean
 def _weights_when_near(table: Array, rows: Rows, time: float, are_edges: bool, beside: float) -> tuple[float, ...]:
     """The barycentric weights of the nearest points, or zeros if those lie more than `beside` beside each other."""
     p, q = _between(table, rows[0], time), _between(table, rows[1], time)
@@ -78,13 +78,13 @@ def _weights_when_near(table: Array, rows: Rows, time: float, are_edges: bool, b
     return (abs(a), abs(b), abs(c), abs(d)) if length(cross(apart, across)) <= beside else (0.0, 0.0, 0.0, 0.0)
 
 
-@linked
+@lean
 def _slopes(pair: MeshPair, of_a: bool, corner: int, is_edge: bool, direction: Vector, query: Query) -> Vector:
     meshes, direction = (pair.a, unrotated(pair.axes, direction)) if of_a else (pair.b, direction)
     return slopes(meshes, query.span[1], corner, is_edge, direction, query.tolerance)
 
 
-@linked_inlined
+@lean_inlined
 def _facing(rises: Vector, is_rim: bool, is_touching: bool, spin: float) -> float:
     """1 if the surface rises from a feature, -1 if it falls, 0 if it may count as either, and FAR if as neither."""
     lowest, highest, mean = rises
@@ -96,7 +96,7 @@ def _facing(rises: Vector, is_rim: bool, is_touching: bool, spin: float) -> floa
     return math.copysign(1.0, mean) if abs(mean) > _FLAT and lowest >= -slack else FAR
 
 
-@linked
+@lean
 def _side(pair: MeshPair, features: Features, normal: Vector, gap: float, query: Query) -> float:
     """1 if a touches b from where `normal` points to, -1 if from the other side, and 0 if these features cannot."""
     rows, corners, deepest = features
@@ -115,7 +115,7 @@ def _side(pair: MeshPair, features: Features, normal: Vector, gap: float, query:
     return math.copysign(1.0, side_a + side_b if side_a + side_b else gap)
 
 
-@linked
+@lean
 def _corner_grazes(pair: MeshPair, table: Array, features: Features, point: Vector, query: Query) -> bool:
     """Whether a corner is at a sharp edge of the triangle, with all its own surface beyond that edge.
 
@@ -137,7 +137,7 @@ def _corner_grazes(pair: MeshPair, table: Array, features: Features, point: Vect
     return False
 
 
-@linked
+@lean
 def _edges_graze(pair: MeshPair, table: Array, features: Features, weights: tuple[float, ...], query: Query) -> bool:
     """Whether one edge only ends at the other, with the two surfaces on opposite sides of that end."""
     rows, corners, deepest = features
@@ -152,7 +152,7 @@ def _edges_graze(pair: MeshPair, table: Array, features: Features, weights: tupl
     return False
 
 
-@linked
+@lean
 def _meeting(
     table: Array, features: Features, gap: float, end_gap: float, query: Query
 ) -> tuple[float, tuple[float, ...]]:
@@ -171,7 +171,7 @@ def _meeting(
     return FAR, weights
 
 
-@linked
+@lean
 def add_features(pair: MeshPair, features: Features, query: Query, scratch: Scratch, count: int) -> int:
     """Adds their contact, if any, to the `count` so far. The table is `scratch.polygons[1]`."""
     rows, corners, deepest = features

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM, vector_at
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import MOST_CANDIDATES, OWNS, OWNS_EDGE, OWNS_VERTEX, STACK, VERTEX, Meshes, Scratch
@@ -25,7 +25,7 @@ _OUT_OF_REACH, _BESIDE, _WELL_INSIDE, _SIDES = 0x1F, 0xE0, 0x100, 0x1800
 Outcodes = tuple[int, int, int]
 
 
-@linked
+@lean
 def _outcodes(table: Array, first: int, second: int, last_stage: int, reach: float, beside: float) -> Outcodes:
     """What holds throughout the substep for each corner of the table's first triangle, about the second."""
     one = two = three = -1
@@ -45,7 +45,7 @@ def _outcodes(table: Array, first: int, second: int, last_stage: int, reach: flo
     return one, two, three
 
 
-@linked_inlined
+@lean_inlined
 def _boxes_are_apart(a: Corners, b: Corners, reach: float) -> bool:
     apart = -FAR
     for d in range(3):
@@ -54,7 +54,7 @@ def _boxes_are_apart(a: Corners, b: Corners, reach: float) -> bool:
     return apart > reach
 
 
-@linked_inlined
+@lean_inlined
 def _edges_pass(table: Array, i: int, j: int, beside: float) -> bool:
     """Whether two still edges miss each other by more than `beside`, seen along their common normal."""
     first = minus(row(table, (i + 1) % 3), row(table, i))
@@ -65,7 +65,7 @@ def _edges_pass(table: Array, i: int, j: int, beside: float) -> bool:
     return s * s >= limit * dot(second, second) or t * t >= limit * dot(first, first)
 
 
-@linked_inlined
+@lean_inlined
 def _add_triangles(
     pair: MeshPair, items: tuple[int, int], deepest: float, is_still: bool, query: Query, scratch: Scratch, count: int
 ) -> int:
@@ -98,7 +98,7 @@ def _add_triangles(
     return count
 
 
-@linked_inlined
+@lean_inlined
 def _add_leaves(
     pair: MeshPair, leaves: tuple[int, int], deepest: float, query: Query, scratch: Scratch, count: int
 ) -> int:
@@ -141,7 +141,7 @@ def _add_leaves(
     return count
 
 
-@linked_inlined
+@lean_inlined
 def _leaf_misses(
     meshes: Meshes, leaf: int, axes: Matrix, box: tuple[Vector, Vector], sweep: Vector, query: Query, reach: float
 ) -> bool:
@@ -160,7 +160,7 @@ def _leaf_misses(
     return True
 
 
-@linked_inlined
+@lean_inlined
 def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) -> Whole:
     a, b, stack = pair.a, pair.b, scratch.indices[STACK]
     spin = length(minus(query.a.turn, query.b.turn))
@@ -195,7 +195,7 @@ def _traverse(pair: MeshPair, deepest: float, query: Query, scratch: Scratch) ->
     return count
 
 
-@linked
+@lean
 def collide_meshes(pair: MeshPair, query: Query, scratch: Scratch) -> int:
     """Fills `scratch` with contacts, and gives their count."""
     sums, deepest, count = scratch.polygons[0], query.tolerance, np.int64(0)

@@ -8,7 +8,7 @@ from ...core.checks import Array
 from ...geometry import triangles as tri
 from ...geometry.queries.bvh import Bvh
 from ...geometry.queries.bvh_kernels import CHILD, END_ITEM, FIRST_ITEM
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, unit
 from .arrays import NEXT_AT_EDGE, NEXT_AT_VERTEX, OWNS, OWNS_EDGE, OWNS_VERTEX, VERTEX, Meshes
 
@@ -77,19 +77,19 @@ def join_meshes(parts: Sequence[Meshes]) -> Meshes:
     )
 
 
-@linked_inlined
+@lean_inlined
 def normal_of(corners: Corners) -> Vector:
     a, b, c = corners
     return unit(cross(minus(b, a), minus(c, a)))
 
 
-@linked_inlined
+@lean_inlined
 def following(corner: int) -> int:
     """The next corner of the same triangle."""
     return corner - 2 if corner % 3 == 2 else corner + 1
 
 
-@linked_inlined
+@lean_inlined
 def corner_at(meshes: Meshes, corner: int, time: float) -> Vector:
     """Where a corner is, a fraction of the way through the move."""
     vertex = meshes.corners[corner, VERTEX]
@@ -97,7 +97,7 @@ def corner_at(meshes: Meshes, corner: int, time: float) -> Vector:
     return plus_times(start, time, minus(row(meshes.ends, vertex), start))
 
 
-@linked
+@lean
 def triangle_at(meshes: Meshes, item: int, time: float) -> Corners:
     return (
         corner_at(meshes, 3 * item, time),
@@ -106,14 +106,14 @@ def triangle_at(meshes: Meshes, item: int, time: float) -> Corners:
     )
 
 
-@linked_inlined
+@lean_inlined
 def box_misses(boxes: Array, node: int, centre: Vector, half: Vector) -> bool:
     beyond = max(boxes[node, 0] - centre[0], centre[0] - boxes[node, 3]) > half[0]
     beyond |= max(boxes[node, 1] - centre[1], centre[1] - boxes[node, 4]) > half[1]
     return beyond | (max(boxes[node, 2] - centre[2], centre[2] - boxes[node, 5]) > half[2])
 
 
-@linked_inlined
+@lean_inlined
 def triangle_misses(meshes: Meshes, item: int, centre: Vector, half: Vector) -> bool:
     """As `box_misses`, for the box round one triangle's whole move."""
     for d in range(3):
@@ -127,7 +127,7 @@ def triangle_misses(meshes: Meshes, item: int, centre: Vector, half: Vector) -> 
     return False
 
 
-@linked
+@lean
 def slopes(
     meshes: Meshes, time: float, corner: int, is_edge: bool, direction: Vector, tolerance: float
 ) -> tuple[float, float, float]:

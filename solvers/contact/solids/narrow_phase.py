@@ -12,7 +12,7 @@ import numpy as np
 from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import vector_at
 from ...kernels import matrix
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times
 from .arrays import (
     AXES,
@@ -48,7 +48,7 @@ _WHOLE = (0.0, 1.0)
 _WHOLE_OUTLINE = 8  # Corners, as two boxes can have. A body may be balanced on any of them, so all are kept.
 
 
-@linked_inlined
+@lean_inlined
 def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) -> tuple[Convex, Motion]:
     """The shape in world space, with a concave one's box, and how its surface moves."""
     solid, rotation, position, move, turn = placement
@@ -70,7 +70,7 @@ def _placed(kinds: Array, geometry: Array, ranges: Array, placement: Placement) 
     return shape, Motion(centre, move, turn, min(length(turn), 2.0) * geometry[solid, BOUND])
 
 
-@linked
+@lean
 def solid_bounds(solids: Solids, placement: Placement) -> tuple[Vector, Vector]:
     """The lower and upper corners of a box that holds the shape through its whole move and turn."""
     shape, motion = _placed(solids.kinds, solids.geometry, solids.ranges, placement)
@@ -82,20 +82,20 @@ def solid_bounds(solids: Solids, placement: Placement) -> tuple[Vector, Vector]:
     return minus(middle, half), plus(middle, half)
 
 
-@linked
+@lean
 def outline_turn(solids: Solids, placement: Placement) -> float:
     """The angle of a shape's turn in rad, less what a round one spins about its own axis."""
     return length(_placed(solids.kinds, solids.geometry, solids.ranges, placement)[1].turn)
 
 
-@linked_inlined
+@lean_inlined
 def _seen_from(frame: Convex, motion: Motion) -> Motion:
     axes = frame.axes
     centre = unrotated(axes, minus(motion.centre, frame.centre))
     return Motion(centre, unrotated(axes, motion.move), unrotated(axes, motion.turn), motion.swing)
 
 
-@linked
+@lean
 def _collide_with_mesh(
     solids: Solids, solid: int, shape: Convex, meshes: Meshes, index: int, query: Query, scratch: Scratch
 ) -> int:
@@ -105,7 +105,7 @@ def _collide_with_mesh(
     return collide_convex_mesh(solids.hulls, shape, meshes, np.int64(meshes.roots[index]), query, scratch)
 
 
-@linked
+@lean
 def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, scratch: Scratch) -> int:
     """The contacts of two shapes."""
     geometry = solids.geometry
@@ -154,7 +154,7 @@ def collide_solids(solids: Solids, a: Placement, b: Placement, margin: float, sc
     return count
 
 
-@linked
+@lean
 def collide_with_collider(
     solids: Solids,
     a: Placement,

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ...core.checks import Array
-from ...kernels.linked import linked_inlined
+from ...kernels.jit import lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, cross, dot, minus
 from .arrays import END_GAP, GAP, MOVE, NORMAL, POINT_A, POINT_B
@@ -50,47 +50,47 @@ class Contact(NamedTuple):
     move: Vector
 
 
-@linked_inlined
+@lean_inlined
 def plus(a: Vector, b: Vector) -> Vector:
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
-@linked_inlined
+@lean_inlined
 def rotated(m: Matrix, v: Vector) -> Vector:
     x, y, z = v
     return m[0] * x + m[1] * y + m[2] * z, m[3] * x + m[4] * y + m[5] * z, m[6] * x + m[7] * y + m[8] * z
 
 
-@linked_inlined
+@lean_inlined
 def unrotated(m: Matrix, v: Vector) -> Vector:
     x, y, z = v
     return m[0] * x + m[3] * y + m[6] * z, m[1] * x + m[4] * y + m[7] * z, m[2] * x + m[5] * y + m[8] * z
 
 
-@linked_inlined
+@lean_inlined
 def rotated_extents(m: Matrix, half: Vector) -> Vector:
     """Half the extents of the axis-aligned box round a rotated one."""
     sizes = abs(m[0]), abs(m[1]), abs(m[2]), abs(m[3]), abs(m[4]), abs(m[5]), abs(m[6]), abs(m[7]), abs(m[8])
     return rotated(sizes, half)
 
 
-@linked_inlined
+@lean_inlined
 def displacement(motion: Motion, point: Vector) -> Vector:
     return plus(motion.move, cross(motion.turn, minus(point, motion.centre)))
 
 
-@linked_inlined
+@lean_inlined
 def put_vector(table: Array, index: int, start: int, value: Vector) -> None:
     table[index, start], table[index, start + 1], table[index, start + 2] = value
 
 
-@linked_inlined
+@lean_inlined
 def joined_key(first: int, second: int) -> int:
     """A hash of two names, which wraps round."""
     return (first * 6364136223846793005 + second + 1) & 0x3FFFFFFFFFFFFFFF
 
 
-@linked_inlined
+@lean_inlined
 def put_contact(contacts: Array, index: int, query: Query, contact: Contact) -> None:
     on_a, on_b, normal, gap, move = contact
     put_vector(contacts, index, POINT_A, on_a)

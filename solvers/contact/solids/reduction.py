@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...geometry.queries.bvh_kernels import vector_at
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, unit
 from .arrays import CONTACT_WIDTH, END_GAP, GAP, MARKS, MEMBERS, MOST_CONTACTS, NORMAL, OUTLINE, POINT_A, Scratch
 from .query import FAR
@@ -17,7 +17,7 @@ _SKEW = 0.01  # Favours one side a little, so that rounding does not choose amon
 _MOST_IN_A_GROUP = 2 * _MOST_OUTLINE + 2
 
 
-@linked
+@lean
 def _keep_outline(contacts: Array, indices: Array, members: int, normal: Vector, tilt: float, tolerance: float) -> None:
     """Grows a convex outline by the point that stands out farthest, less what its gap costs."""
     skew = (0.81, 0.47, 0.35) if abs(dot((0.81, 0.47, 0.35), normal)) < 0.9 else (-0.47, 0.81, 0.35)
@@ -55,7 +55,7 @@ def _keep_outline(contacts: Array, indices: Array, members: int, normal: Vector,
         width = max(width, farthest)
 
 
-@linked_inlined
+@lean_inlined
 def _keep_deepest(contacts: Array, indices: Array, members: int, column: int, tolerance: float) -> None:
     deepest, kept = indices[MEMBERS, 0], FAR
     for member in range(members):
@@ -68,7 +68,7 @@ def _keep_deepest(contacts: Array, indices: Array, members: int, column: int, to
         indices[MARKS, deepest] = _KEPT
 
 
-@linked
+@lean
 def reduce_contacts(scratch: Scratch, count: int, alike: float, tolerance: float) -> int:
     """Keeps at most MOST_CONTACTS, the nearest first served, and gives their count.
 

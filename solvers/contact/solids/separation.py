@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...geometry.queries.bvh_kernels import closest_on_triangle
 from ...kernels import matrix
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, row, times, unit
 from .arrays import BOX, CAPSULE, CYLINDER, HULL, TRIANGLE, Hulls
 from .convex import Convex, long_axis, shifted, support, triangle_corners
@@ -47,7 +47,7 @@ class Trial(NamedTuple):
     preference: float
 
 
-@linked_inlined
+@lean_inlined
 def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
     rate = dot(normal, trial.sweep)
     clearance = gap - trial.time * rate + min(rate, 0.0)
@@ -64,17 +64,17 @@ def _with_axis(axes: Axes, normal: Vector, gap: float, trial: Trial) -> Axes:
     )
 
 
-@linked_inlined
+@lean_inlined
 def _box_radius(half: Vector, direction: Vector) -> float:
     return half[0] * abs(direction[0]) + half[1] * abs(direction[1]) + half[2] * abs(direction[2])
 
 
-@linked_inlined
+@lean_inlined
 def _cycled(v: Vector) -> Vector:
     return v[1], v[2], v[0]
 
 
-@linked_inlined
+@lean_inlined
 def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     """Works in b's frame, where `relative` holds a's axes."""
     relative = matrix.product(matrix.transposed(b.axes), a.axes)
@@ -104,14 +104,14 @@ def _box_axes(a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     return Axes(nearest, axes.gap, passing, axes.clearance, aside, axes.aside_gap)
 
 
-@linked_inlined
+@lean_inlined
 def _axis_count(shape: Convex) -> int:
     if shape.kind == HULL:
         return min(shape.rows[3] - shape.rows[2], _HULL_AXES)
     return 3 * (shape.kind == BOX) + 2 * (shape.kind == CYLINDER) + (shape.kind == CAPSULE) + (shape.kind == TRIANGLE)
 
 
-@linked
+@lean
 def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vector:
     """An outward direction in which the shape is likely to be touched by something that lies `towards`."""
     if shape.kind == HULL:
@@ -125,7 +125,7 @@ def _face_axis(hulls: Hulls, shape: Convex, index: int, towards: Vector) -> Vect
     return times(math.copysign(1.0, dot(normal, towards)), normal)
 
 
-@linked_inlined
+@lean_inlined
 def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -> Axes:
     axes = Axes(ZERO, -FAR, ZERO, -FAR, ZERO, -FAR)
     offset, of_b = minus(a.centre, b.centre), _axis_count(b)
@@ -151,7 +151,7 @@ def _face_axes(hulls: Hulls, a: Convex, b: Convex, trial: Trial, reach: float) -
     return axes
 
 
-@linked
+@lean
 def closest_points(
     hulls: Hulls, a: Convex, b: Convex, normal: Vector, tolerance: float
 ) -> tuple[Vector, float, Vector, Vector]:
@@ -203,7 +203,7 @@ def closest_points(
     return normal, gap - a.radius - b.radius, plus_times(on_a, -a.radius, normal), plus_times(on_b, b.radius, normal)
 
 
-@linked
+@lean
 def separating_plane(
     hulls: Hulls, a: Convex, b: Convex, sweep: Vector, reach: float, tolerance: float
 ) -> tuple[Vector, float, float, Vector]:

@@ -8,8 +8,7 @@ import numpy as np
 from ...contact.solids.arrays import Placement, Solids
 from ...contact.solids.narrow_phase import solid_bounds
 from ...core.checks import Array
-from ...kernels.jit import kernel
-from ...kernels.linked import linked, linked_allocating, linked_inlined
+from ...kernels.jit import allocating, kernel, lean, lean_inlined
 from ...kernels.records import holds
 from ...kernels.vector import length, times
 from .records import ABSENT, ASLEEP, AWAKE, CONTACT, MARGIN, PAIR, Pairs, Pool, Record, nine, vector
@@ -28,7 +27,7 @@ def link_key(first: int, second: int) -> int:
     return 1 + (min(first, second) << 31) + max(first, second)
 
 
-@linked
+@lean
 def grow_boxes(pool: Pool, solids: Solids, begins: bool) -> bool:
     """Make each shape's box hold its present path, and the rest of the tick at that speed. True if any has grown."""
     has_grown = begins
@@ -54,7 +53,7 @@ def grow_boxes(pool: Pool, solids: Solids, begins: bool) -> bool:
     return has_grown
 
 
-@linked
+@lean
 def _sort(keys: Array, items: Array) -> None:
     """Both, in place, by Shell's method."""
     gap = 1
@@ -69,7 +68,7 @@ def _sort(keys: Array, items: Array) -> None:
         gap //= 3
 
 
-@linked_inlined
+@lean_inlined
 def _may_touch(pool: Pool, filters: Filters, first: Record, second: Record) -> bool:
     a, b = pool.links[first.link], pool.links[second.link]
     if (a.is_held or pool.bodies[a.body].role < ASLEEP) and (b.is_held or pool.bodies[b.body].role < ASLEEP):
@@ -82,7 +81,7 @@ def _may_touch(pool: Pool, filters: Filters, first: Record, second: Record) -> b
     return not (by_script or holds(filters.excluded, -link_key(a.rigid_part, b.rigid_part)))
 
 
-@linked_allocating
+@allocating
 def overlapping_pairs(pool: Pool, filters: Filters) -> Array:
     """Rising keys: the lesser shape's index times the count of shapes, plus the greater's."""
     shapes, count = pool.shapes, 0
@@ -135,7 +134,7 @@ def overlapping_pairs(pool: Pool, filters: Filters) -> Array:
     return keys
 
 
-@linked_inlined
+@lean_inlined
 def wake(body: Record) -> None:
     """Have a sleeper join in the next time that islands are formed."""
     if body.role >= ASLEEP:
@@ -158,7 +157,7 @@ def with_room(pairs: Array, contacts: Array) -> Pairs:
     return Pairs(pairs, moved)
 
 
-@linked_allocating
+@allocating
 def carry_over(pool: Pool, found: Pairs, keys: Array) -> Pairs:
     """The pairs of these keys, with all that is known of those that were `found` before."""
     old, shapes, bodies = found.pairs, pool.shapes, pool.bodies

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import kernel
-from ...kernels.linked import linked_allocating
+from ...kernels.jit import allocating, kernel
 from ..inertia import MASS, equimomental_points, unpack_inertials
 from ..kinematics import ROOT_DOFS, KinematicTree, forward_kinematics, link_twists
 from ..memory import CONTACT_FORCE, KINEMATIC_VELOCITY, Memory, compiled_memory_views, copy_into
@@ -114,7 +113,7 @@ class Ensemble:
         return out
 
 
-@linked_allocating
+@allocating
 def mechanism_of(trees: Trees, body: Record) -> Mechanism:
     a, b, c = body.link, body.link + body.links, body.column
     d = c + ROOT_DOFS + body.dofs
@@ -134,7 +133,7 @@ def mechanism_of(trees: Trees, body: Record) -> Mechanism:
     return Mechanism(tree, trees.inertials[a:b], trees.limits[a:b], scales, lengths, body.size)
 
 
-@linked_allocating
+@allocating
 def memory_of(memory: Array, body: Record) -> Memory:
     return compiled_memory_views(memory[body.memory : body.memory_end], body.links, body.velocities, body.dofs)
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...implicit.link_solver import LinkContacts
-from ...kernels.jit import kernel
-from ...kernels.linked import linked, linked_allocating, linked_inlined
+from ...kernels.jit import allocating, kernel, lean, lean_inlined
 from ...kernels.matrix import Matrix, cofactor, determinant, plus_scaled, scaled, squared_norm, times_vector, transposed
 from ...kernels.vector import Vector, cross, dot, minus, plus_times, row, times, vector_at
 from ..kinematics import quaternion_at, quaternion_of, rotation_in, rotation_of, turn_between, turned
@@ -70,7 +69,7 @@ def link_contacts(
     return contacts, found.pairs
 
 
-@linked
+@lean
 def _nearest_rotation(matrix: Matrix) -> Matrix:
     """By Newton's iteration for the polar decomposition (Higham 1986). The determinant must be positive."""
     for _ in range(60):
@@ -81,7 +80,7 @@ def _nearest_rotation(matrix: Matrix) -> Matrix:
     return matrix
 
 
-@linked
+@lean
 def _set_path(link: Record, move: Vector, turn: Vector, dt: float) -> None:
     put(link.move, move)
     put(link.turn, turn)
@@ -141,7 +140,7 @@ def _follow_flight(pool: Pool, rows: Array, places: Array, twists: Array, flying
     return _Paths(places, moves, falls)
 
 
-@linked
+@lean
 def _side(
     pool: Pool, paths: _Paths, at: int, point: Vector, at_end: bool, weights: Array
 ) -> tuple[Vector, Vector, Vector]:
@@ -158,7 +157,7 @@ def _side(
     return point_velocity(link.twist, point), chord, plus_times(vector(link.move), 1.0, cross(vector(link.turn), arm))
 
 
-@linked_inlined
+@lean_inlined
 def _rebound(restitution: float, gap: float, opening: float, pull: float, slowest: float, dt: float) -> float:
     """The clearance that makes a contact bounce, or NaN if it does not. `pull` is its acceleration as it closes."""
     closing = -opening / dt - pull * dt / 2
@@ -167,7 +166,7 @@ def _rebound(restitution: float, gap: float, opening: float, pull: float, slowes
     return -dt * (leaving - pull * dt / 2) if -opening > gap and closing > 0 and leaving > slowest else math.nan
 
 
-@linked_allocating
+@allocating
 def _describe(pool: Pool, pair: Record, contact: Record, paths: _Paths, tick: Tick, out: LinkContacts, k: int) -> None:
     """Fill in row k."""
     first, second, dt = pool.shapes[pair.first], pool.shapes[pair.second], tick.dt

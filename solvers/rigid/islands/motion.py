@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import lean_kernel
-from ...kernels.linked import linked, linked_allocating
+from ...kernels.jit import allocating, lean, lean_kernel
 from ...kernels.threads import ThreadedByAddress
 from ...kernels.vector import length, plus_times, row, times, vector_at
 from ..memory import CONTACT_FORCE, HEAD, copy_into
@@ -44,7 +43,7 @@ class Drivers(NamedTuple):
     snapshot: Array  # like the pool's memory; the start of the tick, for bodies past their first part
 
 
-@linked
+@lean
 def _begin(body: Record, fields: Array, tick: Tick) -> None:
     sag = math.sqrt(length(tick.gravity) / (SAG_PER_SUBSTEP * body.size))
     body.least_parts = body.parts = int(min(max(math.ceil(tick.dt * sag), 1), MOST_PARTS))
@@ -54,12 +53,12 @@ def _begin(body: Record, fields: Array, tick: Tick) -> None:
             body.role, body.still_time = AWAKE, 0.0
 
 
-@linked_allocating
+@allocating
 def _carry(body: Record, pool: Pool, trees: Trees, tick: Tick, commits: bool) -> None:
     carry_tree(body, pool.links, mechanism_of(trees, body).tree, memory_of(pool.memory, body), tick, commits)
 
 
-@linked
+@lean
 def _hold(body: Record, pool: Pool, trees: Trees, tick: Tick, commits: bool) -> None:
     """Set the path of a body that is not solved; or else take that path."""
     if body.is_single and body.role == ASLEEP:
@@ -76,12 +75,12 @@ def _hold(body: Record, pool: Pool, trees: Trees, tick: Tick, commits: bool) -> 
         pool.memory[body.memory + CONTACT_FORCE + d] = 0.0
 
 
-@linked_allocating
+@allocating
 def _predict_tree(body: Record, pool: Pool, trees: Trees, forcing: Forcing, fields: Array) -> None:
     predict_tree(body, pool, mechanism_of(trees, body), memory_of(pool.memory, body), forcing, fields)
 
 
-@linked
+@lean
 def _predict(body: Record, settings: Record, pool: Pool, drivers: Drivers, tick: Tick) -> None:
     dt, own = tick.dt / body.parts, pool.memory[body.memory : body.memory_end]
     fields = drivers.fields[body.link : body.link + body.links]
@@ -107,12 +106,12 @@ def _predict(body: Record, settings: Record, pool: Pool, drivers: Drivers, tick:
         put(block.mean, six(block.guess))
 
 
-@linked_allocating
+@allocating
 def _place_tree(body: Record, pool: Pool, trees: Trees, dt: float, commits: bool) -> None:
     place_tree(body, pool, mechanism_of(trees, body), dt, commits)
 
 
-@linked
+@lean
 def _place(body: Record, pool: Pool, trees: Trees, tick: Tick, commits: bool) -> None:
     dt, own = tick.dt / body.parts, pool.memory[body.memory : body.memory_end]
     if not body.is_single:

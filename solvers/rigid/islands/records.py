@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked_inlined
+from ...kernels.jit import lean_inlined
 from ...kernels.vector import Vector, cross, plus_times, vector_at
 
 Record = Any
@@ -132,58 +132,58 @@ class Tick(NamedTuple):
     tolerance: float
 
 
-@linked_inlined
+@lean_inlined
 def put(out: Array, values: Any) -> None:
     """A tuple into a flat array."""
     for i in range(len(values)):
         out[i] = values[i]
 
 
-@linked_inlined
+@lean_inlined
 def six(a: Array) -> Six:
     return a[0], a[1], a[2], a[3], a[4], a[5]
 
 
-@linked_inlined
+@lean_inlined
 def six_at(a: Array, start: int) -> Six:
     return vector_at(a, start) + vector_at(a, start + 3)
 
 
-@linked_inlined
+@lean_inlined
 def nine(a: Array) -> Any:
     return a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]
 
 
-@linked_inlined
+@lean_inlined
 def vector(a: Array) -> Vector:
     return a[0], a[1], a[2]
 
 
-@linked_inlined
+@lean_inlined
 def point_velocity(twist: Array, arm: Vector) -> Vector:
     return plus_times(vector_at(twist, 3), 1.0, cross(vector(twist), arm))
 
 
-@linked_inlined
+@lean_inlined
 def row6(a: Array, i: int) -> Six:
     return a[i, 0], a[i, 1], a[i, 2], a[i, 3], a[i, 4], a[i, 5]
 
 
-@linked_inlined
+@lean_inlined
 def put_row6(a: Array, i: int, v: Six) -> None:
     a[i, 0], a[i, 1], a[i, 2], a[i, 3], a[i, 4], a[i, 5] = v
 
 
-@linked_inlined
+@lean_inlined
 def dot6(a: Six, b: Six) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4] + a[5] * b[5]
 
 
-@linked_inlined
+@lean_inlined
 def plus_times6(a: Six, s: float, b: Six) -> Six:
     return a[0] + s * b[0], a[1] + s * b[1], a[2] + s * b[2], a[3] + s * b[3], a[4] + s * b[4], a[5] + s * b[5]
 
 
-@linked_inlined
+@lean_inlined
 def times6(s: float, a: Six) -> Six:
     return s * a[0], s * a[1], s * a[2], s * a[3], s * a[4], s * a[5]

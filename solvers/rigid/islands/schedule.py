@@ -12,7 +12,7 @@ from ...contact.solids.arrays import Placement, Solids
 from ...contact.solids.narrow_phase import outline_turn
 from ...core.checks import Array
 from ...geometry.union_find import find_root, union
-from ...kernels.linked import linked, linked_allocating, linked_inlined
+from ...kernels.jit import allocating, lean, lean_inlined
 from ...kernels.vector import Vector, length, minus
 from ..stepper import SPEED_TOLERANCE
 from .broad_phase import Filters, carry_over, grow_boxes, overlapping_pairs, wake
@@ -49,7 +49,7 @@ _WHIRL_TURN = 0.03  # rad in a part, for a body that whirls on a collider
 _PARTS_FOR_WHIRL = 32  # the most
 
 
-@linked_allocating
+@allocating
 def _resolve_whirls(pool: Pool, pairs: Array, solids: Solids, tick: Tick) -> None:
     """As a tick begins, ask for short parts for bodies that turn on a collider, away from other bodies.
 
@@ -70,7 +70,7 @@ def _resolve_whirls(pool: Pool, pairs: Array, solids: Solids, tick: Tick) -> Non
             body.least_parts = max(body.least_parts, math.ceil(min(spin * tick.dt / _WHIRL_TURN, _PARTS_FOR_WHIRL)))
 
 
-@linked
+@lean
 def _want_parts(pool: Pool, tick: Tick) -> bool:
     """Ask for more parts for bodies that turn too far in one. True if any body wants more than it has."""
     wants_more = False
@@ -90,7 +90,7 @@ def _want_parts(pool: Pool, tick: Tick) -> bool:
     return wants_more
 
 
-@linked_allocating
+@allocating
 def _form_islands(pool: Pool, pairs: Array) -> None:
     """Wake each island that has a reason to, and restart those of its bodies that are out of step with the rest."""
     bodies, parents = pool.bodies, np.arange(len(pool.bodies))
@@ -125,7 +125,7 @@ def _form_islands(pool: Pool, pairs: Array) -> None:
                 pairs[index].is_unmeasured = True
 
 
-@linked_inlined
+@lean_inlined
 def path_of(pool: Pool, shape: Record) -> tuple[Vector, Vector]:
     """The move and turn that a solve can change."""
     link = pool.links[shape.link]
@@ -134,7 +134,7 @@ def path_of(pool: Pool, shape: Record) -> tuple[Vector, Vector]:
     return (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
 
 
-@linked_inlined
+@lean_inlined
 def _has_strayed(pool: Pool, pair: Record, tolerance: float) -> bool:
     """Whether a pair's path is so far from the one that was searched that its contacts may not keep it apart."""
     first, second = pool.shapes[pair.first], pool.shapes[pair.second]
@@ -147,7 +147,7 @@ def _has_strayed(pool: Pool, pair: Record, tolerance: float) -> bool:
     return pair.count > 0 and swing > 2 * tolerance * OVERLAP_TOLERANCE * min(first.size, second.size)
 
 
-@linked_inlined
+@lean_inlined
 def _open(pool: Pool, pair: Record, contacts: Array, tick: Tick) -> None:
     """Ready a pair for a new part."""
     first, second = pool.shapes[pair.first], pool.shapes[pair.second]
@@ -166,7 +166,7 @@ def _open(pool: Pool, pair: Record, contacts: Array, tick: Tick) -> None:
         contacts[at].was_loaded = length(vector(contacts[at].force)) * pair.count > least
 
 
-@linked_allocating
+@allocating
 def _review(pool: Pool, found: Pairs, tick: Tick) -> tuple[int, bool]:
     """Mark the pairs to search, and send islands with none on to their next part.
 
@@ -199,7 +199,7 @@ def _review(pool: Pool, found: Pairs, tick: Tick) -> tuple[int, bool]:
     return count, goes_on
 
 
-@linked_allocating
+@allocating
 def plan(pool: Pool, found: Pairs, solids: Solids, filters: Filters, tick: Tick, begins: bool) -> tuple[int, Pairs]:
     """After bodies have moved. Gives the count of pairs to search or one of the negative codes, and the pairs."""
     for index in range(len(pool.bodies) if begins else 0):
@@ -220,7 +220,7 @@ def plan(pool: Pool, found: Pairs, solids: Solids, filters: Filters, tick: Tick,
     return FAULTY if is_faulty else AT_REST if is_at_rest else FINISHED, found
 
 
-@linked
+@lean
 def _group(labels: Array, starts: Array, items: Array) -> None:
     """List the items by label, leaving out those whose label is negative. `starts` is two longer than the labels."""
     for k in range(len(starts)):
@@ -236,7 +236,7 @@ def _group(labels: Array, starts: Array, items: Array) -> None:
             starts[labels[item] + 1] += 1
 
 
-@linked_allocating
+@allocating
 def find_clusters(pool: Pool, pairs: Array, out: Clusters) -> int:
     """List the clusters that have a new body or new contacts, and give their count."""
     bodies, parents = pool.bodies, np.arange(len(pool.bodies))

@@ -24,8 +24,7 @@ from ...contact.solids.arrays import (
 )
 from ...contact.solids.narrow_phase import collide_solids, collide_with_collider
 from ...core.checks import Array
-from ...kernels.jit import lean_kernel
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined, lean_kernel
 from ...kernels.threads import ThreadedByAddress
 from ...kernels.vector import Vector, cross, dot, length, minus, plus_times, times, vector_at
 from ..kinematics import quaternion_at, rotation_of, turned
@@ -72,7 +71,7 @@ class _Part(NamedTuple):
     end: float
 
 
-@linked
+@lean
 def _placement(pool: Pool, index: int, part: _Part, query: int) -> Placement:
     shape, zero = pool.shapes[index], (0.0, 0.0, 0.0)
     link = pool.links[shape.link]
@@ -87,7 +86,7 @@ def _placement(pool: Pool, index: int, part: _Part, query: int) -> Placement:
     return Placement(index, rotation, position, move if query == _SWEPT else zero, turn if query == _SWEPT else zero)
 
 
-@linked_inlined
+@lean_inlined
 def _root_at(body: Record, part: _Part, query: int) -> Vector:
     fraction = part.end if query == _AT_END else part.start
     if body.role == AWAKE:
@@ -95,7 +94,7 @@ def _root_at(body: Record, part: _Part, query: int) -> Vector:
     return plus_times(vector(body.origin), fraction, vector(body.move))
 
 
-@linked_inlined
+@lean_inlined
 def _bend(turn: Vector, arm: Vector, other_angle: float) -> Vector:
     """How far a point's chord falls short of its final velocity, as far as the two sides turn together.
 
@@ -104,7 +103,7 @@ def _bend(turn: Vector, arm: Vector, other_angle: float) -> Vector:
     return times(0.5 * min(other_angle / (length(turn) + 1e-300), 1.0), cross(turn, cross(turn, arm)))
 
 
-@linked
+@lean
 def _describe(
     pool: Pool, pair: Record, part: _Part, query: int, found: Array, contact: Record, paths: tuple[Placement, Placement]
 ) -> None:
@@ -136,7 +135,7 @@ def _describe(
     contact.was_loaded = False
 
 
-@linked
+@lean
 def _inherit(new: Array, old: Array, reach: float) -> int:
     """Give each old force to the new contact with its key, or else to the nearest. Gives the bits of the rest."""
     left = 0
@@ -158,7 +157,7 @@ def _inherit(new: Array, old: Array, reach: float) -> int:
     return left
 
 
-@linked_inlined
+@lean_inlined
 def _take_measure(pair: Record, first: Record, second: Record, depth: float) -> None:
     """Note how deep a pair is at the start of a part."""
     size = min(first.size, second.size)
@@ -171,7 +170,7 @@ def _take_measure(pair: Record, first: Record, second: Record, depth: float) -> 
     pair.allowance, pair.is_unmeasured, pair.is_placed = depth, False, False
 
 
-@linked
+@lean
 def _look(
     pool: Pool, geometry: Geometry, scratch: Scratch, pair: Record, part: _Part, motion: float
 ) -> tuple[int, int, float]:
@@ -202,7 +201,7 @@ def _look(
     return _AT_END, count, depth
 
 
-@linked
+@lean
 def _is_prised(contacts: Array, speed: float) -> bool:
     """Whether a contact pushes its shapes apart at over this speed, to make room for the turn that was last searched.
 
@@ -218,7 +217,7 @@ def _is_prised(contacts: Array, speed: float) -> bool:
     return False
 
 
-@linked
+@lean
 def _search_pair(
     pool: Pool, geometry: Geometry, scratch: Scratch, spare: Array, pair: Record, contacts: Array, tick: Tick
 ) -> bool:

@@ -4,7 +4,7 @@ import math
 
 from ...core.checks import Array
 from ...kernels import matrix
-from ...kernels.linked import linked, linked_inlined
+from ...kernels.jit import lean, lean_inlined
 from ...kernels.matrix import Matrix
 from ...kernels.vector import Vector, dot, length, minus, plus_times, times, vector_at
 from ..dynamics import ANGLE_PER_STAGE, MOST_STAGES
@@ -28,22 +28,22 @@ _INERTIA = LOCATION + 4 + 3 + 13 + INERTIA
 _MOST_ENERGY_GAIN = 1e-3
 
 
-@linked_inlined
+@lean_inlined
 def _apply(m: Matrix, v: Vector) -> Vector:
     return matrix.times_vector(m, v[0], v[1], v[2])
 
 
-@linked_inlined
+@lean_inlined
 def _undo(m: Matrix, v: Vector) -> Vector:
     return matrix.times_vector(matrix.transposed(m), v[0], v[1], v[2])
 
 
-@linked_inlined
+@lean_inlined
 def _along(q: Quaternion, s: float, rate: Quaternion) -> Quaternion:
     return q[0] + s * rate[0], q[1] + s * rate[1], q[2] + s * rate[2], q[3] + s * rate[3]
 
 
-@linked
+@lean
 def _tumble(q: Quaternion, momentum: Vector, whitening: Matrix, dt: float) -> Quaternion:
     """The orientation after `dt` at a constant angular momentum, by the classical Runge-Kutta method."""
     inverse_inertia = matrix.product(whitening, matrix.transposed(whitening))
@@ -60,7 +60,7 @@ def _tumble(q: Quaternion, momentum: Vector, whitening: Matrix, dt: float) -> Qu
     return q
 
 
-@linked
+@lean
 def pose_single(body: Record, link: Record, memory: Array) -> None:
     """Put its link where the part starts."""
     q = quaternion_at(memory, body.memory + ORIENTATION)
@@ -70,7 +70,7 @@ def pose_single(body: Record, link: Record, memory: Array) -> None:
     put(body.origin, vector(link.position))
 
 
-@linked
+@lean
 def predict_single(
     body: Record,
     link: Record,
@@ -99,7 +99,7 @@ def predict_single(
             jacobian[3 + i, j], jacobian[3 + i, 3 + j] = 1 / root_mass if i == j else 0.0, 0.0
 
 
-@linked
+@lean
 def place_single(body: Record, link: Record, block: Record, dt: float) -> None:
     """Set its path from its mean velocities."""
     free = quaternion_at(body.free_orientation, 0)
@@ -115,7 +115,7 @@ def place_single(body: Record, link: Record, block: Record, dt: float) -> None:
     put(link.twist, _apply(to_spin, vector_at(block.mean, 3)) + velocity)
 
 
-@linked
+@lean
 def commit_single(body: Record, link: Record, block: Record, own: Array) -> None:
     whitening, rotation, given = nine(body.whitening), nine(link.end_rotation), vector_at(block.final, 3)
     momentum = _apply(nine(own[_INERTIA:]), _apply(whitening, given))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import kernel
-from ...kernels.linked import linked, linked_allocating, linked_inlined
+from ...kernels.jit import allocating, kernel, lean, lean_inlined
 from ...kernels.vector import Vector, length, vector_at
 from ..drives import MODES, START_TARGETS, TARGETS, VELOCITY_CONTROL
 from ..memory import HAS_TARGET, HEAD, IS_GRABBED, VELOCITY_ROWS
@@ -23,20 +22,20 @@ _CREEP = 4.0  # times the tolerance of its solve; a body in a heap may go so fas
 _MOST_GROWTH = 1.5  # of its speed in that time; more may be the start of a fall
 
 
-@linked_inlined
+@lean_inlined
 def _mixed_with(fingerprint: int, word: Any) -> int:
     fingerprint = (fingerprint ^ word) * 0x5851F42D4C957F2D
     return fingerprint ^ fingerprint >> 29
 
 
-@linked_inlined
+@lean_inlined
 def _mixed(fingerprint: int, words: Array) -> int:
     for word in words:
         fingerprint = _mixed_with(fingerprint, word)
     return fingerprint
 
 
-@linked_allocating
+@allocating
 def _fingerprints(body: Record, pool: Pool, settings: Array, tick: Tick) -> tuple[int, int]:
     """Hashes of all that a body's motion depends on but other bodies, and of its positions alone."""
     words, fingerprint = pool.memory[body.memory : body.memory_end].view(np.int64), np.int64(1)
@@ -49,7 +48,7 @@ def _fingerprints(body: Record, pool: Pool, settings: Array, tick: Tick) -> tupl
     return fingerprint, _mixed(np.int64(1), words[first : first + 4 * body.links + 4])
 
 
-@linked
+@lean
 def _is_loaded(payload: Array) -> bool:
     total = 0.0
     for link in range(len(payload)):
@@ -96,13 +95,13 @@ def seal(pool: Pool, settings: Array, tick: Tick) -> int:
     return parts
 
 
-@linked_inlined
+@lean_inlined
 def _cover(box: Array, lower: Vector, upper: Vector) -> None:
     for d in range(3):
         box[d], box[3 + d] = min(box[d], lower[d]), max(box[3 + d], upper[d])
 
 
-@linked_inlined
+@lean_inlined
 def _time_stillness(body: Record, links: Array, tick: Tick) -> None:
     speed, scale, drift = 0.0, tick.tolerance * math.sqrt(body.size), body.still_drift
     for index in range(body.link, body.link + body.links):
@@ -126,7 +125,7 @@ def _time_stillness(body: Record, links: Array, tick: Tick) -> None:
         body.still_time, body.still_speed = 0.0, speed
 
 
-@linked_allocating
+@allocating
 def end_tick(pool: Pool, pairs: Array, tick: Tick) -> tuple[bool, bool]:
     """Choose the islands that fall asleep. Gives whether there is a fault to report, and whether nothing moved."""
     bodies, is_faulty, is_at_rest = pool.bodies, False, True

@@ -7,8 +7,7 @@ that the caller can yield. The same machine code runs either way.
 from typing import NamedTuple
 
 from ...core.checks import Array
-from ...kernels.jit import kernel
-from ...kernels.linked import linked_inlined
+from ...kernels.jit import kernel, lean_inlined
 from ...kernels.threads import borrowed, call_at
 from .broad_phase import Filters
 from .layout import CHUNKS
@@ -40,7 +39,7 @@ Progress = tuple[int, int, int, int, int]
 """A tick's number, a stage, the count of its items, how the tick ends once that is known, and the solves so far."""
 
 
-@linked_inlined
+@lean_inlined
 def _chunks(stage: int, items: int, links: int) -> int:
     if stage == SEARCHING:
         return min(items // _PAIRS_PER_CHUNK + 1, CHUNKS)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.linked import linked, linked_allocating
+from ...kernels.jit import allocating, lean
 from ...kernels.vector import Vector, minus, row, times, vector_at
 from ...linalg.dense import cholesky, cholesky_solve
 from .. import joint_laws as laws
@@ -40,7 +40,7 @@ from .records import Pool, Record, Tick, dot6, plus_times6, put, put_row6, row6,
 IMPULSE, STIFFNESS, LOWEST, HIGHEST, IS_LISTED, DIRECTION = range(6)
 
 
-@linked_allocating
+@allocating
 def _work_of(work: Array, body: Record) -> tuple[Prediction, Array]:
     """The prediction, and the (blocks, n, 6) matrices from blocks of whitened velocities to generalised ones."""
     n = body.velocities
@@ -48,7 +48,7 @@ def _work_of(work: Array, body: Record) -> tuple[Prediction, Array]:
     return prediction_views(work[body.work :], body.links, n, body.dofs), inverse
 
 
-@linked
+@lean
 def _set_starts(body: Record, links: Array, poses: Array, positions: Array) -> None:
     put(body.origin, row(positions, body.links))
     for index in range(body.links):
@@ -58,7 +58,7 @@ def _set_starts(body: Record, links: Array, poses: Array, positions: Array) -> N
         put(link.rotation, rotation_in(pose))
 
 
-@linked_allocating
+@allocating
 def _set_ends(body: Record, links: Array, tree: KinematicTree, positions: Array) -> None:
     put(body.move, minus(row(positions, body.links), vector(body.origin)))
     poses = forward_kinematics(tree, positions)[0]
@@ -69,7 +69,7 @@ def _set_ends(body: Record, links: Array, tree: KinematicTree, positions: Array)
         put(link.end_rotation, rotation_in(pose))
 
 
-@linked_allocating
+@allocating
 def carry_tree(body: Record, links: Array, tree: KinematicTree, memory: Memory, tick: Tick, commits: bool) -> None:
     """Set the path of a body whose links go as one toward its root's target, if it has one; or else take that path."""
     root, positions = tree.order[0], memory.positions.copy()
@@ -86,7 +86,7 @@ def carry_tree(body: Record, links: Array, tree: KinematicTree, memory: Memory, 
     _set_ends(body, links, tree, positions)
 
 
-@linked_allocating
+@allocating
 def _factor(mechanism: Mechanism, ahead: Prediction, dt: float) -> tuple[Array, Array]:
     """The factor L, and the velocities under the laws without bounds."""
     n, fixed = mechanism.tree.velocity_count, mechanism.tree.fixed_dofs
@@ -110,7 +110,7 @@ def _factor(mechanism: Mechanism, ahead: Prediction, dt: float) -> tuple[Array, 
     return lower, velocities
 
 
-@linked
+@lean
 def _whiten(body: Record, blocks: Array, lower: Array, free: Array, ahead: Prediction, inverse: Array) -> None:
     n, fixed = body.velocities, body.fixed_dofs
     for i in range(fixed, n):
@@ -133,7 +133,7 @@ def _whiten(body: Record, blocks: Array, lower: Array, free: Array, ahead: Predi
             put_row6(out, i, times6(1 / lower[i, i], total))
 
 
-@linked
+@lean
 def _set_jacobians(body: Record, pool: Pool, tree: KinematicTree, subspace: Array, inverse: Array) -> None:
     for link in tree.order:
         own, parent = pool.links[body.link + link].jacobian, tree.parents[link]
@@ -148,7 +148,7 @@ def _set_jacobians(body: Record, pool: Pool, tree: KinematicTree, subspace: Arra
                     put_row6(out, d, plus_times6(row6(out, d), subspace[k, d], column))
 
 
-@linked
+@lean
 def _set_joint_table(body: Record, work: Array, scales: Array, ahead: Prediction, inverse: Array, dt: float) -> None:
     width, body.joint_rows = DIRECTION + 6 * body.blocks, 0
     for r in range(ahead.row_count[0]):
@@ -171,7 +171,7 @@ def _set_joint_table(body: Record, work: Array, scales: Array, ahead: Prediction
                 out[DIRECTION + 6 * block + d] = direction[d]
 
 
-@linked_allocating
+@allocating
 def predict_tree(
     body: Record, pool: Pool, mechanism: Mechanism, memory: Memory, forcing: Forcing, fields: Array
 ) -> None:
@@ -187,7 +187,7 @@ def predict_tree(
     _set_joint_table(body, pool.work, mechanism.scales, ahead, inverse, forcing.dt)
 
 
-@linked_allocating
+@allocating
 def _correction(body: Record, blocks: Array, ahead: Prediction, inverse: Array, dt: float, is_final: bool) -> Array:
     """The generalised displacement from the prediction that its mean or its final velocities stand for."""
     correction = np.zeros(body.velocities)
@@ -200,7 +200,7 @@ def _correction(body: Record, blocks: Array, ahead: Prediction, inverse: Array, 
     return correction
 
 
-@linked_allocating
+@allocating
 def place_tree(body: Record, pool: Pool, mechanism: Mechanism, dt: float, commits: bool) -> None:
     """Set its path from its mean velocities; or else take that path."""
     ahead, inverse = _work_of(pool.work, body)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.linked import linked, linked_allocating, linked_inlined
+from ....kernels.jit import allocating, lean, lean_inlined
 from ..records import JACOBIAN, dot6, plus_times6, put_row6, row6, times6
 
 
@@ -23,7 +23,7 @@ class Factor(NamedTuple):
     values: Array  # records with a `matrix`
 
 
-@linked_allocating
+@allocating
 def analyse(joined: Array) -> Factor:
     """From the symmetric (n, n) flags of the blocks off the diagonal, which it overwrites."""
     n = len(joined)
@@ -56,7 +56,7 @@ def analyse(joined: Array) -> Factor:
     return Factor(order, ranks, starts, columns, np.empty(starts[n], JACOBIAN))
 
 
-@linked
+@lean
 def set_identity(factor: Factor) -> None:
     for entry in range(len(factor.values)):
         for i in range(6):
@@ -66,7 +66,7 @@ def set_identity(factor: Factor) -> None:
             factor.values[factor.starts[rank]].matrix[i, i] = 1.0
 
 
-@linked_inlined
+@lean_inlined
 def _subtract_product(out: Array, left: Array, right: Array) -> None:
     """out -= leftᵀ right."""
     a, b, c, d, e, f = row6(right, 0), row6(right, 1), row6(right, 2), row6(right, 3), row6(right, 4), row6(right, 5)
@@ -76,7 +76,7 @@ def _subtract_product(out: Array, left: Array, right: Array) -> None:
         put_row6(out, i, plus_times6(plus_times6(total, -left[4, i], e), -left[5, i], f))
 
 
-@linked
+@lean
 def factorise(factor: Factor) -> None:
     """In place, of a matrix that is no less than the identity. The diagonal is left inverted."""
     starts, columns, values = factor.starts, factor.columns, factor.values
@@ -100,7 +100,7 @@ def factorise(factor: Factor) -> None:
                 _subtract_product(values[target].matrix, values[left].matrix, values[right].matrix)
 
 
-@linked
+@lean
 def substitute(factor: Factor, x: Array) -> None:
     """Overwrite the (n, 6) right-hand side with the solution."""
     order, _, starts, columns, values = factor

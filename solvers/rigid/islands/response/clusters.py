@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.jit import lean_kernel
-from ....kernels.linked import linked, linked_allocating
+from ....kernels.jit import allocating, lean, lean_kernel
 from ....kernels.threads import ThreadedByAddress
 from ....kernels.vector import dot, length, minus, plus_times, times
 from ...stepper import SPEED_TOLERANCE
@@ -63,7 +62,7 @@ class _Survey(NamedTuple):
     overlaps: bool
 
 
-@linked
+@lean
 def _survey(system: System, pool: Pool, found: Pairs, members: Array, start: Array, tick: Tick) -> _Survey:
     mass, size, jointed, speed, push, bounces, overlaps = 0.0, math.inf, 0, 0.0, 0.0, False, False
     for index in members:
@@ -90,7 +89,7 @@ def _survey(system: System, pool: Pool, found: Pairs, members: Array, start: Arr
     return _Survey(accuracy, tick.tolerance * at_rest, mass, push, bounces, overlaps)
 
 
-@linked
+@lean
 def _is_thrown(system: System, survey: _Survey) -> bool:
     """Whether the contacts gave far more energy than anything that pushes on them could, but for a wedge."""
     gain = 0.0
@@ -103,7 +102,7 @@ def _is_thrown(system: System, survey: _Survey) -> bool:
     )
 
 
-@linked
+@lean
 def _solve_velocities(system: System, survey: _Survey) -> tuple[float, bool]:
     """The error, and whether the cluster is pinched. If it is, nothing that closes in on it gives it any speed."""
     error = converge(system, survey.accuracy)
@@ -119,7 +118,7 @@ def _solve_velocities(system: System, survey: _Survey) -> tuple[float, bool]:
     return converge(system, survey.accuracy), True
 
 
-@linked
+@lean
 def _share_impulses(system: System, pool: Pool, found: Pairs) -> None:
     """Total them on the bodies. One that takes none is in free flight, unless its lag would close a contact."""
     for index in range(len(system.constraints)):
@@ -134,7 +133,7 @@ def _share_impulses(system: System, pool: Pool, found: Pairs) -> None:
                     body.is_flying = False
 
 
-@linked
+@lean
 def _note_depths(system: System, pool: Pool, found: Pairs, mean: Array, dt: float, is_eased: bool) -> None:
     for index in range(len(system.constraints)):
         constraint = system.constraints[index]
@@ -154,7 +153,7 @@ def _note_depths(system: System, pool: Pool, found: Pairs, mean: Array, dt: floa
             second.is_flying = False
 
 
-@linked
+@lean
 def _reaches_limits(pool: Pool, members: Array, places: Array, u: Array) -> bool:
     reaches = False
     for index in members:
@@ -162,7 +161,7 @@ def _reaches_limits(pool: Pool, members: Array, places: Array, u: Array) -> bool
     return reaches
 
 
-@linked_allocating
+@allocating
 def _solve_cluster(pool: Pool, found: Pairs, members: Array, pairs: Array, places: Array, tick: Tick) -> None:
     dt = tick.dt / pool.bodies[members[0]].parts
     blocks = 0

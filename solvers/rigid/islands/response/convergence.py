@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ....kernels.linked import linked
+from ....kernels.jit import lean
 from .newton import Goal, solve_by_newton
 from .sweeps import start_warm, sweep
 from .system import System
@@ -16,7 +16,7 @@ class Accuracy(NamedTuple):
     sweeps: int  # the most; none suit a cluster that is mostly joints
 
 
-@linked
+@lean
 def converge(system: System, accuracy: Accuracy) -> float:
     """Start from the impulses. Gives the error, in m/s."""
     if accuracy.sweeps:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.linked import linked, linked_allocating
+from ....kernels.jit import allocating, lean
 from ....kernels.vector import dot, plus_times, times
 from ..records import (
     OVERLAP_TOLERANCE,
@@ -32,7 +32,7 @@ _APART, _WAITING, _BOUNCING, _HOLDING = range(4)
 _MOST_PASSES = 24
 
 
-@linked_allocating
+@allocating
 def _first_impacts(
     system: System, pool: Pool, found: Pairs, before: tuple[Array, Array], tick: Tick, dt: float
 ) -> Array:
@@ -66,7 +66,7 @@ def _first_impacts(
     return laws
 
 
-@linked
+@lean
 def _next_impacts(
     system: System, contacts: Array, laws: Array, spent: Array, tolerance: float, may_bounce: bool
 ) -> bool:
@@ -90,7 +90,7 @@ def _next_impacts(
     return is_closing
 
 
-@linked
+@lean
 def _surplus(system: System, contacts: Array, start: Array, free: Array, mean: Array) -> float:
     """The kinetic energy at u, less that at the start and the work of gravity, fields and prescribed motion."""
     total = 0.0
@@ -106,7 +106,7 @@ def _surplus(system: System, contacts: Array, start: Array, free: Array, mean: A
     return total
 
 
-@linked_allocating
+@allocating
 def bounce(
     system: System, pool: Pool, found: Pairs, before: tuple[Array, Array], tick: Tick, dt: float, accuracy: Accuracy
 ) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.linked import linked, linked_allocating, linked_inlined
+from ....kernels.jit import allocating, lean, lean_inlined
 from ....kernels.vector import Vector, dot, length, minus, plus_times, times
 from ..records import Record, dot6, plus_times6, put, put_row6, row6, times6, vector
 from .block_factor import Factor, analyse, factorise, set_identity, substitute
@@ -32,12 +32,12 @@ class Goal(NamedTuple):
     rounds: int
 
 
-@linked_inlined
+@lean_inlined
 def _slip(constraint: Record, velocity: Vector) -> float:
     return math.sqrt((velocity[1] - constraint.target[1]) ** 2 + (velocity[2] - constraint.target[2]) ** 2)
 
 
-@linked_inlined
+@lean_inlined
 def _onto_cone(y: Vector, friction: float) -> Vector:
     across = math.sqrt(y[1] * y[1] + y[2] * y[2])
     if y[0] > 0 and across <= friction * y[0]:
@@ -47,13 +47,13 @@ def _onto_cone(y: Vector, friction: float) -> Vector:
     return pressure, scale * y[1], scale * y[2]
 
 
-@linked_inlined
+@lean_inlined
 def _unprojected(constraint: Record, velocity: Vector) -> Vector:
     x, y, z = minus(velocity, vector(constraint.target))
     return plus_times(vector(constraint.impulse), -constraint.penalty, (x + constraint.shift, y, z))
 
 
-@linked_inlined
+@lean_inlined
 def _impulse_at(constraint: Record, velocity: Vector) -> Vector:
     if constraint.is_off:
         return 0.0, 0.0, 0.0
@@ -63,7 +63,7 @@ def _impulse_at(constraint: Record, velocity: Vector) -> Vector:
     return _onto_cone(_unprojected(constraint, velocity), constraint.friction)
 
 
-@linked
+@lean
 def _evaluate(system: System, downhill: Array) -> tuple[float, float]:
     """Set the trial impulses at u, and minus the gradient. Gives the errors in balance and in Coulomb's law, in m/s."""
     constraints, entries, free, u, mobilities = system
@@ -88,7 +88,7 @@ def _evaluate(system: System, downhill: Array) -> tuple[float, float]:
     return imbalance, error
 
 
-@linked
+@lean
 def _curvature(constraint: Record) -> tuple[Vector, Vector, Vector]:
     """Minus the derivative of the trial impulse by the velocity."""
     zero, penalty, friction = (0.0, 0.0, 0.0), constraint.penalty, constraint.friction
@@ -108,7 +108,7 @@ def _curvature(constraint: Record) -> tuple[Vector, Vector, Vector]:
     )
 
 
-@linked
+@lean
 def _note_firmness(constraints: Array) -> bool:
     """True if the Hessian may differ from the last, as it does not while the same contacts stick."""
     differs = False
@@ -124,7 +124,7 @@ def _note_firmness(constraints: Array) -> bool:
     return differs
 
 
-@linked
+@lean
 def _fill_hessian(system: System, factor: Factor) -> None:
     constraints, entries = system.constraints, system.entries
     set_identity(factor)
@@ -152,7 +152,7 @@ def _fill_hessian(system: System, factor: Factor) -> None:
                     put_row6(out, i, plus_times6(total, other[2, i], z))
 
 
-@linked
+@lean
 def _line_search(system: System, step: Array, downhill: Array) -> float:
     """The fraction of the step that minimises the energy, up to all of it, by regula falsi (the Illinois variant)."""
     constraints, entries, free, u, _ = system
@@ -181,7 +181,7 @@ def _line_search(system: System, step: Array, downhill: Array) -> float:
     return fraction
 
 
-@linked_allocating
+@allocating
 def _pattern(system: System) -> Factor:
     constraints, entries, n = system.constraints, system.entries, len(system.u)
     joined = np.zeros((n, n), np.uint8)
@@ -193,7 +193,7 @@ def _pattern(system: System) -> Factor:
     return analyse(joined)
 
 
-@linked
+@lean
 def _start_round(constraints: Array, penalty: float, mass: float, is_damped: bool) -> None:
     for index in range(len(constraints)):
         constraint = constraints[index]
@@ -206,7 +206,7 @@ def _start_round(constraints: Array, penalty: float, mass: float, is_damped: boo
         )
 
 
-@linked_allocating
+@allocating
 def solve_by_newton(system: System, goal: Goal, is_balanced: bool) -> tuple[float, int]:
     """Start from u and the impulses. Gives the error that is left, in m/s, and the count of Newton steps.
 

@@ -5,7 +5,7 @@ as a small patch. Its torque is slight beside the others, and is applied once, t
 """
 
 from ....core.checks import Array
-from ....kernels.linked import linked
+from ....kernels.jit import lean
 from ....kernels.vector import Vector, dot, row
 from ..records import Pairs, Pool, Record, Six, dot6, plus_times6, put_row6, row6, times6, vector
 from .system import System, blocks_of
@@ -13,7 +13,7 @@ from .system import System, blocks_of
 PATCH = 1e-3  # the arm of that friction, as a fraction of the smaller shape's size
 
 
-@linked
+@lean
 def _spin_row(pool: Pool, shape: Record, block: int, normal: Vector) -> Six:
     """From a block of its body's velocities to a shape's spin about the normal."""
     jacobian = pool.jacobians[pool.links[shape.link].jacobian + block].matrix
@@ -21,7 +21,7 @@ def _spin_row(pool: Pool, shape: Record, block: int, normal: Vector) -> Six:
     return plus_times6(total, normal[2], row6(jacobian, 2))
 
 
-@linked
+@lean
 def resist_pivoting(system: System, pool: Pool, found: Pairs, places: Array) -> None:
     """Slow each loaded contact's spin, at most to none. A collider that turns has no spin to compare with."""
     u = system.u

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.linked import linked
+from ....kernels.jit import lean
 from ....kernels.vector import Vector, dot, length
 from ..records import PINCHED, SLOP, Pairs, Pool, Record, dot6, plus_times6, put, put_row6, row6, vector
 from .newton import Goal, solve_by_newton
@@ -23,7 +23,7 @@ class Pinch(NamedTuple):
     gravity: Vector
 
 
-@linked
+@lean
 def _may_enter(pair: Record, contacts: Array, gravity: Vector) -> bool:
     """Whether a collider closes in or is a ceiling, and holds the shape up nowhere, so that it can do without it."""
     presses, level = False, _UPRIGHT * length(gravity)
@@ -35,7 +35,7 @@ def _may_enter(pair: Record, contacts: Array, gravity: Vector) -> bool:
     return presses
 
 
-@linked
+@lean
 def let_colliders_in(system: System, pool: Pool, found: Pairs, gravity: Vector) -> None:
     """Have pinched shapes ignore colliders that are too deep for the way out to be clear. `pinches` ends that."""
     for index in range(len(system.constraints)):
@@ -47,7 +47,7 @@ def let_colliders_in(system: System, pool: Pool, found: Pairs, gravity: Vector) 
                 pair.is_ignored = pair.is_reported = True
 
 
-@linked
+@lean
 def ease_apart(
     system: System, pool: Pool, found: Pairs, mean: Array, dt: float, tolerance: float, mass: float, pinch: Pinch
 ) -> None:

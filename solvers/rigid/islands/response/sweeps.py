@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....kernels.linked import linked, linked_allocating, linked_inlined
+from ....kernels.jit import allocating, lean, lean_inlined
 from ....kernels.vector import Vector, dot, minus, plus_times, times
 from ..records import Record, dot6, plus_times6, put, put_row6, row6, times6, vector
 from .system import System, add_impulse, velocity_of
@@ -13,7 +13,7 @@ _MOST_MOMENTUM = 0.97
 _RESTART = 1.5  # momentum is dropped when a sweep changes this much more than the last
 
 
-@linked
+@lean
 def start_warm(system: System) -> None:
     """Set u from the impulses, scaled down where they overshoot, as the last substep's do after a blow."""
     constraints, entries, free, u, _ = system
@@ -37,7 +37,7 @@ def start_warm(system: System) -> None:
         put(constraints[index].impulse, times(scale, vector(constraints[index].impulse)))
 
 
-@linked_inlined
+@lean_inlined
 def _relaxed(constraint: Record, velocity: Vector) -> Vector:
     """A better impulse for one constraint, with all the others as they are."""
     old, mobility = vector(constraint.impulse), constraint.normal_mobility
@@ -62,7 +62,7 @@ def _relaxed(constraint: Record, velocity: Vector) -> Vector:
     return pressure, scale * along, scale * across
 
 
-@linked_allocating
+@allocating
 def sweep(system: System, tolerance: float, most: int) -> float:
     """Until no constraint changes a speed by `tolerance`. Gives the greatest such change in the last sweep, in m/s."""
     constraints, entries, _, u, _ = system

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.checks import Array
-from ....kernels.linked import linked, linked_allocating, linked_inlined
+from ....kernels.jit import allocating, lean, lean_inlined
 from ....kernels.vector import Vector, cross, dot, row, times, unit
 from ..records import (
     AWAKE,
@@ -50,7 +50,7 @@ class System(NamedTuple):
     mobilities: Array  # (n,), the most speed that a unit of each block gives at a constraint
 
 
-@linked_inlined
+@lean_inlined
 def velocity_of(constraint: Record, entries: Array, u: Array) -> Vector:
     """J u."""
     x = y = z = 0.0
@@ -60,7 +60,7 @@ def velocity_of(constraint: Record, entries: Array, u: Array) -> Vector:
     return x, y, z
 
 
-@linked_inlined
+@lean_inlined
 def add_impulse(constraint: Record, entries: Array, impulse: Vector, u: Array) -> None:
     """u += Jᵀ impulse."""
     for e in range(constraint.first, constraint.last):
@@ -69,12 +69,12 @@ def add_impulse(constraint: Record, entries: Array, impulse: Vector, u: Array) -
         put_row6(u, block, plus_times6(total, impulse[2], row6(jacobian, 2)))
 
 
-@linked_inlined
+@lean_inlined
 def in_frame(constraint: Record, v: Vector) -> Vector:
     return dot(row(constraint.frame, 0), v), dot(row(constraint.frame, 1), v), dot(row(constraint.frame, 2), v)
 
 
-@linked_inlined
+@lean_inlined
 def in_world(constraint: Record, v: Vector) -> Vector:
     frame = constraint.frame
     return (
@@ -84,7 +84,7 @@ def in_world(constraint: Record, v: Vector) -> Vector:
     )
 
 
-@linked
+@lean
 def _add_side(constraint: Record, entry: Record, link_jacobian: Array, arm: Vector, sign: float, adds: bool) -> None:
     for k in range(3):
         direction = times(sign, row(constraint.frame, k))
@@ -96,7 +96,7 @@ def _add_side(constraint: Record, entry: Record, link_jacobian: Array, arm: Vect
         put_row6(entry.jacobian, k, total)
 
 
-@linked
+@lean
 def _set_mobility(constraint: Record, entries: Array, mobilities: Array) -> None:
     xx = xy = xz = yy = yz = zz = 0.0
     for e in range(constraint.first, constraint.last):
@@ -117,14 +117,14 @@ def _set_mobility(constraint: Record, entries: Array, mobilities: Array) -> None
     put(constraint.inverse, times6(scale, (*cofactors, xx * yy - xy * xy)))
 
 
-@linked_inlined
+@lean_inlined
 def blocks_of(pool: Pool, shape: Record) -> int:
     """How many of the system's blocks move this shape."""
     body = pool.bodies[shape.body]
     return body.blocks if body.role == AWAKE and not pool.links[shape.link].is_held else 0
 
 
-@linked
+@lean
 def _add_pair(system: System, pool: Pool, found: Pairs, index: int, places: Array, count: int, dt: float) -> int:
     """Returns the new count of constraints."""
     pair = found.pairs[index]
@@ -158,12 +158,12 @@ def _add_pair(system: System, pool: Pool, found: Pairs, index: int, places: Arra
     return count
 
 
-@linked_inlined
+@lean_inlined
 def _law_at(body: Record, r: int) -> int:
     return body.joint_table + r * (DIRECTION + 6 * body.blocks)
 
 
-@linked
+@lean
 def list_joint_laws(body: Record, pool: Pool, u: Array, place: int) -> bool:
     """List for `assemble` the limits that push at the body's blocks of u, from `place`. True if any is new."""
     is_new = False
@@ -177,7 +177,7 @@ def list_joint_laws(body: Record, pool: Pool, u: Array, place: int) -> bool:
     return is_new
 
 
-@linked
+@lean
 def _add_joints(system: System, body: Record, work: Array, place: int, count: int) -> int:
     for r in range(body.joint_rows):
         law = work[_law_at(body, r) :]
@@ -197,7 +197,7 @@ def _add_joints(system: System, body: Record, work: Array, place: int, count: in
     return count
 
 
-@linked_allocating
+@allocating
 def assemble(pool: Pool, found: Pairs, members: Array, pairs: Array, places: Array, dt: float) -> System:
     """For the bodies and pairs of these indices. Each member's blocks start at its entry of `places`."""
     blocks, constraints, entries = 0, 0, 0
