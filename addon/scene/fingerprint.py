@@ -31,7 +31,7 @@ _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
 _COSMETIC = ("active", "cache_", "execution_time", "frozen", "is_", "open_bake", "persistent_uid", "show_", "version")
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
-_LATER_DEFAULTS = {"auto_resolution": False, "suited_factor": 0, "restitution": 0, "tolerance": 1}
+_LATER_DEFAULTS = {"auto_resolution": False, "suited_factor": 0, "restitution": 0, "tolerance": 1, "weightless": False}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache')
 _STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
@@ -236,7 +236,9 @@ def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object])
             referred.append(value)
         if name.startswith(_COSMETIC) or field.is_readonly or (animated and owner.path_from_id(name) in animated):
             continue
-        if name in _LATER_DEFAULTS and isinstance(owner, bpy.types.PropertyGroup) and value == _LATER_DEFAULTS[name]:
+        setting = name.removeprefix("pliant_")  # As a bone's are named.
+        is_setting = setting != name or isinstance(owner, bpy.types.PropertyGroup)
+        if is_setting and setting in _LATER_DEFAULTS and value == _LATER_DEFAULTS[setting]:
             continue
         if isinstance(value, bpy.types.Collection):
             members = value.all_objects

@@ -174,7 +174,8 @@ class PLIANT_PT_joint_link(_LinkPanel):
             _draw_joint_props(layout, joint, "shape", *["radius"] * (joint.shape != "NONE"))
         else:
             _draw_joint_props(layout, joint, "touches")
-        _draw_joint_props(layout, joint, "mass", "use_centre", *["centre"] * joint.use_centre, "moments", "products")
+        _draw_joint_props(layout, joint, "mass", *["weightless"] * (not joint.mass))
+        _draw_joint_props(layout, joint, "use_centre", *["centre"] * joint.use_centre, "moments", "products")
 
 
 CLASSES = [

@@ -84,6 +84,10 @@ class Thing(Strict):
         """About the most bytes that it takes in a step, as it is now, with what it holds already."""
         return 0.0
 
+    def starting_notices(self) -> list[str]:
+        """What the user should hear of how it is about to take its first step."""
+        return []
+
     def companions(self) -> Sequence["Thing"]:
         """Things that join a world along with this one."""
         return ()

@@ -181,7 +181,8 @@ class World(Strict):
             self._make_room(self._body_count, sum(needs.values()), max(needs, key=needs.__getitem__))
             for thing in fresh:
                 self._starts[thing] = thing.state()
-            yield
+                self.notices += [notice for notice in thing.starting_notices() if notice not in self.notices]
+                yield
 
     def _stepping(self) -> Iterator[None]:
         self.stats.update(substeps=0, splits=0, iterations=0)

@@ -22,6 +22,12 @@ _NUMBER_TYPES = {
     **{b"float": "f4", b"double": "f8", b"short": "i2", b"int": "i4", b"unsigned_int": "u4", b"long": "i8"},
     **{b"vtktypeint32": "i4", b"vtktypeint64": "i8", b"vtktypeuint64": "u8", b"vtkidtype": "i4"},
 }
+# What follows each keyword. The name of a field's array is followed by two counts and a type, on one line.
+_SEQUELS = {
+    b"points": rb"\s+\d+\s+[a-z]\w*\s(?![ \t]*\d+[ \t]+\d+[ \t]+[a-z]{3})",
+    b"cells": rb"\s+\d+\s+\d+\b(?![ \t]+(?!offsets)[a-z])",
+    b"cell_types": rb"\s+\d+\b(?!\s+[a-z]|[ \t]+\d+[ \t]+[a-z])",
+}
 
 
 def require_unstructured(dataset: str) -> None:
@@ -87,10 +93,13 @@ def read_vtk(data: bytes) -> Cells:
 
 
 def _find(scan: Scanner, keyword: bytes) -> bytes:
-    """Skips any field data and metadata on the way."""
-    if not (found := scan.skip_past(rb"(?<!\w)" + keyword + rb"(?=\s)")):
-        raise truncated()
-    return found.lower()
+    """Skips any field data and metadata on the way, whose names may be keywords too."""
+    start = scan.position
+    for sequel in (_SEQUELS.get(keyword, rb"\s"), rb"\s"):  # With a wrong sequel, reading on says what is wrong.
+        scan.position = start
+        if found := scan.skip_past(rb"(?<!\w)" + keyword + b"(?=" + sequel + b")"):
+            return found.lower()
+    raise truncated()
 
 
 def _number_type(scan: Scanner) -> str:

@@ -13,7 +13,7 @@ from ..core import checks
 from ..core.checks import Array, Checked
 from ..core.errors import PliantError
 from ..formats.robots.urdf import read_urdf
-from ..scene.robot_description import Joint, Link, rigid_pose
+from ..scene.robot_description import Joint, Link, past_limits, rigid_pose
 from . import drives
 from .drives import FORCE_CONTROL, POSITION_CONTROL, VELOCITY_CONTROL
 from .kinematics import ROOT_DOFS
@@ -84,6 +84,14 @@ class ArticulatedBody(Multibody):
         )
         robot.notices[:0] = urdf.notices
         return robot
+
+    def starting_notices(self) -> list[str]:
+        positions, dofs = self.joint_positions, self._model.joint_dofs
+        return [
+            f"{self.name}: joint {joint.name!r} starts {words}, and is driven back. Pose it inside, or widen them."
+            for joint in self._model.movable
+            if (words := past_limits(joint, positions[dofs[joint.name]]))
+        ]
 
     def _on_pose_assigned(self) -> None:
         """For a subclass that has something to take along."""

@@ -126,6 +126,8 @@ def link_inertials(links: Sequence[Link], rigid_parts: Array, size: float, notic
 
 def _link_properties(link: Link, size: float, notices: list[str]) -> MassProperties:
     filled = None
+    if link.mass is None and not link.density:
+        return MassProperties(0.0, np.zeros(3), np.zeros((3, 3)))
     if link.mass is None or link.centre is None or link.inertia is None:
         for shapes in (link.shapes, link.visuals):
             if filled is None and shapes:

@@ -13,6 +13,7 @@ from ..core.errors import PliantError
 from ..core.limits import MAX_LINKS, refuse_past
 
 JOINT_KINDS = ("fixed", "revolute", "continuous", "prismatic", "ball")
+_LIMIT_SLACK = 2e-3  # rad or m. A limit yields by about half of this.
 
 
 @dataclass(eq=False)
@@ -57,10 +58,10 @@ class Link:
     inertia: Array | None = None
     """(3, 3) in kg·m², about the centre of mass and along the link's axes."""
     density: float = 1000.0
-    """In kg/m³. It counts only if `mass` is None."""
+    """In kg/m³. It counts only if `mass` is None; at 0 the link then weighs nothing."""
 
     def __post_init__(self) -> None:
-        self.density = checks.positive(self.density, f"{self.name}'s density")
+        self.density = checks.non_negative(self.density, f"{self.name}'s density")
         if self.mass is not None:
             self.mass = checks.positive(self.mass, f"{self.name}'s mass")
         if self.centre is not None:
@@ -133,6 +134,22 @@ class Joint:
     def dofs(self) -> int:
         """Its degrees of freedom: none if it is fixed, three for a ball, and otherwise one."""
         return {"fixed": 0, "ball": 3}.get(self.kind, 1)
+
+
+def past_limits(joint: Joint, position: Array) -> str | None:
+    """Words for where a joint is, if its (dofs,) `position` is outside its limits."""
+    value, verb = float(position[0]), "at"
+    if joint.kind == "ball":  # Its rotation is a swing of the axis and a twist about it.
+        half = float(np.linalg.norm(position)) / 2
+        scalar, along = math.cos(half), float(position @ joint.axis) * float(np.sinc(half / math.pi)) / 2
+        if (swing := 2 * math.acos(min(math.hypot(scalar, along), 1.0))) > joint.swing + _LIMIT_SLACK:
+            return f"swung by {math.degrees(swing):.4g}°, outside its limit of {math.degrees(joint.swing):.4g}°"
+        value, verb = math.remainder(2 * math.atan2(along, scalar), math.tau), "twisted by"
+    if joint.lower - _LIMIT_SLACK <= value <= joint.upper + _LIMIT_SLACK:
+        return None
+    factor, unit = (1.0, " m") if joint.kind == "prismatic" else (180 / math.pi, "°")
+    at, lower, upper = (f"{round(factor * each, 4) + 0:.4g}{unit}" for each in (value, joint.lower, joint.upper))
+    return f"{verb} {at}, outside its limits of {lower} to {upper}"
 
 
 def rigid_pose(value: ArrayLike, what: str) -> Array:

@@ -116,6 +116,9 @@ class JointSettings(bpy.types.PropertyGroup):
     mass: FloatProperty(
         name="Mass (kg)", description="0 fills its shape at the robot's density", min=0, precision=3, options=set()
     )
+    weightless: BoolProperty(
+        name="Weightless", description="With a Mass of 0, weigh nothing, as a cover or a sensor may", options=set()
+    )
     use_centre: BoolProperty(name="Own Centre", description="Use this centre of mass, not its shape's", options=set())
     centre: FloatVectorProperty(
         name="Centre", description="Of mass, in its own axes", subtype="TRANSLATION", options=set()

@@ -18,6 +18,8 @@ from . import members
 from .joint_settings import JointOf, Owner
 from .shapes import bone_shapes, object_shape
 
+_SAME_ANGLE = 1e-3  # rad
+
 
 def rigid_part(matrix: Array) -> Array:
     """The rigid part of a 4 x 4 matrix. A mirror is taken as a scale of -1 on all three axes."""
@@ -93,6 +95,18 @@ class Rig:
         relative = np.linalg.solve(rigid_part(matrices[self.members[index].parent]), rigid_part(matrices[index]))
         return _position(joint.kind, joint.axis, np.linalg.solve(joint.origin, relative))
 
+    def start_position(self, index: int) -> Array:
+        """`position` at the start. A matrix has no whole turns, so a hinge gets those of its pose and its limits."""
+        joint, position = self.joints[index - 1], self.position(index, self.matrices)
+        if joint.kind != "revolute":
+            return position
+        member, angle = self.members[index], float(position[0])
+        if member.bone:
+            typed = _typed_angle(member.owner(self._stage.evaluated(member.ref.get())), joint.axis)
+            if abs(math.remainder(typed - angle, math.tau)) < _SAME_ANGLE:
+                angle = unwrapped(angle, typed)
+        return np.array([turned_into_limits(angle, joint)])
+
     def _link(self, index: int, shapes: list[tuple[Array, Array, bool]], density: float) -> Link:
         settings, to_link, name = self.settings(index), np.linalg.inv(self.frames[index]), self.members[index].name
         made = [(Shape(meshes.transformed(points, to_link), faces, name=name), use) for points, faces, use in shapes]
@@ -105,7 +119,7 @@ class Rig:
             mass=settings.mass or None,
             centre=centre if settings.use_centre else None,
             inertia=np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) if xx or yy or zz else None,
-            density=density,
+            density=0.0 if settings.weightless else density,
         )
 
     def _joint(self, index: int, welded: bool) -> Joint:
@@ -169,6 +183,27 @@ def _limits(settings: JointOf, scale: float) -> dict[str, Value]:
     if settings.kind == "PRISMATIC":
         return {"lower": scale * settings.lower_distance, "upper": scale * settings.upper_distance}
     return {"lower": settings.lower_angle, "upper": settings.upper_angle, "swing": settings.swing}
+
+
+def unwrapped(angle: float, near: float) -> float:
+    """`angle`, with the whole turns that bring it nearest to `near`."""
+    return angle + math.tau * round((near - angle) / math.tau)
+
+
+def turned_into_limits(angle: float, joint: Joint) -> float:
+    """`angle`, with the fewest whole turns that bring it within a hinge's limits, or else nearest to them."""
+    if joint.lower - _SAME_ANGLE <= angle <= joint.upper + _SAME_ANGLE:
+        return angle
+    reach = min((joint.upper - joint.lower) / 2, math.pi) - _SAME_ANGLE  # In a tie it stays as it is.
+    return unwrapped(angle, joint.lower + reach if angle < joint.lower else joint.upper - reach)
+
+
+def _typed_angle(bone: Owner, axis: Array) -> float:
+    """A bone's turn about its `axis` as the sidebar shows it, with whole turns. A quaternion shows none."""
+    if bone.rotation_mode == "AXIS_ANGLE":
+        angle, *about = np.array(bone.rotation_axis_angle)
+        return float(angle * np.sign(axis @ about))
+    return 0.0 if bone.rotation_mode == "QUATERNION" else float(axis @ np.array(bone.rotation_euler))
 
 
 def rotation_vector(quaternion: Quaternion) -> Array:

@@ -22,7 +22,7 @@ from ..common import assignment
 from ..common.body_settings import start_velocities
 from . import link_pairs, members
 from .joint_settings import ANIMATION, FREE, NAMES, JointOf
-from .rig import Rig, rigid_part, rotation_vector
+from .rig import Rig, rigid_part, rotation_vector, turned_into_limits, unwrapped
 from .rigid_role import RigidRole, RigidSettings
 
 if TYPE_CHECKING:
@@ -115,8 +115,9 @@ class Robot(RigidRole):
         )
         self.run.world.notices += [f"{name}: {notice}" for notice in robot.notices]
         self._movable = [(index, joint) for index, joint in enumerate(rig.joints, 1) if joint.dofs]
-        self._pose_positions = {index: rig.position(index, rig.matrices) for index, _ in self._movable}
+        self._pose_positions = {index: rig.start_position(index) for index, _ in self._movable}
         robot.joint_positions = np.concatenate([np.zeros(0), *self._pose_positions.values()])
+        self.run.world.notices += robot.starting_notices()
         self._excluded: set[frozenset[str]] = set()
         self._inertias = robot.joint_inertias
         if not fixed:
@@ -165,7 +166,9 @@ class Robot(RigidRole):
     def _follow_pose(self, index: int, joint: Joint, matrices: Array) -> None:
         position, before = self.rig.position(index, matrices), self._pose_positions[index]
         if joint.kind == "revolute":  # Unwrap the angle, which a matrix gives only within one turn.
-            position += math.tau * np.round((before - position) / math.tau)
+            position[0] = unwrapped(position[0], before[0])
+            if abs(position[0] - before[0]) > math.pi / 2:  # A leap may have gone either way round.
+                position[0] = turned_into_limits(position[0], joint)
         self._pose_positions[index] = position
 
     def _drive(self, index: int, joint: Joint, control: str, motor: JointOf) -> None:

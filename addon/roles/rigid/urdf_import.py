@@ -105,7 +105,7 @@ def _make_bones(
 
 def _describe_link(group: JointOf, link: Link, unit: float) -> None:
     group.shape = "AUTO" if link.shapes or link.visuals else "NONE"
-    group.mass = link.mass or 0
+    group.mass, group.weightless = link.mass or 0, not link.density
     if link.centre is not None:
         group.use_centre, group.centre = True, link.centre / unit
     if link.inertia is not None:

@@ -15,11 +15,8 @@ from ...core.errors import PliantError
 from ...core.limits import MAX_TRIANGLES, refuse_past
 from ..scanner import COARSER, as_integers, damaged
 from .loose_xml import numbers, parse_xml
-from .polygons import triangulate
+from .polygons import MOST_NODES, Part, placed, triangulate
 
-Part = tuple[Array, Array, tuple[float, ...] | None]
-"""Vertices, triangles, and a colour if there is one."""
-_MOST_NODES = 10_000
 _FACE_TAGS = ("triangles", "polylist", "polygons", "trifans", "tristrips")
 
 
@@ -29,18 +26,14 @@ def read_dae(data: bytes) -> list[Part]:
     for geometry, placement, materials in document.instances():
         for vertices, triangles, symbol in document.primitives(geometry):
             refuse_past(MAX_TRIANGLES, count := count + len(triangles), "triangles", COARSER)
-            mirrored = np.linalg.det(placement[:3, :3]) < 0
-            placed = vertices @ placement[:3, :3].T + placement[:3, 3]
-            parts.append(
-                (placed, triangles[:, ::-1] if mirrored else triangles, document.colour(materials.get(symbol)))
-            )
+            parts.append((*placed(vertices, triangles, placement), document.colour(materials.get(symbol))))
     return parts
 
 
 class _Document:
     def __init__(self, root: Element) -> None:
         if root.tag != "COLLADA":
-            raise PliantError(f"It is XML with a <{root.tag}> root, not COLLADA. Convert it to STL, OBJ or DAE.")
+            raise PliantError(f"It is XML with a <{root.tag}> root, not COLLADA. Convert it to STL, OBJ, DAE or glTF.")
         self._root = root
         self._named = {(element.tag, element.get("id")): element for element in root.iter() if element.get("id")}
         self._primitives: dict[Element, list[tuple[Array, Array, str | None]]] = {}
@@ -66,7 +59,7 @@ class _Document:
             return
         waiting = [(scene, top)]
         for node, above in waiting:
-            refuse_past(_MOST_NODES, len(waiting), "nodes", "See that no node holds itself, or join the objects.")
+            refuse_past(MOST_NODES, len(waiting), "nodes", "See that no node holds itself, or join the objects.")
             placement = above @ _transform(node)
             waiting += [(child, placement) for child in node.findall("node")]
             waiting += [(self._require("node", use.get("url")), placement) for use in node.findall("instance_node")]

@@ -1,4 +1,4 @@
-"""Triangulates polygons: as fans, or by ear clipping where they are concave."""
+"""What the readers of meshes share: placing a part, and triangulating polygons as fans or by ear clipping."""
 
 import numpy as np
 
@@ -6,7 +6,16 @@ from ...core.checks import Array
 from ...core.limits import MAX_TRIANGLES, refuse_past
 from ..scanner import COARSER, damaged
 
+Part = tuple[Array, Array, tuple[float, ...] | None]
+"""Vertices, triangles, and a colour if there is one."""
+MOST_NODES = 10_000  # In a file's scene.
 _MOST_CORNERS_TO_CLIP = 500
+
+
+def placed(vertices: Array, triangles: Array, placement: Array) -> tuple[Array, Array]:
+    """A mesh under a 4 x 4 matrix. It still faces outward if that mirrors it."""
+    is_mirrored = np.linalg.det(placement[:3, :3]) < 0
+    return vertices @ placement[:3, :3].T + placement[:3, 3], triangles[:, ::-1] if is_mirrored else triangles
 
 
 def triangulate(vertices: Array, corners: Array, sizes: Array) -> Array:

@@ -20,8 +20,8 @@ from ...geometry.primitives import box, sphere
 from ...geometry.round_shapes import capsule, cylinder
 from ...scene.robot_description import Joint, Link, Shape, resolve_mimics, root_first
 from ..files import contents
-from .dae import Part
 from .loose_xml import numbers, parse_xml
+from .polygons import Part
 from .urdf_meshes import find_mesh, read_mesh
 
 PLACEHOLDER_SIDE = 0.05  # m
@@ -75,12 +75,14 @@ class _Reader:
         self._scan_tags()
         refuse_past(MAX_LINKS, len(root.findall("link")), "links", "Join the parts that move together.")
         links, joints = [self._link(element) for element in root.findall("link")], []
+        written, notices_of_links = links.copy(), len(self._notices)
         for element in root.findall("joint"):
             chain = self._joints(element)
             links += [Link(joint.child) for joint in chain[:-1]]
             joints += chain
         name = root.get("name", "").strip() or self._file.stem
-        root_first(links, joints, f"Robot {name!r}")
+        from_root = [links[index] for index in root_first(links, joints, f"Robot {name!r}")]
+        self._notices[notices_of_links:notices_of_links] = _weigh_massless(written, _rigid_parts(from_root, joints))
         self._scale_mimics(joints)
         resolve_mimics(joints, f"Robot {name!r}")
         return Urdf(name, links, joints, self._notices)
@@ -117,8 +119,6 @@ class _Reader:
         if mass < 0:
             raise PliantError(f"{what} has a mass of {mass:g} kg. Give a positive mass.")
         if inertial is None or mass == 0:
-            assumed = f"its shapes are filled at {link.density:g} kg/m³" if shapes or visuals else "it is assumed tiny"
-            self._notices.append(f"{what} has no mass, so {assumed}.")
             return link
         frame, entries = self._origin(inertial, what), inertial.find("inertia")
         tensor = np.array([[_number(entries, "i" + "".join(sorted(a + b)), what, 0.0) for a in "xyz"] for b in "xyz"])
@@ -236,6 +236,32 @@ class _Reader:
         for joint in joints:
             if joint.mimic in prismatic:
                 joint.multiplier /= self._scale
+
+
+def _rigid_parts(from_root: list[Link], joints: list[Joint]) -> dict[str, str]:
+    """For each link, the topmost of those that fixed joints join it to."""
+    fixed_to = {joint.child: joint.parent for joint in joints if joint.kind == "fixed"}
+    parts: dict[str, str] = {}
+    for link in from_root:
+        parts[link.name] = parts[fixed_to[link.name]] if link.name in fixed_to else link.name
+    return parts
+
+
+def _weigh_massless(links: list[Link], rigid_parts: dict[str, str]) -> list[str]:
+    """In ROS a link with no mass has none. But what moves needs some, so a rigid part with none at all is filled.
+
+    Gives a notice for each such link.
+    """
+    massive, notices = {rigid_parts[link.name] for link in links if link.mass is not None}, []
+    for link in [link for link in links if link.mass is None]:
+        if rigid_parts[link.name] in massive:
+            link.density, assumed = 0.0, "it adds nothing to the links that it is fixed to"
+        elif link.shapes or link.visuals:
+            assumed = f"its shapes are filled at {link.density:g} kg/m³"
+        else:
+            assumed = "it is assumed tiny"
+        notices.append(f"Link {link.name!r} has no mass, so {assumed}.")
+    return notices
 
 
 def _joint_chain(joint: Joint, *, floating: bool) -> list[Joint]:

@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
 from ...core.errors import PliantError
-from ..files import contents
-from .dae import Part, read_dae
+from ..files import binary_contents, contents
+from .dae import read_dae
+from .gltf import GLB_MAGIC, read_gltf
 from .obj import read_obj
+from .polygons import Part
 from .stl import is_binary_stl, read_stl
 
 _SEARCH_PATHS = ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH")
@@ -19,13 +22,15 @@ _LEVELS_UP = 4
 
 
 def read_mesh(file: Path) -> list[Part]:
-    """The parts of an STL, OBJ or COLLADA file, told apart by content."""
+    """The parts of an STL, OBJ, COLLADA or glTF file, told apart by content."""
     data = contents(file)
     head = data[:1024].lstrip().lower()
     parts: list[Part]
     with np.errstate(all="ignore"):  # A NaN in the file is reported below.
         if head.startswith(b"solid") or (is_binary_stl(data) and file.suffix.lower() in (".stl", ".stlb")):
             parts = [(*read_stl(data), None)]
+        elif data.startswith(GLB_MAGIC) or re.match(rb'{\s*"', head):
+            parts = read_gltf(data, partial(_read_buffer, file.parent))
         elif head.startswith(b"<") and not is_binary_stl(data):
             parts = read_dae(data)
         elif re.search(rb"(?:^|[\r\n])[ \t]*v[ \t]", data) and not is_binary_stl(data):
@@ -35,12 +40,23 @@ def read_mesh(file: Path) -> list[Part]:
         elif not head:
             raise PliantError("It is empty. Copy or export it again.")
         else:
-            raise PliantError("It is not an STL, OBJ or DAE file. Convert it to one of these.")
+            raise PliantError("It is not an STL, OBJ or DAE file, nor glTF. Convert it to one of these.")
     if not any(len(triangles) for _, triangles, _ in parts):
         raise PliantError("It has no faces. Export it again.")
     if not all((np.abs(vertices) < 1e30).all() for vertices, _, _ in parts):
         raise PliantError("It has a NaN or infinite coordinate. Mend it and export again.")
     return parts
+
+
+def _read_buffer(folder: Path, address: str) -> bytes:
+    """The file that a glTF in `folder` keeps its numbers in."""
+    file = find_mesh(address, folder)
+    try:
+        if file is None:
+            raise PliantError("It was not found. Put it beside the .gltf, or export a .glb.")
+        return binary_contents(file)
+    except PliantError as fault:
+        raise PliantError(f"It needs the file {address[:200]!r}. {fault}") from None
 
 
 def find_mesh(address: str, folder: Path) -> Path | None:

@@ -1,5 +1,8 @@
-"""The STL, OBJ and COLLADA files that URDF links are made of."""
+"""The STL, OBJ, COLLADA and glTF files that URDF links are made of."""
 
+import base64
+import json
+import os
 import struct
 
 import numpy as np
@@ -32,6 +35,36 @@ def dae(faces, nodes='<node><instance_geometry url="#g"/></node>', metres=1):
 <library_visual_scenes><visual_scene id="scene">{nodes}</visual_scene></library_visual_scenes></COLLADA>"""
 
 
+def gltf(uri, nodes=({"mesh": 0},), primitive=(), **more):
+    """The box, with y up, and with a vertex for each corner of each face, between which other numbers lie."""
+    indices = {"bufferView": 1, "componentType": 5123, "count": 36, "type": "SCALAR"}
+    positions = {"bufferView": 0, "byteOffset": 4, "componentType": 5126, "count": 36, "type": "VEC3"}
+    return {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": [0]}],
+        "nodes": list(nodes),
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "indices": 1, "material": 0, **dict(primitive)}]}],
+        "materials": [{"pbrMetallicRoughness": {"baseColorFactor": [1, 0.5, 0, 1]}}],
+        "accessors": [positions, indices],
+        "bufferViews": [
+            {"buffer": 0, "byteLength": 576, "byteStride": 16},
+            {"buffer": 0, "byteOffset": 576, "byteLength": 72},
+        ],
+        "buffers": [{"byteLength": len(BUFFER)} | ({"uri": uri} if uri else {})],
+    } | more
+
+
+def glb(document):
+    text = json.dumps(document).encode()
+    text += b" " * (-len(text) % 4)
+    chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(BUFFER), b"BIN") + BUFFER
+    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+# Each vertex follows what would be a byte-order mark in a text file.
+BUFFER = b"".join(b"\xff\xfe.." + struct.pack("<3f", x, z, -y) for x, y, z in VERTICES[TRIANGLES.ravel()])
+BUFFER += np.arange(36, dtype="<u2").tobytes()
+EMBEDDED = "data:application/octet-stream;base64," + base64.b64encode(BUFFER).decode()
 INPUT = '<input semantic="VERTEX" source="#v" offset="0"/>'
 DAE_TRIANGLES = f'<triangles material="paint">{INPUT}<p>{words(TRIANGLES)}</p></triangles>'
 FACETS = ["".join(f"vertex {words(corner)}\n" for corner in corners) for corners in VERTICES[TRIANGLES]]
@@ -50,17 +83,21 @@ TEXTS = {
     ),
     "polygons.dae": dae(f"<polygons>{INPUT}{''.join(f'<p>{words(quad)}</p>' for quad in QUADS)}</polygons>"),
     "strips.dae": dae(f"<tristrips>{INPUT}{''.join(f'<p>{words(q[[0, 1, 3, 2]])}</p>' for q in QUADS)}</tristrips>"),
+    "embedded.gltf": json.dumps(gltf(EMBEDDED), indent=1),
+    "external.GLTF": json.dumps(gltf("b%C3%BCffer%201.bin"), indent=1),
 }
 FILES = {name: text.encode() for name, text in TEXTS.items()}
 FILES["binary.STL"] = struct.pack("<80sI", b"solid, and yet binary", 12) + b"".join(
     struct.pack("<12fH", 0, 0, 0, *corners.ravel(), 0) for corners in VERTICES[TRIANGLES]
 )
+FILES["binary.glb"] = glb(gltf(None))
 FILES["wrongly named.stl"] = FILES["quads.obj"]
 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     folder = tmp_path_factory.mktemp("meshes")
+    (folder / "büffer 1.bin").write_bytes(BUFFER)
 
     def read(name, data):
         (folder / name).write_bytes(data)
@@ -96,6 +133,42 @@ def test_collada_applies_its_unit_nodes_and_colours(read):
     assert part[2] == (1, 0.5, 0, 1)
 
 
+def test_gltf_turns_y_up_into_z_up_and_applies_its_nodes_and_colours(read):
+    mirror = np.diag([1.0, -2, 1, 1])
+    mirror[0, 3] = 1
+    nodes = [
+        {"translation": [10, 0, 0], "rotation": [0, 0.5**0.5, 0, 0.5**0.5], "scale": [1, 1, 3], "children": [1]},
+        {"matrix": mirror.T.ravel().tolist(), "mesh": 0},
+        {"mesh": 0, "name": "in no scene"},
+    ]
+    (plain,), (part,) = read("plain.glb", FILES["binary.glb"]), read("placed.glb", glb(gltf(None, nodes)))
+    assert np.array_equal(np.unique(plain[0], axis=0), np.unique(VERTICES, axis=0))
+    assert np.r_[part[0].min(axis=0), part[0].max(axis=0)] == pytest.approx([4, 1, -6, 10, 2, 0])
+    assert (volume(*part), part[2]) == (pytest.approx(36), (1, 0.5, 0, 1))
+    assert len(read("no scene.glb", glb(gltf(None, nodes, scenes=[])))) == 2
+
+
+@pytest.mark.parametrize(("mode", "corners"), [(5, [0, 1, 3, 2]), (6, [0, 1, 2, 3])], ids=["strip", "fan"])
+def test_gltf_reads_strips_fans_quantised_and_sparse_positions(read, mode, corners):
+    square = np.array([[0, 0, 0], [255, 0, 0], [9, 9, 9], [0, 255, 0]], "u1")[corners]
+    data = square.tobytes() + bytes([corners.index(2), 255, 255, 0])
+    sparse = {
+        "count": 1,
+        "indices": {"bufferView": 0, "byteOffset": 12, "componentType": 5121},
+        "values": {"bufferView": 0, "byteOffset": 13},
+    }
+    document = gltf(
+        "data:;base64," + base64.b64encode(data).decode(),
+        meshes=[{"primitives": [{"attributes": {"POSITION": 0}, "mode": each} for each in (mode, 1)]}],
+        accessors=[
+            {"bufferView": 0, "componentType": 5121, "normalized": True, "count": 4, "type": "VEC3", "sparse": sparse}
+        ],
+        bufferViews=[{"buffer": 0, "byteLength": 16}],
+    )
+    ((vertices, triangles, _),) = read("square.gltf", json.dumps(document).encode())
+    assert area_vectors(vertices, triangles) == pytest.approx(np.array([[0, -0.5, 0]] * 2))
+
+
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
@@ -107,15 +180,26 @@ def test_collada_applies_its_unit_nodes_and_colours(read):
         ("points.obj", b"v 0 0 0\n", "no faces"),
         ("loop.dae", dae("", '<node id="n"><instance_node url="#n"/></node>').encode(), "holds itself"),
         ("other.ply", b"ply\n", "not an STL, OBJ or DAE"),
+        ("cut.glb", FILES["binary.glb"][:-9], "truncated"),
+        ("cut.gltf", FILES["embedded.gltf"][:-60], "truncated"),
+        ("broken.gltf", FILES["embedded.gltf"].replace(b":", b";", 1), "broken on line 2"),
+        ("lost.gltf", json.dumps(gltf("gone.bin")).encode(), "needs the file 'gone.bin'"),
+        ("draco.glb", glb(gltf(None, extensionsRequired=["KHR_draco_mesh_compression"])), "with Draco"),
+        ("old.glb", glb(gltf(None, asset={"version": "1.0"})), "It is glTF 1.0"),
+        ("loop.glb", glb(gltf(None, [{"children": [0]}])), "holds itself"),
+        ("stray.glb", glb(gltf(None, primitive={"indices": 7})), "number 7 of its accessors"),
+        ("long.gltf", FILES["embedded.gltf"].replace(b'"count": 36', b'"count": 9000000'), "reaches past"),
+        ("huge.gltf", FILES["embedded.gltf"].replace(b'"count": 36', b'"count": 4e12'), "past the limit"),
+        ("other.json", b'{"a": 1}', "not glTF"),
     ],
-    ids=range(8),
+    ids=range(19),
 )
 def test_damage_is_named(read, name, data, message):
     with pytest.raises(ps.PliantError, match=message):
         read(name, data)
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=4 * int(os.environ.get("PLIANT_FUZZ_ROUNDS", 100)), deadline=None, derandomize=True)
 @given(
     st.sampled_from(sorted(FILES)), st.floats(0, 1), st.integers(0, 9), st.sampled_from([b"", b"-1", b"9" * 30, b" x"])
 )
@@ -126,6 +210,24 @@ def test_any_damage_gives_a_sound_mesh_or_a_clear_error(read, name, where, lengt
     except ps.PliantError:
         return
     assert all(0 <= triangles.min() <= triangles.max() < len(vertices) for vertices, triangles, _ in parts)
+
+
+def test_any_wrong_value_in_a_gltf_gives_a_sound_mesh_or_a_clear_error(read):
+    nodes = [{"children": [1], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}, {"mesh": 0, "translation": [0, 0, 0]}]
+    holders, refused = [document := gltf(EMBEDDED, nodes)], 0
+    for holder in holders:
+        for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
+            right = holder[key]
+            holders += [right] if isinstance(right, dict | list) else []
+            for holder[key] in (None, -1, 0, 1, 0.5, 10**30, float("nan"), "x\0", [], [[]], {}, True):
+                try:
+                    parts = read("wrong.gltf", json.dumps(document).encode())
+                except ps.PliantError:
+                    refused += 1
+                else:
+                    assert all(np.isfinite(points).all() and faces.max() < len(points) for points, faces, _ in parts)
+            holder[key] = right
+    assert refused > 400
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

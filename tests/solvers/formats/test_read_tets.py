@@ -210,6 +210,19 @@ def test_voxels_and_collapsed_hexahedra(place, read, nodes, code, volume):
     assert mesh.volume == pytest.approx(volume) and "flat" not in notices
 
 
+@pytest.mark.parametrize("name", ["text-4.2.vtk", "text-5.1.vtk", "binary-4.2.vtk", "binary-5.1.vtk"])
+@pytest.mark.parametrize("word", [b"points", b"POINTS", b"cells", b"cell_types", b"my-points"])
+def test_a_vtk_field_may_be_named_as_a_keyword(samples, strip, place, read, name, word):
+    value = b"7" if name.startswith("text") else b"\0\0\0\7"
+    field = b"FIELD %s 2\nint 1 1 int\n%s\n%s 1 1 int\n%s\n" % (word, value, word, value)
+    metadata = b"METADATA\nCOMPONENT_NAMES\n%s\n\n" % word
+    data = samples[name]
+    for keyword in (b"POINTS ", b"CELLS ", b"CELL_TYPES "):
+        data = data.replace(keyword, b"\n" + field + metadata + keyword.lower())
+    mesh, notices = read(place(name, data))
+    assert np.array_equal(mesh.points, strip[0]) and len(mesh.tets) == len(strip[1]) and not notices
+
+
 def test_tetgen_with_comments_attributes_and_capitals(tmp_path, read):
     (tmp_path / "a.1.NODE").write_text(
         "# nodes\n5 3 1 1\n1 0 0 0 .5 0\n2 1 0 0 .5 0 # x\n3 0 1 0 .5 1\n4 0 0 1 .5 1\n9 5 5 5 0 0\n"

@@ -58,6 +58,27 @@ def test_a_link_with_no_inertial_is_filled_with_water(saved, geometry, volume):
     assert "'a' has no mass" in made.notices[0]
 
 
+def test_a_link_with_no_inertial_is_filled_only_if_nothing_fixed_to_it_has_mass(saved):
+    litre, none = '<box size="0.1 0.1 0.1"/>', '<inertial><mass value="0"/></inertial>'
+    links = [link(name, litre, {"c": INERTIAL, "d": none}.get(name, "")) for name in "fedcba"]
+    welds = [joint(*pair, "fixed") for pair in ("ab", "bc", "ad", "ef")]
+    made = ps.Robot.from_urdf(saved(robot(*links, *welds, joint("c", "e"))), fixed=False)
+    assert made.mass == pytest.approx(2 + 1 + 1)
+    assert [notice.split("'")[1] for notice in made.notices if "filled" in notice] == ["f", "e"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "position", "words"),
+    [("revolute", 0, "at 0°, outside its limits of 28.65° to 57.3°"), ("prismatic", 2, "at 2 m"), ("revolute", 1, "")],
+)
+def test_a_joint_that_starts_outside_its_limits_is_named(saved, kind, position, words):
+    limited = joint("a", "b", kind, '<limit lower="0.5" upper="1"/>')
+    world = ps.World()
+    world.add(ps.Robot.from_urdf(saved(robot(link("a"), link("b", more=INERTIAL), limited)))).joint_positions = position
+    world.step()
+    assert [f"joint 'ab' starts {words}" in notice for notice in world.notices] == [True] * bool(words)
+
+
 def test_scale_acts_on_lengths_mass_and_inertia(saved):
     slide = '<origin xyz="1 0 0"/><limit lower="-1" upper="2" effort="5"/>'
     follow = '<mimic joint="ab" multiplier="3" offset="0.5"/>'
