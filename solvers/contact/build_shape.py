@@ -124,7 +124,7 @@ def _inner_points(shell: CappedMesh, points: Array, normals: Array, spacing: flo
         tries, depths = _probe_inward(
             shell, np.repeat(points[poor], len(_PROBE_DIRECTIONS), axis=0), directions, spacing
         )
-        best = tri.argmax_by(np.repeat(np.arange(len(poor)), len(_PROBE_DIRECTIONS)), depths)
+        best = tri.argmax_by(np.repeat(np.arange(len(poor), dtype=np.int64), len(_PROBE_DIRECTIONS)), depths)
         better = depths[best] > 1.2 * clearances[poor] + 1e-6 * spacing
         inner[poor[better]] = tries[best[better]]
         on_sheet = poor[~better & (clearances[poor] <= 1e-6 * spacing)]  # No material lies behind these.

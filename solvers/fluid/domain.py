@@ -257,7 +257,7 @@ class Domain(Body):
         state = {
             "hollow": self._is_container.copy(),
             "new": np.array(self._has_new_fluid),
-            "shape": np.array(self.shape),
+            "shape": np.array(self.shape, np.int64),
         }
         for index, source in enumerate(self._sources):
             state |= nest(f"source {index}", source.state())

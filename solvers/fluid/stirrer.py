@@ -36,7 +36,7 @@ class Stirrer:
         self._path[:1] = self._path[1:]
 
     def _clamp(self, position: Array) -> Array:
-        return np.clip(position, PAD, PAD + np.array(self._grid.counts))
+        return np.clip(position, PAD, PAD + np.array(self._grid.counts, np.int64))
 
     def velocity(self, step: float) -> Array:
         """In m/s along the box's axes. A jerk of the mouse counts for no more than two radii a step."""
@@ -49,10 +49,10 @@ class Stirrer:
         """The flat indices of the cells that it covers, and the share of their velocity that it replaces in `dt`."""
         centre = self._path[0] + fraction * (self._path[1] - self._path[0])
         lower, upper = (
-            self._clamp(centre - self._radius).astype(int),
-            self._clamp(centre + self._radius + 1).astype(int),
+            self._clamp(centre - self._radius).astype(np.int64),
+            self._clamp(centre + self._radius + 1).astype(np.int64),
         )
-        cells = np.indices(upper - lower).reshape(3, -1).T + lower
+        cells = np.indices(upper - lower, np.int64).reshape(3, -1).T + lower
         depth = np.maximum(1 - ((cells + 0.5 - centre) ** 2).sum(axis=1) / self._radius**2, 0)
         return cells @ self._grid.strides, -np.expm1(-_DRAG_RATE * dt * depth)
 

@@ -42,7 +42,8 @@ def split_into_tets(topology: CellTopology, cells: Array) -> Array:
         rings = cells[:, face]
         opposite = (rings != apexes).all(axis=1)
         rings = rings[opposite]
-        rings = np.take_along_axis(rings, (rings.argmin(axis=1)[:, None] + np.arange(len(face))) % len(face), axis=1)
+        from_least = rings.argmin(axis=1)[:, None] + np.arange(len(face), dtype=np.int64)
+        rings = np.take_along_axis(rings, from_least % len(face), axis=1)
         parts += [np.hstack([apexes[opposite], rings[:, [0, k, k + 1]]]) for k in range(1, len(face) - 1)]
     tets = np.concatenate(parts)
     # Some meshers write a wedge as a hexahedron with repeated nodes.

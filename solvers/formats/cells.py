@@ -74,7 +74,7 @@ class Cells:
                 raise damaged(f"A cell of type {code} has the wrong number of nodes")
             if topology:
                 self._higher_order += int((sizes[rows] > corners).sum())
-                self.add(topology, nodes[starts[rows, None] + np.arange(corners)])
+                self.add(topology, nodes[starts[rows, None] + np.arange(corners, dtype=np.int64)])
 
     def note_possible_truncation(self, sign: str) -> None:
         """For formats in which a truncated file can look like a whole one."""

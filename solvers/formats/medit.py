@@ -53,7 +53,7 @@ def _section(scan: Scanner, cells: Cells, keyword: bytes, real: str, integer: st
     elif keyword == b"vertices":
         count = checked_count(scan.integer(integer), "nodes")
         points, _ = scan.records(count, (real, 3), (integer, 1))
-        cells.add_nodes(np.arange(1, count + 1), points)
+        cells.add_nodes(np.arange(1, count + 1, dtype=np.int64), points)
     else:
         topology, size = _CELLS[keyword]
         count = checked_count(scan.integer(integer), "cells")

@@ -127,7 +127,7 @@ class Scanner:
             table = self.numbers(count, [(f"f{k}", kind, (width,)) for k, (kind, width) in enumerate(fields)])
             columns = [table[f"f{k}"] for k in range(len(fields))]
         else:
-            edges = np.cumsum([width for _, width in fields]).tolist()
+            edges = np.cumsum([width for _, width in fields], dtype=np.int64).tolist()
             columns = np.split(self.numbers(count * edges[-1]).reshape(count, edges[-1]), edges[:-1], axis=1)
         pairs = zip(columns, fields, strict=True)
         return [column if kind[0] == "f" else as_integers(column) for column, (kind, _) in pairs]

@@ -50,7 +50,7 @@ def read_vtu(data: bytes) -> Cells:
             raise damaged("A cell uses a node that is not defined")
         cells.add_mixed(TYPES, codes, offsets[:-1], sizes, nodes + first)
         points = document.array(piece, "Points/DataArray", 3 * point_count).reshape(-1, 3)
-        cells.add_nodes(first + np.arange(point_count), points)
+        cells.add_nodes(first + np.arange(point_count, dtype=np.int64), points)
         first += point_count
     if len(pieces) > 1:
         cells.notices.append(

@@ -1,6 +1,7 @@
 """Writes moving tets and their fields for ParaView: one .vtu file a frame, listed with their times in a .pvd."""
 
 import base64
+import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -64,8 +65,8 @@ class VtuSeries(Strict):
         _add_array(SubElement(piece, "Points"), "points", places, "Float64")
         cells = SubElement(piece, "Cells")
         _add_array(cells, "connectivity", corners.ravel(), "Int32")
-        _add_array(cells, "offsets", 4 * np.arange(1, len(corners) + 1), "Int32")
-        _add_array(cells, "types", np.full(len(corners), _VTK_TETRA), "UInt8")
+        _add_array(cells, "offsets", 4 * np.arange(1, len(corners) + 1, dtype=np.int64), "Int32")
+        _add_array(cells, "types", np.full(len(corners), _VTK_TETRA, np.int64), "UInt8")
 
         name = f"{self._path.stem}/{len(self._frames):06d}.vtu"
         _write(root, self._path.parent / name)
@@ -86,7 +87,7 @@ def _add_array(parent: Element, name: str, values: Array, kind: str) -> None:
     data = values.astype(_NUMBER_TYPES[kind]).tobytes()
     element = SubElement(parent, "DataArray", type=kind, Name=name, format="binary")
     if values.ndim > 1:
-        element.set("NumberOfComponents", str(np.prod(values.shape[1:])))
+        element.set("NumberOfComponents", str(math.prod(values.shape[1:])))
     element.text = base64.b64encode(len(data).to_bytes(8, "little") + data).decode()
 
 

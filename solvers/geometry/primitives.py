@@ -10,20 +10,21 @@ from .tetmesh import TetMesh
 from .triangles import weld
 
 # Corner k of a cell is at (k & 1, k >> 1 & 1, k >> 2).
-CELL_CORNERS = np.array([corner[::-1] for corner in itertools.product((0, 1), repeat=3)])
+CELL_CORNERS = np.array([corner[::-1] for corner in itertools.product((0, 1), repeat=3)], np.int64)
 # Five tets to a cell: four cut off the corners, listed first in each, and one is left in the middle. Neighbours are
 # mirror images, so faces match and no diagonal is preferred. Indexed by the parity of the cell's x + y + z.
 CELL_TETS = np.array(
     [
         [[1, 0, 5, 3], [2, 0, 3, 6], [4, 0, 6, 5], [7, 3, 5, 6], [0, 3, 6, 5]],
         [[0, 1, 2, 4], [3, 1, 7, 2], [5, 1, 4, 7], [6, 2, 7, 4], [1, 2, 4, 7]],
-    ]
+    ],
+    np.int64,
 )
 
 
 def box(lower: ArrayLike = (-1, -1, -1), upper: ArrayLike = (1, 1, 1)) -> tuple[Array, Array]:
     """The vertices (8, 3) and outward triangles (12, 3) of a box between two corners, given in m."""
-    quads = np.array([[0, 2, 3, 1], [4, 5, 7, 6], [0, 1, 5, 4], [2, 6, 7, 3], [0, 4, 6, 2], [1, 3, 7, 5]])
+    quads = np.array([[0, 2, 3, 1], [4, 5, 7, 6], [0, 1, 5, 4], [2, 6, 7, 3], [0, 4, 6, 2], [1, 3, 7, 5]], np.int64)
     return np.where(CELL_CORNERS, upper, lower).astype(np.float64), _split_quads(quads)
 
 
@@ -48,7 +49,7 @@ def torus(
 
 def join(*meshes: tuple[Array, Array]) -> tuple[Array, Array]:
     """Several (vertices, triangles) meshes as the separate parts of one."""
-    starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
+    starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)], dtype=np.int64)
     triangles = np.vstack([faces + start for (_, faces), start in zip(meshes, starts, strict=False)])
     return np.vstack([vertices for vertices, _ in meshes]), triangles.astype(np.int32)
 
@@ -56,8 +57,8 @@ def join(*meshes: tuple[Array, Array]) -> tuple[Array, Array]:
 def tet_box(lower: ArrayLike, upper: ArrayLike, cells: tuple[int, int, int]) -> TetMesh:
     """A box of `cells` cells with five tets each. Nodes are numbered with x slowest and z fastest."""
     shape = [count + 1 for count in cells]
-    points = np.add(lower, np.indices(shape).reshape(3, -1).T / cells * np.subtract(upper, lower))
-    origins = np.indices(cells).reshape(3, -1).T
+    points = np.add(lower, np.indices(shape, np.int64).reshape(3, -1).T / cells * np.subtract(upper, lower))
+    origins = np.indices(cells, np.int64).reshape(3, -1).T
     corners = origins[:, None, None] + CELL_CORNERS[CELL_TETS[origins.sum(axis=1) % 2]]
     return TetMesh(points, np.ravel_multi_index(tuple(corners.reshape(-1, 3).T), shape).reshape(-1, 4))
 
@@ -66,7 +67,7 @@ def revolve(radii: Array, heights: Array, segments: int, centre: ArrayLike) -> t
     """The surface of revolution of a profile about the z axis. It faces outward where `heights` rise."""
     turns = np.linspace(0, 2 * np.pi, segments, endpoint=False)
     rings = [np.outer(radii, np.cos(turns)), np.outer(radii, np.sin(turns)), np.outer(heights, np.ones(segments))]
-    here = np.arange(len(radii) * segments).reshape(-1, segments)
+    here = np.arange(len(radii) * segments, dtype=np.int64).reshape(-1, segments)
     beside = np.roll(here, -1, axis=1)
     quads = np.stack([here[:-1], beside[:-1], beside[1:], here[1:]], axis=2).reshape(-1, 4)
     vertices, triangles, _ = weld(np.stack(rings, axis=2).reshape(-1, 3), _split_quads(quads))

@@ -7,7 +7,7 @@ from .primitives import revolve
 
 
 def cylinder(radius: float, length: float, *, segments: int = 48) -> tuple[Array, Array]:
-    return revolve(radius * np.array([0, 1, 1, 0]), length / 2 * np.array([-1, -1, 1, 1]), segments, (0, 0, 0))
+    return revolve(radius * np.array([0.0, 1, 1, 0]), length / 2 * np.array([-1.0, -1, 1, 1]), segments, (0, 0, 0))
 
 
 def capsule(radius: float, length: float, *, segments: int = 16) -> tuple[Array, Array]:

@@ -37,8 +37,8 @@ def argmax_by(labels: Array, scores: Array) -> Array:
 
 def expand(counts: Array) -> tuple[Array, Array]:
     """Item i repeated counts[i] times, and the number of each repeat from 0."""
-    items = np.repeat(np.arange(len(counts)), counts)
-    return items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]
+    items = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    return items, np.arange(len(items), dtype=np.int64) - (np.cumsum(counts, dtype=np.int64) - counts)[items]
 
 
 def position_in(sorted_keys: Array, keys: Array) -> Array:
@@ -165,7 +165,7 @@ def weld(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
     order = np.lexsort((middle, leading))
     starts = (np.diff(leading[order], prepend=-1) != 0) | (np.diff(middle[order], prepend=-1) != 0)
     turns = np.sign(b - a) * np.sign(c - b) * np.sign(c - a)
-    one_sided = np.bincount(np.cumsum(starts) - 1, turns[order]) != 0
+    one_sided = np.bincount(np.cumsum(starts, dtype=np.int64) - 1, turns[order]) != 0
     chosen = order[starts]
     if not one_sided.all():
         parts = components(len(vertices), np.r_[a, a], np.r_[b, c])[a[chosen]]

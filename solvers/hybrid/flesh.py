@@ -45,11 +45,11 @@ class Bones:
 
     def nearest(self, points: Array, *, among: Array | None = None) -> tuple[Array, Array]:
         """Each point's nearest link, and its signed distance in m. `among` prescribes each point's link."""
-        links, distances = np.full(len(points), -1), np.full(len(points), np.inf)
+        links, distances = np.full(len(points), -1, np.int64), np.full(len(points), np.inf)
         for index, solid in self._solids:
             outside = np.maximum(solid.vertices.min(axis=0) - points, points - solid.vertices.max(axis=0)).max(axis=1)
             rows = np.flatnonzero((outside < np.maximum(distances, 0)) & (among is None or among == index))
-            found = solid.tree.closest(points[rows])[2] * np.where(solid.contains(points[rows]), -1, 1)
+            found = solid.tree.closest(points[rows])[2] * np.where(solid.contains(points[rows]), -1.0, 1.0)
             closer = found < distances[rows]
             links[rows[closer]], distances[rows[closer]] = index, found[closer]
         return links, distances
@@ -67,7 +67,7 @@ class Bones:
         step = max(thickness / _STEPS_THROUGH_SKIN, float(np.cbrt(sides.prod() / _MOST_NODES)))
         shape = [math.ceil(side / step) + 4 for side in sides]
         middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        nodes = middle + step * (np.indices(shape).reshape(3, -1).T - (np.array(shape) - 1) / 2)
+        nodes = middle + step * (np.indices(shape, np.int64).reshape(3, -1).T - (np.array(shape, np.int64) - 1) / 2)
         hull, faces, _ = surface_particles(nodes[self.nearest(nodes)[1] < max(thickness, 2 * step)], step)
 
         tree, valences = TriangleBvh(vertices, triangles), np.bincount(faces.ravel())[:, None]

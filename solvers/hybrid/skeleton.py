@@ -114,7 +114,7 @@ class _ReebGraph:
         graph = sparse.csr_matrix((steps, (first, second)), (count, count))
         self.middle = _root_voxel(graph, depths)
         distances, before = dijkstra(graph, directed=False, indices=self.middle, return_predecessors=True)
-        bands = (distances / (_BAND * voxels.size)).astype(int)
+        bands = (distances / (_BAND * voxels.size)).astype(np.int64)
         level = bands[first] == bands[second]
         pieces = components(count, first[level], second[level])
         entries = argmax_by(pieces, -distances)
@@ -155,7 +155,7 @@ def _connected_edges(voxels: Voxels) -> tuple[Array, Array]:
     parts = components(len(voxels.centres), first, second)
     joined = parts == np.bincount(parts).argmax()
     loose, jumps = np.flatnonzero(~joined), [(first, second)]
-    gaps, nearest, added = np.full(len(loose), np.inf), np.zeros(len(loose), int), np.flatnonzero(joined)
+    gaps, nearest, added = np.full(len(loose), np.inf), np.zeros(len(loose), np.int64), np.flatnonzero(joined)
     while len(loose):
         distances, found = cKDTree(voxels.centres[added]).query(voxels.centres[loose])
         nearest, gaps = np.where(distances < gaps, added[found], nearest), np.minimum(distances, gaps)
@@ -186,7 +186,7 @@ def _bones(voxels: Voxels, depths: Array, length: float | None) -> tuple[Array, 
     def add_bones(parent: int, path: Array, *, tip: bool) -> int:
         """Bones from a point along a path. Gives the last one, or the same point if the path goes nowhere."""
         path = np.vstack([points[parent], path])
-        travel = np.r_[0, np.cumsum(lengths(np.diff(path, axis=0)))]
+        travel = np.r_[0, np.cumsum(lengths(np.diff(path, axis=0)), dtype=np.float64)]
         reach = travel[-1] - tip * _BAND * voxels.size
         if reach < _BAND * voxels.size:
             return parent
@@ -215,7 +215,7 @@ def _bones(voxels: Voxels, depths: Array, length: float | None) -> tuple[Array, 
             add_bones(0, end[None], tip=False)
     if len(points) == 1:
         raise PliantError("The mesh is too thin for its length to hold a bone. Give it more thickness.")
-    return np.array(points), np.array(parents)
+    return np.array(points), np.array(parents, np.int64)
 
 
 def _is_long(graph: _ReebGraph, run: list[int]) -> bool:

@@ -175,7 +175,7 @@ class Skin(MpmBody):
 
 def _checked_links(given: ArrayLike, robot: "Robot", count: int) -> Array:
     links, size = checks.shaped(given, "The associate function's result", (count,)), len(robot.link_names)
-    if len(unknown := np.setdiff1d(links, np.arange(-1, size))):
+    if len(unknown := np.setdiff1d(links, np.arange(-1, size, dtype=np.int64))):
         raise PliantError(
             f"The associate function gave {unknown[0]:g}, which is no link of {robot.name}. "
             f"Give each particle an index from 0 to {size - 1}, or -1 to leave it free."
@@ -185,7 +185,7 @@ def _checked_links(given: ArrayLike, robot: "Robot", count: int) -> Array:
 
 def _clear_of_joints(points: Array, parts: Array, gap: float) -> Array:
     """A mask of the points with none of another part within `gap`. A short part keeps its least crowded few."""
-    pairs = cKDTree(points).query_pairs(gap, output_type="ndarray") if len(points) else np.zeros((0, 2), int)
+    pairs = cKDTree(points).query_pairs(gap, output_type="ndarray") if len(points) else np.zeros((0, 2), np.int64)
     crowding = np.bincount(pairs[parts[pairs[:, 0]] != parts[pairs[:, 1]]].ravel(), minlength=len(points))
     clear = crowding == 0
     for part in np.unique(parts):

@@ -69,7 +69,7 @@ class ImplicitBody(Solid):
 
     def bounding_box(self) -> Array:
         """(2, 3) in m: the lower and upper corners of a box round all that it touches with, and a margin."""
-        return self.contact_shape().bounds(self.control_points()) + MARGIN * self.size * np.array([[-1], [1]])
+        return self.contact_shape().bounds(self.control_points()) + MARGIN * self.size * np.array([[-1.0], [1.0]])
 
     def velocity_bounds(self) -> Array:
         """(2, 3) in m/s, round those of its surface."""

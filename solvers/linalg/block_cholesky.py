@@ -80,7 +80,7 @@ def _share_solve(structure: Structure) -> substitution.Shares | None:
     if not len(ranges := _subtrees(fronts, np.diff(panel_ends), structure.panel_size / _SOLVE_GROUPS, 0)):
         return None
     costs = np.diff(panel_ends[ranges])[:, 0]
-    groups = (np.cumsum(costs) - costs // 2) * _SOLVE_GROUPS // (costs.sum() + 1)
+    groups = (np.cumsum(costs, dtype=np.int64) - costs // 2) * _SOLVE_GROUPS // (costs.sum() + 1)
     trunk = np.concatenate([[0], ranges.ravel(), [len(fronts)]]).reshape(-1, 2)
     trunk = trunk[trunk[:, 0] < trunk[:, 1]]
     is_trunk, first_rows = np.zeros(rows, bool), np.append(3 * fronts[:, START], rows)
@@ -120,7 +120,7 @@ class BlockCholesky:
         """Finds the large fronts and the branches, which are subtrees, and gives each of a batch its own stack."""
         structure, fronts = self._structure, self._structure.fronts
         most = min(self.flops, _FLOPS_BETWEEN_YIELDS) / _BRANCHES_AT_ONCE
-        before = np.concatenate([[0], np.cumsum(fronts[:, FLOPS])])
+        before = np.concatenate([[0], np.cumsum(fronts[:, FLOPS], dtype=np.int64)])
         ranges = _subtrees(fronts, fronts[:, FLOPS], most, most / 32)
         batches, size, floors = {}, structure.stack_size, np.empty(len(fronts), np.int64)
         for start in range(0, len(ranges), _BRANCHES_AT_ONCE):

@@ -49,7 +49,7 @@ def dissect(points: Array, rows: Array, columns: Array) -> tuple[Array, list[Fro
         fronts.append(Front(start, start + len(nodes), border, children, branch if depth >= THREAD_DEPTH else -1))
         return len(fronts) - 1
 
-    visit(np.arange(len(points)), rows, columns, 0, 0)
+    visit(np.arange(len(points), dtype=np.int64), rows, columns, 0, 0)
     nodes_by_rank = np.concatenate(order)
     ranks = np.argsort(nodes_by_rank)
     for front in fronts:

@@ -65,7 +65,7 @@ class Mapping(Strict, ABC):
 
 def weight_matrix(columns: Array, weights: Array, width: int) -> sparse.csr_matrix:
     """The CSR matrix whose row i holds weights[i] at columns[i]."""
-    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    starts = np.arange(len(columns) + 1, dtype=np.int64) * columns.shape[1]
     return sparse.csr_matrix((weights.ravel(), columns.ravel(), starts), shape=(len(columns), width), copy=True)
 
 

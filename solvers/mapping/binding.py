@@ -17,7 +17,7 @@ _OPPOSED = -0.5  # The cosine between normals below which two surfaces face each
 def host_tets(mesh: TetMesh, points: Array, triangles: Array | None) -> Array:
     """(p,) int32: the tet that contains each point, or else the nearest, on the point's side of any narrow gap."""
     tree = Bvh(mesh.points, mesh.tets)
-    tree.boxes += 1e-4 * mesh.cell_size * np.repeat([-1, 1], 3)
+    tree.boxes += 1e-4 * mesh.cell_size * np.repeat([-1.0, 1.0], 3)
     hosts = _containing_tets(tree, points, 1)[:, 0]
     outside = np.flatnonzero(hosts < 0)
     if len(outside):

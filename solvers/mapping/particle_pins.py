@@ -18,7 +18,7 @@ def pinned_particles(particles: Array, spacing: float, vertices: Array, triangle
     chosen[cKDTree(particles).query(vertices[pinned])[1]] = True
     if len(faces):
         # A face with free corners collapses to its pinned edge or vertex.
-        pinned_corners = faces[np.arange(len(faces)), held[faces].argmax(axis=1)]
+        pinned_corners = faces[np.arange(len(faces), dtype=np.int64), held[faces].argmax(axis=1)]
         collapsed = np.where(held[faces], faces, pinned_corners[:, None])
         chosen |= TriangleBvh(vertices, collapsed).closest(particles)[2] < _DEPTH * spacing
     return np.flatnonzero(chosen)

@@ -26,7 +26,7 @@ class ParticleMapping(Strict):
         self._points = checks.points(points, "The mapping's points")
         tree = cKDTree(self._rest)
         count = min(_NEIGHBOURS, len(self._rest))
-        distances, near = tree.query(self._points, np.arange(1, count + 2))
+        distances, near = tree.query(self._points, np.arange(1, count + 2, dtype=np.int64))
         self._near = np.ascontiguousarray(near[:, :count], np.int32)
         gaps = tree.query(self._rest[:: len(self._rest) // 500 + 1], [min(5, count)])[0]
         self._spacing = float(np.median(gaps)) or float(distances[:, 0].max()) or 1.0
@@ -42,7 +42,8 @@ class ParticleMapping(Strict):
         nearest that is left. Nothing is remembered from earlier calls.
         """
         now = checks.floats(positions, "The particles' positions")
-        known = np.arange(len(self._rest)) if ids is None else checks.indices(ids, "The particles' ids", 2**31)
+        every = np.arange(len(self._rest), dtype=np.int64)
+        known = every if ids is None else checks.indices(ids, "The particles' ids", 2**31)
         now = checks.shaped(now, "The particles' positions", (len(known), 3))
         original = np.flatnonzero(known < len(self._rest))
         row_of = np.full(len(self._rest), -1, np.int32)
@@ -59,7 +60,7 @@ class ParticleMapping(Strict):
         if len(orphans):
             rows[orphans, 0] = original[cKDTree(self._rest[known[original]]).query(self._points[orphans])[1]]
             weights[orphans, 0] = 1.0
-        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        starts = np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1]
         self._matrix = sparse.csr_matrix((weights.ravel(), np.maximum(rows, 0).ravel(), starts), (len(rows), len(now)))
 
     def apply(self, positions: ArrayLike) -> Array:

@@ -40,7 +40,7 @@ class SmoothMapping(BarycentricMapping):
         halves = (mesh.points[corners[:, EDGES[:, 1]]] - mesh.points[corners[:, EDGES[:, 0]]]) / 2
         columns, entries = np.zeros((len(corners), 10, 6), np.int64), np.zeros((len(corners), 10, 6))
         columns[:, :4, 0], entries[:, :4, 0] = places, 1
-        columns[:, 4:] = (places[:, EDGES, None] + np.arange(1, 4)).reshape(-1, 6, 6)
+        columns[:, 4:] = (places[:, EDGES, None] + np.arange(1, 4, dtype=np.int64)).reshape(-1, 6, 6)
         entries[:, 4:] = np.concatenate([halves, -halves], axis=2)
         self._terms = weight_matrix(columns.reshape(-1, 6), entries, 4 * len(centres))
         self._terms.eliminate_zeros()
@@ -57,7 +57,7 @@ class SmoothMapping(BarycentricMapping):
     @cached_property
     def _shape_functions(self) -> sparse.csr_matrix:
         products = np.clip(self.weights, LEAST_WEIGHT, MOST_WEIGHT)[:, EDGES].prod(axis=2)
-        columns = 10 * self._hosts[:, None] + np.arange(10)
+        columns = 10 * self._hosts[:, None] + np.arange(10, dtype=np.int64)
         return weight_matrix(columns, np.hstack([self.weights, products]), self._terms.shape[0])
 
 
@@ -78,7 +78,7 @@ def _fit_matrix(mesh: TetMesh, centres: Array) -> sparse.csr_matrix:
 
 def _fit_quadratics(points: Array, centres: Array, near: sparse.csr_matrix) -> sparse.csr_matrix:
     counts = np.diff(near.indptr)
-    real = np.arange(counts.max(initial=1)) < counts[:, None]
+    real = np.arange(counts.max(initial=1), dtype=np.int64) < counts[:, None]
     nodes = np.repeat(centres[:, None], real.shape[1], axis=1)
     nodes[real] = near.indices
     offsets = points[nodes] - points[centres, None]

@@ -38,7 +38,7 @@ def anchors_on_links(solid: Solid, links: Array, points: Array) -> tuple[Array, 
 
 def _opposite_vertices(vertices: Array, triangles: Array) -> Array:
     """For each triangle, a vertex that lies along its normal, so that a point off its plane needs small weights."""
-    candidates = np.arange(0, len(vertices), len(vertices) // _CANDIDATES + 1)
+    candidates = np.arange(0, len(vertices), len(vertices) // _CANDIDATES + 1, dtype=np.int64)
     offsets = vertices[candidates] - vertices[triangles].mean(axis=1)[:, None]
     heights = np.abs(np.einsum("tcd,td->tc", offsets, unit(area_vectors(vertices, triangles))))
     return candidates[(heights / np.maximum(np.linalg.norm(offsets, axis=2), 1e-300)).argmax(axis=1)]

@@ -354,7 +354,7 @@ class MpmBody(ParticleBody, PinnableBody):
         state |= nest("holds", particle_targets.state_of(self.targets) | self._attachments.state())
         if self._fibres is not None:
             state |= nest("fibres", {name: getattr(self._fibres, name).copy() for name in _FIBRE_ARRAYS})
-        return state | {"ids": self.ids, "next_id": np.array(self._next_id), "force": self.force.copy()}
+        return state | {"ids": self.ids, "next_id": np.array(self._next_id, np.int64), "force": self.force.copy()}
 
     def restore(self, state: State) -> None:
         self._exposed.clear()

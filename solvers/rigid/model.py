@@ -41,13 +41,15 @@ class MultibodyModel:
         order = root_first(links, joints, owner)
         self.root = order[0]
         self.movable = [joint for joint in joints if joint.dofs]
-        starts = np.cumsum([0, *(joint.dofs for joint in self.movable)])
-        self.joint_dofs = {joint.name: np.arange(*starts[i : i + 2]) for i, joint in enumerate(self.movable)}
+        starts = np.cumsum([0, *(joint.dofs for joint in self.movable)], dtype=np.int64)
+        self.joint_dofs = {
+            joint.name: np.arange(*starts[i : i + 2], dtype=np.int64) for i, joint in enumerate(self.movable)
+        }
         self.dof_count = int(starts[-1])
         self._resolve_mimics(owner)
         self._build_tree(order, fixed)
 
-        self.rigid_parts = np.arange(len(links))
+        self.rigid_parts = np.arange(len(links), dtype=np.int64)
         """For each link, the topmost of the links that fixed joints join it to."""
         for link in order:
             if self.tree.kinds[link] == FIXED:
@@ -76,7 +78,8 @@ class MultibodyModel:
     @cached_property
     def all_dofs(self) -> Array:
         """0 to D - 1. If no joint is a mimic, it is the array `independent` itself."""
-        return self.independent if len(self.independent) == self.dof_count else np.arange(self.dof_count)
+        every = np.arange(self.dof_count, dtype=np.int64)
+        return self.independent if len(self.independent) == self.dof_count else every
 
     @cached_property
     def mass(self) -> float:
@@ -97,7 +100,7 @@ class MultibodyModel:
         return LinkPoints.on_every_link(np.tile(self.size * np.eye(4, 3, -1), (len(self.links), 1, 1)))
 
     def _resolve_mimics(self, owner: str) -> None:
-        self.leaders = np.arange(self.dof_count)
+        self.leaders = np.arange(self.dof_count, dtype=np.int64)
         self.ratios, self.offsets = np.ones(self.dof_count), np.zeros(self.dof_count)
         for name, (leader, ratio, offset) in resolve_mimics(self.joints, owner).items():
             dofs = self.joint_dofs[name]
@@ -116,9 +119,10 @@ class MultibodyModel:
             parents[link], kinds[link] = self.link_index[joint.parent], KINDS[joint.kind]
             origins[link], axes[link] = joint.origin, joint.axis
             if joint.dofs:
-                column_ranges[link] = ROOT_DOFS + self.joint_dofs[joint.name][0] + np.array([0, joint.dofs])
+                column_ranges[link] = ROOT_DOFS + self.joint_dofs[joint.name][0] + np.array([0, joint.dofs], np.int64)
                 self.limits[link] = joint.lower, joint.upper, joint.swing if joint.kind == "ball" else np.inf
-        velocity_indices = np.r_[np.arange(ROOT_DOFS), ROOT_DOFS + np.searchsorted(self.independent, self.leaders)]
+        leaders = ROOT_DOFS + np.searchsorted(self.independent, self.leaders)
+        velocity_indices = np.r_[np.arange(ROOT_DOFS, dtype=np.int64), leaders]
         self.tree = KinematicTree(
             order=np.array(order, np.int64),
             parents=parents,
@@ -134,7 +138,7 @@ class MultibodyModel:
         self._single_dof_links = np.flatnonzero((kinds == REVOLUTE) | (kinds == PRISMATIC))
         self._ball_links = np.flatnonzero(kinds == BALL)
         self._single_dofs = column_ranges[self._single_dof_links, 0] - ROOT_DOFS
-        self._ball_dofs = column_ranges[self._ball_links, :1] - ROOT_DOFS + np.arange(3)
+        self._ball_dofs = column_ranges[self._ball_links, :1] - ROOT_DOFS + np.arange(3, dtype=np.int64)
 
     def _extent(self) -> float:
         """The diagonal, in m, of the box round the links with all joints at zero."""
@@ -189,7 +193,7 @@ def multibody_surface(model: MultibodyModel, *, touches: bool) -> tuple[ContactS
     local, triangles, inner, links = map(np.concatenate, zip(*parts, strict=True))
     shape = ContactShape(
         triangles=triangles.astype(np.int32),
-        control_points=(4 * links[:, None] + np.arange(4)).astype(np.int32),
+        control_points=(4 * links[:, None] + np.arange(4, dtype=np.int64)).astype(np.int32),
         weights=_control_weights(local / model.size),
         inner_weights=_control_weights(inner / model.size),
         size=float(np.median(sizes)) if sizes else model.size,

@@ -20,7 +20,7 @@ def along_segments(starts: Array, ends: Array, points: Array) -> Array:
     sizes = lengths(ends - starts)
     if not sizes.any():
         raise PliantError("The curve has no length for fibres to follow. Draw it along the muscle.")
-    counts = np.ceil(_CURVE_SAMPLES * sizes / sizes.sum()).astype(int)
+    counts = np.ceil(_CURVE_SAMPLES * sizes / sizes.sum()).astype(np.int64)
     segments, steps = expand(counts)
     spans = (ends - starts)[segments]
     samples = starts[segments] + spans * ((steps + 0.5) / counts[segments])[:, None]
@@ -39,7 +39,7 @@ def between_ends(vertices: Array, triangles: Array, start: Array, end: Array, po
     hot[voxels.nearest(_patch(vertices, triangles, end))] = 1
     if (cold == hot).all():
         raise PliantError("The fibres start where they end. Paint the two ends apart from each other.")
-    pairs = np.tile(np.arange(len(first)), 2)
+    pairs = np.tile(np.arange(len(first), dtype=np.int64), 2)
     incidence = sparse.csr_matrix(
         (np.repeat([-1.0, 1.0], len(first)), (pairs, np.r_[first, second])), (len(first), count)
     )
@@ -55,5 +55,5 @@ def _patch(vertices: Array, triangles: Array, marked: Array) -> Array:
     """The marked vertices, and points over the faces between them, which may be wider than a voxel."""
     faces = triangles[marked[triangles].all(axis=1)]
     level = int(np.clip(np.sqrt(_FLOW_VOXELS / max(len(faces), 1)), 1, 40))
-    weights = np.array([(i, j, level - i - j) for i in range(level + 1) for j in range(level + 1 - i)]) / level
+    weights = np.array([(i, j, level - i - j) for i in range(level + 1) for j in range(level + 1 - i)], float) / level
     return np.vstack([vertices[marked], (weights @ vertices[faces]).reshape(-1, 3)])

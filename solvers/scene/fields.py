@@ -195,7 +195,7 @@ def _eddies(places: Array, seed: int) -> Array:
 def _modes(seed: int) -> tuple[Array, ...]:
     """Three octaves of shear waves, each of half the amplitude of the last."""
     random = np.random.RandomState(seed % 2**32)  # Its stream is the same in every NumPy version.
-    octaves = 2.0 ** (np.arange(_MODES)[:, None] % 3)
+    octaves = 2.0 ** (np.arange(_MODES, dtype=np.int64)[:, None] % 3)
     headings = random.normal(size=(3, _MODES))
     headings /= _length(headings)
     sideways = _cross(headings, random.normal(size=(3, _MODES)))

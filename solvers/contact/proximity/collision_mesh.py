@@ -79,7 +79,7 @@ class CollisionMesh:
         trees = []
         for piece, start in zip(pieces, self.triangle_starts, strict=False):
             leaves = topology.tree_leaves(piece.vertices[piece.triangles].mean(axis=1))
-            trees.append(np.concatenate([np.full(len(leaves), -1), np.where(leaves < 0, -1, start + leaves)]))
+            trees.append(np.concatenate([np.full(len(leaves), -1, np.int64), np.where(leaves < 0, -1, start + leaves)]))
         tree_starts = _starts([len(tree) for tree in trees])
         self.parts = Parts(
             kinds=np.array([piece.kind for piece in pieces], np.int64),

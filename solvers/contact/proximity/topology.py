@@ -19,7 +19,7 @@ def owned_features(triangles: Array) -> tuple[Array, Array]:
     owned = np.full((2, len(tails)), -1, np.int32)
     vertices, corners = np.unique(tails, return_index=True)
     owned[0, corners] = vertices
-    owned[1, first] = np.arange(len(first))
+    owned[1, first] = np.arange(len(first), dtype=np.int64)
     edges = np.column_stack([tails[first], heads[first], wings[first], wings[last]])
     return np.hstack(list(owned.reshape(2, -1, 3))), edges.astype(np.int32)
 
@@ -38,11 +38,11 @@ def tree_leaves(centres: Array) -> Array:
     order = np.arange(count, dtype=np.int64)
     for level in range(depth - 1):
         bounds = -(-np.arange(2**level + 1, dtype=np.int64) * count // 2**level)
-        nodes = np.repeat(np.arange(2**level), np.diff(bounds))
+        nodes = np.repeat(np.arange(2**level, dtype=np.int64), np.diff(bounds))
         points = centres[order]
         lower, upper = np.minimum.reduceat(points, bounds[:-1]), np.maximum.reduceat(points, bounds[:-1])
         axes = (upper - lower).argmax(axis=1)[nodes]
-        along = (points[np.arange(count), axes] - lower[nodes, axes]) / (
+        along = (points[np.arange(count, dtype=np.int64), axes] - lower[nodes, axes]) / (
             2 * (upper - lower).max(axis=1)[nodes] + 1e-300
         )
         order = order[np.argsort(nodes + along)]

@@ -82,7 +82,7 @@ def _pieces(sides: Pair, segments: Segments) -> list[tuple[Segments, Segments, A
     welded = _first_equal(points)
     corners = welded[corners.reshape(-1, 3)]
     twins = _first_equal(np.sort(corners, axis=1))
-    single = np.flatnonzero(twins == np.arange(len(faces)))
+    single = np.flatnonzero(twins == np.arange(len(faces), dtype=np.int64))
     oriented, sheets, _ = orient_patches(points, corners[single])
     patches = contours.pieces(corners[single] + len(names) * sheets[:, None].astype(np.int64), inner[single])
     rows = tri.position_in(faces[single], segments.faces[:, 1])
@@ -107,7 +107,7 @@ def _first_equal(rows: Array) -> Array:
     order = np.lexsort(rows.T)
     starts = np.r_[True, (np.diff(rows[order], axis=0) != 0).any(axis=1)]
     result = np.empty(len(rows), np.int64)
-    result[order] = order[starts][np.cumsum(starts) - 1]
+    result[order] = order[starts][np.cumsum(starts, dtype=np.int64) - 1]
     return result
 
 

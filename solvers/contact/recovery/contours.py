@@ -114,8 +114,8 @@ def intersect(sides: Pair, pairs: Array) -> Segments | None:
     rows = rows[np.lexsort(pairs[rows].T)]
     faces, codes = pairs[rows], codes[rows]
     corners = np.hstack([first.triangles[faces[:, 0]], second.triangles[faces[:, 1]]])
-    columns = np.array([[0, 1], [1, 2], [2, 0], [3, 4], [4, 5], [5, 3], [0, 0]])[codes]
-    edges = np.sort(corners[np.arange(len(rows))[:, None, None], columns], axis=2)
+    columns = np.array([[0, 1], [1, 2], [2, 0], [3, 4], [4, 5], [5, 3], [0, 0]], np.int64)[codes]
+    edges = np.sort(corners[np.arange(len(rows), dtype=np.int64)[:, None, None], columns], axis=2)
     normals = np.stack([first.face_normals(faces[:, 0]), second.face_normals(faces[:, 1])], axis=1)
     return Segments(faces, normals, ends[rows], codes // 3, edges)
 
@@ -156,9 +156,10 @@ def pieces(corners: Array, inner: Array) -> Array:
 def merged(*labellings: Array) -> Array:
     """(n,) labels from 0 of items that are joined if they share a label in any of the (n,) `labellings`."""
     count = len(labellings[0])
-    starts = count + np.cumsum([0, *(labels.max() + 1 for labels in labellings)])
+    starts = count + np.cumsum([0, *(labels.max() + 1 for labels in labellings)], dtype=np.int64)
     groups = np.concatenate([start + labels for start, labels in zip(starts, labellings, strict=False)])
-    return label_components(starts[-1], np.column_stack([np.tile(np.arange(count), len(labellings)), groups]))[:count]
+    items = np.tile(np.arange(count, dtype=np.int64), len(labellings))
+    return label_components(starts[-1], np.column_stack([items, groups]))[:count]
 
 
 def nearest_sides(first: Inset, segments: Segments) -> tuple[Array, Array]:

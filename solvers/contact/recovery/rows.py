@@ -104,7 +104,7 @@ def _edge_rows(sides: Pair, region: Region, segments: Segments) -> list[Rows]:
         own, others = (np.ascontiguousarray(sign * ends[k]) for k in (side, 1 - side))
         mesh_kernels.find_edges_ahead(own, others, float(region.limit), hits, found)
         if side:  # A pair that both edges chose is listed once.
-            hits[chosen[hits] == np.arange(len(hits))] = -1
+            hits[chosen[hits] == np.arange(len(hits), dtype=np.int64)] = -1
         chosen, hit = hits, hits >= 0
         s, t = found[hit].T
         vertices = np.hstack([edges[side][hit], edges[1 - side][hits[hit]]])

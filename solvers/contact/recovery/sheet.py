@@ -140,7 +140,7 @@ def _bridges(points: Array, shells: Array, names: Array) -> Array:
     labels, sizes = np.unique(shells, return_counts=True)
     order = labels[np.argsort(-sizes, kind="stable")]
     ranks = np.empty(shells.max() + 1, np.int64)
-    ranks[order] = np.arange(len(order))
+    ranks[order] = np.arange(len(order), dtype=np.int64)
     ranks = ranks[shells]
     bridges = [np.empty((0, 2), np.int64)]
     # The joined shells double each round, so that a body of many parts builds few trees.

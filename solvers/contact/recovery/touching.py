@@ -51,7 +51,7 @@ def touching_rows(sides: Pair, touches: Touches) -> Rows:
     The others have slanted normals, like that from a cube's corner to the next triangle of the floor it stands on.
     """
     distances, weights = tri.lengths(touches.offsets), np.abs(touches.coefficients)
-    names = 2 * touches.vertices + (np.arange(4) >= touches.splits[:, None])
+    names = 2 * touches.vertices + (np.arange(4, dtype=np.int64) >= touches.splits[:, None])
     names = np.unique(names, return_inverse=True)[1].reshape(-1, 4)
     rows, columns = np.nonzero(weights > _NEGLIGIBLE)
     nearest = rows[tri.argmax_by(names[rows, columns], -distances[rows])]

@@ -54,7 +54,7 @@ class Rows(NamedTuple):
         """Between two points of four control points each: the arrays are (k, 8). The rest is for the caller to fill."""
         rows = cls.zeros(keys)
         rows.control_points[:, :8], rows.weights[:, :8], rows.sizes[:] = control_points, weights, sizes
-        rows.side_ends[:, 0], rows.side_ends[:, 1] = 4, np.where(weights[:, 4:].any(axis=1), 8, 4)
+        rows.side_ends[:, 0], rows.side_ends[:, 1] = 4, np.where(weights[:, 4:].any(axis=1), np.int32(8), np.int32(4))
         rows.tolerances[:] = _TOLERANCE * THICKNESS * sizes
         return rows
 

@@ -71,7 +71,7 @@ def classify(vertices: Array, triangles: Array) -> Fit:
 def _thickened(vertices: Array, triangles: Array, offset: Array) -> tuple[Array, Array]:
     vertices, triangles, _ = tri.weld(vertices, triangles)
     count = len(vertices)
-    rim = tri.next_around_edges(triangles) == np.arange(triangles.size)
+    rim = tri.next_around_edges(triangles) == np.arange(triangles.size, dtype=np.int64)
     a, b = triangles.ravel()[rim], triangles[:, [1, 2, 0]].ravel()[rim]
     walls = np.column_stack([b, a, a + count, b, a + count, b + count]).reshape(-1, 3)
     return np.vstack([vertices + offset, vertices - offset]), np.vstack([triangles, triangles[:, ::-1] + count, walls])
@@ -115,7 +115,7 @@ def _as_sphere(points: Array, triangles: Array) -> Fit | None:
         return None
     triangles = tri.without_collapsed(tri.same_places(points)[triangles])
     offsets = np.einsum("td,td->t", tri.unit(tri.area_vectors(points, triangles)), points[triangles[:, 0]])
-    is_open = (tri.next_around_edges(triangles) == np.arange(triangles.size)).any()
+    is_open = (tri.next_around_edges(triangles) == np.arange(triangles.size, dtype=np.int64)).any()
     if is_open or np.abs(offsets).min() < (1 - _DEEPEST_FACET[SPHERE]) * radius:
         return None
     return Fit(SPHERE, centre, np.eye(3), np.zeros(3), radius, radius, 2 * radius)
@@ -155,7 +155,7 @@ def _hull_tables(points: Array, triangles: Array, planes: Array) -> Hulls:
     """From triangles that are wound either way, and that have the very same plane where they make one face."""
     points, triangles, _ = tri.compact(points, triangles)
     # A fixed shuffle spreads the first few vertices, from which every climb starts.
-    order = np.argsort(np.arange(len(points)) * 0.6180339887498949 % 1, kind="stable")
+    order = np.argsort(np.arange(len(points), dtype=np.int64) * 0.6180339887498949 % 1, kind="stable")
     points, triangles = points[order], np.argsort(order)[triangles].astype(np.int64)
     planes, faces = np.unique(planes, axis=0, return_inverse=True)
     by_area = np.argsort(-np.bincount(faces.ravel(), tri.lengths(tri.area_vectors(points, triangles))), kind="stable")
@@ -167,13 +167,13 @@ def _hull_tables(points: Array, triangles: Array, planes: Array) -> Hulls:
 
     face, vertex = tri.edge_ends(np.unique(faces << 32 | starts))
     counts = np.bincount(face)
-    loop_starts = np.r_[0, np.cumsum(counts)]
+    loop_starts = np.r_[0, np.cumsum(counts, dtype=np.int64)]
     spokes = points[vertex] - (tri.sum_by(face, points[vertex], len(counts)) / counts[:, None])[face]
     across = spokes[loop_starts[face]]
     angles = np.arctan2(np.einsum("nd,nd->n", np.cross(across, spokes), normals[face]), (across * spokes).sum(axis=1))
     return Hulls(
         points,
-        np.r_[0, np.cumsum(np.bincount(rings[:, 0]))].astype(np.int32),
+        np.r_[0, np.cumsum(np.bincount(rings[:, 0]), dtype=np.int64)].astype(np.int32),
         rings[:, 1:].astype(np.int32),
         normals,
         loop_starts.astype(np.int32),

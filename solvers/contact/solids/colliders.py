@@ -19,7 +19,7 @@ class ColliderMeshes:
     def __init__(self, meshes: Sequence[tuple[Array, Array]]) -> None:
         parts = [build_mesh(np.asarray(vertices, np.float64), faces, rigid=False) for vertices, faces in meshes]
         self.packed = join_meshes(parts)
-        self._vertex_starts = np.cumsum([0, *(len(part.starts) for part in parts)]).tolist()
+        self._vertex_starts = np.cumsum([0, *(len(part.starts) for part in parts)], dtype=np.int64).tolist()
         self._node_starts = [*self.packed.roots.tolist(), len(self.packed.nodes)]
         self._trees = [(part.nodes, part.corners[:, VERTEX].astype(np.intp)) for part in parts]
 

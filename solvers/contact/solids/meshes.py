@@ -27,7 +27,7 @@ def build_mesh(vertices: Array, triangles: Array, *, rigid: bool, closed: bool =
     corners[:, VERTEX] = triangles.ravel()
     corners[:, NEXT_AT_EDGE] = tri.next_around_edges(places)
     corners[:, NEXT_AT_VERTEX] = tri.next_with_key(places.ravel())
-    rows = np.arange(len(corners))
+    rows = np.arange(len(corners), dtype=np.int64)
     if np.array_equal(places, triangles):
         owns_vertex, owns_edge = corners[:, NEXT_AT_VERTEX] <= rows, corners[:, NEXT_AT_EDGE] <= rows
     else:
@@ -46,7 +46,7 @@ def _are_ridges(vertices: Array, triangles: Array, twins: Array, closed: bool) -
     normals = np.repeat(tri.unit(tri.area_vectors(vertices, triangles)), 3, axis=0)
     along = tri.unit(vertices[triangles[:, [1, 2, 0]].ravel()] - vertices[triangles.ravel()])
     bends = np.einsum("nd,nd->n", np.cross(normals, normals[twins]), along)
-    rows = np.arange(len(twins))
+    rows = np.arange(len(twins), dtype=np.int64)
     irregular = (twins == rows) | (twins[twins] != rows) | (np.einsum("nd,nd->n", normals, normals[twins]) < -0.999)
     return irregular | ((bends if closed else np.abs(bends)) > _FLAT)
 

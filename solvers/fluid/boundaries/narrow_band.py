@@ -73,7 +73,7 @@ class NarrowBand:
 
     def interpolation(self) -> sparse.csr_matrix:
         """The map from values at the mesh's vertices to those at the points nearest to `cells`."""
-        parts = self.weights.ravel(), self.corners.ravel(), np.arange(0, self.weights.size + 1, 3)
+        parts = self.weights.ravel(), self.corners.ravel(), np.arange(0, self.weights.size + 1, 3, dtype=np.int64)
         return sparse.csr_matrix(parts, shape=(len(self.cells), self._vertex_count), copy=True)
 
     def _find_inside(self, interior: CappedMesh, centres: Array) -> None:
@@ -88,15 +88,15 @@ class NarrowBand:
 
 def _interior_cells(grid: MacGrid, interior: CappedMesh, clear: Array) -> Array:
     """No triangle passes between the `clear` cells of one connected region, so one test serves them all."""
-    limit = np.array(grid.shape[::-1]) - 2
+    limit = np.array(grid.shape[::-1], np.int64) - 2
     lower, upper = (
-        np.clip(end, 2, limit).astype(int) for end in (interior.vertices.min(0), interior.vertices.max(0) + 1)
+        np.clip(end, 2, limit).astype(np.int64) for end in (interior.vertices.min(0), interior.vertices.max(0) + 1)
     )
     labels, count = ndimage.label(clear[lower[2] : upper[2], lower[1] : upper[1], lower[0] : upper[0]])
     if not count:
         return np.zeros(0, np.int64)
     members = np.zeros(count + 1, np.int64)
-    members[labels.ravel()] = np.arange(labels.size)
+    members[labels.ravel()] = np.arange(labels.size, dtype=np.int64)
     inside = interior.contains(np.column_stack(np.unravel_index(members, labels.shape)[::-1]) + lower + 0.5)
     inside[0] = False
     return (np.argwhere(inside[labels])[:, ::-1] + lower) @ grid.strides

@@ -20,7 +20,7 @@ class SampledRegion:
 
     def __init__(self, grid: MacGrid, vertices: Array, triangles: Array) -> None:
         vertices = grid.mesh_to_cells(vertices)
-        limit = PAD + np.array(grid.counts)
+        limit = PAD + np.array(grid.counts, np.int64)
         self.lower = np.clip(np.floor(vertices.min(axis=0)), PAD, limit).astype(np.int64)
         self.upper = np.clip(np.ceil(vertices.max(axis=0)), PAD, limit).astype(np.int64)
         self.inside = np.zeros(2 * (self.upper - self.lower), bool)
@@ -29,7 +29,7 @@ class SampledRegion:
             slabs = max(1, 2**18 // self.inside[0].size)
             for first in range(0, len(self.inside), slabs):
                 part = self.inside[first : first + slabs]
-                samples = np.indices(part.shape).reshape(3, -1).T + np.array([first, 0, 0])
+                samples = np.indices(part.shape, np.int64).reshape(3, -1).T + np.array([first, 0, 0], np.int64)
                 part[...] = interior.contains(self.positions(samples)).reshape(part.shape)
 
     def positions(self, samples: Array) -> Array:
@@ -48,7 +48,7 @@ class SampledRegion:
     def probes(self) -> Array:
         """A few positions inside, spread through it."""
         found = np.flatnonzero(self.inside)
-        chosen = found[np.linspace(0, len(found) - 1, min(len(found), _PROBES)).astype(int)]
+        chosen = found[np.linspace(0, len(found) - 1, min(len(found), _PROBES)).astype(np.int64)]
         return self.positions(
             np.column_stack(np.unravel_index(chosen, self.inside.shape)) if len(found) else np.zeros((0, 3))
         )

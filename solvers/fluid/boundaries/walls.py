@@ -25,7 +25,7 @@ _DEEP_INSIDE = -1000.0
 # Each neighbour of a cell, and the bits of its samples that lie next to the cell.
 _NEIGHBOURS = [
     (offset, np.packbits((SAMPLES * offset <= 0).all(axis=1), bitorder="little")[0])
-    for offset in np.array(list(product((0, -1, 1), repeat=3)))
+    for offset in np.array(list(product((0, -1, 1), repeat=3)), np.int64)
 ]
 
 
@@ -182,7 +182,7 @@ class Walls:
         triangles = np.concatenate(parts)
         offsets, reach = np.zeros(len(self.solid_samples) + 1, np.int32), 0.5 + 2 * CLEARANCE
         bin_triangles(triangles, reach, grid.sizes, offsets, offsets[:0])
-        np.cumsum(offsets, out=offsets)
+        np.cumsum(offsets, dtype=np.int32, out=offsets)
         items = np.empty(offsets[-1], np.int32)
         if len(items):
             bin_triangles(triangles, reach, grid.sizes, offsets, items)
@@ -197,10 +197,10 @@ class Walls:
         self.band = cells[chosen]
         self.tangent_planes[self.band, :3] = np.vstack([each.normals for each in bands])[chosen]
         self.tangent_planes[self.band, 3] = distances[chosen]
-        firsts = np.cumsum([0, *(len(obstacle.start) for obstacle, _ in self._obstacles)])
+        firsts = np.cumsum([0, *(len(obstacle.start) for obstacle, _ in self._obstacles)], dtype=np.int64)
         corners = np.vstack([each.corners + first for each, first in zip(bands, firsts, strict=False)])[chosen]
         weights = np.vstack([each.weights for each in bands])[chosen]
-        rows = np.arange(0, weights.size + 1, 3)
+        rows = np.arange(0, weights.size + 1, 3, dtype=np.int64)
         self._interpolation = sparse.csr_matrix(
             (weights.ravel(), corners.ravel(), rows), shape=(len(chosen), firsts[-1])
         )
@@ -275,7 +275,7 @@ class Walls:
     def _write_velocities(self) -> None:
         at_faces = self._at_faces - (1 - self._no_slip) * self._sliding if self._turns else self._at_faces
         axes = self._changed_faces // len(self.solid_samples)
-        self.faces[WALL_VELOCITY:].ravel()[self._changed_faces] = at_faces[np.arange(len(axes)), axes]
+        self.faces[WALL_VELOCITY:].ravel()[self._changed_faces] = at_faces[np.arange(len(axes), dtype=np.int64), axes]
         self._motions = np.zeros((len(self._closed_faces), 2, 4))
         self._motions[:, 0, :3] = self.tangent_planes[self.band[self._nearer[self._is_closed]], :3]
         self._motions[:, 1, :3] = at_faces[self._is_closed]

@@ -60,7 +60,8 @@ class CoupledBody:
         # The flux matrix takes the vertices' velocities to the flux into each of `cells`.
         self.cells, rows = np.unique(patches.pressure_cells, return_inverse=True)
         interpolation, areas = patches.interpolation.tocoo(), areas @ grid.rotation.T
-        places = np.repeat(rows[interpolation.row], 3), (3 * interpolation.col[:, None] + np.arange(3)).ravel()
+        columns = 3 * interpolation.col[:, None] + np.arange(3, dtype=np.int64)
+        places = np.repeat(rows[interpolation.row], 3), columns.ravel()
         entries = (interpolation.data[:, None] * areas[interpolation.row]).ravel()
         self._flux_matrix = sparse.csr_matrix((entries, places), shape=(len(self.cells), self.start.size))
         self._impulse_matrix = -self._cell_mass * self._flux_matrix.T.tocsr()
@@ -117,7 +118,7 @@ class CoupledBody:
         grid, patches = self._grid, self.patches
         rows = np.flatnonzero((patches.cells == patches.pressure_cells) & patches.areas.any(axis=1))
         interpolation, areas = patches.interpolation[rows], patches.areas[rows]
-        lower = patches.cells[rows, None] + np.arange(3) * flow[0].size
+        lower = patches.cells[rows, None] + np.arange(3, dtype=np.int64) * flow[0].size
         faces = np.stack([lower, lower + grid.strides])
         is_open = open_fractions.ravel()[faces] > 0
         shares = is_open / np.maximum(is_open.sum(axis=0), 1)

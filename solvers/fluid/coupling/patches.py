@@ -67,7 +67,7 @@ def find_patches(grid: MacGrid, walls: Walls, index: int, flow: Array, gravity: 
     if not is_wet.any():
         return None
     is_blocked = (openness == 0) | _faces_a_wall(grid, walls, index, cells, areas)
-    pressure_cells = np.arange(len(cells))
+    pressure_cells = np.arange(len(cells), dtype=np.int64)
     if (is_clear := ~is_blocked & (openness > _MIN_OPENNESS)).any():
         nearest = pressure_cells[is_clear][_nearest(grid, cells[is_clear], cells[is_blocked])]
         pressure_cells[is_blocked] = np.where(is_wet[nearest], nearest, pressure_cells[is_blocked])
@@ -98,7 +98,7 @@ def _solid_fractions(narrow_band: NarrowBand, own: Array, is_whole: bool) -> Arr
 
 def _faces_a_wall(grid: MacGrid, walls: Walls, index: int, cells: Array, areas: Array) -> Array:
     axes = np.abs(areas).argmax(axis=1)
-    ahead = cells + np.sign(areas[np.arange(len(cells)), axes]).astype(np.int64) * grid.strides[axes]
+    ahead = cells + np.sign(areas[np.arange(len(cells), dtype=np.int64), axes]).astype(np.int64) * grid.strides[axes]
     owners, depths = walls.ownership
     return ~_is_inside(grid, ahead) | ((owners[ahead] != index) & (depths[ahead] < 0.5))
 

@@ -82,7 +82,7 @@ def _hat_functions(points: Array) -> tuple[Any, list[Any]]:
     lowest = np.floor(points - points.min(axis=0) + 0.25)
     within = (points - points.min(axis=0) + 0.25 - lowest)[:, None]
     sizes = lowest.max(axis=0).astype(np.int64) + 2
-    steps = np.array([1, sizes[0], sizes[0] * sizes[1]])
+    steps = np.array([1, sizes[0], sizes[0] * sizes[1]], np.int64)
     cells, numbers = np.unique(lowest.astype(np.int64) @ steps, return_inverse=True)
     used, columns = np.unique(cells[:, None] + CELL_CORNERS @ steps, return_inverse=True)
     columns = columns.reshape(-1, 8)[numbers]

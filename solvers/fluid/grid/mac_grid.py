@@ -47,12 +47,12 @@ class MacGrid:
         refuse_past(MAX_CELLS, math.prod(self.counts), f"cells in {name}", "Lower its resolution.")
         self.shape = padded_shape(self.counts)
         refuse_past(2 * MAX_CELLS, math.prod(self.shape), f"cells in and around {name}", "Lower its resolution.")
-        self.sizes = np.array(self.shape)
+        self.sizes = np.array(self.shape, np.int64)
         self.spacing = extent / self.counts
         self.cell = float(extent.max()) / resolution
         self.cell_volume = float(self.spacing.prod())
         self.aspect = as_floats(self.cell / self.spacing)
-        self.strides = np.array([1, self.shape[2], self.shape[2] * self.shape[1]])
+        self.strides = np.array([1, self.shape[2], self.shape[2] * self.shape[1]], np.int64)
         self.interior = tuple(slice(PAD, PAD + count) for count in self.counts[::-1])
 
     @cached_property

@@ -23,7 +23,7 @@ class Runs:
         self.starts = starts
         pair = 2 * shape[-1] * shape[-2]
         cuts = np.searchsorted(starts, starts[RUNS_PER_CHUNK::RUNS_PER_CHUNK] // pair * pair)
-        self.edges = np.unique(np.r_[0, cuts, len(starts)]) if len(cuts) else np.array([0, len(starts)])
+        self.edges = np.unique(np.r_[0, cuts, len(starts)]) if len(cuts) else np.array([0, len(starts)], np.int64)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -35,6 +35,6 @@ class Runs:
 def covering_runs(counts: tuple[int, ...], margin: int = 0) -> Array:
     """The runs that cover a grid's cells, and `margin` more beyond its upper sides."""
     _, rows, width = padded_shape(counts)
-    z, y = (np.arange(PAD, PAD + count + margin) for count in (counts[2], counts[1]))
-    x = np.arange(0, PAD + counts[0] + margin, LANES)
+    z, y = (np.arange(PAD, PAD + count + margin, dtype=np.int64) for count in (counts[2], counts[1]))
+    x = np.arange(0, PAD + counts[0] + margin, LANES, dtype=np.int64)
     return ((z[:, None, None] * rows + y[:, None]) * width + x).ravel()

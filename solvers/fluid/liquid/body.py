@@ -145,7 +145,7 @@ class Liquid(Domain, ParticleBody):
     @positions.setter
     def positions(self, value: ArrayLike) -> None:
         cells = self._grid.to_cells(checks.shaped(value, f"{self.name}'s positions", (self.particle_count, 3))) - PAD
-        counts = np.array(self.shape)
+        counts = np.array(self.shape, np.int64)
         if (cells < -1e-3).any() or (cells > counts + 1e-3).any():
             raise PliantError(f"{self.name}'s positions are not all inside its box. Move them in.")
         self._particles.positions[:] = np.clip(cells, 1e-3, counts - 1e-3)[self._particles.birth_order] + PAD
@@ -186,7 +186,7 @@ class Liquid(Domain, ParticleBody):
     def centre_of_mass(self) -> Array:
         """(3,), in m. While there is no liquid, it is the centre of the box."""
         if not self.particle_count:
-            return self._grid.to_world(PAD + np.array(self.shape) / 2)
+            return self._grid.to_world(PAD + np.array(self.shape, np.int64) / 2)
         return self._grid.to_world(self._particles.positions.mean(axis=0, dtype=np.float64))
 
     def surface(self) -> tuple[Array, Array]:
@@ -274,7 +274,8 @@ class Liquid(Domain, ParticleBody):
         return self._stepper.advance(step, settings)
 
     def state(self) -> State:
-        return super().state() | nest("particles", self._particles.state()) | {"pours": np.array(self._stepper.top_ups)}
+        pours = np.array(self._stepper.top_ups, np.int64)
+        return super().state() | nest("particles", self._particles.state()) | {"pours": pours}
 
     def restore(self, state: State) -> None:
         super().restore(state)

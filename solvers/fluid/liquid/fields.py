@@ -50,7 +50,7 @@ class LiquidFields:
         grid, walls = self._grid, self._walls
         shares = []
         for count, size in zip(grid.counts, grid.shape[::-1], strict=True):
-            samples = 2 * np.arange(size) + np.arange(-1, 3)[:, None] - 2 * PAD
+            samples = 2 * np.arange(size, dtype=np.int64) + np.arange(-1, 3, dtype=np.int64)[:, None] - 2 * PAD
             inside = (samples >= 0) & (samples < 2 * count) & (samples[1] >= 0) & (samples[1] < 2 * count)
             shares.append((inside * np.array(volume_fractions.LAYER_SHARES)[:, None]).astype(np.float32))
         across = np.outer(shares[1].sum(axis=0), shares[0].sum(axis=0))

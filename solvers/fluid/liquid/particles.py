@@ -137,7 +137,7 @@ class LiquidParticles:
         return state | {
             "fractions": used[VELOCITY, :, 3].copy(),
             "ranks": self.birth_order.copy(),
-            "sorts": np.array(self._sorts),
+            "sorts": np.array(self._sorts, np.int64),
         }
 
     def restore(self, state: State, name: str) -> None:

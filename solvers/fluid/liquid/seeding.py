@@ -42,7 +42,7 @@ def fill(particles: LiquidParticles, region: SampledRegion, velocity: Array, nam
     particles.reserve(int(np.count_nonzero(empty)), name)
     slabs = max(1, 2**21 // empty[0].size)
     for first in range(0, len(empty), slabs):
-        samples = np.argwhere(empty[first : first + slabs]) + np.array([first, 0, 0])
+        samples = np.argwhere(empty[first : first + slabs]) + np.array([first, 0, 0], np.int64)
         particles.add(region.positions(samples), velocity, name)
 
 

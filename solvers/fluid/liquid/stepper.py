@@ -185,7 +185,7 @@ class LiquidStepper:
         """Remove those that have passed an open side, or are inside an outflow."""
         particles = self._particles
         if any(side.kind == "open" for side in self._walls.sides):
-            particles.keep(particles.within(np.full(3, PAD), PAD + np.array(self._grid.counts)))
+            particles.keep(particles.within(np.full(3, PAD, np.int64), PAD + np.array(self._grid.counts, np.int64)))
         for outflow in step.sources(Outflow):
             particles.drop(seeding.particles_in(particles, outflow.region(step.end)))
 

@@ -27,7 +27,7 @@ def mesh_liquid(
         sources, ghosts = _ghost_particles(grid, walls, particles, grid.to_cells(body_vertices), body_triangles)
         points = np.vstack([points, ghosts.astype(np.float32)])
         velocities = np.vstack([velocities, velocities[sources]])
-    bounds = np.full(3, PAD), np.add(grid.counts, PAD)
+    bounds = np.full(3, PAD, np.int64), np.add(grid.counts, PAD)
     vertices, triangles, velocities = surface_particles(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
     return grid.to_world(vertices), triangles, velocities
 

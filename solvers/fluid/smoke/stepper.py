@@ -92,8 +92,8 @@ class SmokeStepper:
     def _node_bounds(self, stagger: int) -> tuple[Array, Array, Array]:
         """The `lower`, `upper` and `last_inside` of an `Advection`. Past an open side is clear, still air."""
         is_open = np.array([side.kind == "open" for side in self._walls.sides]).reshape(3, 2).T
-        is_face = np.arange(3) == stagger
-        last = PAD + np.array(self._grid.counts) - 1 + is_face
+        is_face = np.arange(3, dtype=np.int64) == stagger
+        last = PAD + np.array(self._grid.counts, np.int64) - 1 + is_face
         return as_floats(PAD - (is_open[0] & ~is_face)), as_floats(last + (is_open[1] & ~is_face)), as_floats(last)
 
     def _advect_plane(self, source: Array, result: Array, scheme: Advection) -> Iterator[None]:

@@ -94,7 +94,7 @@ class _Document:
             runs = [np.array(triangle) for triangle in strips]
         corners, sizes = np.concatenate([np.zeros(0, np.int64), *runs]), np.array([len(run) for run in runs], np.int64)
         if faces.tag == "triangles":
-            sizes = np.full(len(corners) // 3, 3)
+            sizes = np.full(len(corners) // 3, 3, np.int64)
         elif faces.tag == "polylist":
             sizes = as_integers(numbers(faces.findtext("vcount"), "A <vcount>"))
         used, triangles = np.unique(triangulate(vertices, corners, sizes), return_inverse=True)

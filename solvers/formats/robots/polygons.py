@@ -26,9 +26,9 @@ def triangulate(vertices: Array, corners: Array, sizes: Array) -> Array:
         raise damaged("A face uses a vertex that is not defined")
     counts = np.maximum(sizes - 2, 0)
     refuse_past(MAX_TRIANGLES, counts.sum(), "triangles", COARSER)
-    faces = np.repeat(np.arange(len(sizes)), counts)
-    starts, first_triangles = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
-    second = starts[faces] + np.arange(len(faces)) - first_triangles[faces] + 1
+    faces = np.repeat(np.arange(len(sizes), dtype=np.int64), counts)
+    starts, first_triangles = np.cumsum(sizes, dtype=np.int64) - sizes, np.cumsum(counts, dtype=np.int64) - counts
+    second = starts[faces] + np.arange(len(faces), dtype=np.int64) - first_triangles[faces] + 1
     triangles = corners[np.column_stack([starts[faces], second, second + 1])]
     if sizes.max(initial=0) > 3:
         a, b, c = vertices[triangles.T]
@@ -54,7 +54,7 @@ def _clip_ears(points: Array, normal: Array) -> Array:
                 break
             ring = [*ring[1:], ring[0]]
         else:
-            return np.array(triangles + [[ring[0], ring[k], ring[k + 1]] for k in range(1, len(ring) - 1)])
+            return np.array(triangles + [[ring[0], ring[k], ring[k + 1]] for k in range(1, len(ring) - 1)], np.int64)
         triangles.append(ring[:3])
         del ring[1]
-    return np.array(triangles)
+    return np.array(triangles, np.int64)

@@ -73,7 +73,7 @@ class TriangleBvh(Bvh):
         areas = np.linalg.norm(vectors, axis=1, keepdims=True)
         origin = self.boxes[0, :3]
         moments = np.hstack([areas * ((a + b + c) / 3 - origin), vectors, areas])
-        prefix_sums = np.vstack([np.zeros(7), np.cumsum(moments, axis=0)])
+        prefix_sums = np.vstack([np.zeros(7), np.cumsum(moments, axis=0, dtype=np.float64)])
         sums = prefix_sums[self.nodes[:, bvh_kernels.END_ITEM]] - prefix_sums[self.nodes[:, bvh_kernels.FIRST_ITEM]]
         lower, upper = self.boxes[:, :3], self.boxes[:, 3:]
         centres = np.clip(origin + sums[:, :3] / np.maximum(sums[:, 6:], 1e-100), lower, upper)

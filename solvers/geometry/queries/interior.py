@@ -85,7 +85,7 @@ def orient_patches(vertices: Array, triangles: Array) -> tuple[Array, Array, Arr
     Gives the triangles, the patch of each, and the length of each patch's boundary.
     """
     count = len(triangles)
-    following, half_edges = tri.next_around_edges(triangles), np.arange(3 * count)
+    following, half_edges = tri.next_around_edges(triangles), np.arange(3 * count, dtype=np.int64)
     paired = (following != half_edges) & (following[following] == half_edges)
     first = np.flatnonzero(paired & (half_edges < following))
     second = following[first]
@@ -112,7 +112,7 @@ def orient_patches(vertices: Array, triangles: Array) -> tuple[Array, Array, Arr
 
 def _inner_walls(vertices: Array, triangles: Array, patches: Array) -> Array:
     """Which patches are inner walls: their boundary is all non-manifold, and no ray from them gets out."""
-    following, half_edges = tri.next_around_edges(triangles), np.arange(triangles.size)
+    following, half_edges = tri.next_around_edges(triangles), np.arange(triangles.size, dtype=np.int64)
     half_edge_patches = np.repeat(patches, 3)
     walls = (np.bincount(half_edge_patches, following[following] != half_edges) > 0) & (
         np.bincount(half_edge_patches, following == half_edges) == 0
@@ -137,7 +137,8 @@ def _inward_patches(vertices: Array, triangles: Array, patches: Array, boundary_
     areas = tri.lengths(vectors)
     # Patches that are far from closed have no inside of their own, and are oriented as one group.
     nearly_closed = boundary_lengths < _NEARLY_CLOSED * np.sqrt(np.bincount(patches, areas))
-    group_of = np.unique(np.where(nearly_closed, np.arange(len(nearly_closed)), -1), return_inverse=True)[1]
+    own_groups = np.where(nearly_closed, np.arange(len(nearly_closed), dtype=np.int64), -1)
+    group_of = np.unique(own_groups, return_inverse=True)[1]
     groups, count = group_of[patches], group_of.max() + 1
     group_centres = tri.sum_by(groups, centres, count) / np.bincount(groups)[:, None]
     inward = np.bincount(groups, np.einsum("td,td->t", centres - group_centres[groups], vectors)) < 0
@@ -149,7 +150,7 @@ def _inward_patches(vertices: Array, triangles: Array, patches: Array, boundary_
         np.where(areas > 0, sign * (centres @ probe), -np.inf) for probe in _PROBE_DIRECTIONS for sign in (1, -1)
     ]
     extremes = np.concatenate([tri.argmax_by(groups, height) for height in heights])
-    outward = tri.unit(vectors[extremes]) * np.where(inward[groups[extremes]], -1, 1)[:, None]
+    outward = tri.unit(vectors[extremes]) * np.where(inward[groups[extremes]], -1.0, 1.0)[:, None]
     beside = centres[extremes] + 1e-4 * np.sqrt(areas[extremes])[:, None] * outward
     around = shell.winding_numbers(beside, shell.tree.crossings(beside)).reshape(-1, count)
     inward = np.where((around > 0.5).all(axis=0), False, inward | (around < -0.5).all(axis=0))

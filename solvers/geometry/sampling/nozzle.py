@@ -22,7 +22,8 @@ class Nozzle:
         self._period = TILE_SIDE * spacing
         tiles = np.floor((upper - lower) / self._period) + 1
         refuse_past(MAX_PARTICLES, tiles.prod() * TILE_SIDE**3, "places to try for particles", _WIDEN)
-        corners = np.indices((int(tiles[0]), int(tiles[1]), 1)).reshape(3, -1).T * self._period + np.append(lower, 0)
+        places = np.indices((int(tiles[0]), int(tiles[1]), 1), np.int64).reshape(3, -1).T
+        corners = places * self._period + np.append(lower, 0)
         column = (corners[:, None] + blue_noise_tile() * spacing).reshape(-1, 3)
         flat = np.array([1.0, 1.0, 0.0])
         self._column = column[TriangleBvh(vertices * flat, triangles).closest(column * flat)[2] < 1e-6 * spacing]
@@ -32,7 +33,7 @@ class Nozzle:
     def between(self, start: float, end: float) -> tuple[Array, Array]:
         """The particles from `start` to `end` m along the column: their (n, 2) x and y, and when, from 0 to 1."""
         refuse_past(MAX_PARTICLES, len(self._column) * (end - start) / self._period, "particles in a frame", _WIDEN)
-        repeats = np.arange(math.floor(start / self._period), math.floor(end / self._period) + 1)
+        repeats = np.arange(math.floor(start / self._period), math.floor(end / self._period) + 1, dtype=np.int64)
         lengths = self._column[:, 2] + self._period * repeats[:, None]
         repeat, row = np.nonzero((lengths >= start) & (lengths < end))
         return self._column[row, :2], (lengths[repeat, row] - start) / (end - start or 1.0)

@@ -108,7 +108,7 @@ def _repulsion(apart: Array, pairs: Array, count: int) -> Array:
 def _evenly_chosen(rows: Array, count: int) -> Array:
     """Up to `count` rows, evenly through the array."""
     count = min(max(count, 0), len(rows))
-    return rows[np.arange(count) * len(rows) // max(count, 1)]
+    return rows[np.arange(count, dtype=np.int64) * len(rows) // max(count, 1)]
 
 
 def _tiles(interior: Interior, spacing: float) -> tuple[Array, Array]:
@@ -129,7 +129,7 @@ def _tiles(interior: Interior, spacing: float) -> tuple[Array, Array]:
 @cache
 def blue_noise_tile() -> Array:
     """Blue noise that tiles space, one point to a unit of volume: jittered points that have pushed each other apart."""
-    points = np.indices((TILE_SIDE,) * 3).reshape(3, -1).T + np.random.default_rng(4).random((TILE_SIDE**3, 3))
+    points = np.indices((TILE_SIDE,) * 3, float).reshape(3, -1).T + np.random.default_rng(4).random((TILE_SIDE**3, 3))
     for _ in range(16):
         pairs = cKDTree(points, boxsize=TILE_SIDE).query_pairs(_REPULSION_RADIUS, output_type="ndarray")
         apart = (points[pairs[:, 0]] - points[pairs[:, 1]] + TILE_SIDE / 2) % TILE_SIDE - TILE_SIDE / 2

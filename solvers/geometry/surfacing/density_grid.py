@@ -27,10 +27,10 @@ _BLOCKS_PER_CHUNK = 16
 
 def _support_masks() -> Array:
     """For each of a block's 512 cells, a bit for each of the 27 blocks that a particle there can affect."""
-    place = np.arange(8)
+    place = np.arange(8, dtype=np.int64)
     along = np.stack([place < 2, place >= 0, place > 5], axis=1).astype(np.int64)
     touched = np.einsum("ia,jb,kc->ijkabc", along, along, along).reshape(BLOCK_NODES, 27)
-    return (touched @ (1 << np.arange(27))).astype(np.int32)
+    return (touched @ (1 << np.arange(27, dtype=np.int64))).astype(np.int32)
 
 
 _SUPPORT_MASKS = _support_masks()

@@ -78,7 +78,7 @@ def surface_particles(
     if bounds is None and np.abs([places.min(), places.max()]).max() >= _FARTHEST:
         raise PliantError(f"A particle is too far out to surface at a spacing of {spacing:g} m. Remove the strays.")
     motion = np.require(motion, np.float32, ["C", "W"])
-    volume = float(np.prod(spacing / cell))
+    volume = float(np.prod(spacing / cell, dtype=np.float64))
     mesh, owners = _extract_isosurface(places, motion, walls, volume)
     counts = np.bincount(owners + 1, minlength=mesh.pieces.max(initial=0) + 2)[1:]
     if len(mesh.vertices):
@@ -144,7 +144,7 @@ def _extract_isosurface(places: Array, velocities: Array, walls: Array, volume: 
 def _local_origins(vertices: Array, labels: Array) -> Array:
     """For each vertex, a node near one vertex of its label. Sums taken from there keep their precision far out."""
     chosen = np.zeros(labels.max() + 1, np.int64)
-    chosen[labels] = np.arange(len(labels))
+    chosen[labels] = np.arange(len(labels), dtype=np.int64)
     return np.floor(vertices[chosen]).take(labels, axis=0)
 
 
@@ -197,7 +197,7 @@ def _droplets(places: Array, velocities: Array, groups: Array, spacing: Array, w
     centres = np.clip(sum_by(groups, places, len(counts)) / counts[:, None], walls[0] + margins, walls[1] - margins)
     return (
         np.clip((centres[:, None] + sizes[:, None] * corners).reshape(-1, 3), walls[0], walls[1]),
-        (len(corners) * np.arange(len(counts))[:, None, None] + faces).reshape(-1, 3),
+        (len(corners) * np.arange(len(counts), dtype=np.int64)[:, None, None] + faces).reshape(-1, 3),
         np.repeat(sum_by(groups, velocities, len(counts)) / counts[:, None], len(corners), axis=0),
     )
 

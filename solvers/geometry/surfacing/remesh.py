@@ -25,10 +25,10 @@ def resample(
     # Halving a needle makes four, so the surplus is taken out again at each halving.
     given = len(vertices)
     halvings = math.ceil(math.log2(max(_edge_lengths(vertices, triangles).max() / longest, 1)))
-    for limit in longest * 2.0 ** np.arange(halvings)[::-1]:
+    for limit in longest * 2.0 ** np.arange(halvings, dtype=np.int64)[::-1]:
         vertices, triangles = _split_edges(vertices, triangles, limit)
         triangles = _collapse_edges(
-            vertices, triangles, np.arange(len(vertices)) >= given, budget, limit, 0.01 * longest
+            vertices, triangles, np.arange(len(vertices), dtype=np.int64) >= given, budget, limit, 0.01 * longest
         )
     if not keep_vertices:
         triangles = _collapse_edges(
@@ -94,7 +94,7 @@ def _collapse_edges(
     limits = kernels.CollapseLimits(float(longest) ** 2, float(tolerance) ** 2)
     stale = free
     while len(triangles) > budget:
-        starts = np.append(0, np.cumsum(np.bincount(triangles.ravel(), minlength=count)))
+        starts = np.append(0, np.cumsum(np.bincount(triangles.ravel(), minlength=count), dtype=np.int64))
         fans = triangles[:, [1, 2, 2, 0, 0, 1]].reshape(-1, 2)[np.argsort(triangles.ravel(), kind="stable")]
         mesh = kernels.CollapseMesh(points, quadrics, starts, np.ascontiguousarray(fans, np.int64))
         seen = np.full(count, -1, np.int64)
@@ -108,7 +108,7 @@ def _collapse_edges(
         kernels.choose_independent(mesh, order, targets, locked, chosen)
         removed = order[chosen][: (len(triangles) - budget + 1) // 2]
         quadrics[targets[removed]] += quadrics[removed]
-        renamed = np.arange(count)
+        renamed = np.arange(count, dtype=np.int64)
         renamed[removed] = targets[removed]
         triangles = tri.without_collapsed(renamed[triangles])
         stale = free & (locked | locked[targets])

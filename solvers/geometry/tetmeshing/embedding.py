@@ -104,7 +104,7 @@ def _find_cell_copies(
     voxelizer: Voxelizer, lattice: Lattice, rays: int, fragments: Fragments, segments: list[RaySegments]
 ) -> _CellCopies:
     """Connected components within each cell, of a graph of fragments, segments, cells and ray crossings."""
-    starts = np.cumsum([len(fragments.cells), *(len(s.cells) for s in segments)])
+    starts = np.cumsum([len(fragments.cells), *(len(s.cells) for s in segments)], dtype=np.int64)
     cells = np.concatenate([fragments.cells, *(s.cells for s in segments)])
     distinct, rank = np.unique(cells, return_inverse=True)
     first_place = len(cells) + len(distinct)
@@ -175,7 +175,7 @@ def _without_repeats(tets: Array, fill: Array) -> tuple[Array, Array]:
     """Copies of a tet that ended up with the same four nodes become one."""
     order = np.lexsort(tets.T[::-1])
     starts = np.diff(tets[order], axis=0, prepend=-1).any(axis=1)
-    return tets[order[starts]], np.bincount(np.cumsum(starts) - 1, fill[order])
+    return tets[order[starts]], np.bincount(np.cumsum(starts, dtype=np.int64) - 1, fill[order])
 
 
 def _side_matrix(
@@ -183,12 +183,12 @@ def _side_matrix(
 ) -> sparse.csr_matrix:
     """`TetMesh.sides`, for `count` triangles."""
     _, inverse, counts = np.unique(places, return_inverse=True, return_counts=True)
-    duplicates = np.full(nodes.max() + 1, -1)
-    duplicates[used] = np.where(counts[inverse] > 1, np.arange(len(used)), -1)
+    duplicates = np.full(nodes.max() + 1, -1, np.int64)
+    duplicates[used] = np.where(counts[inverse] > 1, np.arange(len(used), dtype=np.int64), -1)
     near = np.flatnonzero((duplicates[nodes] >= 0).any(axis=1)[of_fragment])
     corner_nodes = duplicates[nodes[of_fragment[near]]]
     fragment, corner = np.nonzero(corner_nodes >= 0)
     entries = np.ones(len(fragment), bool), (fragments.triangles[near[fragment]], corner_nodes[fragment, corner])
     own = sparse.csr_matrix(entries, shape=(count, len(used)))
-    at_place = sparse.csr_matrix((np.ones(len(used), bool), (np.arange(len(used)), inverse)))
+    at_place = sparse.csr_matrix((np.ones(len(used), bool), (np.arange(len(used), dtype=np.int64), inverse)))
     return 2 * own.astype(np.int8) - (own @ at_place @ at_place.T).astype(np.int8)

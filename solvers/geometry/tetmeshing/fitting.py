@@ -68,7 +68,7 @@ class BoundaryFitter:
         near[outer] = True
         for _ in range(2):
             near[tets[near[tets].any(axis=1)]] = True
-        starts = np.append(0, np.cumsum(np.bincount(tets.ravel())))
+        starts = np.append(0, np.cumsum(np.bincount(tets.ravel()), dtype=np.int64))
         stars = np.ascontiguousarray(tets[:, FACES].reshape(-1, 3)[np.argsort(tets.ravel(), kind="stable")], np.int64)
 
         points = np.ascontiguousarray((embedding.points - origin) / cell)
@@ -124,7 +124,7 @@ class BoundaryFitter:
 def _creases(vertices: Array, triangles: Array) -> Array:
     """The edges where the surface turns by about a right angle, as triangles with no area."""
     following, normals = tri.next_around_edges(triangles), tri.unit(tri.area_vectors(vertices, triangles))
-    entries = np.flatnonzero(following > np.arange(triangles.size))
+    entries = np.flatnonzero(following > np.arange(triangles.size, dtype=np.int64))
     sharp = entries[np.abs(np.einsum("ed,ed->e", normals[entries // 3], normals[following[entries] // 3])) < 0.3]
     return np.column_stack(tri.edge_ends(tri.edge_keys(triangles)[sharp]))[:, [0, 1, 1]]
 

@@ -80,8 +80,8 @@ class Voxelizer:
 
         # A span runs from a hit to the next on its ray.
         starts_ray = np.diff(ray_indices, axis=0, prepend=-1).any(axis=1)
-        ray = np.cumsum(starts_ray) - 1
-        entered = -np.cumsum(hits[:, kernels.HIT_SIGN])
+        ray = np.cumsum(starts_ray, dtype=np.int64) - 1
+        entered = -np.cumsum(hits[:, kernels.HIT_SIGN], dtype=np.int64)
         winding = entered - (entered + hits[:, kernels.HIT_SIGN])[starts_ray][ray]
         spans = np.flatnonzero(~starts_ray[1:] & (np.diff(depths) > 1e-9))
         covered = (winding[spans] * np.diff(depths)[spans]).sum()
@@ -102,8 +102,8 @@ class Voxelizer:
         cells = place(hit, along).astype(np.int64)
 
         bounding = np.concatenate([spans, spans + 1])
-        bounded = np.tile(np.cumsum(starts_run) - 1, 2)
-        met = (np.cumsum(counts) - counts - first_cell)[bounded] + depths[bounding].astype(np.int64)
+        bounded = np.tile(np.cumsum(starts_run, dtype=np.int64) - 1, 2)
+        met = (np.cumsum(counts, dtype=np.int64) - counts - first_cell)[bounded] + depths[bounding].astype(np.int64)
         line = ray_indices[hit] % rays
         return RaySegments(
             cells=lattice.keys(cells),
@@ -142,7 +142,7 @@ def _sorted_hits(corners: Array, axis: int, rays: int) -> tuple[Array, Array]:
 def _tet_fills(axis: int, rays: int, parity: Array, line: Array, low: Array, high: Array) -> Array:
     """Each segment's length in the five tets, over the length that all three axes' rays have in each."""
     i, j = (axis + 1) % 3, (axis + 2) % 3
-    u, v = ((np.arange(rays)[:, None, None] + _PHASES[k]) / rays for k in (i, j))
+    u, v = ((np.arange(rays, dtype=np.int64)[:, None, None] + _PHASES[k]) / rays for k in (i, j))
     # A corner tet takes this much of each ray from one end: (rays, rays, parity, tet).
     reach = np.maximum(1 - np.abs(u - _APEXES[..., i])[:, None] - np.abs(v - _APEXES[..., j]), 0)
     start = np.where(_APEXES[..., axis] == 0, 0, 1 - reach)
@@ -154,7 +154,7 @@ def _tet_fills(axis: int, rays: int, parity: Array, line: Array, low: Array, hig
 
 
 def _crossings(axis: int, rays: int, line: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    depths = (np.arange(rays) + _PHASES[axis]) / rays
+    depths = (np.arange(rays, dtype=np.int64) + _PHASES[axis]) / rays
     segment, step = np.nonzero((low[:, None] <= depths) & (depths <= high[:, None]))
     strides = np.roll([1, rays, rays**2], -axis)
     return segment, step * strides[0] + (line @ strides[1:])[segment]

@@ -183,7 +183,8 @@ class ContactManager:
         constraints = self._constraints
         assert constraints is not None
         duals, bodies = constraints.duals, self._owners[constraints.bodies.max(axis=1)]
-        columns, ends = (constraints.rows.keys, duals.multipliers, duals.penalties, bodies), np.cumsum(self._counts)
+        columns = constraints.rows.keys, duals.multipliers, duals.penalties, bodies
+        ends = np.cumsum(self._counts, dtype=np.int64)
         return {
             kind: WarmStart.joined([WarmStart(*(column[end - count : end] for column in columns))])
             for kind, count, end in zip(ROW_KINDS, self._counts, ends, strict=True)
@@ -192,7 +193,7 @@ class ContactManager:
     def earlier_normal_forces(self) -> Array:
         """(k,) in N, what the present rows bore in the last substep."""
         assert self._constraints is not None
-        rows, ends, found = self._constraints.rows, np.cumsum(self._counts).tolist(), []
+        rows, ends, found = self._constraints.rows, np.cumsum(self._counts, dtype=np.int64).tolist(), []
         for kind, count, end in zip(ROW_KINDS, self._counts, ends, strict=True):
             normals = rows.normals[end - count : end if kind == "surfaces" else 0]
             found.append(self._earlier[kind].look_up(rows.keys[end - count : end], normals).forces)

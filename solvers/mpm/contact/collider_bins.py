@@ -29,7 +29,7 @@ class ColliderBins:
         search = (obstacles.vertices, obstacles.triangles, obstacles.belonging_to(ignored), keys, grid.particles.cell)
         counts = np.zeros(len(keys), np.int64)
         bin_triangles(*search, margin, counts, _COUNT_ONLY)
-        groups = np.concatenate([[0], np.cumsum((counts + 15) // 16)])
+        groups = np.concatenate([[0], np.cumsum((counts + 15) // 16, dtype=np.int64)])
         size = 16 * int(groups[-1])
         refuse_past(MAX_FACETS, size, f"triangles next to the blocks of {owner}", "Decimate the colliders.")
         self._facets = Facets(groups, np.full(size, -1, np.int32), np.zeros(size * FACET, np.float32))
@@ -90,6 +90,6 @@ class ColliderBins:
 
 
 def _row_buffer(edges: Array, capacities: Array) -> detection.RowBuffer:
-    starts = np.concatenate([[0], np.cumsum(capacities)]).astype(np.int64)
+    starts = np.concatenate([[0], np.cumsum(capacities, dtype=np.int64)])
     rows = ParticleRows(np.empty((starts[-1], ROW), np.float32), np.empty((starts[-1], ROW_IDS), np.int32))
     return detection.RowBuffer(edges, starts, np.zeros(CHUNKS, np.int64), rows)

@@ -59,7 +59,7 @@ class MultiBodyContact:
         self._layouts, self._pairs = list(layouts), []
         numbers, _ = number_blocks(np.concatenate([layout.node_keys for layout in layouts]), 0)
         shared = np.bincount(numbers) > 1
-        owned = np.split(numbers, np.cumsum([len(layout.node_keys) for layout in layouts])[:-1])
+        owned = np.split(numbers, np.cumsum([len(layout.node_keys) for layout in layouts], dtype=np.int64)[:-1])
         candidates = [np.flatnonzero(shared[own]) for own in owned]
         sets = [set(own[blocks].tolist()) for own, blocks in zip(owned, candidates, strict=True)]
         for a, b in combinations(range(len(grids)), 2):

@@ -61,7 +61,7 @@ class Obstacles:
 
         parts = [self._follow_collider(collider, substep) for collider in colliders]
         parts += [self._follow_solid(solid, substep) for solid in solids]
-        firsts = np.cumsum([0, *(len(part[0]) for part in parts)])
+        firsts = np.cumsum([0, *(len(part[0]) for part in parts)], dtype=np.int64)
         self.vertices = np.concatenate([np.zeros((0, 3)), *(part[0] for part in parts)])
         self.velocities = np.concatenate([np.zeros((0, 3)), *(part[1] for part in parts)])
         shifted = (part[2] + first for part, first in zip(parts, firsts, strict=False))
@@ -104,7 +104,7 @@ class Obstacles:
         self._arc_speed = max(self._arc_speed, trajectory.travel / substep.dt)
 
     def _by_triangle(self, values: list[Any], kind: type) -> Array:
-        return np.repeat(np.array(values, kind), np.array(self._sizes, int))
+        return np.repeat(np.array(values, kind), np.array(self._sizes, np.int64))
 
     def mesh(self, frictions: Array) -> ObstacleMesh:
         first_solid, sides = self.first_solid_triangle, self.occupied_sides
@@ -120,7 +120,8 @@ class Obstacles:
 
     def spread_to_meshes(self, flags: Array) -> Array:
         """Spreads each triangle's flag to the rest of its mesh."""
-        return self._by_triangle([part.any() for part in np.split(flags, np.cumsum(self._sizes)[:-1])], bool)
+        parts = np.split(flags, np.cumsum(self._sizes, dtype=np.int64)[:-1])
+        return self._by_triangle([part.any() for part in parts], bool)
 
     def set_velocities(self, substep: Substep) -> None:
         """Call before each substep of MPM."""

@@ -46,7 +46,7 @@ class BlockLayout:
         self.keys, self.counts = keys, counts.astype(np.int64)
         self.blocks = np.arange(len(keys), dtype=np.int64)
         tiles = (self.counts + TILE - 1) // TILE
-        starts = np.concatenate([[0], np.cumsum(tiles)]).astype(np.int64)
+        starts = np.concatenate([[0], np.cumsum(tiles, dtype=np.int64)])
         self.tile_count = int(starts[-1])
         occupancy = np.full(self.tile_count, TILE, np.int64)
         occupancy[starts[1:] - 1] = self.counts - TILE * (tiles - 1)
@@ -56,7 +56,7 @@ class BlockLayout:
         numbers, self.node_keys = number_blocks(np.ascontiguousarray((keys[:, None] + _OCTANTS).reshape(-1, 3)), 0)
         self.arena_nodes = numbers.reshape(-1, 8).astype(np.int64)
         self.node_arenas = np.full((len(self.node_keys), 8), -1, np.int64)
-        self.node_arenas[self.arena_nodes, np.arange(8)] = self.blocks[:, None]
+        self.node_arenas[self.arena_nodes, np.arange(8, dtype=np.int64)] = self.blocks[:, None]
 
     def chunk_edges(self, blocks: Array) -> Array:
         return balanced_edges(self.counts[blocks] + 2 * TILE)

@@ -66,7 +66,7 @@ class MpmParticles:
             self.channels[name] = values if name == "positions" else values.astype(np.float32)
         else:
             origins = np.zeros(TILE * self.layout.tile_count, np.int32)
-            origins[self.slots] = np.arange(self.count)
+            origins[self.slots] = np.arange(self.count, dtype=np.int64)
             self.channels[name] = _permuted(values, origins, TILE)
 
     def tiles(self, name: str, components: int = 3) -> Array:

@@ -11,12 +11,12 @@ from .dimensions import NODE_BLOCK
 
 STENCIL = 32  # 27, rounded up to whole vectors.
 
-_STEPS = np.indices((3, 3, 3)).reshape(3, 27)
-_ARENA_STEPS = np.array([64, 8, 1]) @ _STEPS
-_NODES = np.indices((8, 8, 8)).reshape(3, 512)
+_STEPS = np.indices((3, 3, 3), np.int64).reshape(3, 27)
+_ARENA_STEPS = np.array([64, 8, 1], np.int64) @ _STEPS
+_NODES = np.indices((8, 8, 8), np.int64).reshape(3, 512)
 _OCTANTS, _WITHIN = (
-    (np.array([4, 2, 1]) @ (_NODES >> 2)).astype(np.uint8),
-    (np.array([64, 16, 4]) @ (_NODES & 3)).astype(np.uint8),
+    (np.array([4, 2, 1], np.int64) @ (_NODES >> 2)).astype(np.uint8),
+    (np.array([64, 16, 4], np.int64) @ (_NODES & 3)).astype(np.uint8),
 )
 # A weight along one axis is base + bend · (peak - offset)², with these three for each node and axis.
 _SPLINES = np.zeros((3, 3, STENCIL), np.float32)

@@ -49,7 +49,8 @@ class Ensemble:
         self.models = models = [stepper.model for stepper in self.steppers]
         self._flats = [stepper.flat for stepper in self.steppers]
         self.records = records = np.zeros(len(models), BODY)
-        records["links"], records["velocities"], records["dofs"] = np.array([model.counts for model in models]).T
+        sizes = np.array([model.counts for model in models], np.int64)
+        records["links"], records["velocities"], records["dofs"] = sizes.T
         records["link"], records["column"] = offsets(records["links"])[:-1], offsets(records["dofs"] + ROOT_DOFS)[:-1]
         ends = offsets([len(flat) for flat in self._flats])
         records["memory"], records["memory_end"] = ends[:-1], ends[1:]
@@ -109,7 +110,7 @@ class Ensemble:
         out[:, 0], out[:, [1, 3]], out[:, 2] = records["mass"], np.nan, sums[:, 0]
         out[:, 4] = [body.gravity_scale for body in self.bodies]
         out[:, 6:9], out[:, 9:12] = sums[:, 1:4] / out[:, :1], sums[:, 4:]
-        out[:, 12:] = memory[records["memory"][:, None] + CONTACT_FORCE + np.arange(3)]
+        out[:, 12:] = memory[records["memory"][:, None] + CONTACT_FORCE + np.arange(3, dtype=np.int64)]
         return out
 
 

@@ -39,7 +39,8 @@ def no_pairs() -> Pairs:
 
 def contact_rows(pairs: Array) -> Array:
     """Where the contacts of each pair in turn are."""
-    return np.repeat(pairs["start"] - offsets(pairs["count"])[:-1], pairs["count"]) + np.arange(pairs["count"].sum())
+    counts = pairs["count"]
+    return np.repeat(pairs["start"] - offsets(counts)[:-1], counts) + np.arange(counts.sum(), dtype=np.int64)
 
 
 def remembered(layout: Layout, found: Pairs) -> State:
@@ -65,7 +66,7 @@ def recall(layout: Layout, state: State, successors: Array) -> Pairs:
 
     counts = state["shape_counts"]
     owners = np.repeat(successors, counts)
-    shapes = bodies["shape"][owners] + np.arange(len(owners)) - np.repeat(offsets(counts)[:-1], counts)
+    shapes = bodies["shape"][owners] + np.arange(len(owners), dtype=np.int64) - np.repeat(offsets(counts)[:-1], counts)
     sides = np.stack([owners[pairs["first"]], owners[pairs["second"]]])
     pairs["first"], pairs["second"] = shapes[pairs["first"]], shapes[pairs["second"]]
     kept = (sides >= 0).all(axis=0) & (pairs["first"] < pairs["second"])
