@@ -1,6 +1,6 @@
 """A body's collision surface, and how it follows the body's control points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,12 @@ class ContactShape:
     def apply(self, control_points: Array) -> Array:
         """(c, 3) positions or velocities → (v, 3)."""
         return np.einsum("vk,vkd->vd", self.weights, control_points[self.control_points])
+
+    def transformed(self, matrix: Array) -> "ContactShape":
+        """That of a soft body's copy under a (4, 4) affine `matrix`, which leaves all weights as they are."""
+        assert self.rest is not None
+        rest, detail = self.rest @ matrix[:3, :3].T + matrix[:3, 3], self.detail and self.detail.transformed(matrix)
+        return replace(self, rest=rest, size=float(np.ptp(rest, axis=0).max()), detail=detail)
 
     def bounds(self, control_points: Array) -> Array:
         """(2, 3): the least and the greatest of what `apply` gives, or of the control points if it has no vertices."""

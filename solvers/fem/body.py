@@ -25,6 +25,8 @@ from .terms.tets import TetElasticity
 from .tets.elements import NO_BLOCKS, Elements, consistent_mass
 from .tets.models import law_of
 
+_RIGID = 1e-9  # Of strain, below which a matrix only turns and moves.
+
 
 @lean_kernel
 def _volume(positions: Array, tets: Array, fill: Array) -> float:
@@ -57,17 +59,41 @@ class FemBody(NodalBody):
             raise PliantError(
                 f"FemBody got a {type(mesh).__name__} as its mesh. Pass a TetMesh, as tetrahedralize gives."
             )
+        self._surface = mesh.source if surface is None else checks.triangle_mesh(*surface, "FemBody's surface")
+        self._shape: ContactShape | None = None
+        self._build(mesh, material)
+
+    def _build(
+        self, mesh: TetMesh, material: Elastic, like: Nodes | None = None, *, is_congruent: bool = False
+    ) -> None:
+        """It has the same tets as the nodes that it is `like`, and if it `is_congruent` the same mass matrix."""
         self._mesh = mesh
         memory.require(self.memory_needed(), f"A soft body of {len(mesh.tets):,} tets", "Use a coarser mesh.")
         self._fibres: Fibres | None = None
         self._set_material(material)
-        self._surface = mesh.source if surface is None else checks.triangle_mesh(*surface, "FemBody's surface")
-        self._shape: ContactShape | None = None
         self._stiffness_scales, self._density_scales = np.ones((2, len(mesh.tets)))
-        pattern = SparsityPattern(mesh.tets, len(mesh.points))
+        pattern = like.unit_mass.pattern if like else SparsityPattern(mesh.tets, len(mesh.points))
+        unit_mass = like.unit_mass if like and is_congruent else consistent_mass(mesh, pattern)
         edge = float(np.cbrt(6 * np.median(mesh.tet_volumes)))
-        self._set_nodes(Nodes(mesh.points, consistent_mass(mesh, pattern), material.density, edge))
+        self._set_nodes(Nodes(mesh.points, unit_mass, material.density, edge, like=like))
         self._elements = Elements(mesh, pattern, self.nodes.preconditioner.analysis.ranks)
+
+    def copy(self, matrix: ArrayLike) -> "FemBody":
+        """A new body of the same material, whose rest shape is this one's under a 4 x 4 `matrix`, with no mirror.
+
+        The two share their tets and their collision surface. If `matrix` only turns and moves it, they share their
+        factored stiffness too. Pins, muscles and the factors of `set_scales` are not copied.
+        """
+        affine = checks.shaped(matrix, f"The matrix for {self.name}'s copy", (4, 4))
+        is_rigid = np.abs(affine[:3, :3].T @ affine[:3, :3] - np.eye(3)).max() < _RIGID
+        is_congruent = bool(is_rigid and (self._stiffness_scales == 1).all() and (self._density_scales == 1).all())
+        body = FemBody.__new__(FemBody)
+        NodalBody.__init__(body, friction=self.friction, self_collision=self.self_collision)
+        body._build(self._mesh.transformed(affine), self._material, self.nodes, is_congruent=is_congruent)
+        body._surface, body._shape = None, self.contact_shape().transformed(affine)
+        if is_congruent:  # It acts on x, y and z alike, so a turn leaves it as it is.
+            body._elements.laplacian = self._elements.laplacian
+        return body
 
     def memory_needed(self) -> float:
         return body_bytes(len(self._mesh.tets))

@@ -14,26 +14,34 @@ class Nodes:
     """n nodes at (n, 3) `rest` positions, with their mass, their motion and their factored stiffness.
 
     `density` times `unit_mass` is the consistent mass matrix in kg. A node of no mass belongs to no element, and
-    stays where it is. `spacing` is the length of a typical element and `size` that of the body, in m.
+    stays where it is. `spacing` is the length of a typical element and `size` that of the body, in m. Nodes that
+    are `like` others have the same elements, and share their analysis; with the same `unit_mass`, their factors too.
     """
 
-    def __init__(self, rest: Array, unit_mass: PointMatrix, density: float, spacing: float) -> None:
+    def __init__(
+        self, rest: Array, unit_mass: PointMatrix, density: float, spacing: float, *, like: "Nodes | None" = None
+    ) -> None:
         self.density, self.spacing = density, spacing
         self.motion = NodeMotion(rest)
-        self.preconditioner = Preconditioner(rest, unit_mass.pattern)
+        self.preconditioner = like.preconditioner.twin() if like else Preconditioner(rest, unit_mass.pattern)
+        if like and unit_mass is not like.unit_mass:
+            self.preconditioner.clear()
         used = rest[unit_mass.row_sums() > 0]
         self.size = float(np.ptp(used, axis=0).max())
         self.patches = _patches(rest, used, spacing)
-        self.set_unit_mass(unit_mass)
+        self._weigh(unit_mass)
 
     def set_unit_mass(self, unit_mass: PointMatrix) -> None:
+        self._weigh(unit_mass)
+        self.preconditioner.clear()
+
+    def _weigh(self, unit_mass: PointMatrix) -> None:
         self.unit_mass, self.unit_masses = unit_mass, unit_mass.row_sums()
         self._volume = float(self.unit_masses.sum())
         self.mass_shares = self.unit_masses / self._volume
         shares = np.bincount(self.patches, self.mass_shares)
         # A patch of slivers counts as no lighter than this, or it alone would set the tolerance.
         self.patch_weights = 1 / np.maximum(shares, 0.25 / len(shares))
-        self.preconditioner.clear()
 
     @property
     def mass(self) -> float:

@@ -1,5 +1,6 @@
 """The factored sum of the terms' stiffnesses: one scalar matrix for x, y and z (Liu, Bouaziz and Kavan 2017)."""
 
+import copy
 from collections.abc import Generator, Hashable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ..linalg.cholesky import SparseCholesky
 from ..linalg.point_matrix import PointMatrix, SparsityPattern
 
 _FACTORS_KEPT = 3
+_SHARED_FACTORS_KEPT = 24  # Copies of a body are in many islands, with substeps of many lengths.
 
 
 class Analysis:
@@ -45,7 +47,16 @@ class Preconditioner:
         self._points = points
         self.analysis = Analysis(points, pattern)
         self._widened: tuple[list[SparsityPattern], Analysis] = [], self.analysis
-        self._factors: dict[Hashable, tuple[Analysis, Array, float]] = {}
+        self._factors: dict[Hashable, tuple[Array, float]] = {}
+        self._most_kept = _FACTORS_KEPT
+
+    def twin(self) -> "Preconditioner":
+        """One for a copy of the body. They share the analysis, and the factors of any matrices that they share."""
+        self._most_kept = _SHARED_FACTORS_KEPT
+        twin = copy.copy(self)
+        twin.analysis = copy.copy(self.analysis)
+        twin.analysis.cholesky, twin._widened = self.analysis.cholesky.twin(), ([], twin.analysis)
+        return twin
 
     def factor(self, stiffnesses: Sequence[Stiffness], unit: float, free: Array) -> Generator[None, None, Factor]:
         """Scales and springs are rounded as multiples of `unit`. The (n,) `free` is 0 at held nodes, and else 1."""
@@ -55,8 +66,8 @@ class Preconditioner:
         all_springs = [stiffness.springs for stiffness in stiffnesses if stiffness.springs is not None]
         springs = _rounded(np.sum(all_springs, axis=0) / unit) if all_springs else np.zeros(1)
         key = (*matrices, *multipliers, springs.tobytes(), free.tobytes())
+        analysis = self._analysis_for(matrices)
         if key not in self._factors:
-            analysis = self._analysis_for(matrices)
             pattern = analysis.pattern
             values = np.zeros(len(pattern.rows))
             for multiplier, matrix in zip(multipliers, matrices, strict=True):
@@ -65,18 +76,18 @@ class Preconditioner:
             values[pattern.diagonal] += springs
             values *= free[pattern.rows] * free[pattern.columns] / mean
             values[pattern.diagonal[free == 0]] = 1
-            self._factors[key] = analysis, (yield from analysis.cholesky.factor(values)), mean
-            if len(self._factors) > _FACTORS_KEPT:
+            self._factors[key] = (yield from analysis.cholesky.factor(values)), mean
+            if len(self._factors) > self._most_kept:
                 del self._factors[next(iter(self._factors))]
-        analysis, panels, mean = self._factors[key] = self._factors.pop(key)
+        panels, mean = self._factors[key] = self._factors.pop(key)
         spurious = sum(
             each * unit * stiffness.spurious_rotation for each, stiffness in zip(multipliers, scaled, strict=True)
         )
         return Factor(analysis, panels, mean * unit, spurious)
 
     def clear(self) -> None:
-        """Free the factors, once the matrices that they were made of are gone."""
-        self._factors.clear()
+        """Let go of the factors, once the body no longer has the matrices that they were made of."""
+        self._factors, self._most_kept = {}, _FACTORS_KEPT
 
     def _analysis_for(self, matrices: Sequence[PointMatrix]) -> Analysis:
         """A term may couple nodes that share no element of the body, and the pattern then widens."""

@@ -1,5 +1,6 @@
 """Tetrahedral meshes: the mechanical model of a soft body, and its faces and quality measures."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,15 @@ class TetMesh(Strict):
     def cell_size(self) -> float:
         """The side in m of a cube that holds five average tets."""
         return float(np.cbrt(5 * self.tet_volumes.mean()))
+
+    def transformed(self, matrix: Array) -> "TetMesh":
+        """The same tets under a (4, 4) affine `matrix` that neither flattens nor mirrors. It shares their arrays."""
+        linear, mesh = matrix[:3, :3], copy.copy(self)
+        if not (scale := np.linalg.det(linear)) > 0:
+            raise PliantError("This matrix flattens or mirrors the tets. Make tets of the mirrored mesh instead.")
+        mesh.points, mesh.tet_volumes = self.points @ linear.T + matrix[:3, 3], scale * self.tet_volumes
+        mesh.source = self.source and (self.source[0] @ linear.T + matrix[:3, 3], self.source[1])
+        return mesh
 
     def surface(self) -> Array:
         """The boundary, as (t, 3) int32 triangles that face outward and index `points`."""

@@ -5,6 +5,7 @@ preconditions, and a solve is bound by memory. SciPy's `splu` has neither nested
 takes several times as long.
 """
 
+import copy
 from collections.abc import Generator
 
 import numpy as np
@@ -59,6 +60,13 @@ class SparseCholesky:
         self._scratch = np.zeros((branch_count, 3, self._heights.max() + TILE), np.float32)
         self._branches = Branches(sorted_table, branch_starts, self.work, self._scratch)
         self._branch_edges = np.arange(branch_count + 1, dtype=np.int64)
+
+    def twin(self) -> "SparseCholesky":
+        """The same structure with working space of its own, so that two threads can solve with the same panels."""
+        twin = copy.copy(self)
+        twin.work, twin._scratch = np.zeros_like(self.work), np.zeros_like(self._scratch)
+        twin._branches = self._branches._replace(work=twin.work, scratch=twin._scratch)
+        return twin
 
     @property
     def serial_arrays(self) -> tuple[Array, Array, Array, Array] | None:

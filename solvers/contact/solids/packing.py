@@ -1,7 +1,6 @@
 """Packs the meshes of rigid links into the arrays that the narrow phase takes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -26,26 +25,17 @@ from .meshes import join_meshes
 
 _GRAZE = 5e-4  # Of the size.
 _THIN_GRAZE = 0.02  # Of the thickness.
-_MOST_KEPT_TRIANGLES = 100_000
+Fits = dict[tuple[bytes, bytes], Fit]
 
 
-@lru_cache(maxsize=32)
-def _kept_fit(vertices: bytes, triangles: bytes) -> Fit:
-    return classify(
-        np.frombuffer(vertices).reshape(-1, 3).copy(), np.frombuffer(triangles, np.int32).reshape(-1, 3).copy()
-    )
+def pack_solids(meshes: Sequence[tuple[Array, Array]], fits: Fits | None = None) -> Solids:
+    """Shape k is the (vertices, triangles) mesh k, and depends on no other. Equal meshes share the work and tables.
 
-
-def _classified(vertices: Array, triangles: Array) -> Fit:
-    """The last few are kept, since all shapes are packed again whenever a body joins a world or leaves it."""
-    vertices, triangles = np.asarray(vertices, np.float64), np.asarray(triangles, np.int32)
-    if len(triangles) > _MOST_KEPT_TRIANGLES:
-        return classify(vertices, triangles)
-    return _kept_fit(vertices.tobytes(), triangles.tobytes())
-
-
-def pack_solids(meshes: Sequence[tuple[Array, Array]]) -> Solids:
-    """Shape k is the (vertices, triangles) mesh k, and depends on no other. Equal meshes share the work and tables."""
+    All shapes are packed again whenever a body joins a world or leaves it, so `fits` keeps theirs for the next call.
+    """
+    fits = {} if fits is None else fits
+    known = fits.copy()
+    fits.clear()
     first_of: dict[tuple[bytes, bytes], int] = {}
     hulls: list[Hulls] = []
     concave: list[Meshes] = []
@@ -53,10 +43,11 @@ def pack_solids(meshes: Sequence[tuple[Array, Array]]) -> Solids:
     kinds, ranges = np.zeros(len(meshes), np.int32), np.zeros((len(meshes), MESH + 1), np.int32)
     geometry = np.zeros((len(meshes), GEOMETRY_WIDTH))
     for index, (vertices, triangles) in enumerate(meshes):
-        if (equal := first_of.setdefault((triangles.tobytes(), vertices.tobytes()), index)) < index:
+        key = triangles.tobytes(), vertices.tobytes()
+        if (equal := first_of.setdefault(key, index)) < index:
             kinds[index], geometry[index], ranges[index] = kinds[equal], geometry[equal], ranges[equal]
             continue
-        fit = _classified(vertices, triangles)
+        fit = fits[key] = known.get(key) or classify(np.array(vertices, np.float64), np.array(triangles, np.int32))
         if fit.hull:
             hulls.append(fit.hull)
             vertex_end, face_end = vertex_count + len(fit.hull.vertices), face_count + len(fit.hull.normals)

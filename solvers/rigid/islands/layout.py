@@ -9,7 +9,7 @@ import numpy as np
 
 from ...contact.solids import arrays
 from ...contact.solids.colliders import ColliderMeshes
-from ...contact.solids.packing import pack_solids
+from ...contact.solids.packing import Fits, pack_solids
 from ...core.checks import Array
 from ...core.protocol import Thing
 from ...scene.collider import Collider
@@ -38,7 +38,7 @@ _LEAST_TURN, _MOST_TURN = 0.15, 0.6  # rad, of a free body in one part
 class Layout:
     """`meshes` has the vertices that each collider's tree is built from, which decide the order of its contacts.
 
-    An `old` layout of the same bodies lends its shapes.
+    An `old` layout lends the shapes of the bodies that it had too.
     """
 
     ensemble: Ensemble
@@ -69,7 +69,8 @@ class Layout:
         self.link_names = [link.name for model in models for link in model.links]
         owned = [link.shapes for model in models for link in model.links]
         solid_meshes = [(shape.vertices, shape.triangles) for shapes in owned for shape in shapes]
-        solids = same.geometry.solids if same else pack_solids(solid_meshes)
+        self._fits: Fits = old._fits if old else {}
+        solids = same.geometry.solids if same else pack_solids(solid_meshes, self._fits)
         shapes = _shape_records(solids, links, [*map(len, owned), *[1] * len(colliders)])
         ends = offsets(np.bincount(shapes["body"], minlength=len(records)))
         records["shape"], records["shape_end"] = ends[:-1], ends[1:]
