@@ -73,6 +73,8 @@ class Thing(Strict):
     """What errors and notices call it. At first it is the name of its class."""
 
     is_in_a_world = False
+    group: "Thing | None" = None
+    """The `BodyGroup` that it is one of, if any."""
 
     def __init__(self) -> None:
         self.name = type(self).__name__
@@ -94,7 +96,7 @@ class Thing(Strict):
 
     def filtered_as(self) -> Sequence["Thing"]:
         """The things whose collision filters apply to this one, as a robot's do to its skin."""
-        return (self,)
+        return (self,) if self.group is None else (self, self.group)
 
     def passes_through(self) -> Collection["Thing"]:
         """The things that it never touches, whatever the user's filters say."""

@@ -151,6 +151,8 @@ class World(Strict):
         for one, other in [*self._apart, *((thing, other) for thing in rows for other in thing.passes_through())]:
             if one in rows and other in rows:
                 table[np.ix_(rows[one], rows[other])] = table[np.ix_(rows[other], rows[one])] = False
+                if one is other:  # The bodies of a group pass through each other, but not through themselves.
+                    table[rows[one], rows[one]] = True
         return table
 
     def field_acceleration(self, points: Array, velocities: Array, time: float, *, dt: float = 0.0) -> Array | None:
