@@ -32,6 +32,7 @@ FEATURES = [
     "features.collision.overlaps",
     "features.analysis.measures",
     "bake.freezing",
+    "features.unseen",
 ]
 
 # Modules of this package that have CLASSES, HANDLERS, or `register` and `unregister`.

@@ -9,6 +9,7 @@ from bpy.types import Context, Event
 
 from ..addon.bake import background, freezing, relinking, scripting, shape_keys
 from ..addon.bake.baking import Bake
+from ..addon.core import units
 from ..addon.core.rna import props
 from ..addon.roles.common.objects import select_only
 from ..addon.run import jobs, notices
@@ -28,6 +29,7 @@ class _Baking(ModalOperator):
     def show(self, context: ActiveContext, job: Bake | background.Background) -> None:
         """The playhead follows the newest frame, which is the preview, until the user takes hold of it."""
         newest = job.frame if job.folder is None else min(job.frame, job.folder.manifest.last_frame)
+        newest = units.timeline_frame(job.scene, newest)[0]
         if job.folder is not None and job.scene.frame_current == self._followed != newest:
             job.scene.frame_current = self._followed = newest
 

@@ -16,7 +16,7 @@ SOURCES: dict[str, type[fluids.SourceRole]] = {"LIQUID": Liquid, "SMOKE": Smoke}
 
 
 def _meshes(context: Context) -> list[Object]:
-    return [obj for obj in selection(context) if obj.type == "MESH"]
+    return [obj for obj in selection(context) if Liquid.takes(obj)]
 
 
 class PLIANT_OT_fit_domain(PliantOperator):

@@ -26,11 +26,11 @@ def _add_operator(role: type[Role]) -> type[PliantOperator]:
 
         @classmethod
         def poll(cls, context: Context) -> bool:
-            return super().poll(context) and context.object is not None and context.object.type in role.object_types
+            return super().poll(context) and role.takes(context.object)
 
         def act(self, context: ActiveContext) -> None:
             others = [obj for obj in selection(context)[1:] if not props(obj).role]
-            objects = [obj for obj in (context.object, *others) if obj.type in role.object_types]
+            objects = [obj for obj in (context.object, *others) if role.takes(obj)]
             assignment.assign_by_click(objects, role, context.scene)
             compile_ahead(context)
 

@@ -141,7 +141,7 @@ class PLIANT_PT_object(SidebarPanel):
             if shape_keys.can_key(obj):
                 layout.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
             return
-        offered = [role for role in registry.roles().values() if obj is not None and obj.type in role.object_types]
+        offered = [role for role in registry.roles().values() if role.takes(obj)]
         if not offered:
             paragraph(layout, context, "Select a mesh to simulate it.")
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)

@@ -13,10 +13,7 @@ from ..core import modifier_stack, registry
 from ..core.rna import Settings, present, props
 from ..core.role import SURFACE_TYPES, Role
 from ..outputs import columns, graph
-from ..scene.animated_collider import AnimatedCollider
-
-# A collider needs a face, even at frames with no particles.
-_DISTANT_TRIANGLE = np.array([[0.0, 0, -1e4], [1, 0, -1e4], [0, 1, -1e4]]), np.array([[0, 1, 2]], np.int32)
+from ..scene.animated_collider import DISTANT_TRIANGLE, AnimatedCollider
 
 
 class Frozen(Role):
@@ -44,7 +41,7 @@ class Frozen(Role):
 
     def build(self) -> None:
         if _sequence(self.obj) is not None:
-            self.add(solvers.Collider(*_DISTANT_TRIANGLE))
+            self.add(solvers.Collider(*DISTANT_TRIANGLE))
         elif shapes := self._shapes():
             self._obstacle = AnimatedCollider(self.stage, self.obj, pieces=shapes)
             self.add(self._obstacle.collider)
@@ -61,12 +58,13 @@ class Frozen(Role):
 
     def _shapes(self) -> list[Object]:
         """The objects that were its collision surface while it was simulated."""
-        obj = self.obj
+        obj, shown = self.obj, modifier_stack.host(self.obj)
         if not self._own_role.has_own_body:
-            return [obj] if _collides_for(obj) else []
+            return [shown] if _collides_for(obj) else []
         if any(_collides_for(role.obj) == obj for role in self.run.carried_by(obj)):
             return []
-        parts = [part for part in (obj, *self._own_role.members(obj)) if part.type in SURFACE_TYPES]
+        parts = [shown, *self._own_role.members(obj)]
+        parts = [part for part in parts if part.type in SURFACE_TYPES or part.instance_type == "COLLECTION"]
         if not parts and not self.run.carried_by(obj):
             self.run.world.notices.append(f'"{obj.name}" is frozen and has no meshes, so nothing touches it.')
         return [part for part in parts if not part.hide_render] or parts
@@ -91,7 +89,7 @@ class Frozen(Role):
 
     def _surface(self, table: dict[str, Array], triangles: Array) -> tuple[Array, Array, Array]:
         if "vx" not in table:  # A frame with no particles.
-            return *_DISTANT_TRIANGLE, np.zeros((3, 3))
+            return *DISTANT_TRIANGLE, np.zeros((3, 3))
         points, velocities = (
             np.column_stack([table[name] for name in names]).astype(np.float64) * self.stage.scale
             for names in (columns.POSITION, columns.names("velocity"))

@@ -9,7 +9,7 @@ from ...solvers.core import checks
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ...solvers.core.limits import refuse_past
-from ..core import compat, modifier_stack, registry
+from ..core import compat, modifier_stack, registry, units
 from ..core.rna import mesh_data, present, require_object, scene_or_active
 from ..scene import meshes
 from . import ownership, playback
@@ -36,11 +36,12 @@ def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
     folder = playback.folder_of(scene)
     if folder is None or not can_key(obj):
         raise PliantError(f'"{obj.name}" has no bake that keeps its vertices. Bake it as a deforming mesh first.')
-    if not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated or obj.hide_viewport:
+    shown = modifier_stack.host(obj)
+    if not shown.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated or shown.hide_viewport:
         raise PliantError(f'"{obj.name}" is disabled in the viewport. Show it, then try again.')
     first, last = folder.manifest.first_frame, folder.manifest.last_frame
     if folder.manifest.kept.keys() & ownership.stems_of(obj):  # Its frames are those of an earlier bake.
-        first, last = scene.frame_start, scene.frame_end
+        first, last = units.first_frame(scene), units.last_frame(scene)
     frames = [*range(first, last, step), last]
     if (role := registry.role_of(obj)) and role.can_key(obj):
         ownership.forget(obj)
@@ -48,7 +49,7 @@ def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
     playhead = scene.frame_current
     try:
         samples = _samples(obj, scene, frames)
-        scene.frame_set(frames[0])
+        units.show_frame(scene, frames[0])
         copy = _plain_copy(obj, scene)
     finally:
         scene.frame_set(playhead)
@@ -67,11 +68,10 @@ def _samples(obj: Object, scene: Scene, frames: list[int]) -> list[Array]:
     """(n, 3) float32 world positions for each frame, in Blender units."""
     samples: list[Array] = []
     for frame in frames:
-        scene.frame_set(frame)
-        evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
-        samples.append(
-            meshes.transformed(meshes.positions(mesh_data(evaluated)), evaluated.matrix_world).astype(np.float32)
-        )
+        units.show_frame(scene, frame)
+        evaluated = modifier_stack.host(obj).evaluated_get(bpy.context.evaluated_depsgraph_get())
+        with meshes.mesh_of(evaluated) as mesh:
+            samples.append(meshes.transformed(meshes.positions(mesh), evaluated.matrix_world).astype(np.float32))
         what = f'keyed vertices of "{obj.name}"'
         refuse_past(MAX_KEYED_VERTICES, len(frames) * len(samples[0]), what, "Raise the frame step.")
         if len(samples[-1]) != len(samples[0]):
@@ -84,13 +84,14 @@ def _samples(obj: Object, scene: Scene, frames: list[int]) -> list[Array]:
 def _plain_copy(obj: Object, scene: Scene) -> Object:
     """The object as it looks now, with its rotation and scale applied."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
-    evaluated = obj.evaluated_get(depsgraph)
+    shown = modifier_stack.host(obj)
+    evaluated = shown.evaluated_get(depsgraph)
     mesh = bpy.data.meshes.new_from_object(evaluated)
     place = evaluated.matrix_world.translation.copy()
     mesh.transform(Matrix.Translation((-place)[:]) @ evaluated.matrix_world)
     if evaluated.matrix_world.is_negative:
         mesh.flip_normals()
-    for index, slot in enumerate(obj.material_slots[: len(mesh.materials)]):
+    for index, slot in enumerate(shown.material_slots[: len(mesh.materials)]):
         mesh.materials[index] = slot.material
     copy = bpy.data.objects.new(f"{obj.name} Keyframes", mesh)
     copy.location = place

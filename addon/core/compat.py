@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...solvers.core.checks import Array
 from .rna import Value, dynamic, present
+from .settings import plain
 
 HAS_IMPORT_PLY = bpy.app.version >= (4, 5, 0)
 POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
@@ -49,6 +50,19 @@ def node_inputs(modifier: NodesModifier) -> list[tuple[str, Value]]:
         return [(f'{modifier.path_from_id()}["{name}"]', modifier.get(name)) for name in names]
     inputs = [getattr(dynamic(modifier).properties.inputs, name, None) for name in names]
     return [(each.path_from_id("value"), each.value) for each in inputs if each is not None and hasattr(each, "value")]
+
+
+def copy_node_inputs(source: NodesModifier, target: NodesModifier) -> None:
+    """Give a Geometry Nodes modifier the inputs of another that has the same group."""
+    for item in dynamic(source.node_group).interface.items_tree:
+        name = getattr(item, "identifier", "")
+        if hasattr(source, "properties"):
+            ours, theirs = (getattr(dynamic(each).properties.inputs, name, None) for each in (source, target))
+            if hasattr(ours, "value") and plain(dynamic(ours).value) != plain(dynamic(theirs).value):
+                dynamic(theirs).value = dynamic(ours).value
+        elif (value := source.get(name)) is not None and plain(value) != plain(target.get(name)):
+            target[name] = value
+            present(target.id_data).update_tag()
 
 
 def ensure_fcurve(block: ID, data_path: str, index: int = 0) -> FCurve:

@@ -2,6 +2,7 @@
 
 The modifiers above Pliant's shape the simulation's input, and those below it act on the result. Each of Pliant's has
 a purpose: it plays the bake (RESULT), shows a live run (PREVIEW), adds detail (DETAIL) or colours by a measure (VIEW).
+Those that show results go on the object's `host`, which is its double if it has one (see `outputs/doubles.py`).
 """
 
 from collections.abc import Iterable
@@ -16,6 +17,8 @@ MARK = "pliant_purpose"
 """The custom property that marks a data-block as Pliant's own, and holds its purpose."""
 RESULT, PREVIEW, DETAIL, VIEW = "result", "preview", "detail", "view"
 _CACHE_MODIFIER = "Pliant Cache"
+_DOUBLE = "double"
+_ITS_DOUBLE, _HIDDEN_BEFORE, _ITS_VIEW = "pliant_double", "pliant_hidden", "pliant_view"  # Custom properties.
 # At the end of a stack these refine or use the finished shape, so they stay after the simulation.
 _TRAILING = {"SUBSURF", "WEIGHTED_NORMAL", "EDGE_SPLIT", "COLLISION", "PARTICLE_SYSTEM"}
 
@@ -38,9 +41,56 @@ def purpose(modifier: Modifier) -> str | None:
     return group.get(MARK) if group else None
 
 
+def takes_modifiers(obj: Object) -> bool:
+    return obj.type not in ("META", "EMPTY")
+
+
+def host(obj: Object) -> Object:
+    """The object that shows this one's results: its double, or else itself. A duplicate names a double not its own."""
+    double: Object | None = obj.get(_ITS_DOUBLE)
+    return double if double is not None and original_of(double) == obj else obj
+
+
+def original_of(obj: Object) -> Object | None:
+    """The object that this one is the double of, if any."""
+    return getattr(obj.constraints[0], "target", None) if obj.get(MARK) == _DOUBLE and obj.constraints else None
+
+
+def hand_over(obj: Object, double: Object) -> None:
+    """Hide an object, and make `double`, whose first constraint follows it, its host."""
+    if not has_custom(obj, _HIDDEN_BEFORE):
+        obj[_HIDDEN_BEFORE] = {"viewport": obj.hide_viewport, "render": obj.hide_render}
+    view = next(iter(node_groups(obj, VIEW)), obj.get(_ITS_VIEW))
+    double[MARK], double.hide_render, obj[_ITS_DOUBLE] = _DOUBLE, bool(obj[_HIDDEN_BEFORE]["render"]), double
+    obj.hide_viewport = obj.hide_render = True
+    if view is not None:
+        add_view(double, view)
+
+
+def forget_double(obj: Object) -> None:
+    for name in (_ITS_DOUBLE, _HIDDEN_BEFORE):
+        obj.pop(name, None)
+
+
+def remove_idle_doubles(objects: Iterable[Object]) -> None:
+    """Delete those doubles of the objects that show no results any more, and show the objects again."""
+    idle = []
+    for obj in objects:
+        if has_custom(obj, _HIDDEN_BEFORE) and obj.library is None:
+            is_posed = any(each.name.startswith(("Pliant Result", "Pliant Preview")) for each in obj.constraints)
+            if not (is_posed or with_purpose(obj, RESULT) or with_purpose(obj, PREVIEW)):
+                idle += [double, double.data] if (double := host(obj)) != obj else []
+                before = obj[_HIDDEN_BEFORE]
+                obj.hide_viewport, obj.hide_render = bool(before["viewport"]), bool(before["render"])
+                forget_double(obj)
+    if idle:
+        bpy.data.batch_remove(idle)
+
+
 def with_purpose(obj: Object, wanted: str) -> list[Modifier]:
-    """Pliant's modifiers of one purpose, in stack order."""
-    return [modifier for modifier in obj.modifiers if purpose(modifier) == wanted]
+    """Pliant's modifiers of one purpose, in stack order: the object's own, and then its double's."""
+    owners = dict.fromkeys([obj, host(obj)])
+    return [modifier for owner in owners for modifier in owner.modifiers if purpose(modifier) == wanted]
 
 
 def node_groups(obj: Object, wanted: str) -> list[NodeTree]:
@@ -86,21 +136,35 @@ def _add(obj: Object, name: str, kind: Literal["MESH_CACHE", "NODES"], *, after_
 
 
 def add_mesh_cache(obj: Object) -> MeshCacheModifier:
-    modifier = _add(obj, _CACHE_MODIFIER, "MESH_CACHE")
+    modifier = _add(host(obj), _CACHE_MODIFIER, "MESH_CACHE")
     assert isinstance(modifier, MeshCacheModifier)
     return modifier
 
 
 def add_nodes(obj: Object, group: NodeTree) -> NodesModifier:
-    modifier = _add(obj, f"Pliant {group[MARK].title()}", "NODES", after_results=group[MARK] != DETAIL)
+    is_input = group[MARK] == DETAIL
+    modifier = _add(
+        obj if is_input else host(obj), f"Pliant {group[MARK].title()}", "NODES", after_results=not is_input
+    )
     assert isinstance(modifier, NodesModifier)
     modifier.node_group = group
     return modifier
 
 
+def add_view(obj: Object, group: NodeTree) -> None:
+    """Put a VIEW modifier last on the object, and on its double, which takes it from the object when it is made."""
+    if takes_modifiers(obj):
+        modifier = dynamic(obj.modifiers.new("Pliant Colours", "NODES"))
+        modifier.node_group, modifier.show_expanded, modifier.use_pin_to_last = group, False, True
+    else:
+        obj[_ITS_VIEW] = group
+    if host(obj) != obj:
+        add_view(host(obj), group)
+
+
 def move_results(obj: Object, index: int) -> None:
     """Move the modifiers that play the bake to `index` in the stack."""
-    names = [modifier.name for modifier in with_purpose(obj, RESULT)]
+    names = [modifier.name for modifier in obj.modifiers if purpose(modifier) == RESULT]
     places = list(enumerate(names, index))
     for place, name in reversed(places) if index > boundary(obj) else places:
         obj.modifiers.move(obj.modifiers.find(name), place)
@@ -113,11 +177,14 @@ def remove(obj: Object, wanted: str) -> None:
 
 def remove_from_all(objects: Iterable[Object], wanted: str) -> None:
     """`remove` for many objects, in one pass over the file."""
-    groups = set()
+    groups, objects = set(), list(objects)
     for obj in objects:
+        if wanted == VIEW and has_custom(obj, _ITS_VIEW):
+            groups.add(obj.pop(_ITS_VIEW))
         for modifier in with_purpose(obj, wanted):
             groups.add(node_group(modifier))
-            obj.modifiers.remove(modifier)
+            dynamic(modifier.id_data).modifiers.remove(modifier)
+    remove_idle_doubles(objects)
     if unused := [group for group in groups if group is not None and not group.users]:
         nodes = [node for group in unused for node in group.nodes if node.type == "OBJECT_INFO"]
         sources = [dynamic(node.inputs["Object"]).default_value for node in nodes]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 ThingT = TypeVar("ThingT", bound=Thing)
 Work = Iterator[None] | None
 """A hook that takes long is a generator, and yields to keep the window alive."""
-SURFACE_TYPES = frozenset({"MESH", "CURVE", "SURFACE", "FONT"})
+SURFACE_TYPES = frozenset({"MESH", "CURVE", "SURFACE", "FONT", "META"})
 _SCALARS = (float, int, str)
 
 
@@ -66,6 +66,7 @@ class Part:
         self.run = run
         self.outputs: list[Output] = []
         self._seen: dict[str, rna.Value] = {}
+        self._on_at_first: dict[str, rna.Value] = {}
 
     @property
     def stage(self) -> "Stage":
@@ -112,6 +113,17 @@ class Part:
         self._seen[name] = value
         return True
 
+    def switch(self, settings: bpy_struct, name: str, *, owner: str = "") -> rna.Value:
+        """A setting that turns something on, for the coming step. Ask at every `update`.
+
+        A step takes the values of the frame that it arrives at, and none arrives at the first. So what is keyed on
+        there stays on for the first step. `owner` tells apart the settings of several objects.
+        """
+        value, since_first = getattr(settings, name), self.stage.frame - self.run.first_frame
+        if since_first == 0:
+            self._on_at_first[owner + name] = value if value and self.stage.may_be_keyed(settings, name) else None
+        return (since_first == 1 and not value and self._on_at_first.get(owner + name)) or value
+
     def assign_changed(self, target: object, values: Mapping[str, object]) -> None:
         """Set those attributes of `target` whose values have `changed`."""
         for name, value in values.items():
@@ -131,7 +143,7 @@ class Role(Part):
     icon: ClassVar["IconItems"]
     Settings: ClassVar[type[PropertyGroup]]
     """A PropertyGroup, found at `obj.pliant.<key>`."""
-    object_types: ClassVar[frozenset[str]] = frozenset({"MESH"})
+    object_types: ClassVar[frozenset[str]] = SURFACE_TYPES | {"EMPTY"}
     takes_results: ClassVar[bool] = True
     """False for what only feeds the run, such as a collider. The stage reads that with all its modifiers."""
     has_own_body: ClassVar[bool] = True
@@ -150,6 +162,10 @@ class Role(Part):
     """Its mesh may follow a simulated armature, so the stage reads it with that armature's bake left out."""
     is_evaluated: ClassVar[bool] = True
     """False if it never asks for `stage.evaluated`, so that a plain, still object needs no copy on the stage."""
+    realizes_instances: ClassVar[bool] = True
+    """False if its results move the object as a whole, so that the instances of its nodes stay instances."""
+    keeps_shape: ClassVar[bool] = False
+    """Whether it, and each of its `members`, acts with the shape of the first frame. A run says so if that changes."""
     has_tets: ClassVar[bool] = False
     """Its body is a `solvers.FemBody`, which can carry skins."""
     carrier_setting: ClassVar[str] = ""
@@ -205,6 +221,18 @@ class Role(Part):
     def is_simulated(cls) -> bool:
         """Whether the run moves a body of its own. Such a role can start late, can be settled, and is measured."""
         return cls.takes_results and cls.has_own_body
+
+    @classmethod
+    def takes(cls, obj: Object | None) -> bool:
+        """Whether the object is of a kind that can have the role. An empty must instance a collection."""
+        if obj is None or obj.type not in cls.object_types or modifier_stack.is_internal(obj):
+            return False
+        return obj.type != "EMPTY" or cls.is_articulated or obj.instance_type == "COLLECTION"
+
+    @classmethod
+    def follows_animation(cls, obj: Object) -> bool:
+        """Whether whatever moves the object acts on the run after its first frame."""
+        return not cls.takes_results
 
     @classmethod
     def phase(cls, obj: Object) -> Phase | None:

@@ -19,6 +19,7 @@ from ..roles.common.vertex_groups import painted_weights
 from ..scene import inspection
 
 _MAX_POINTS = 24
+_SWITCHES = ("holds", "collide")
 _REACH = 0.05  # Of the smaller body's size: the widest gap that counts as touching.
 
 
@@ -103,7 +104,8 @@ class Attachments(Feature):
     def update(self) -> None:
         for role, attachment in self._attachments:
             options = self.stage.settings(role.obj).attachment
-            attachment.active, attachment.collide = options.holds, options.collide
+            owner = str(role.obj.session_uid)
+            attachment.active, attachment.collide = (self.switch(options, name, owner=owner) for name in _SWITCHES)
 
     def _painted(self, role: Role) -> Array | None:
         """The indices of the vertices of its Group, if it has one."""

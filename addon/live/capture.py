@@ -7,7 +7,7 @@ from bpy.types import Object, Scene
 from ...solvers.core.errors import PliantError
 from ..bake.recording import Recording
 from ..cache import paths
-from ..core import compat, modifier_stack, registry, settings
+from ..core import compat, modifier_stack, registry, settings, units
 from ..core.references import Ref
 from ..core.rna import props
 from ..run.run import Run
@@ -70,7 +70,7 @@ class Capture:
             if (obj := ref.find()) is not None:
                 _key(obj, path, self._run.first_frame)
         recording.attach()
-        scene.frame_end = recording.folder.manifest.last_frame
+        scene.frame_end = units.timeline_frame(scene, recording.folder.manifest.last_frame)[0]
         recording.folder.manifest.fingerprint = fingerprint.of_scene(scene)
         recording.folder.save_manifest()
         recording.finish()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from bpy.types import Object, Scene
 
 from ...solvers.core.errors import PliantError
+from ..core import units
 from ..core.references import Ref
 from ..run import jobs
 from ..run.run import Run, bodies_of
@@ -45,7 +46,7 @@ class Play:
     @property
     def progress(self) -> float:
         first = self.run.first_frame
-        return min(1.0, (self.run.frame - first) / max(1, self.run.scene.frame_end - first))
+        return min(1.0, (self.run.frame - first) / max(1, units.last_frame(self.run.scene) - first))
 
     @property
     def notices(self) -> list[str]:
@@ -140,4 +141,5 @@ class Play:
     def _show_frame(self) -> None:
         self.run.show()
         self.capture.add_frame()
-        self.run.scene.frame_current = self.run.frame  # So that animated colliders are seen where they act.
+        # So that animated colliders are seen where they act.
+        self.run.scene.frame_current = units.timeline_frame(self.run.scene, self.run.frame)[0]

@@ -7,6 +7,8 @@ from bpy.types import NodeSocket, NodeTree, Object
 from ...solvers.core.checks import Array
 from ..cache import paths, ply
 from ..core import compat, modifier_stack
+from ..scene import geometry
+from ..scene.staging import copies
 from . import columns, fallback, graph
 from .base import Output, Slot
 
@@ -32,6 +34,8 @@ class Deformation(Output):
 
     def attach(self, slot: Slot) -> None:
         obj = self.target.get()
+        if copies.realizes(obj):
+            modifier_stack.add_nodes(obj, geometry.realizing_nodes(modifier_stack.RESULT, mesh_only=True))
         reader = modifier_stack.add_mesh_cache(obj)
         reader.cache_format, reader.frame_start = "PC2", slot.first_frame
         reader.filepath = paths.blender_path(slot.path(".pc2"))
@@ -41,7 +45,7 @@ class Deformation(Output):
 
     def finish(self, slot: Slot) -> None:
         graph.hold_last_frame(self.target.get(), slot.frames)
-        self.target.get().update_tag(refresh={"DATA"})
+        modifier_stack.host(self.target.get()).update_tag(refresh={"DATA"})
 
     def preview(self, scale: float) -> None:
         obj = self.target.get()
@@ -50,6 +54,9 @@ class Deformation(Output):
             nodes, proxy = graph.Graph(modifier_stack.PREVIEW), columns.new_proxy()
             source = nodes.proxy(proxy)
             position = _sampled(nodes, source, nodes.add("GeometryNodeInputPosition"), "FLOAT_VECTOR")
+            if copies.realizes(obj):
+                real = nodes.add("GeometryNodeRealizeInstances", nodes.input)
+                nodes.input = nodes.add("GeometryNodeSeparateComponents", real)
             modifier_stack.add_nodes(obj, self._close(nodes, position, source))
         columns.fill_proxy(proxy, columns.split(self.positions() / scale, self._values()))
 
@@ -76,11 +83,11 @@ class Deformation(Output):
         # On a mesh that has been edited since, Mesh Cache does nothing, and what is already local must stay put.
         count = nodes.add("GeometryNodeAttributeDomainSize", nodes.input)
         fits = nodes.add("ShaderNodeMath", count, len(self.positions()), 0.5, name=_FITS_NODE, operation="COMPARE")
-        geometry = nodes.add("GeometryNodeSetPosition", nodes.input, fits, local)
+        shaped = nodes.add("GeometryNodeSetPosition", nodes.input, fits, local)
         for name, data_type in columns.data_types(self._values()).items():
             value = _sampled(nodes, source, nodes.attribute(name, data_type), data_type)
-            geometry = nodes.store(geometry, name, value, data_type)
-        return nodes.close(geometry)
+            shaped = nodes.store(shaped, name, value, data_type)
+        return nodes.close(shaped)
 
 
 def _sampled(nodes: graph.Graph, source: NodeSocket | None, field: NodeSocket, data_type: str) -> NodeSocket:

@@ -5,7 +5,7 @@ import numpy as np
 from bpy.types import Nodes, Scene
 
 from ..cache import ply
-from ..core import modifier_stack
+from ..core import modifier_stack, units
 from . import columns, graph
 
 
@@ -19,7 +19,7 @@ def load(scene: Scene, *_: object) -> None:
         return
     for group in bpy.data.node_groups:
         if group.get(modifier_stack.MARK) == modifier_stack.RESULT and graph.PROXY_NODE in group.nodes:
-            _load(group.nodes, scene.frame_current + round(scene.frame_subframe))
+            _load(group.nodes, round(units.frame_shown(scene)))
 
 
 def _load(nodes: Nodes, frame: int) -> None:

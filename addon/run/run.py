@@ -16,7 +16,7 @@ from ..core import hierarchy, modifier_stack, preferences, registry, units
 from ..core.references import Ref
 from ..core.rna import present, props
 from ..core.role import Part, Role
-from ..outputs import poses
+from ..outputs import doubles, poses
 from ..outputs.base import Output
 from ..scene import inspection, still
 from ..scene.stage import Stage
@@ -44,7 +44,7 @@ class Run:
                 raise PliantError(f'Every body of "{scene.name}" is frozen. Unfreeze one, or add another.')
             raise PliantError(f'"{scene.name}" has nothing to simulate. Select a mesh and make it a Soft Body.')
         self._scene = Ref(scene)
-        self.first_frame: int = scene.frame_start
+        self.first_frame = units.first_frame(scene)
         self.frame = self.first_frame
         self.frame_seconds = units.frame_seconds(scene)
         self.status = "Starting"
@@ -64,6 +64,7 @@ class Run:
         self._next_frame, self._is_held = self.frame, False
         self._gravity_unit = 1.0
         self._gravity: Array | None = None
+        self._doubles: list[doubles.Double] = []
 
     @property
     def scene(self) -> Scene:
@@ -106,6 +107,8 @@ class Run:
         self._gravity_unit = units.gravity_unit(self.stage.scene)
         yield from self._call_hook("build")
         yield from self._call_hook("link")
+        with hierarchy.unchanging():
+            self._doubles = doubles.needed_by(self.stage, self.outputs)
         self._read_inputs(self.first_frame)
         if state is None:
             self.status = "Settling"
@@ -130,8 +133,15 @@ class Run:
 
     def show(self) -> None:
         """Put the present frame in the viewport, with no cache, until `close`."""
+        self.show_doubles(previewing=True)
         for output in self.outputs:
             output.preview(self.stage.scale)
+
+    def show_doubles(self, *, previewing: bool = False) -> None:
+        """Give the objects that cannot show their own results their doubles. It comes before outputs are attached."""
+        for double in self._doubles:
+            if previewing or not double.previews_only:
+                double.show()
 
     def state(self) -> State:
         """A checkpoint of the world and of every role and feature. Between frames only."""

@@ -1,22 +1,24 @@
 """Keeps an engine collider on the evaluated surface of an object, however that moves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from bpy.types import Mesh, Object
+from bpy.types import Object
 
 from ... import solvers
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ..core.references import Ref
-from ..core.rna import mesh_data, present
-from . import meshes
+from . import geometry, instancing, meshes
+from .geometry import Instance
 from .stage import Move, Stage
 
 # A component comes from the old surface if it is the nearest to some of it, and keeps this much area projected on it.
 _KEPT_AREA = 0.5
 _LIFT = 1e-3  # Of the way to its new place, so that no triangle starts with no area.
+DISTANT_TRIANGLE = np.array([[0.0, 0, -1e4], [1, 0, -1e4], [0, 1, -1e4]]), np.array([[0, 1, 2]], np.int32)
+"""A collider needs a face, even at frames when there is nothing to meet."""
 
 
 class AnimatedCollider:
@@ -30,10 +32,12 @@ class AnimatedCollider:
         self, stage: Stage, obj: Object, *, source: Object | None = None, pieces: Sequence[Object] = ()
     ) -> None:
         self._objects = [Ref(each) for each in pieces or [obj]]
-        self._stage, self._ref, self._source = stage, Ref(obj), Ref(source) if source else None
+        self._stage, self._ref, self._source = stage, Ref(obj), source.session_uid if source else None
         self._matrix = stage.matrix(obj)
-        self._points, self._matrices, self._corners = self._read()
-        self.collider = solvers.Collider(self._vertices(), self._triangles())
+        self._may_be_empty = any(map(instancing.may_instance, pieces or [obj]))
+        self._parts = self._read()
+        self.collider = solvers.Collider(*self._surface())
+        self.has_had_faces = bool(self._parts)
         self._is_baked = bool(pieces)
         self._is_fixed = not pieces and source is None and stage.never_changes(obj)
 
@@ -41,80 +45,72 @@ class AnimatedCollider:
         """Have the collider move, over the next step, to where the surface is at the stage's frame."""
         if self._is_fixed:
             return
-        before, matrix = (self._points, self._matrices, self._corners), self._matrix
-        self._matrix = self._stage.matrix(self._ref.get())
-        self._points, self._matrices, self._corners = self._read()
-        # Corners, not triangles: a quad that deforms may be split along its other diagonal.
-        if not _same(before[2], self._corners) or list(map(len, before[0])) != list(map(len, self._points)):
-            vertices, triangles = self._vertices(), self._triangles()
-            carried = meshes.transformed(vertices, matrix @ np.linalg.pinv(self._matrix))
-            self.collider.replace(_previous_positions(self.collider.surface(), carried, triangles), triangles)
+        before, matrix = self._parts, self._matrix
+        self._matrix, self._parts = self._stage.matrix(self._ref.get()), self._read()
+        self.has_had_faces |= bool(self._parts)
+        if not _has_topology(self._parts, before):
+            vertices, triangles = self._surface()
+            self.collider.replace(self._starts(before, matrix, vertices, triangles), triangles)
             self.collider.move_to(vertices)
-        elif not (_same(before[0], self._points) and _same(before[1], self._matrices)):
-            collider, vertices = self.collider, self._vertices()
+        elif not all(map(_is_unmoved, before, self._parts)):
+            collider, vertices = self.collider, self._vertices(self._parts)
             collider.move_to(vertices)
             if not self._is_baked:
                 take_via = partial(collider.move_to, vertices)
                 move = Move(self._ref.name, collider.vertices, vertices, self._pose, take_via, collider.loose_parts)
                 self._stage.moves.append(move)
 
+    def _starts(self, before: list[Instance], matrix: Array, vertices: Array, triangles: Array) -> Array:
+        """Where the vertices of a changed surface were a frame ago. Instances that last are known by their ids."""
+        if not (before and self._parts):
+            return vertices
+        earlier = {part.id: part for part in before}
+        starts = [earlier.get(part.id, part) for part in self._parts]
+        if not self._is_baked and _has_topology(starts, self._parts):
+            return self._vertices(starts)
+        carried = meshes.transformed(vertices, matrix @ np.linalg.pinv(self._matrix))
+        return _previous_positions(self.collider.surface(), carried, triangles)
+
     def _pose(self) -> Array | None:
         """The vertices as the stage shows them, if the mesh is still the same."""
-        points, matrices, corners = self._read()
-        return self._in_world(points, matrices) if _same(corners, self._corners) else None
+        parts = self._read()
+        return self._vertices(parts) if _has_topology(parts, self._parts) else None
 
-    def _read(self) -> tuple[list[Array], list[Array], list[Array]]:
-        points, matrices, corners = [], [], []
-        for mesh, matrix in self._meshes():
-            points.append(meshes.positions(mesh))
-            matrices.append(matrix)
-            corners.append(meshes.corner_vertices(mesh))
-        if not points:
+    def _read(self) -> list[Instance]:
+        parts = [part for ref in self._objects for part in self._stage.parts(ref.get()) if len(part.shape.triangles)]
+        parts = [part for part in parts if self._source in (None, part.source)]
+        if not (parts or self._may_be_empty):
             raise PliantError(
                 f'The collider "{self._ref.name}" has no faces at frame {self._stage.frame}. '
                 "Give it some, or remove its role."
             )
-        return points, matrices, corners
+        return parts
 
-    def _vertices(self) -> Array:
-        return self._in_world(self._points, self._matrices)
+    def _surface(self) -> tuple[Array, Array]:
+        return (
+            (self._vertices(self._parts), geometry.joined_triangles(self._parts)) if self._parts else DISTANT_TRIANGLE
+        )
 
-    def _in_world(self, points: list[Array], matrices: list[Array]) -> Array:
-        vertices = np.vstack(list(map(meshes.transformed, points, matrices))) * self._stage.scale
+    def _vertices(self, parts: list[Instance]) -> Array:
+        vertices = geometry.joined_vertices(parts, self._ref.name)
         if not np.isfinite(vertices).all():
             raise PliantError(
                 f'The collider "{self._ref.name}" has a NaN or infinite vertex at frame {self._stage.frame}. Mend it.'
             )
         return vertices
 
-    def _triangles(self) -> Array:
-        parts, start = [], 0
-        for mesh, matrix in self._meshes():
-            parts.append(meshes.triangles(mesh)[:, :: -1 if np.linalg.det(matrix) < 0 else 1] + start)
-            start += len(mesh.vertices)
-        return np.vstack(parts)
 
-    def _meshes(self) -> Iterator[tuple[Mesh, Array]]:
-        """Each mesh that has faces, with its world matrix. A mesh is valid only until the next is asked for."""
-        for part in self._objects:
-            yield from self._meshes_of(part.get(), self._source.get() if self._source else None)
-
-    def _meshes_of(self, obj: Object, source: Object | None) -> Iterator[tuple[Mesh, Array]]:
-        evaluated = self._stage.evaluated(obj)
-        if source is None and obj.type != "EMPTY":
-            with meshes.mesh_of(evaluated) as mesh:
-                if mesh.polygons:
-                    yield mesh, np.array(evaluated.matrix_world)
-        if obj.type == "EMPTY" or (obj.type == "MESH" and any(each.type == "NODES" for each in obj.modifiers)):
-            for instance in self._stage.depsgraph.object_instances:
-                is_own = instance.is_instance and present(instance.parent).original == evaluated.original
-                shown = present(instance.object)
-                if is_own and shown.type == "MESH" and source in (None, shown.original) and mesh_data(shown).polygons:
-                    yield mesh_data(shown), np.array(instance.matrix_world)
+def _has_topology(parts: list[Instance], others: list[Instance]) -> bool:
+    return len(parts) == len(others) and all(
+        part.id == other.id
+        and len(part.shape.points) == len(other.shape.points)
+        and (part.shape is other.shape or np.array_equal(part.shape.corners, other.shape.corners))
+        for part, other in zip(parts, others, strict=True)
+    )
 
 
-def _same(first: list[Array], second: list[Array]) -> bool:
-    return len(first) == len(second) and all(map(np.array_equal, first, second))
+def _is_unmoved(part: Instance, other: Instance) -> bool:
+    return part.shape.key == other.shape.key and np.array_equal(part.matrix, other.matrix)
 
 
 def _previous_positions(old: tuple[Array, Array], vertices: Array, triangles: Array) -> Array:

@@ -13,6 +13,8 @@ from ..core.rna import present, props
 from ..core.role import Diagnostic, Part, Role
 from . import meshes
 
+_JITTER = 2e-6
+
 
 class Guide(Part):
     """The kinematic motion that a role's Follow setting selects. Create it at the first frame.
@@ -43,7 +45,9 @@ class Guide(Part):
                 f'"{self._role.ref.name}" has {len(shape):,} vertices at frame {self.stage.frame}, and had '
                 f"{len(self._first_shape):,} at first, so it cannot follow its animation. Keep its topology the same."
             )
-        self.deformed = not np.array_equal(shape, self._first_shape)
+        # Instances are placed in the world in single precision, so in the object's space they jitter as it moves.
+        slack = _JITTER * np.abs(self._pose[:3, 3]).max(initial=1) if self.stage.instances(self._role.obj) else 0
+        self.deformed = bool(np.abs((shape - self._first_shape) @ self._pose[:3, :3].T).max(initial=0) > slack)
         return self.changed("pose", self._pose) | self.changed("shape", shape)
 
     def transform_points(self, points: Array) -> Array:
@@ -67,8 +71,7 @@ class Guide(Part):
         """The vertices in the object's own space; none when it follows another object."""
         if self._target:
             return np.zeros((0, 3))
-        with meshes.mesh_of(self.stage.evaluated(self._role.obj)) as mesh:
-            return meshes.positions(mesh)
+        return self.stage.local_vertices(self._role.obj)
 
 
 def check_follow_target(obj: Object, target: Object | None, bone: str) -> Iterator[Diagnostic]:

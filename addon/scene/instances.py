@@ -1,6 +1,6 @@
 """Colliders inside instanced collections collide wherever they are instanced."""
 
-from bpy.types import Collection, Object, Scene
+from bpy.types import Object, Scene
 
 from ... import solvers
 from ..core import modifier_stack, registry
@@ -8,22 +8,19 @@ from ..core.references import Ref
 from ..core.rna import props
 from ..core.role import Feature
 from .animated_collider import AnimatedCollider
+from .instancing import collection_members
 
-
-def instanced_by(obj: Object, *, within: frozenset[Collection] = frozenset()) -> list[Object]:
-    """The objects in the collection that an empty instances, at any depth. `within` guards against cycles."""
-    collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
-    if collection is None or collection in within:
-        return []
-    members = list(collection.all_objects)
-    return members + [inner for member in members for inner in instanced_by(member, within=within | {collection})]
+instanced_by = collection_members
 
 
 def instanced_colliders(scene: Scene) -> list[tuple[Object, Object]]:
     """Each empty that has no role of its own, with each collider that it shows."""
     empties = [obj for obj in scene.objects if obj.instance_collection and not props(obj).role]
     pairs = {
-        (empty, source) for empty in empties if not modifier_stack.is_internal(empty) for source in instanced_by(empty)
+        (empty, source)
+        for empty in empties
+        if not modifier_stack.is_internal(empty)
+        for source in collection_members(empty)
     }
     colliders = [(empty, source) for empty, source in pairs if (role := registry.role_of(source)) and role.is_collider]
     return sorted(colliders, key=lambda pair: (pair[0].name_full, pair[1].name_full))
@@ -32,7 +29,7 @@ def instanced_colliders(scene: Scene) -> list[tuple[Object, Object]]:
 def is_only_a_template(obj: Object, scene: Scene) -> bool:
     """Whether it is excluded from the view layer and seen through instances alone."""
     excluded = obj.name not in scene.view_layers[0].objects
-    return excluded and any(obj in instanced_by(other) for other in scene.objects)
+    return excluded and any(obj in collection_members(other) for other in scene.objects)
 
 
 class InstancedColliders(Feature):

@@ -1,9 +1,9 @@
 """Reads the scene at any frame, in SI units and world space, without Pliant's own results in it.
 
 An evaluated object includes our output, and a hidden one stops animating. So the stage evaluates stage copies: stripped
-duplicates in a scene of their own, which also leaves the playhead alone. Blender's own physics and drivers that read
-the scene only run in the real one; a scene that has those is stepped in place. An object that nothing moves or
-reshapes needs no copy, and is read as it is.
+duplicates in a scene of their own, which also leaves the playhead alone. Frame handlers, Blender's own physics and
+drivers that read the scene only run in the real one; a scene that has those is stepped in place. An object that nothing
+moves or reshapes needs no copy, and is read as it is. An object's geometry is its own mesh, and then its instances.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -11,20 +11,21 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-import bpy
 import numpy as np
-from bpy.types import ID, ArmatureModifier, Depsgraph, Mesh, Object, Scene, SubsurfModifier
+from bpy.types import Depsgraph, Mesh, Object, Scene, SubsurfModifier, bpy_struct
 
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
-from ..core import modifier_stack, registry, settings, units
+from ..core import compat, hierarchy, modifier_stack, registry, settings, units
 from ..core.references import Ref
-from ..core.rna import ObjectProps, dynamic, mesh_data, present, props
-from . import meshes, still
+from ..core.rna import ObjectProps, mesh_data, present, props
+from ..core.role import SURFACE_TYPES
+from . import geometry, instancing, meshes, still
+from .geometry import Instance, Shape
+from .staging import copies, stepping
 
-STAGE_COPY = "stand-in"
 _FINE_FACES = 10_000
-_SIMULATED_MODIFIERS = {"CLOTH", "SOFT_BODY"}
+sweep = copies.sweep
 
 
 class Move(NamedTuple):
@@ -47,22 +48,23 @@ class Stage:
 
     def __init__(self, scene: Scene, *, live: bool = False) -> None:
         self.scale = units.metres_per_unit(scene)
-        self.frame: int = scene.frame_start
+        self.frame = units.first_frame(scene)
         self.moves: list[Move] = []
+        self.is_live = live
         self._subframe = 0.0
         self._source = Ref(scene)
-        self._playhead = scene.frame_current
-        self.is_live = live
-        self._stage_scene: Ref[Scene] | None = None
-        self._copies: dict[int, tuple[Ref[Object], Ref[Object]]] = {}
+        self._playhead = stepping.Playhead(scene)
         self._plain: dict[int, bool] = {}
         self._needs_update = True
-        self._moved_playhead = False
+        self._instancers: dict[int, Ref[Object]] = {}
+        self._instances: dict[int, list[Instance]] = {}
+        self._shapes: dict[bytes, Shape] = {}
+        self._own_shapes: dict[int, Shape] = {}
 
     @cached_property
     def in_place(self) -> bool:
         """Whether the real scene is stepped."""
-        return _needs_the_real_scene(self._source.get())
+        return stepping.needs_the_real_scene(self._source.get())
 
     def never_moves(self, obj: Object) -> bool:
         """Whether the object's transform and settings are the same at every frame, so that one reading will do."""
@@ -72,11 +74,17 @@ class Stage:
         """Whether it `never_moves`, and neither does its mesh."""
         return self.never_moves(obj) and still.is_plain(obj)
 
+    def may_be_keyed(self, group: bpy_struct, name: str) -> bool:
+        """Whether a change of this setting would be its animation's, and not an edit during a live run."""
+        animation = compat.animation_data(group.id_data and group.id_data.original)
+        curves = [*compat.fcurves(animation.id_data), *animation.drivers] if animation and self.is_live else []
+        return not self.is_live or any(curve.data_path == group.path_from_id(name) for curve in curves)
+
     def set_frame(self, frame: int) -> None:
-        """Set the frame. It is evaluated when something is first read."""
+        """Set the animation frame, which under Time Stretching is not the timeline's. Reading evaluates it."""
         self.frame, self._needs_update, self.moves = frame, True, []
         if self.is_live:
-            self._copy_user_edits()
+            self._copies.copy_edits(everything=False)
 
     @contextmanager
     def between_frames(self, time: float) -> Iterator[None]:
@@ -90,10 +98,17 @@ class Stage:
 
     @property
     def depsgraph(self) -> Depsgraph:
-        scene = self._scene()
-        if self._needs_update or scene.frame_current != self.frame:
-            scene.frame_set(self.frame, subframe=self._subframe)
-            self._needs_update, self._moved_playhead = False, self.in_place
+        scene, time = self._copies.scene(), self.frame + self._subframe
+        has_moved = not self._playhead.is_at(time) if self.in_place else scene.frame_current != self.frame
+        if has_moved or self._needs_update or self._copies.has_changed:
+            self._needs_update, self._copies.has_changed, self._instances = False, False, {}
+            if not self.in_place:
+                scene.frame_set(self.frame, subframe=self._subframe)
+            elif has_moved or not stepping.frame_handlers():
+                self._playhead.go_to(time)
+            if self.in_place and stepping.frame_handlers():
+                self._copies.copy_edits(everything=True)
+                scene.view_layers[0].update()
         return present(scene.view_layers[0].depsgraph)
 
     @property
@@ -103,12 +118,15 @@ class Stage:
 
     def add_objects(self, objects: Iterable[Object]) -> None:
         """Make the stage copies of many objects, so that they cost one depsgraph update and not one each."""
-        for obj in objects:
-            self._copy_of(obj)
+        with hierarchy.unchanging():
+            for obj in objects:
+                shown = self._copies.of(obj)
+                if instancing.may_instance(shown) and not copies.realizes(obj):
+                    self._instancers[shown.session_uid] = Ref(shown)
 
     def evaluated(self, obj: Object) -> Object:
         """Any object at this frame, with the modifiers before Pliant's. Valid until the next call to the stage."""
-        return self._copy_of(obj).evaluated_get(self.depsgraph)
+        return self._copies.of(obj).evaluated_get(self.depsgraph)
 
     def settings(self, obj: Object) -> ObjectProps:
         """`obj.pliant` at this frame."""
@@ -123,11 +141,78 @@ class Stage:
         matrix[:3] *= self.scale
         return matrix
 
-    def vertices(self, obj: Object) -> Array:
-        """(n, 3), in metres."""
+    def instances(self, obj: Object) -> list[Instance]:
+        """The meshes that it instances, by nodes, particles, vertices, faces or a collection, at any depth.
+
+        Those of nodes are part of its own mesh instead, if its role `realizes_instances`.
+        """
+        if self._is_read_as_it_is(obj) or not instancing.may_instance(shown := self._copies.of(obj)):
+            return []
+        uid, _ = shown.session_uid, self.depsgraph
+        if uid not in self._instances:
+            if copies.realizes(obj) or not self._may_have_instances(obj):
+                return []
+            self._instancers[uid] = Ref(shown)
+            unread = self._instancers.keys() - self._instances.keys()
+            with self._on_screen(unread) as depsgraph:
+                self._instances |= geometry.instances(depsgraph, unread, self.scale, self._shapes)
+            self._shapes = {each.shape.key: each.shape for found in self._instances.values() for each in found}
+        return self._instances[uid]
+
+    def parts(self, obj: Object) -> list[Instance]:
+        """All its geometry: its own mesh, if it shows one, and then its `instances`."""
+        instances, uid = self.instances(obj), obj.session_uid
         with self._mesh(obj) as mesh:
-            local = meshes.positions(mesh)
-        vertices = meshes.transformed(local, self.matrix(obj))
+            if mesh is None:
+                return list(instances)
+            known = self._own_shapes.get(uid)
+            shape = self._own_shapes[uid] = geometry.shape_of(mesh, {known.key: known} if known else {})
+        # Vertices that only carry instances are no part of a surface.
+        is_bare = bool(instances) and not len(shape.triangles)
+        return list(instances) if is_bare else [Instance((), self.matrix(obj), shape, uid), *instances]
+
+    def mesh_copies(self, obj: Object) -> dict[bytes, Mesh]:
+        """New data-blocks, for the caller to remove, of the shapes of `parts` by key, with their UVs and materials."""
+        found: dict[bytes, Mesh] = {}
+        parts = self.parts(obj)
+        for shown, mesh in self.part_meshes(obj) if parts else ():
+            if (key := geometry.shape_of(mesh, self._shapes).key) not in found:
+                found[key] = geometry.mesh_copy(shown, mesh)
+        return found
+
+    def part_meshes(self, obj: Object) -> Iterator[tuple[Object, Mesh]]:
+        """For each of `parts`, the evaluated object that has its materials, and its mesh. Valid until the next."""
+        parts = self.parts(obj)
+        if parts and not parts[0].id:
+            with meshes.mesh_of(evaluated := self.evaluated(obj)) as mesh:
+                yield evaluated, mesh
+        if parts and parts[-1].id:
+            for shown in self.instanced_objects(obj):
+                if shown.type == "MESH" and mesh_data(shown).polygons:
+                    yield shown, mesh_data(shown)
+
+    def instanced_objects(self, obj: Object) -> Iterator[Object]:
+        """All that Blender lists as its instances, of whatever type. Each is valid until the next."""
+        instancers = {self._copies.of(obj).session_uid: Ref(self._copies.of(obj))}
+        self._instancers |= instancers
+        with self._on_screen(instancers) as depsgraph:
+            for _, instance in geometry.shown_by(depsgraph, instancers):
+                yield present(instance.object)
+
+    def local_vertices(self, obj: Object) -> Array:
+        """`vertices` in the object's own space and units. Those of its own mesh are exact."""
+        if self.instances(obj):
+            matrix = np.vstack([self.matrix(obj)[:3], (0, 0, 0, 1)])
+            return meshes.transformed(self.vertices(obj), np.linalg.pinv(matrix))
+        with self._mesh(obj) as mesh:
+            return np.zeros((0, 3), np.float32) if mesh is None else meshes.positions(mesh)
+
+    def vertices(self, obj: Object) -> Array:
+        """(n, 3), in metres, of all its `parts`."""
+        if self.instances(obj):
+            vertices = geometry.joined_vertices(self.parts(obj), obj.name)
+        else:
+            vertices = meshes.transformed(self.local_vertices(obj), self.matrix(obj))
         if not np.isfinite(vertices).all():
             stray = np.flatnonzero(~np.isfinite(vertices).all(axis=1))[0]
             raise PliantError(f'Vertex {stray} of "{obj.name}" is NaN or infinite at frame {self.frame}. Mend it.')
@@ -135,8 +220,10 @@ class Stage:
 
     def surface(self, obj: Object) -> tuple[Array, Array]:
         """`vertices`, and (t, 3) triangles that keep their facing under a negative scale."""
+        if self.instances(obj):
+            return self.vertices(obj), geometry.joined_triangles(self.parts(obj))
         with self._mesh(obj) as mesh:
-            triangles = meshes.triangles(mesh)
+            triangles = np.zeros((0, 3), np.int32) if mesh is None else meshes.triangles(mesh)
         mirrored = np.linalg.det(self.matrix(obj)) < 0
         return self.vertices(obj), triangles[:, ::-1].copy() if mirrored else triangles
 
@@ -147,9 +234,13 @@ class Stage:
             for each in obj.modifiers[modifier_stack.boundary(obj) :]
             if isinstance(each, SubsurfModifier) and each.show_render
         ]
-        if not trailing or len(mesh_data(self.evaluated(obj)).polygons) > _FINE_FACES:
+        if not trailing or instancing.needs_double(obj):
             return self.surface(obj)
-        rounding = self._copy_of(obj).modifiers.new("Rounding", "SUBSURF")
+        with self._mesh(obj) as mesh:
+            is_fine = mesh is None or len(mesh.polygons) > _FINE_FACES
+        if is_fine:
+            return self.surface(obj)
+        rounding = self._copies.of(obj).modifiers.new("Rounding", "SUBSURF")
         assert isinstance(rounding, SubsurfModifier)
         settings.copy(trailing[0], rounding)
         rounding.show_viewport, rounding.levels = True, min(trailing[0].render_levels, 2)
@@ -157,15 +248,27 @@ class Stage:
         try:
             return self.surface(obj)
         finally:
-            self._copy_of(obj).modifiers.remove(rounding)
+            self._copies.of(obj).modifiers.remove(rounding)
             self._needs_update = True
 
     def weights(self, obj: Object, group: str) -> Array:
-        """(n,), a vertex group's weight on each of `vertices`."""
+        """(n,), a vertex group's weight on each of `vertices`. Instances that are not realised have none."""
         if group not in obj.vertex_groups:
             raise PliantError(f'"{obj.name}" has no vertex group "{group}". Choose another, or clear the field.')
         with self._mesh(obj) as mesh:
-            return meshes.group_weights(mesh, obj.vertex_groups[group].index)
+            own = np.zeros(0) if mesh is None else meshes.group_weights(mesh, obj.vertex_groups[group].index)
+        if not self.instances(obj):
+            return own
+        return np.concatenate([np.zeros(len(part.shape.points)) if part.id else own for part in self.parts(obj)])
+
+    def moved_by_counting(self, objects: list[Object]) -> list[Object]:
+        """Those that a frame handler moves on from where they are, so that no frame has one place for them."""
+        if not (self.in_place and stepping.frame_handlers()):
+            return []
+        before = [self.matrix(obj) for obj in objects]
+        self._playhead.go_to(self.frame)
+        self._needs_update = True
+        return [obj for obj, was in zip(objects, before, strict=True) if not np.allclose(self.matrix(obj), was)]
 
     def __enter__(self) -> "Stage":
         return self
@@ -175,159 +278,63 @@ class Stage:
 
     def close(self) -> None:
         """Remove the stage copies and their scene, and put the playhead back."""
-        made = [copy.find() for _, copy in self._copies.values()] + [self._stage_scene and self._stage_scene.find()]
-        if any(made):
-            bpy.data.batch_remove([block for block in made if block is not None])
-        self._copies, self._stage_scene = {}, None
-        if self._moved_playhead and (source := self._source.find()):
-            source.frame_set(self._playhead)
+        if "_copies" in vars(self):
+            self._copies.remove()
+        self._playhead.go_home()
+
+    @cached_property
+    def _copies(self) -> copies.Copies:
+        return copies.Copies(self._source.get(), in_place=self.in_place)
 
     def _is_read_as_it_is(self, obj: Object) -> bool:
         uid = obj.session_uid
         if uid not in self._plain:
             self._plain[uid] = still.is_plain(obj)
-        return self._plain[uid] and uid not in self._copies
+        if not self._plain[uid]:
+            return False
+        if self.in_place and stepping.frame_handlers():
+            _ = self.depsgraph  # They may move it.
+        return obj not in self._copies
+
+    def _may_have_instances(self, obj: Object) -> bool:
+        """Pliant's own nodes make none."""
+        nodes = (each for each in obj.modifiers if each.type == "NODES")
+        return bool(instancing.sources(obj)) or not all(map(modifier_stack.purpose, nodes))
 
     @contextmanager
-    def _mesh(self, obj: Object) -> Iterator[Mesh]:
+    def _mesh(self, obj: Object) -> Iterator[Mesh | None]:
+        """Its own, if it has one and shows it."""
         if self._is_read_as_it_is(obj):
             yield mesh_data(obj)
+        elif obj.type not in SURFACE_TYPES or _hides_own_mesh(obj):
+            yield None
         else:
-            with meshes.mesh_of(self.evaluated(obj)) as mesh:
-                yield mesh
+            evaluated = self.evaluated(obj)
+            try:
+                yield evaluated.to_mesh()
+            finally:
+                evaluated.to_mesh_clear()
 
-    def _scene(self) -> Scene:
-        if self.in_place:
-            return self._source.get()
-        scene = self._stage_scene.find() if self._stage_scene else None
-        if scene is None:
-            scene = _bare_copy(self._source.get())
-            self._stage_scene, self._needs_update = Ref(scene), True
-        return scene
-
-    def _copy_of(self, obj: Object) -> Object:
-        if self.in_place and _needs_no_copy(obj, self._source.get()):
-            return obj
-        known = self._copies.get(obj.session_uid)
-        copy = known[1].find() if known else None
-        if copy is None:
-            scene = self._scene()
-            copy = _stripped_copy(obj)
-            present(scene.collection).objects.link(copy)
-            if self.in_place:
-                for layer in scene.view_layers:
-                    copy.hide_set(True, view_layer=layer)
-            self._copies[obj.session_uid], self._needs_update = (Ref(obj), Ref(copy)), True
-            self._rebind_to_copies(copy)
-        return copy
-
-    def _rebind_to_copies(self, copy: Object) -> None:
-        """Point a copy's parent and Armature modifiers at the stage copies of simulated armatures.
-
-        A robot's parts would otherwise follow its earlier bake, and a resumed run would not be built bit for bit.
-        """
-        role = registry.role_of(copy)
-        if (role and not role.is_rigged) or props(copy).frozen:
-            return
-        for modifier in copy.modifiers:
-            if isinstance(modifier, ArmatureModifier) and modifier.object and _is_simulated_armature(modifier.object):
-                modifier.object = self._copy_of(modifier.object)
-        top = copy.parent
-        while top is not None and not props(top).role:
-            top = top.parent
-        if copy.parent and top and _is_simulated_armature(top):
-            inverse = copy.matrix_parent_inverse.copy()
-            copy.parent = self._copy_of(copy.parent)
-            copy.matrix_parent_inverse = inverse
-
-    def _copy_user_edits(self) -> None:
-        if not self.in_place:
-            source, scene = self._source.get(), self._scene()
-            scene.gravity, scene.use_gravity = source.gravity, source.use_gravity
-            settings.copy(props(source), props(scene))
-        for original, stage_copy in self._copies.values():
-            obj, copy = original.find(), stage_copy.find()
-            if obj is not None and copy is not None:
-                if copy.matrix_basis != obj.matrix_basis:
-                    copy.matrix_basis = obj.matrix_basis
-                for key in _keys_in_use(obj):
-                    if props(obj).is_property_set(key, ghost=False) or props(copy).is_property_set(key, ghost=False):
-                        settings.copy(getattr(props(obj), key), getattr(props(copy), key))
-                if role := registry.role_of(obj):
-                    role.copy_inputs(obj, copy)
-                if obj.field and copy.field:
-                    settings.copy(obj.field, copy.field)
+    @contextmanager
+    def _on_screen(self, instancers: Iterable[int]) -> Iterator[Depsgraph]:
+        """Blender lists no instances of a hidden object, as the copies in the real scene are."""
+        depsgraph, layer = self.depsgraph, self._copies.scene().view_layers[0]
+        found = (self._instancers[uid].find() for uid in instancers) if self.in_place else ()
+        hidden = [obj for obj in found if obj is not None and modifier_stack.is_internal(obj)]
+        for obj in hidden:
+            obj.hide_set(False, view_layer=layer)
+        if hidden:
+            layer.update()
+        try:
+            yield depsgraph
+        finally:
+            for obj in hidden:
+                obj.hide_set(True, view_layer=layer)
 
 
-def sweep() -> None:
-    """Remove all stage copies, so that none is saved or comes back with an undo. A running stage makes new ones."""
-    blocks = [block for block in (*bpy.data.objects, *bpy.data.scenes) if is_stage_copy(block)]
-    if blocks:
-        bpy.data.batch_remove(blocks)
-
-
-def is_stage_copy(block: ID) -> bool:
-    return block.get(modifier_stack.MARK) == STAGE_COPY
-
-
-def _is_simulated_armature(obj: Object) -> bool:
+def _hides_own_mesh(obj: Object) -> bool:
+    """Whether Show Instancer or Show Emitter is off. What only feeds the run need not be rendered to count."""
+    if obj.show_instancer_for_render or not instancing.sources(obj):
+        return False
     role = registry.effective_role(obj)
-    return obj.type == "ARMATURE" and role is not None and role.is_articulated
-
-
-def _keys_in_use(obj: Object) -> list[str]:
-    """An object has the settings of every role, and comparing them all at each frame would slow live play."""
-    keys = [feature.key for feature in registry.features() if feature.ObjectSettings]
-    return [*keys, props(obj).role] if registry.role_of(obj) else keys
-
-
-def _bare_copy(source: Scene) -> Scene:
-    """A scene with the settings and the animation of `source`, and no objects."""
-    scene = present(source.copy())
-    scene.name, scene[modifier_stack.MARK] = ".Pliant stage", STAGE_COPY
-    scene.use_fake_user = False
-    scene.camera = scene.background_set = None
-    scene.render.frame_map_old = scene.render.frame_map_new  # Time Stretching acts on playback, so not here as well.
-    scene.timeline_markers.clear()
-    scene.sequence_editor_clear()
-    root = present(scene.collection)
-    for child in list(root.children):
-        root.children.unlink(child)
-    for obj in list(root.objects):
-        root.objects.unlink(obj)
-    for layer in scene.view_layers[1:]:
-        scene.view_layers.remove(layer)
-    return scene
-
-
-def _stripped_copy(obj: Object) -> Object:
-    copy = present(obj.copy())
-    copy.name, copy[modifier_stack.MARK] = ".Pliant stand-in", STAGE_COPY
-    copy.hide_viewport, copy.hide_render, copy.use_fake_user = False, True, False
-    for modifier in copy.modifiers[still.input_modifier_count(obj) :]:
-        copy.modifiers.remove(modifier)
-    if copy.animation_data is not None:
-        copy.driver_remove("hide_viewport")
-        dynamic(copy).driver_add("hide_viewport").driver.expression = "0"  # Outranks keyframes that would hide it.
-    if role := registry.effective_role(obj):
-        role.strip(copy)
-    return copy
-
-
-def _needs_no_copy(obj: Object, scene: Scene) -> bool:
-    role = registry.effective_role(obj)
-    shown = not obj.hide_viewport and obj.name in scene.view_layers[0].objects
-    return shown and not (role and role.takes_results)
-
-
-def _needs_the_real_scene(scene: Scene) -> bool:
-    if scene.rigidbody_world is not None:
-        return True
-    if any(
-        modifier.type in _SIMULATED_MODIFIERS for obj, _ in registry.participants(scene) for modifier in obj.modifiers
-    ):
-        return True
-    blocks = (*scene.objects, *bpy.data.shape_keys, *bpy.data.armatures, *bpy.data.node_groups)
-    drivers = [curve.driver for block in blocks if block.animation_data for curve in block.animation_data.drivers]
-    targets = [target for driver in drivers for variable in driver.variables for target in variable.targets]
-    return any(target.id == scene for target in targets) or any("bpy." in driver.expression for driver in drivers)
+    return not obj.show_instancer_for_viewport or role is None or role.takes_results

@@ -1,10 +1,11 @@
 """Tells which objects can be read as they are, with no evaluation, since nothing moves or reshapes them."""
 
 import numpy as np
-from bpy.types import Mesh, Object
+from bpy.types import Mesh, Modifier, Object
 
 from ...solvers.core.checks import Array
 from ..core import modifier_stack, registry
+from . import instancing
 
 OWN_CONSTRAINTS = "Pliant "
 """How the names of the constraints that play results start."""
@@ -30,13 +31,21 @@ def is_plain(obj: Object) -> bool:
     mesh = obj.data
     if not isinstance(mesh, Mesh) or mesh.shape_keys or mesh.animation_data or mesh.is_editmode:
         return False
-    return not input_modifier_count(obj) and is_still(obj)
+    return obj.instance_type == "NONE" and not input_modifiers(obj) and is_still(obj)
 
 
-def input_modifier_count(obj: Object) -> int:
-    """A collider is read with all its modifiers, and an object that will get results with those before them."""
+def input_modifiers(obj: Object) -> list[Modifier]:
+    """A collider is read with all its modifiers, and an object that will get results with those before them.
+
+    A double shows its results as they are, so an object that needs one is read with all of the user's.
+    """
     role = registry.effective_role(obj)
-    return modifier_stack.boundary(obj) if role and role.takes_results else len(obj.modifiers)
+    if not (role and role.takes_results):
+        return [each for each in obj.modifiers if not (each.type == "PARTICLE_SYSTEM" and each.use_pin_to_last)]
+    if instancing.needs_double(obj):
+        own = (None, modifier_stack.DETAIL)
+        return [each for each in obj.modifiers if modifier_stack.purpose(each) in own and not each.use_pin_to_last]
+    return list(obj.modifiers[: modifier_stack.boundary(obj)])
 
 
 def world_matrix(obj: Object) -> Array:

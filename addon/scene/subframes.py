@@ -8,13 +8,13 @@ import math
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
-import bpy
 import numpy as np
 from bpy.types import Scene
 
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from .stage import Move, Stage
+from .staging import stepping
 
 if TYPE_CHECKING:
     from ...solvers.core.world import World
@@ -26,7 +26,6 @@ _MOST_POINTS = 20_000_000  # In all the poses of one move.
 _TOLERANCE = 2e-3  # Of a thing's size.
 _SLIGHT_TURN = 0.02  # rad
 _DOUBTFUL_TURN = 2.5  # rad
-_STEPPED_MODIFIERS = {"CLOTH", "SOFT_BODY", "PARTICLE_SYSTEM", "DYNAMIC_PAINT", "FLUID"}
 _UNSEEN = (
     "may turn too fast to follow",
     ": with Blender's own simulations in the scene, it takes the shortest way to each frame. Raise the frame rate.",
@@ -45,7 +44,7 @@ class Subframes:
 
     def __init__(self, stage: Stage, world: "World", scene: Scene) -> None:
         self._stage, self._world = stage, world
-        self._can_look = not (stage.in_place and _has_stepped_physics(scene))
+        self._can_look = not (stage.in_place and stepping.has_simulations(scene))
         self._angles: dict[str, Array] = {}
 
     def refining(self, first_frame: int) -> Iterator[None]:
@@ -92,13 +91,6 @@ class Subframes:
 
     def _notify(self, move: Move, event: str, sequel: str) -> None:
         self._world.notify(f'"{move.name}" {event}', self._world.time + self._world.dt, sequel)
-
-
-def _has_stepped_physics(scene: Scene) -> bool:
-    """Whether Blender simulates something that a step back in time would upset."""
-    if any(modifier.type in _STEPPED_MODIFIERS for obj in scene.objects for modifier in obj.modifiers):
-        return True
-    return any(node.type == "SIMULATION_OUTPUT" for group in bpy.data.node_groups for node in group.nodes)
 
 
 def _read(move: Move) -> Array | None:

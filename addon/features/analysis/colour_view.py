@@ -53,8 +53,7 @@ def colour_by(field: str | None, *, top: float | None = None, scene: Scene | Non
         return
     group = _group(chosen.lower())
     for obj in objects:
-        modifier = obj.modifiers.new("Pliant Colours", "NODES")
-        modifier.node_group, modifier.show_expanded, modifier.use_pin_to_last = group, False, True
+        modifier_stack.add_view(obj, group)
     options.show_range = top
 
 

@@ -11,8 +11,8 @@ from bpy.types import Depsgraph, Object, Scene
 
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
-from ...core import settings
-from ...core.rna import mesh_data, props, scene_or_active
+from ...core import modifier_stack, settings
+from ...core.rna import props, scene_or_active
 from ...run import jobs
 from ...scene import meshes
 from ...scene.stage import Stage
@@ -71,12 +71,12 @@ def _frames(vertices: Array, corners: Array) -> Array:
 
 def lines(strokes: Strokes, obj: Object, depsgraph: Depsgraph) -> dict[str, Array]:
     """Vertex data for the mesh as it is shown; at rest, if what is shown is another mesh."""
-    evaluated = obj.evaluated_get(depsgraph)
-    fits = len(evaluated.data.vertices) == len(strokes.rest)
+    evaluated = modifier_stack.host(obj).evaluated_get(depsgraph)
+    shown = meshes.positions(evaluated.data) if isinstance(evaluated.data, bpy.types.Mesh) else strokes.rest
     used, corners = np.unique(strokes.corners, return_inverse=True)
     corners = corners.reshape(-1, 3)
     vertices = meshes.transformed(
-        (meshes.positions(mesh_data(evaluated)) if fits else strokes.rest)[used], evaluated.matrix_world
+        (shown if len(shown) == len(strokes.rest) else strokes.rest)[used], evaluated.matrix_world
     )
     ends = vertices[corners[:, :1]] + strokes.ends @ _frames(vertices, corners)
     palette = np.array([colour(index) for index in range(strokes.groups.max(initial=0) + 1)], np.float32)
@@ -85,7 +85,7 @@ def lines(strokes: Strokes, obj: Object, depsgraph: Depsgraph) -> dict[str, Arra
 
 def _cache_key(obj: Object) -> object:
     """Differs when the strokes are out of date. The modes stand for whatever was painted or edited in them."""
-    facts: list[object] = [obj.mode, len(obj.data.vertices), len(obj.modifiers), obj.scale[:]]
+    facts: list[object] = [obj.mode, len(getattr(obj.data, "vertices", ())), len(obj.modifiers), obj.scale[:]]
     for group in props(obj).muscles.groups:
         facts += [settings.plain(getattr(group, name)) for name in _LAYOUT_SETTINGS]
         if group.guide is not None:

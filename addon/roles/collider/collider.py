@@ -4,9 +4,9 @@ import bpy
 from bpy.props import FloatProperty
 from bpy.types import Object
 
-from ....solvers.core.errors import PliantError
+from ...core import units
 from ...core.rna import Settings
-from ...core.role import SURFACE_TYPES, Role
+from ...core.role import Role
 from ...scene import instances
 from ...scene.animated_collider import AnimatedCollider
 from ..common import assignment
@@ -37,15 +37,9 @@ class Collider(Role):
     description = "Make the selected objects obstacles. They may be open like a plane, and may move and deform"
     icon = "MOD_PHYSICS"
     Settings = ColliderSettings
-    object_types = SURFACE_TYPES | {"EMPTY"}
     takes_results = False
     is_collider = True
     _obstacle: AnimatedCollider | None = None
-
-    @classmethod
-    def validate(cls, obj: Object) -> None:
-        if obj.type == "EMPTY" and not instances.instanced_by(obj):
-            raise PliantError(f'"{obj.name}" is an empty with no faces. Use a mesh, or an instance of a collection.')
 
     def build(self) -> None:
         if not instances.is_only_a_template(self.obj, self.run.scene):
@@ -56,6 +50,8 @@ class Collider(Role):
         if self._obstacle is None:
             return
         self._obstacle.follow()
+        if not self._obstacle.has_had_faces and self.stage.frame == units.last_frame(self.run.scene):
+            self.run.world.notices.append(f'The collider "{self.ref.name}" has no faces on any frame. Give it some.')
         options = self.settings
         self.assign_changed(self.body, {"friction": options.friction, "restitution": options.restitution})
 
@@ -66,7 +62,7 @@ ROLE = Collider
 def add_collider(obj: Object, **settings: object) -> Settings:
     """Make an object a collider, which pushes bodies and is not pushed back, and return its settings.
 
-    It may be a mesh, curve, surface, text, or an empty that instances a collection. Keywords set the settings, such
+    It may be a mesh, text, curve, surface, metaball, or anything that instances those. Keywords set the settings, such
     as `friction`, and `restitution`, from 0 to 1, which is how well rigid bodies and robots bounce off it.
     """
     return assignment.assign(obj, Collider, **settings)

@@ -8,6 +8,7 @@ from ...core import modifier_stack, registry, settings
 from ...core.properties import FORMAT_VERSION
 from ...core.rna import Settings, props, require_object
 from ...core.role import Role
+from ...scene import instancing
 from . import solids
 
 
@@ -69,9 +70,17 @@ def _require_fit(obj: Object, role: type[Role]) -> None:
     require_object(obj)
     if obj.library is not None:
         raise PliantError(f'"{obj.name}" is linked from another file. Make a library override of it first.')
+    if original := modifier_stack.original_of(obj):
+        raise PliantError(f'"{obj.name}" only shows the bake of "{original.name}". Give that the role.')
+    if obj.type == "EMPTY" and not (role.is_articulated or instancing.collection_members(obj)):
+        raise PliantError(f'"{obj.name}" is an empty with no faces. Use a mesh, or an instance of a collection.')
     if obj.type not in role.object_types:
-        kinds = " or ".join(sorted(kind.lower() for kind in role.object_types))
-        raise PliantError(f'"{obj.name}" is of type {obj.type.lower()}, so it cannot be a {role.label}. Use a {kinds}.')
+        raise PliantError(
+            f'"{obj.name}" is of type {obj.type.lower()}, so it cannot be a {role.label}. '
+            "Use a mesh, text, curve, surface or metaball."
+        )
+    if obj.type == "META" and instancing.family(obj)[0] != obj:
+        raise PliantError(instancing.not_the_first_ball(obj))
 
 
 def _set_role(objects: list[Object], role: type[Role]) -> None:

@@ -52,16 +52,26 @@ def solid_surface(stage: Stage, obj: Object) -> tuple[Array, Array]:
     spread = np.linalg.svd(vertices - vertices.mean(axis=0), compute_uv=False)
     if spread[2] <= _FLAT * spread[0]:
         raise PliantError(
-            f'"{obj.name}" is flat and encloses no volume. Give it thickness with a Solidify modifier, '
+            f'"{obj.name}" is flat and encloses no volume. Give it thickness with {_thickener(obj)}, '
             "or make it a Collider."
         )
     return vertices, triangles
 
 
+def is_plainly_faceless(obj: Object) -> bool:
+    """Whether it has no faces, and nothing that could make some."""
+    return obj.type == "MESH" and not obj.data.polygons and not obj.modifiers and obj.instance_type == "NONE"
+
+
 def has_faces(obj: Object) -> Iterator[Diagnostic]:
-    if obj.type == "MESH" and not obj.data.polygons and not obj.modifiers:
+    if is_plainly_faceless(obj):
         yield Diagnostic(_no_faces(obj))
 
 
+def _thickener(obj: Object) -> str:
+    return "Extrude or Bevel, under Geometry" if obj.type in ("CURVE", "FONT") else "a Solidify modifier"
+
+
 def _no_faces(obj: Object) -> str:
-    return f'"{obj.name}" has no faces and encloses no volume. Give it some geometry.'
+    way_out = f"Give it thickness with {_thickener(obj)}." if obj.type == "CURVE" else "Give it some geometry."
+    return f'"{obj.name}" has no faces and encloses no volume. {way_out}'

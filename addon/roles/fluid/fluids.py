@@ -17,7 +17,7 @@ from ...core import modifier_stack, registry
 from ...core.rna import Value, mesh_data, props
 from ...core.role import Diagnostic, MemoryNeed, Role
 from ...run.run import Run
-from ...scene import fluid_box, meshes
+from ...scene import fluid_box, instancing, meshes
 from ...scene.fluid_box import Box
 from ...scene.stage import Move, Stage
 from ..common import assignment, solids
@@ -97,6 +97,7 @@ class DomainRole(Role):
     """What a fitted domain adds below and above the selection along each axis, in its longest sides."""
     is_rendered: ClassVar[bool]
     can_be_frozen = False
+    keeps_shape = True
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
@@ -153,7 +154,7 @@ class DomainRole(Role):
         settings = self.settings
         self.assign_changed(self.body, values | {"cfl": settings.cfl, "gravity_scale": settings.gravity_scale})
         for index, name in enumerate(SIDE_NAMES):
-            if self.changed(name, is_open := getattr(settings, f"open_{name}")):
+            if self.changed(name, is_open := self.switch(settings, f"open_{name}")):
                 side = SIDES[index ^ 1 if self.box.mirrored and index < 2 else index]
                 self.body.set_side(side, "open" if is_open else "closed")
         if self._first_matrix is not None and not np.allclose(self.stage.matrix(self.obj), self._first_matrix):
@@ -218,7 +219,8 @@ class SourceRole(Role):
 
     @classmethod
     def validate(cls, obj: Object) -> None:
-        if obj.data.polygons or not obj.modifiers:
+        may_gain_faces = obj.type == "MESH" and not obj.data.polygons and obj.modifiers
+        if not (may_gain_faces or instancing.particle_modifiers(obj)):
             try:
                 solids.initial_surface(obj)
             except PliantError as error:
@@ -259,7 +261,7 @@ class SourceRole(Role):
     def update(self) -> None:
         if not self.flows:
             return
-        values = {"enabled": self.settings.enabled}
+        values = {"enabled": self.switch(self.settings, "enabled")}
         if self.flows[0].feeds:
             values |= self.inflow_values()
         values = {name: value for name, value in values.items() if self.changed(name, value)}

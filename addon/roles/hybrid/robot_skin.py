@@ -54,6 +54,7 @@ class RobotSkin(FilledRole):
     icon = "OUTLINER_OB_ARMATURE"
     Settings = RobotSkinSettings
     is_rigged = True
+    keeps_shape = True
     carrier_setting = "robot"
     body_type = "Skin"
     body: "Skin"

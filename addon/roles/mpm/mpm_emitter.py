@@ -60,6 +60,7 @@ class MpmEmitter(particle_role.ParticleRole):
     description = "Pour snow, sand or goo from the selected meshes, which may be flat, like a circle or a plane"
     icon = "PARTICLES"
     Settings = MpmEmitterSettings
+    keeps_shape = True
 
     @classmethod
     def measure(cls, obj: Object) -> tuple[Array, float]:
@@ -72,13 +73,15 @@ class MpmEmitter(particle_role.ParticleRole):
         options, scale = props(obj).mpm_emitter, units.metres_per_unit(scene)
         area = max(options.suited_measure * cls.scale_since_added(obj) ** 2, 1e-40)
         spacing = options.spacing * scale or math.sqrt(area) / options.across
-        frames = max(min(options.pour_end, scene.frame_end) - max(options.pour_start, scene.frame_start), 0)
+        frames = max(
+            min(options.pour_end, units.last_frame(scene)) - max(options.pour_start, units.first_frame(scene)), 0
+        )
         return round(area * options.speed * scale * frames * units.frame_seconds(scene) / spacing**3), spacing
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         options = props(obj).mpm_emitter
-        if min(options.pour_end, scene.frame_end) <= max(options.pour_start, scene.frame_start):
+        if min(options.pour_end, units.last_frame(scene)) <= max(options.pour_start, units.first_frame(scene)):
             message = f'"{obj.name}" pours in none of the scene\'s frames. Change its Pour Start and End.'
             yield Diagnostic(message, blocking=False)
         yield from super().check(obj, scene)
@@ -89,6 +92,10 @@ class MpmEmitter(particle_role.ParticleRole):
         need = super().memory(obj, scene)
         is_drained = any(role is MpmSink for _, role in registry.participants(scene))
         return MemoryNeed(0, need.sure) if is_drained else need
+
+    @classmethod
+    def follows_animation(cls, obj: Object) -> bool:
+        return True
 
     def build(self) -> None:
         from ....solvers.geometry.sampling.nozzle import Nozzle
@@ -105,6 +112,7 @@ class MpmEmitter(particle_role.ParticleRole):
 
     def update(self) -> None:
         super().update()
+        self._speed = self.switch(self.settings, "speed") * self.stage.scale
         self._next_pose, self._via = _pose(self.stage, self.obj), []
         if not np.array_equal(self._pose, self._next_pose):
             ends = self._marked(self._pose), self._marked(self._next_pose)
@@ -133,7 +141,7 @@ class MpmEmitter(particle_role.ParticleRole):
         """Add the particles emitted during the frame, each advanced along its parabola to the frame's end."""
         options, dt = self.settings, self.run.world.dt
         earlier, self._pose = self._pose, self._next_pose
-        speed = options.speed * self.stage.scale
+        speed = self._speed
         if not (options.pour_start < self.run.frame <= options.pour_end and self.body.active and speed * dt > 0):
             return
         points, fractions = self._nozzle.between(self._poured, self._poured + speed * dt)

@@ -8,8 +8,8 @@ from bpy.props import BoolProperty
 from bpy.types import Object, Scene
 
 from ...core.rna import Settings, props
-from ...core.role import SURFACE_TYPES, Diagnostic, Role
-from ..common import assignment
+from ...core.role import Diagnostic, Role
+from ..common import assignment, solids
 from ..common.capabilities import ParticleBased
 from ..common.collision_groups import CollisionGroups
 
@@ -27,12 +27,11 @@ class MpmSink(Role):
     description = "Remove the particles that enter the selected objects. A plane removes those that cross it"
     icon = "TRASH"
     Settings = MpmSinkSettings
-    object_types = SURFACE_TYPES
     takes_results = False
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
-        if obj.type == "MESH" and not obj.data.polygons and not obj.modifiers:
+        if solids.is_plainly_faceless(obj):
             yield Diagnostic(f'The sink "{obj.name}" has no faces. Give it some, or remove its role.')
 
     @classmethod
@@ -48,6 +47,9 @@ class MpmSink(Role):
             obj.display_type, obj.hide_render = before["display_type"], bool(before["hide_render"])
             del props(obj).mpm_sink[_DISPLAY_BEFORE]
 
+    def update(self) -> None:
+        self._enabled, self._outside = (self.switch(self.settings, name) for name in ("enabled", "outside"))
+
     def stepped(self) -> None:
         from ....solvers.geometry.queries.interior import Interior
         from ....solvers.geometry.sampling.nozzle import crossing
@@ -56,7 +58,7 @@ class MpmSink(Role):
         groups = CollisionGroups(self.run.scene)
         bodies = [role.body for role in roles if groups.collide(self.obj, role.obj)]
         bodies = [body for body in bodies if body.active and body.particle_count]
-        if not bodies or not self.settings.enabled:
+        if not bodies or not self._enabled:
             return
         vertices, triangles = self.stage.surface(self.obj)
         if not len(triangles):
@@ -67,7 +69,7 @@ class MpmSink(Role):
         for body in bodies:
             ends = body.positions
             removed = self._interior.contains(ends)
-            if self.settings.outside:
+            if self._outside:
                 removed = ~removed
             else:
                 # Going back by the present velocity overshoots a fall, so the paths of successive frames leave no gap.

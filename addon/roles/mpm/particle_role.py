@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from bpy.props import EnumProperty, FloatProperty
-from bpy.types import Object, Scene
+from bpy.types import Mesh, Object, Scene
 
 from .... import solvers
 from ....solvers.core.checks import Array
@@ -14,7 +14,7 @@ from ....solvers.core.errors import PliantError
 from ....solvers.mpm.estimate import BYTES_PER_PARTICLE, PARTICLES_ACROSS_CELL, Estimate, estimate
 from ....solvers.scene.materials import Elastic
 from ...core import hierarchy, registry, rna, settings, units
-from ...core.rna import mesh_data, props, require_object
+from ...core.rna import props, require_object
 from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import meshes
@@ -210,8 +210,9 @@ def _largest_spacing(scene: Scene, spacing: float) -> float:
 
 def _extents(obj: Object) -> float:
     """The geometric mean of the sides of the unmodified mesh's box, in m, leaving out any that it is flat along."""
-    points = meshes.positions(mesh_data(obj))
+    points = meshes.positions(obj.data) if isinstance(obj.data, Mesh) else np.zeros((0, 3))
     sides = np.nan_to_num(np.ptp(points[:: len(points) // 10_000 + 1], axis=0)) if len(points) else np.ones(3)
+    sides = sides if sides.any() else np.ones(3)  # A lone vertex may carry instances.
     scale = units.metres_per_unit(obj.users_scene[0]) if obj.users_scene else 1.0
     level: Object | None = obj
     while level is not None:  # From the scales themselves: `matrix_world` may not have been updated yet.

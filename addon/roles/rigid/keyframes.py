@@ -8,7 +8,7 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ....solvers.core.errors import PliantError
-from ...core import compat
+from ...core import compat, units
 from ...core.rna import scene_or_active
 from .joint_settings import Owner
 
@@ -22,7 +22,7 @@ def sample(owners: Sequence[Owner], frames: list[int]) -> list[list[Matrix]]:
     playhead = scene.frame_current
     try:
         for frame in frames:
-            scene.frame_set(frame)
+            units.show_frame(scene, frame)
             depsgraph = bpy.context.evaluated_depsgraph_get()
             samples.append([_basis(owner, _object(owner).evaluated_get(depsgraph)) for owner in owners])
     finally:

@@ -17,7 +17,8 @@ def descendants(obj: Object) -> list[Object]:
     """The objects under `obj`, parents first, down to those with a role of their own."""
     below, found = hierarchy.children(), [obj]
     for parent in found:
-        found += [child for child in _own(below.get(parent, [])) if child.type in LINK_TYPES]
+        if parent.instance_type not in ("VERTS", "FACES"):  # What it repeats is part of its own shape.
+            found += [child for child in _own(below.get(parent, [])) if child.type in LINK_TYPES]
     return found[1:]
 
 

@@ -11,7 +11,7 @@ from bpy.types import Object, Scene
 from .... import solvers
 from ....solvers.core.checks import Array
 from ...core.rna import Settings
-from ...core.role import SURFACE_TYPES, Diagnostic
+from ...core.role import Diagnostic
 from ...outputs.poses import Follower, Poses
 from ..common import assignment, solids
 from ..common.body_settings import start_velocities
@@ -37,7 +37,6 @@ class RigidBody(RigidRole):
     icon = "RIGID_BODY"
     Settings = RigidBodySettings
     body: "engine.RigidBody"
-    object_types = SURFACE_TYPES
     is_evaluated = False
     _row = -1
 
@@ -48,6 +47,10 @@ class RigidBody(RigidRole):
     @classmethod
     def validate(cls, obj: Object) -> None:
         solids.initial_surface(obj)
+
+    @classmethod
+    def follows_animation(cls, obj: Object) -> bool:
+        return bool(cls.settings_of(obj).animated)
 
     def build(self) -> None:
         surface = solids.solid_surface(self.stage, self.obj)
@@ -81,8 +84,8 @@ class RigidBody(RigidRole):
         if self._is_steady:
             return
         super().update()
-        if self.settings.animated != self._animated:
-            self._animated = self.settings.animated
+        if (animated := self.switch(self.settings, "animated")) != self._animated:
+            self._animated = animated
             self.body.active = not self._animated
             if self._animated and self.stage.frame > self.run.first_frame:
                 self.body.velocity = self.body.angular_velocity = np.zeros(3)

@@ -39,6 +39,8 @@ class RigidSettings(BodySettings):
 
 class RigidRole(Role):
     can_be_attached = True
+    realizes_instances = False
+    keeps_shape = True
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
@@ -57,6 +59,7 @@ class RigidRole(Role):
         with hierarchy.unchanging():
             baked = [owner for obj in objects for owner in cls._baked_owners(obj)]
         poses.release([*baked, *_orphaned_links()], modifier_stack.RESULT)
+        modifier_stack.remove_idle_doubles(objects)
 
     @classmethod
     def can_key(cls, obj: Object) -> bool:

@@ -6,7 +6,6 @@ from bpy.types import Object, PoseBone
 from ....solvers.core.checks import Array
 from ...core import hierarchy
 from ...core.rna import present, props
-from ...core.role import SURFACE_TYPES
 from ...scene import meshes
 from ...scene.stage import Stage
 from . import members
@@ -18,11 +17,10 @@ _MIN_PATCH = 4  # Triangles.
 
 
 def object_shape(stage: Stage, obj: Object, matrix: Array) -> Shapes:
-    """An object's own surface, were it at `matrix`."""
-    if obj.type not in SURFACE_TYPES:
-        return []
-    with meshes.mesh_of(stage.evaluated(obj)) as mesh:
-        vertices, triangles = meshes.positions(mesh), meshes.triangles(mesh)
+    """An object's surface with its instances, were it at `matrix`."""
+    vertices, triangles = stage.local_vertices(obj), stage.surface(obj)[1]
+    if np.linalg.det(stage.matrix(obj)) < 0:
+        triangles = triangles[:, ::-1].copy()  # As they face in its own space.
     return [(meshes.transformed(vertices, matrix), triangles, props(obj).joint.touches)] if len(triangles) else []
 
 

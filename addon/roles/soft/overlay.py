@@ -11,7 +11,7 @@ from bpy.types import Object, Scene
 from ....solvers.core.checks import Array
 from ...bake import playback
 from ...cache import cache_folder, pc2
-from ...core import compat, modifier_stack, registry
+from ...core import compat, modifier_stack, registry, units
 from ...core.rna import Settings, mesh_data, props, scene_or_active
 from ...outputs.base import Output, Slot
 from ...scene import meshes
@@ -120,14 +120,14 @@ def shape_of(obj: Object, scene: Scene) -> TetState | None:
 
 
 def _cache_key(obj: Object) -> object:
-    return props(obj).soft_body.target_tets, props(obj).soft_body.fitted, len(obj.data.vertices)
+    return props(obj).soft_body.target_tets, props(obj).soft_body.fitted, len(getattr(obj.data, "vertices", ()))
 
 
 def _baked(obj: Object, scene: Scene) -> TetState | None:
     folder, stem = playback.folder_of(scene), props(obj).soft_body.cache_stem
     if folder is None or stem not in folder.manifest.all_stems:
         return None
-    index = scene.frame_current - folder.manifest.first_frame
+    index = round(units.frame_shown(scene)) - folder.manifest.first_frame
     try:
         points = pc2.read(folder.path / f"{stem}_nodes.pc2", index)
         tets = cache_folder.read_tets(folder.path / f"{stem}_tets.npy", len(points))

@@ -1,0 +1,1 @@
+"""Where the stage evaluates: copies of objects, and the real scene when nothing else will do."""
