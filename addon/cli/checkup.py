@@ -2,24 +2,23 @@
 
 import os
 import platform
-import tempfile
 import tomllib
-from importlib import import_module, metadata
+from importlib import metadata
 
 import bpy
 import numpy as np
 
 from ... import solvers
-from ...solvers.core import kernel_cache
+from ...solvers.core import kernel_cache, libraries
 from ...solvers.core.errors import PliantError
-from ..cache import cache_folder, paths
+from ..cache import cache_folder, paths, probe
 from ..core import compat, preferences
 from ..core.package import ROOT
 from ..core.properties import FORMAT_VERSION
 from ..outputs import volume
+from ..run import compiling
 
 KERNELS = {"soft_body"}
-_LIBRARIES = ("numpy", "scipy", "llvmlite", "numba")
 _SECONDS, _GRAVITY = 0.25, 9.81
 
 last_report: list[str] = []
@@ -27,31 +26,31 @@ last_report: list[str] = []
 
 def versions() -> list[str]:
     """Lines that name the versions in use. It loads no library, so it also works where one is broken."""
-    libraries = [f"{name} {np.__version__ if name == 'numpy' else _installed(name)}" for name in _LIBRARIES]
+    installed = [f"{name} {np.__version__ if name == 'numpy' else _installed(name)}" for name in libraries.NAMES]
     return [
         f"Pliant {_own_version()}, settings format {FORMAT_VERSION}, cache format {cache_folder.CACHE_VERSION}",
         f"Blender {bpy.app.version_string}, Python {platform.python_version()}",
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
-        ", ".join(libraries),
+        ", ".join(installed),
         f"Compiled kernels are in {kernel_cache.root()}",
     ]
 
 
 def run_checks() -> list[str]:
     """Load the libraries, drop a soft body and try the cache folder. Returns lines to show, or raises PliantError."""
-    try:
-        *_, numba = map(import_module, _LIBRARIES)
-    except (ImportError, OSError) as fault:
-        raise PliantError(f"A library does not load ({fault}). Install the zip for this system and Python.") from fault
+    libraries.load()
+    import numba
+
     preferences.limit_threads()
     fall, expected = _free_fall(), 0.5 * _GRAVITY * _SECONDS**2
     if not abs(fall / expected - 1) < 0.01:
         raise PliantError(f"A soft body fell {fall:g} m, not {expected:g} m. Delete the compiled kernels.")
-    nearest = next(folder for folder in (paths.bakes_folder(), *paths.bakes_folder().parents) if folder.is_dir())
     with cache_folder.writing(paths.bakes_folder()):
-        tempfile.TemporaryFile(dir=nearest).close()
+        probe.try_writing(paths.bakes_folder())
+    threads = f"{numba.get_num_threads()} of {numba.config.NUMBA_NUM_THREADS} threads"  # type: ignore[attr-defined]
     return [
-        f"Simulating with {numba.get_num_threads()} of {numba.config.NUMBA_NUM_THREADS} threads",
+        f"Simulating with {threads}, on the {numba.threading_layer()} thread pool",  # type: ignore[attr-defined]
+        *filter(None, (_kernel_folder_fault(), compiling.failure)),
         f"Particles and liquids play {'without' if compat.HAS_IMPORT_PLY else 'only with'} Pliant",
         "Smoke can be baked" if volume.openvdb() else "Smoke cannot be baked: this Blender has no openvdb",
         f"Passed: a soft body fell {fall:.3f} m in {_SECONDS} s, and bakes can be written",
@@ -68,6 +67,16 @@ def _free_fall() -> float:
     for _ in range(10):
         world.step()
     return float(0.5 - body.centre_of_mass[2])
+
+
+def _kernel_folder_fault() -> str:
+    try:
+        probe.try_writing(kernel_cache.root())
+    except OSError as fault:
+        return (
+            f"Compiled kernels cannot be kept ({fault.strerror}). Set {kernel_cache.FOLDER_VARIABLE} to another folder"
+        )
+    return ""
 
 
 def _own_version() -> str:

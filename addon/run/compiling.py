@@ -1,7 +1,8 @@
 """Compiles kernels in child processes, into the cache on disk, so that the window never freezes.
 
 Each group of `warm.GROUPS` gets a child of its own, as far as the cores and the thread limit allow. Children outlive a
-job that is cancelled, since the next one will need the same kernels. They end with the add-on, or with Blender.
+job that is cancelled, since the next one will need the same kernels. They end with the add-on, or with Blender. What a
+child fails to compile is compiled in this process, each kernel when it is first called.
 """
 
 import atexit
@@ -12,8 +13,9 @@ from collections.abc import Callable, Iterator
 import bpy
 from bpy.types import Scene
 
-from ...solvers.core import kernel_cache
+from ...solvers.core import kernel_cache, libraries
 from ...solvers.core.errors import PliantError
+from ..cache import probe
 from ..core import preferences, registry
 from ..core.package import PACKAGE
 from . import jobs, stamps, warm
@@ -23,8 +25,11 @@ _POLL_SECONDS = 0.01
 STATUS = "Compiling, for the first time only"
 
 _children: dict[ChildProcess, list[str]] = {}
-"""Each with the modules of `warm` that it runs. One that has failed stays until that has been reported."""
+"""Each with the modules of `warm` that it runs. One that has crashed stays until that has been reported."""
 _compiled: set[str] = set()
+"""The modules that nothing need wait for: those on disk, and those left to this process."""
+failure = ""
+"""Why a child last failed, as a message; empty if none has."""
 
 
 class DeferredJob:
@@ -66,7 +71,8 @@ def needs(scene: Scene) -> set[str]:
 def start(wanted: set[str]) -> bool:
     """Begin to compile what is neither done nor under way, if a core is free. False if there is nothing to wait for."""
     _collect_finished()
-    missing = {name for name in wanted - _compiled if not stamps.exists(name)}
+    _compiled.update(filter(stamps.exists, wanted - _compiled))
+    missing = wanted - _compiled
     under_way = {_group_of(name) for names in _children.values() for name in names}
     groups = sorted({_group_of(name) for name in missing} - under_way)
     count = min(len(groups), _most_children() - len(_children))
@@ -76,18 +82,24 @@ def start(wanted: set[str]) -> bool:
 
 
 def waiting(wanted: set[str]) -> Iterator[None]:
-    """Yield until the kernels are on disk. With no window there is nothing to keep alive, and no child."""
+    """Yield until the libraries are loaded and the kernels on disk. With no window to keep alive, there is no child."""
+    yield from libraries.loading()
     if not bpy.app.background:
         yield from in_child(wanted)
 
 
 def in_child(wanted: set[str]) -> Iterator[None]:
-    """Yield until children have compiled these modules. If one fails, stop them all and raise PliantError."""
+    """Yield until children have compiled these modules, or failed to.
+
+    The first crash raises PliantError, since the same code may crash Blender, and the file may not be saved.
+    """
     while start(wanted):
-        if failed := next((child for child in _children if child.process.poll()), None):
-            reason = failed.failure_reason()
-            stop()
-            raise PliantError(f"Pliant could not compile its solvers ({reason}). Install Pliant again.")
+        if crashed := next((child for child in _children if child.process.poll() and child.has_crashed), None):
+            reason = _give_up(crashed)
+            raise PliantError(
+                f"The process that compiles Pliant's solvers crashed ({reason}). "
+                "Save your file, then try again: they will be compiled inside Blender."
+            )
         time.sleep(_POLL_SECONDS)
         yield
 
@@ -111,17 +123,35 @@ def _most_children() -> int:
 
 def _start_child(names: list[str]) -> None:
     try:
+        probe.try_writing(kernel_cache.root())
         _children[ChildProcess([(f"addon.run.warm.{name}", "warm", {}) for name in names])] = names
-    except OSError:
-        _compiled.update(names)  # With no child to be had, each kernel compiles when it is first called.
+    except OSError as fault:
+        _compile_here(names, str(fault))
     else:
         atexit.unregister(stop)
         atexit.register(stop)
 
 
 def _collect_finished() -> None:
-    for child in [child for child in _children if child.process.poll() == 0]:
-        for name in _children.pop(child):
-            _compiled.add(name)
-            stamps.write(name)
-        child.kill()
+    for child in [child for child in _children if child.process.poll() is not None]:
+        if child.process.poll() == 0:
+            for name in _children.pop(child):
+                _compiled.add(name)
+                stamps.write(name)
+            child.kill()
+        elif not child.has_crashed:
+            _give_up(child)
+
+
+def _give_up(child: ChildProcess) -> str:
+    """Leave the modules of a child that has failed to this process. Returns why it failed."""
+    reason = child.failure_reason()
+    _compile_here(_children.pop(child), reason)
+    child.kill()
+    return reason
+
+
+def _compile_here(names: list[str], reason: str) -> None:
+    global failure
+    failure = f"Compiling in the background failed ({reason}), so the window may stand still while a solver compiles."
+    _compiled.update(names)

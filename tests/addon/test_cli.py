@@ -1,4 +1,8 @@
+import errno
+import os
+import re
 import signal
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -74,6 +78,32 @@ def test_the_self_test_reports_versions(capsys):
     assert bpy.app.version_string in report and f"numpy {np.__version__}" in report and "is missing" not in report
     assert "with 1 of" in report and "Passed: a soft body fell 0.30" in report
     assert bpy.ops.pliant.self_test() == {"FINISHED"} and checkup.last_report[-1] in report
+    assert re.search(r"on the (tbb|omp|workqueue) thread pool", report)
+
+
+def test_the_self_test_stops_at_once_in_a_read_only_folder(tmp_path, monkeypatch):
+    """Windows refuses the file, yet calls the folder writable. As root, the tests could write anywhere."""
+    refused, open_file = [], os.open
+
+    def refuse(path, *arguments, **options):
+        if tmp_path not in Path(path).parents:
+            return open_file(path, *arguments, **options)
+        refused.append(path)
+        assert len(refused) < 10
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    monkeypatch.setattr(os, "open", refuse)
+    with pytest.raises(pliant.PliantError, match="cannot be written"):
+        checkup.run_checks()
+    assert len(refused) == 1
+
+
+def test_the_self_test_says_if_compiled_kernels_cannot_be_kept(tmp_path, monkeypatch):
+    assert "cannot be kept" not in " ".join(checkup.run_checks())
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PLIANT_KERNEL_CACHE", str(tmp_path / "file"))
+    assert "cannot be kept" in " ".join(checkup.run_checks())
 
 
 def test_faults_are_one_line_and_an_exit_code(tmp_path, capsys):

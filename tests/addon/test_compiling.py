@@ -1,15 +1,19 @@
 """The first compile, in child processes."""
 
+import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import bpy
 import pliant
 import pytest
 from pliant.addon.core import preferences
 from pliant.addon.run import compiling, stamps, warm
+from pliant.addon.run.children import ChildProcess
 from pliant.solvers.core import kernel_cache
 
 
@@ -18,6 +22,7 @@ def nothing_compiled(monkeypatch, tmp_path):
     """No stamps, eight cores and no thread limit."""
     monkeypatch.setattr(stamps, "_path", lambda name: tmp_path / name)
     monkeypatch.setattr(compiling, "_compiled", set())
+    monkeypatch.setattr(compiling, "failure", "")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(preferences, "_override", 0)
     yield
@@ -58,14 +63,63 @@ def test_children_compile_side_by_side_and_once():
     assert not compiling.start({"smooth_mapping", "muscles"})
 
 
-def test_a_child_that_fails_is_reported_and_stops_the_others():
-    steps = compiling.in_child({"absent", "soft_body"})
-    next(steps)
-    both = processes()
-    with pytest.raises(pliant.PliantError, match=r"could not compile.*No module named"):
-        list(steps)
-    assert len(both) == 2 and all(process.poll() for process in both)
-    assert not compiling.busy() and not stamps.exists("absent") and not stamps.exists("soft_body")
+def test_what_a_child_fails_to_compile_is_left_to_this_process_and_the_others_go_on():
+    list(compiling.in_child({"absent", "muscles"}))
+    assert "No module named" in compiling.failure and not compiling.start({"absent"})
+    assert not compiling.busy() and not stamps.exists("absent") and stamps.exists("muscles")
+
+
+def test_a_crash_is_reported_once_so_that_the_file_can_be_saved_first(monkeypatch):
+    monkeypatch.setattr(ChildProcess, "__init__", crashing)
+    with pytest.raises(pliant.PliantError, match=r"crashed.*Save your file"):
+        list(compiling.in_child({"mpm"}))
+    assert list(compiling.in_child({"mpm"})) == [] and not stamps.exists("mpm") and not processes()
+
+
+def crashing(child, calls):
+    code = 0xC0000005 if sys.platform == "win32" else -signal.SIGSEGV
+    child.process = SimpleNamespace(poll=lambda: code, returncode=code, kill=int, wait=int)
+    child._log = io.BytesIO()
+
+
+@pytest.mark.parametrize("variable", ["PYTHONHOME", "PYTHONPATH"])
+@pytest.mark.parametrize("in_blender", [False, True])
+def test_a_child_ignores_the_stray_variables_that_blender_ignores(monkeypatch, tmp_path, variable, in_blender):
+    (tmp_path / "json.py").write_text("raise SystemExit(3)")
+    monkeypatch.setenv(variable, str(tmp_path))
+    child = ChildProcess([("solvers.core.kernel_cache", "root", {})], in_blender=in_blender)
+    assert "-I" in bpy.app.python_args and child.process.wait(120) == 0, child.failure_reason()
+    child.kill()
+
+
+def test_no_child_compiles_into_a_folder_that_cannot_keep_it(started, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv(kernel_cache.FOLDER_VARIABLE, str(tmp_path / "file" / "kernels"))
+    assert not compiling.start({"mpm"}) and not started and "failed" in compiling.failure
+
+
+DAMAGE = {
+    "a kernel deleted": lambda kernel, stamp: kernel.unlink(),
+    "a kernel cut short": lambda kernel, stamp: kernel.write_bytes(b"machine"),
+    "the kernels' folder renamed": lambda kernel, stamp: kernel.parent.rename(kernel.parent.with_name("old")),
+    "an empty stamp": lambda kernel, stamp: stamp.write_bytes(b""),
+    "a stamp of noise": lambda kernel, stamp: stamp.write_bytes(b"\xff\x00\xfe{"),
+    "a stamp of another shape": lambda kernel, stamp: stamp.write_bytes(b"[1]"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_child_mends_a_damaged_cache(started, monkeypatch, tmp_path, damage):
+    monkeypatch.setenv(kernel_cache.FOLDER_VARIABLE, str(tmp_path))
+    (kernel := tmp_path / "code" / "step.nbc").parent.mkdir()
+    kernel.write_bytes(b"machine code")
+    stamps.write("mpm")
+    kernel.with_name("later.nbc").touch()
+    assert stamps.exists("mpm")
+    DAMAGE[damage](kernel, stamps._path("mpm"))
+    assert compiling.start({"mpm"}) and [child.names for child in started] == [["mpm"]]
+    started[0].exit_code = 0
+    assert not compiling.start({"mpm"}) and stamps.exists("mpm")
 
 
 def test_disabling_kills_every_child():

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from pliant.solvers.kernels.digest import function_digest
+from pliant.solvers.kernels.jit import kernel
 
 CALLEE = '''
 from typing import NamedTuple
@@ -69,6 +70,37 @@ def test_a_damaged_file_is_rebuilt(run, tmp_path):
     (file,) = (tmp_path / "cache").rglob("*.nbc")
     file.write_bytes(file.read_bytes()[:-100])
     assert [run(), run()] == [(6, 1), (6, 0)]
+
+
+def doubled(value):
+    return 2 * value
+
+
+def put_a_folder_in_its_place(file):
+    file.unlink()
+    file.mkdir()
+
+
+@pytest.mark.parametrize(
+    ("damage", "later_compiles"),
+    [
+        (lambda file: file.write_bytes(b""), 0),
+        (lambda file: file.write_bytes(bytes(file.stat().st_size)), 0),
+        (lambda file: file.write_bytes(file.read_bytes() + b"\n"), 0),
+        (lambda file: file.write_bytes(file.read_bytes().replace(b"doubled", b"doublet", 1)), 0),
+        (put_a_folder_in_its_place, 1),
+    ],
+)
+def test_no_kind_of_damage_reaches_the_result(tmp_path, monkeypatch, damage, later_compiles):
+    def compiles():
+        compiled = kernel(doubled)
+        assert compiled(4) == 8
+        return len(compiled.stats.cache_misses)
+
+    monkeypatch.setenv("PLIANT_KERNEL_CACHE", str(tmp_path))
+    compiles()
+    damage(*tmp_path.rglob("*.nbc"))
+    assert [compiles(), compiles()] == [1, later_compiles] and not any(tmp_path.rglob("*.partial"))
 
 
 def engine_digests():
