@@ -239,7 +239,7 @@ class World(Strict):
 
     def state(self) -> State:
         """Everything that changes as the world runs, as arrays that `numpy.savez` can store."""
-        state = {"version": np.array(STATE_VERSION), "time": np.array(self._time), "kinds": self._kinds()}
+        state = {"version": np.array(STATE_VERSION, np.int64), "time": np.array(self._time), "kinds": self._kinds()}
         for prefix, part in self._parts():
             state |= nest(prefix, part.state())
         return state

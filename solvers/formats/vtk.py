@@ -65,7 +65,7 @@ def read_vtk(data: bytes) -> Cells:
     _find(scan, b"points")
     count = checked_count(scan.text_integer(), "nodes")
     points = scan.numbers(3 * count, _number_type(scan)).reshape(count, 3)
-    cells.add_nodes(np.arange(count), points)
+    cells.add_nodes(np.arange(count, dtype=np.int64), points)
     scan.end_of_numbers()
 
     _find(scan, b"cells")

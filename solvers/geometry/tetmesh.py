@@ -11,8 +11,8 @@ from ..core.checks import Array, Strict
 from ..core.errors import PliantError
 from ..core.limits import MAX_TETS, refuse_past
 
-FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # Outward; face k is opposite corner k.
-EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
+FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]], np.int64)  # Outward; face k is opposite corner k.
+EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]], np.int64)
 _FLAT = 1e-9  # Volume over the cube of the size, below which a tet is rounding error.
 
 

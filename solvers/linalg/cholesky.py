@@ -33,20 +33,22 @@ class SparseCholesky:
         self._entries = lower[np.argsort(self.ranks[columns[lower]], kind="stable")]
         self._entry_rows, self._entry_columns = self.ranks[rows[self._entries]], self.ranks[columns[self._entries]]
 
-        pivots = np.array([front.stop - front.start for front in self._fronts])
-        borders = np.array([len(front.border) for front in self._fronts])
+        pivots = np.array([front.stop - front.start for front in self._fronts], np.int64)
+        borders = np.array([len(front.border) for front in self._fronts], np.int64)
         self._heights = -(-(pivots + borders) // TILE) * TILE
-        self._panel_starts = np.concatenate([[0], np.cumsum((pivots + pivots % 2) * self._heights)])
+        self._panel_starts = np.concatenate([[0], np.cumsum((pivots + pivots % 2) * self._heights, dtype=np.int64)])
         starts = [front.start for front in self._fronts]
-        table = np.column_stack([starts, pivots, np.cumsum(borders) - borders, borders, self._panel_starts[:-1]])
+        table = np.column_stack(
+            [starts, pivots, np.cumsum(borders, dtype=np.int64) - borders, borders, self._panel_starts[:-1]]
+        )
 
         branch_count = 2**THREAD_DEPTH
-        branches = np.array([front.branch for front in self._fronts])
+        branches = np.array([front.branch for front in self._fronts], np.int64)
         if self._panel_starts[-1] < _FEWEST_ENTRIES_FOR_THREADS:
             branches[:] = -1
         by_branch = np.argsort(branches, kind="stable")
         sorted_table = table[by_branch].astype(np.int64)
-        branch_starts = np.searchsorted(branches[by_branch], np.arange(branch_count + 1))
+        branch_starts = np.searchsorted(branches[by_branch], np.arange(branch_count + 1, dtype=np.int64))
         self._trunk_table = sorted_table[: branch_starts[0]]
         self._threaded = len(self._trunk_table) < len(table)
 
@@ -54,7 +56,7 @@ class SparseCholesky:
         self._trunk = np.flatnonzero(in_trunk)
         self._borders = np.concatenate([front.border for front in self._fronts]).astype(np.int32)
         senders = np.repeat(branches, borders)
-        copies = len(points) + senders * len(self._trunk) + (np.cumsum(in_trunk) - 1)[self._borders]
+        copies = len(points) + senders * len(self._trunk) + (np.cumsum(in_trunk, dtype=np.int64) - 1)[self._borders]
         self._private_borders = np.where(in_trunk[self._borders], copies, self._borders).astype(np.int32)
         self.work = np.zeros((len(points) + branch_count * len(self._trunk) + 1, 4), np.float32)
         self._scratch = np.zeros((branch_count, 3, self._heights.max() + TILE), np.float32)
@@ -83,8 +85,8 @@ class SparseCholesky:
         for index, front in enumerate(self._fronts):
             pivots = front.stop - front.start
             size = pivots + len(front.border)
-            place[front.start : front.stop] = np.arange(pivots)
-            place[front.border] = np.arange(pivots, size)
+            place[front.start : front.stop] = np.arange(pivots, dtype=np.int64)
+            place[front.border] = np.arange(pivots, size, dtype=np.int64)
             dense = pending_fronts[index] = np.zeros((size, size))
             own = slice(*np.searchsorted(self._entry_columns, (front.start, front.stop)))
             dense[place[self._entry_rows[own]], place[self._entry_columns[own]]] = values[own]

@@ -59,7 +59,7 @@ def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None
     volume, first = volumes.sum(), np.einsum("t,ti->i", volumes, sums) / 4
     second = (np.einsum("t,tki,tkj->ij", volumes, corners, corners) + _outer_sum(volumes, sums)) / 20
     for count in (PILOT_SAMPLES, SAMPLES):
-        offsets = ((np.arange(1, count + 1)[:, None] * _STRIDES) % 1 - 0.5) * extent
+        offsets = ((np.arange(1, count + 1, dtype=np.int64)[:, None] * _STRIDES) % 1 - 0.5) * extent
         covers = solid.tree.crossings(middle + offsets)
         errors = (solid.is_material(middle + offsets, covers) - covers) * extent.prod() / count
         if not errors.any():

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MAX_RESOLUTION = 4096
 SIDE_NAMES = ("left", "right", "front", "back", "bottom", "top")
-_CUBE_FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
+_CUBE_FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]], np.int64)
 
 
 def open_side(name: str, *, default: bool = False) -> object:
@@ -288,7 +288,9 @@ def fit_domain(objects: list[Object], role: type[DomainRole]) -> Object:
     below, above = np.ptp(points, axis=0).max() * np.array(role.padding)
     lower, upper = points.min(axis=0) - below, points.max(axis=0) + above
     domain = bpy.data.objects.new(role.label, bpy.data.meshes.new(role.label))
-    meshes.fill(mesh_data(domain), (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * (upper - lower), _CUBE_FACES)
+    meshes.fill(
+        mesh_data(domain), (np.indices((2, 2, 2), np.int64).reshape(3, -1).T - 0.5) * (upper - lower), _CUBE_FACES
+    )
     domain.location = (lower + upper) / 2
     objects[0].users_collection[0].objects.link(domain)
     assignment.assign(domain, role)
