@@ -52,7 +52,7 @@ class Stirrer:
             self._clamp(centre - self._radius).astype(np.int64),
             self._clamp(centre + self._radius + 1).astype(np.int64),
         )
-        cells = np.indices(upper - lower, np.int64).reshape(3, -1).T + lower
+        cells = np.indices(tuple(upper - lower), np.int64).reshape(3, -1).T + lower
         depth = np.maximum(1 - ((cells + 0.5 - centre) ** 2).sum(axis=1) / self._radius**2, 0)
         return cells @ self._grid.strides, -np.expm1(-_DRAG_RATE * dt * depth)
 

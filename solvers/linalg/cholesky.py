@@ -38,9 +38,8 @@ class SparseCholesky:
         self._heights = -(-(pivots + borders) // TILE) * TILE
         self._panel_starts = np.concatenate([[0], np.cumsum((pivots + pivots % 2) * self._heights, dtype=np.int64)])
         starts = [front.start for front in self._fronts]
-        table = np.column_stack(
-            [starts, pivots, np.cumsum(borders, dtype=np.int64) - borders, borders, self._panel_starts[:-1]]
-        )
+        border_starts = np.cumsum(borders, dtype=np.int64) - borders
+        table = np.column_stack([starts, pivots, border_starts, borders, self._panel_starts[:-1]])
 
         branch_count = 2**THREAD_DEPTH
         branches = np.array([front.branch for front in self._fronts], np.int64)

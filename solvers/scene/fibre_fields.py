@@ -55,8 +55,5 @@ def _patch(vertices: Array, triangles: Array, marked: Array) -> Array:
     """The marked vertices, and points over the faces between them, which may be wider than a voxel."""
     faces = triangles[marked[triangles].all(axis=1)]
     level = int(np.clip(np.sqrt(_FLOW_VOXELS / max(len(faces), 1)), 1, 40))
-    weights = (
-        np.array([(i, j, level - i - j) for i in range(level + 1) for j in range(level + 1 - i)], float, np.int64)
-        / level
-    )
+    weights = np.array([(i, j, level - i - j) for i in range(level + 1) for j in range(level + 1 - i)], float) / level
     return np.vstack([vertices[marked], (weights @ vertices[faces]).reshape(-1, 3)])

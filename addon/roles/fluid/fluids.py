@@ -288,9 +288,8 @@ def fit_domain(objects: list[Object], role: type[DomainRole]) -> Object:
     below, above = np.ptp(points, axis=0).max() * np.array(role.padding)
     lower, upper = points.min(axis=0) - below, points.max(axis=0) + above
     domain = bpy.data.objects.new(role.label, bpy.data.meshes.new(role.label))
-    meshes.fill(
-        mesh_data(domain), (np.indices((2, 2, 2), np.int64).reshape(3, -1).T - 0.5) * (upper - lower), _CUBE_FACES
-    )
+    corners = np.indices((2, 2, 2), float).reshape(3, -1).T - 0.5
+    meshes.fill(mesh_data(domain), corners * (upper - lower), _CUBE_FACES)
     domain.location = (lower + upper) / 2
     objects[0].users_collection[0].objects.link(domain)
     assignment.assign(domain, role)

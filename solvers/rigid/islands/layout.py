@@ -143,9 +143,8 @@ class Layout:
 def _lay_out_work(records: Array, models: Sequence[MultibodyModel]) -> Array:
     records["blocks"] = (records["velocities"] - records["fixed_dofs"] + 5) // 6
     records["block"], width = offsets(records["blocks"])[:-1], 6 * records["blocks"]
-    before_table = (
-        np.array([prediction_length(*model.counts) for model in models], np.int64) + records["velocities"] * width
-    )
+    predictions = np.array([prediction_length(*model.counts) for model in models], np.int64)
+    before_table = predictions + records["velocities"] * width
     ends = offsets(before_table + ROWS_PER_DOF * records["dofs"] * (DIRECTION + width))
     records["work"], records["joint_table"] = ends[:-1], ends[:-1] + before_table
     return np.zeros(ends[-1])
@@ -154,11 +153,8 @@ def _lay_out_work(records: Array, models: Sequence[MultibodyModel]) -> Array:
 def _link_records(records: Array, models: Sequence[MultibodyModel], colliders: int) -> Array:
     counts = np.concatenate([records["links"], np.ones(colliders, np.int64)])
     links, own = np.zeros(int(counts.sum()), LINK), slice(int(records["links"].sum()))
-    links["body"], links["orientation"][:, 0], links["is_held"] = (
-        np.repeat(np.arange(len(counts), dtype=np.int64), counts),
-        1,
-        True,
-    )
+    links["body"] = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    links["orientation"][:, 0], links["is_held"] = 1, True
     owners = records[["link", "blocks", "fixed_dofs"]][links["body"][own]]
     links["jacobian"][own] = offsets(owners["blocks"])[:-1]
     links["rigid_part"][own] = owners["link"] + np.concatenate([model.rigid_parts for model in models])
