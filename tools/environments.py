@@ -46,8 +46,7 @@ def fetch_python(version: str) -> str:
     """Download Python `version` into .venvs/, with a conda tool if there is one, or else with uv."""
     announce(f"Fetching Python {version}")
     pythons, uv = VENVS / "pythons", VENVS / "uv"
-    conda = ["create", "-qy", "-p", str(pythons / f"conda-{version}"), "--override-channels", "-c", "conda-forge"]
-    ways = [[[tool, *conda, f"python={version}"]] for tool in map(shutil.which, ("micromamba", "conda")) if tool]
+    ways = [[command] for command in conda_commands(pythons / f"conda-{version}", version)]
     install_uv = [sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--target", str(uv), "-c", str(PINS), "uv"]
     ways.append([install_uv, [str(uv / "bin" / "uv"), "python", "install", "--no-bin", "-i", str(pythons), version]])
     for commands in ways:
@@ -59,16 +58,27 @@ def fetch_python(version: str) -> str:
     )
 
 
+def conda_commands(folder: Path, version: str) -> list[list[str]]:
+    """For each conda tool that is installed, the command that puts Python `version` into `folder`."""
+    create = ["create", "-qy", "-p", str(folder), "--override-channels", "-c", "conda-forge", f"python={version}"]
+    return [[tool, *create] for tool in map(shutil.which, ("micromamba", "conda")) if tool]
+
+
 def _succeeds(command: list[str]) -> bool:
     return shutil.which(command[0]) is not None and subprocess.run(command).returncode == 0
+
+
+def stamp_of(folder: Path, requirements: Sequence[str]) -> Path:
+    """The file that marks `folder` as set up for this checkout, these requirements and the pinned versions."""
+    recipe = repr([ROOT, requirements]).encode() + PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    return folder / f"installed-{hashlib.sha256(recipe).hexdigest()[:12]}"
 
 
 def prepare(name: str, version: str, requirements: Sequence[str]) -> Path:
     """The interpreter of .venvs/`name`, with the pip `requirements` installed. Work already done is not repeated."""
     folder = VENVS / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    recipe = repr([ROOT, requirements]).encode() + PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
-    stamp = folder / f"installed-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    stamp = stamp_of(folder, requirements)
     if stamp.exists() and python.exists():
         return python
     announce(f"Setting up {folder}; the first time takes a few minutes")
@@ -92,6 +102,17 @@ def prepare_blender(bpy: str | None, extras: Sequence[str] = ()) -> Path:
     """An interpreter with this checkout and Blender `bpy`. None takes the first whose Python is installed."""
     bpy = bpy or next((key for key, version in PYTHON_OF_BPY.items() if find_python(version)), "4.5")
     return prepare(f"bpy-{bpy}", PYTHON_OF_BPY[bpy], ["-e", f".[{','.join(['blender', *extras])}]"])
+
+
+def install_wheels_for(platform: str, version: str, folder: Path, extras: Sequence[str], *more: str) -> None:
+    """Unpack into `folder` the wheels that Pliant needs on another system. `platform` is as uv names it."""
+    uv = prepare("uv-tool", PYTHON_OF_BPY["4.5"], ["uv"]).with_name("uv")  # pip would choose for this system.
+    system = ["--python-platform", platform, "--python-version", version, "--only-binary", ":all:"]
+    wanted = ["-r", "pyproject.toml", *(f"--extra={extra}" for extra in extras), *more, "-c", str(PINS)]
+    if subprocess.run(
+        [str(uv), "pip", "install", "-q", *system, *wanted, "--target", str(folder)], cwd=ROOT
+    ).returncode:
+        sys.exit(f"uv could not fetch the wheels for {platform}; its reason is above.")
 
 
 def require_modules(python: Path, modules: Sequence[str]) -> None:

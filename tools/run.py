@@ -11,9 +11,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import qemu
+import wine
 from environments import PYTHON_OF_BPY, ROOT, VENVS, announce, prepare, prepare_blender, require_modules
 
 BLENDER_SIDE = ("addon", "operators", "panels", "assets")
+ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 def demo(bpy: str | None, arguments: Sequence[str]) -> int:
@@ -33,8 +36,7 @@ def test(bpy: str | None, arguments: Sequence[str]) -> int:
     """Run the tests, on all cores."""
     python = prepare_blender(bpy, ["test"])
     require_modules(python, ["bpy", "gmsh"])
-    threads = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    environment = {**threads, "PLIANT_KERNEL_CACHE": str(VENVS / "kernels"), **os.environ}
+    environment = {**ONE_THREAD, "PLIANT_KERNEL_CACHE": str(VENVS / "kernels"), **os.environ}
     # Work stealing gives each worker a run of neighbouring tests, so few kernels are compiled twice.
     workers = ["-n", str(min(os.cpu_count() or 1, 4)), "--dist", "worksteal"]
     return subprocess.run([str(python), "-m", "pytest", *workers, *arguments], cwd=ROOT, env=environment).returncode
@@ -48,6 +50,26 @@ def blender_tests(bpy: str | None, arguments: Sequence[str]) -> int:
 def gui(bpy: str | None, arguments: Sequence[str]) -> int:
     """Run the tests that click through a windowed Blender."""
     return test(bpy, ["tests/gui", "-n", "0", *arguments])
+
+
+def windows(bpy: str | None, arguments: Sequence[str]) -> int:
+    """Run the tests, or a script, on Windows Python and the Windows wheels, under Wine."""
+    wine.prepare()
+    return wine.python(_script_or_tests(arguments), {**ONE_THREAD, **os.environ})
+
+
+def arm64(bpy: str | None, arguments: Sequence[str]) -> int:
+    """Run each solver once, or a script, on arm64 Python and the arm64 wheels, under qemu-user."""
+    qemu.prepare()
+    chosen = _script_or_tests(arguments)
+    if "pytest" in chosen:
+        chosen += ["-o", "testpaths=tests/systems/test_each_solver.py"]
+    return qemu.python(chosen, {**ONE_THREAD, **os.environ})
+
+
+def _script_or_tests(arguments: Sequence[str]) -> list[str]:
+    """Python's arguments. Those after the word "python" are its own, and any others are pytest's."""
+    return list(arguments[1:]) if arguments and arguments[0] == "python" else ["-m", "pytest", *arguments]
 
 
 def benchmark(bpy: str | None, arguments: Sequence[str]) -> int:
@@ -88,10 +110,10 @@ def lint(bpy: str | None, arguments: Sequence[str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for action in (demo, setup, test, blender_tests, gui, benchmark, reference, lint):
+    for action in (demo, setup, test, blender_tests, gui, windows, arm64, benchmark, reference, lint):
         command = commands.add_parser(action.__name__.replace("_", "-"), help=action.__doc__, allow_abbrev=False)
         command.set_defaults(action=action, bpy=None)
-        if action is not lint:
+        if action not in (windows, arm64, lint):
             command.add_argument("--bpy", choices=PYTHON_OF_BPY, help="default: the first whose Python is installed")
     options, rest = parser.parse_known_args()
     try:

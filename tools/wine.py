@@ -1,0 +1,72 @@
+"""Keeps a Windows Python under .venvs/, with the Windows wheels that users get, and runs it under Wine."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from environments import PYTHON_OF_BPY, ROOT, VENVS, announce, conda_commands, install_wheels_for, stamp_of
+
+HOME = VENVS / "windows"
+_PYTHON = HOME / "python"
+_VERSION = PYTHON_OF_BPY["4.5"]  # Its NumPy 1.26 counts in 32 bits, which NumPy 2 no longer does.
+
+
+def prepare() -> None:
+    """Install Python, the wheels and this checkout. Work already done is not repeated."""
+    stamp = stamp_of(HOME, [_VERSION])
+    if stamp.exists():
+        return
+    fetches = conda_commands(_PYTHON, _VERSION)
+    if not shutil.which("wine") or not fetches:
+        sys.exit(
+            "The Windows run needs Wine (on Debian and Ubuntu: sudo apt-get install wine wine64), and micromamba or "
+            "conda to fetch a Windows Python. Install them and run this again."
+        )
+    announce(f"Setting up {HOME}; the first time takes a few minutes")
+    shutil.rmtree(HOME, ignore_errors=True)
+    subprocess.run(fetches[0], env={**os.environ, "CONDA_SUBDIR": "win-64"}, check=True)
+    install_wheels_for("windows", _VERSION, _PYTHON / "Lib" / "site-packages", ["blender", "test"], "pip")
+    for command in (["wineboot", "-i"], ["winecfg", "-v", "win10"]):
+        quiet = subprocess.DEVNULL  # Wine's services outlive the command, and would hold a pipe open.
+        environment = {**os.environ, **_wine_variables()}
+        subprocess.run(["wine", *command], env=environment, stdin=quiet, stdout=quiet, stderr=quiet, check=True)
+    install = ["install", "-qq", "--no-index", "--no-deps", "--no-build-isolation", "--no-warn-script-location"]
+    if python(["-m", "pip", *install, "-e", "."], os.environ):
+        sys.exit(f"The Windows Python does not run. Delete {HOME} and run this again.")
+    stamp.touch()
+
+
+def python(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Run the Windows Python in the checkout, and return its exit code."""
+    environment = {**variables, **_wine_variables(), "PLIANT_KERNEL_CACHE": _windows_path(VENVS / "kernels-windows")}
+    # Microsoft's own C library, since Wine's sets no errno when a file is locked.
+    environment["WINEDLLOVERRIDES"] += ";ucrtbase=n,b"
+    command = ["wine", str(_PYTHON / "python.exe"), *arguments]
+    # Under Wine, Python starts only if its streams are pipes.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, **pipes) as process:  # type: ignore[call-overload]
+        process.stdin.close()
+        while chunk := process.stdout.read1():
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.flush()
+    return int(process.returncode)
+
+
+def _windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
+
+
+def _wine_variables() -> dict[str, str]:
+    return {
+        "WINEPREFIX": str(HOME / "wine"),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
+        "WINEPATH": _windows_path(_PYTHON / "Library" / "bin"),
+        "LC_ALL": "C.UTF-8",  # How Wine spells file names on this system. Python's own encoding stays code page 1252.
+        "PYTHONUTF8": "0",
+    }
