@@ -19,7 +19,7 @@ def attachment_rows(
     (own, own_weights), (other, other_weights) = attachment.bindings
     indices, weights = np.hstack([own + offsets[0], other + offsets[1]]), np.hstack([own_weights, -other_weights])
     keys = (number << 32) + np.arange(len(own), dtype=np.int64)
-    rows = Rows.of_tets(keys, indices, weights, np.full(len(own), size, np.int64))
+    rows = Rows.of_tets(keys, indices, weights, np.full(len(own), size, np.float64))
     rows.biases[:] = _BAUMGARTE_FACTOR * np.einsum("pk,pkd->pd", weights, control_points[indices])
     rows.friction[:] = np.inf
     return rows
