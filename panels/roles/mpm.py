@@ -5,7 +5,9 @@ from bpy.types import Object, Scene, UILayout
 from ...addon.core import registry
 from ...addon.core.rna import Settings
 from ...addon.roles import switching
+from ...addon.roles.common import detail
 from ...addon.roles.common.body_settings import BodySettings
+from ...addon.roles.common.objects import object_of
 from ...addon.roles.mpm import mpm_materials
 from ...addon.roles.mpm.mpm_body import MpmBody
 from ...addon.roles.mpm.mpm_emitter import MpmEmitter
@@ -59,7 +61,8 @@ def draw_resolution(layout: UILayout, settings: Settings, count: str) -> None:
 
 
 def draw_output_setting(layout: UILayout, settings: Settings, output: str) -> None:
-    layout.prop(settings, {"POINTS": "grain_size", "SURFACE": "smoothing", "MESH": "detail"}[output])
+    if output != "MESH" or detail.applies_to(object_of(settings)):
+        layout.prop(settings, {"POINTS": "grain_size", "SURFACE": "smoothing", "MESH": "detail"}[output])
 
 
 class PLIANT_PT_mpm_body(MainRolePanel):
