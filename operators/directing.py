@@ -10,6 +10,7 @@ from bpy_extras.io_utils import ExportHelper
 
 from ..addon.features.analysis import colour_view, export
 from ..addon.features.shot import settling
+from ..addon.roles.common.axes import AxisOptions
 from ..addon.run import notices
 from .base import ActiveContext, ModalOperator, PliantOperator, redraw
 
@@ -71,10 +72,12 @@ class _Export(ExportHelper, PliantOperator):  # type: ignore[misc]
     write: ClassVar[Callable[..., Path]]
 
     def act(self, context: ActiveContext) -> None:
-        self.report({"INFO"}, f"Wrote {self.write(self.filepath, scene=context.scene)}")  # type: ignore[attr-defined]
+        options: dict[str, object] = self.axis_options() if isinstance(self, AxisOptions) else {}
+        file = self.write(self.filepath, scene=context.scene, **options)  # type: ignore[attr-defined]
+        self.report({"INFO"}, f"Wrote {file}")
 
 
-class PLIANT_OT_export_vtu(_Export):
+class PLIANT_OT_export_vtu(_Export, AxisOptions):  # type: ignore[misc]
     """Write the baked tets with stress, strain and velocity, as a series that ParaView opens"""
 
     bl_idname = "pliant.export_vtu"

@@ -10,6 +10,7 @@ from bpy_extras.io_utils import ImportHelper
 from ..addon.core import registry
 from ..addon.core.references import Ref
 from ..addon.core.rna import scene_or_active
+from ..addon.roles.common.axes import AxisOptions
 from ..addon.roles.soft import overlay, skin, tet_objects
 from ..addon.roles.soft.soft_body import MESHING_KERNELS
 from ..addon.run.compiling import DeferredJob
@@ -18,7 +19,7 @@ from .base import ActiveContext, ModalOperator, PliantOperator
 _IMPORT_MENU: Any = bpy.types.TOPBAR_MT_file_import
 
 
-class PLIANT_OT_import_tets(PliantOperator, ImportHelper):  # type: ignore[misc]
+class PLIANT_OT_import_tets(PliantOperator, ImportHelper, AxisOptions):  # type: ignore[misc]
     """Import a Gmsh, VTK, VTU, Medit or TetGen volume mesh as a soft body"""
 
     bl_idname = "pliant.import_tets"
@@ -29,7 +30,8 @@ class PLIANT_OT_import_tets(PliantOperator, ImportHelper):  # type: ignore[misc]
     filter_glob: StringProperty(default="*.msh;*.vtk;*.vtu;*.mesh;*.meshb;*.node;*.ele", options={"HIDDEN"})
 
     def act(self, context: ActiveContext) -> None:
-        for notice in tet_objects.import_tets_with_notices(self.filepath):  # type: ignore[attr-defined]
+        path = self.filepath  # type: ignore[attr-defined]
+        for notice in tet_objects.import_tets_with_notices(path, **self.axis_options()):
             self.report({"WARNING"}, notice)
 
 

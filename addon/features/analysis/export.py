@@ -16,6 +16,7 @@ from ...bake import playback
 from ...cache import cache_folder, pc2
 from ...core.rna import scene_or_active
 from ...outputs.base import Slot
+from ...roles.common import axes
 from .measures import CELLS, NODES, TETS, TOTAL_NAMES, TOTALS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -46,10 +47,21 @@ def export_csv(path: str | PathLike[str], *, scene: Scene | None = None) -> Path
     return file
 
 
-def export_vtu(path: str | PathLike[str], *, scene: Scene | None = None) -> Path:
-    """Write the tets of all soft bodies, in SI units, as a .vtu for each baked frame. Returns the .pvd of them all."""
+def export_vtu(
+    path: str | PathLike[str],
+    *,
+    scene: Scene | None = None,
+    forward_axis: str = "Y",
+    up_axis: str = "Z",
+    global_scale: float = 1.0,
+) -> Path:
+    """Write the tets of all soft bodies, in SI units, as a .vtu for each baked frame. Returns the .pvd of them all.
+
+    The axes are the file's, as in `import_tets`. `global_scale` multiplies positions and velocities.
+    """
     from ....solvers.formats.vtu_series import VtuSeries
 
+    to_file = axes.from_file(forward_axis, up_axis) * axes.checked_scale(global_scale)
     slots = [slot for _, slot in _logs(scene, NODES)]
     series, first = VtuSeries(_target(path, ".pvd")), slots[0]
     with _reading(first):
@@ -61,7 +73,8 @@ def export_vtu(path: str | PathLike[str], *, scene: Scene | None = None) -> Path
     bodies = np.repeat(np.arange(len(slots), dtype=np.int64), list(map(len, tets)))
     for index in np.flatnonzero(np.diff(times, prepend=-np.inf) > 0):  # ParaView wants each time once.
         with _reading(first):
-            points, velocities = np.hstack([pc2.read(slot.path(NODES), index).reshape(2, -1, 3) for slot in slots])
+            motion = np.hstack([pc2.read(slot.path(NODES), index).reshape(2, -1, 3) for slot in slots])
+            points, velocities = motion @ to_file
             stress, strain, fill = np.vstack([pc2.read(slot.path(CELLS), index) for slot in slots]).T
         series.add(
             times[index] - times[0],

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import bpy
 import numpy as np
 from bpy.types import Object
+from mathutils import Matrix
 
 from .... import solvers
+from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
-from ...core.rna import Settings, mesh_data, require_object, require_registered
-from ..common import assignment, solids
+from ...core.rna import Settings, Value, mesh_data, require_object, require_registered
+from ..common import assignment, axes, solids
 from ..common.objects import new_object
 from .soft_body import SoftBody
 from .tets import FILL, NODE_COUNT, TETS
@@ -21,22 +23,31 @@ if TYPE_CHECKING:
     from ....solvers.geometry.tetmesh import TetMesh
 
 
-def import_tets(path: str | PathLike[str], **settings: object) -> Settings:
-    """Read a Gmsh, VTK, VTU, Medit or TetGen file, in metres, as a new soft body.
+def import_tets(
+    path: str | PathLike[str],
+    *,
+    forward_axis: str = "Y",
+    up_axis: str = "Z",
+    global_scale: float = 1.0,
+    **settings: object,
+) -> Settings:
+    """Read a Gmsh, VTK, VTU, Medit or TetGen file as a new soft body. Its lengths times `global_scale` are metres.
 
+    The axes are named as in Blender's OBJ importer, whose defaults are `forward_axis="NEGATIVE_Z", up_axis="Y"`.
     Returns its settings, whose `id_data` is the object. What was changed on the way in is raised as a warning.
     """
     require_registered()
+    turn, scale = axes.from_file(forward_axis, up_axis), axes.checked_scale(global_scale)
     file = Path(bpy.path.abspath(str(path)))
-    return _new_body(file.stem, solvers.read_tets(file), settings)
+    return _new_body(file.stem, solvers.read_tets(file), settings, turn * scale)
 
 
-def import_tets_with_notices(path: str) -> list[str]:
+def import_tets_with_notices(path: str, **options: Value) -> list[str]:
     from ....solvers.formats.cells import FormatNotice
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FormatNotice)
-        import_tets(path)
+        import_tets(path, **options)
     return [str(warning.message) for warning in caught if warning.category is FormatNotice]
 
 
@@ -50,8 +61,11 @@ def make_tets(obj: Object, *, target_tets: int = 5000, **settings: object) -> Se
     return _new_body(f"{obj.name} Tets", mesh, settings)
 
 
-def _new_body(name: str, mesh: "TetMesh", settings: dict[str, object]) -> Settings:
+def _new_body(name: str, mesh: "TetMesh", settings: dict[str, object], transform: Array | None = None) -> Settings:
+    """The (3, 3) `transform` becomes the object's rotation and scale, so its mesh keeps the file's coordinates."""
     obj = new_object(name, mesh.points, mesh.surface())
+    if transform is not None:
+        obj.matrix_world = Matrix(transform.tolist()).to_4x4()
     obj.data.shade_flat()
     mesh_data(obj)[TETS], mesh_data(obj)[NODE_COUNT] = (
         np.ascontiguousarray(mesh.tets, np.int32).ravel(),
