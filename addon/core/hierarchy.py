@@ -56,6 +56,17 @@ def deformed() -> Index:
     return known["deformed"]
 
 
+def lineage(obj: Object) -> list[Object]:
+    """The object, its parent, and so on."""
+    return [obj] if obj.parent is None else [obj, *lineage(obj.parent)]
+
+
+def posing_armatures(obj: Object) -> set[Object]:
+    """Those whose bones move the object: by its modifiers, or as its parent or a parent's parent."""
+    parents = {each.parent for each in lineage(obj) if each.parent_type in ("BONE", "ARMATURE")}
+    return {each for each in (*parents, *deforming_armatures(obj)) if each is not None}
+
+
 def deforming_armatures(obj: Object) -> list[Object]:
     """Those of its Armature modifiers."""
     return [each.object for each in obj.modifiers if isinstance(each, ArmatureModifier) and each.object]

@@ -22,10 +22,10 @@ class _BodyTargets(Part):
         self._role, self._guide = role, Guide(role)
         pinned, goal = role.apply_pins(), None
         if group := role.settings.goal_group:
-            goal = role.point_weights(painted_weights(self.stage, role.obj, group, "goal"))
+            goal = role.goal_weights(painted_weights(self.stage, role.obj, group, "goal"))
             role.body.set_goal(goal)
         rest = role.rest_points()
-        self._targets = AnimatedTargets(rest, rest, goal, held=bool(len(pinned) or group))
+        self._targets = AnimatedTargets(rest, rest, goal, held=bool(len(pinned) or group or role.is_limited()))
 
     def update(self) -> None:
         role, targets, settings = self._role, self._targets, self._role.settings

@@ -29,11 +29,29 @@ from . import instances, meshes
 
 _TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
-_COSMETIC = ("active", "cache_", "execution_time", "frozen", "is_", "open_bake", "persistent_uid", "show_", "version")
+_COSMETIC: tuple[str, ...] = (
+    "active",
+    "cache_",
+    "execution_time",
+    "frozen",
+    "is_",
+    "open_bake",
+    "persistent_uid",
+    "show_",
+    "version",
+)
+_COSMETIC += ("jiggle_amount",)
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
-_LATER_DEFAULTS = {"auto_resolution": False, "suited_factor": 0, "restitution": 0, "tolerance": 1, "weightless": False}
+_LATER_DEFAULTS: dict[str, object] = {
+    "auto_resolution": False,
+    "suited_factor": 0,
+    "restitution": 0,
+    "tolerance": 1,
+    "weightless": False,
+}
+_LATER_DEFAULTS |= {"flesh": "OFF", "flesh_depth": 0, "max_distance": 0}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
-_PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache')
+_PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
 _STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
@@ -80,7 +98,7 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
         if obj not in seen:
             seen.add(obj)
             queue += instances.instanced_by(obj)
-            values, animated = _properties(obj), _animated(obj)
+            values, animated = _properties(obj), animated_paths(obj)
             yield repr("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
             yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
             texts, own_values = _settings_texts(obj, animated, queue, untouched)
@@ -182,7 +200,7 @@ def _node_terms(obj: Object, referred: list[Object]) -> Iterator[object]:
     modifiers = [
         modifier for modifier in _input_modifiers(obj) if isinstance(modifier, NodesModifier) and modifier.node_group
     ]
-    animated = _animated(obj) if modifiers else set()
+    animated = animated_paths(obj) if modifiers else set()
     for path, value in (each for modifier in modifiers for each in compat.node_inputs(modifier)):
         if isinstance(value, bpy.types.Object):
             referred.append(value)
@@ -219,13 +237,14 @@ def _without_playback(curves: Iterable[FCurve]) -> list[FCurve]:
     return [curve for curve in curves if not curve.data_path.startswith(_PLAYBACK_PATHS)]
 
 
-def _animated(block: ID | None) -> set[str]:
+def animated_paths(block: ID | None) -> set[str]:
+    """The data paths that have keyframes, in an action or an NLA strip, or drivers."""
     return {curve.data_path for curve in (*_curves(block), *_drivers(block))}
 
 
 def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]) -> Iterator[object]:
     """The values that are not animated, and the keyframes of those that are. Objects go into `referred`."""
-    yield from _value_terms(values, _animated(block), referred)
+    yield from _value_terms(values, animated_paths(block), referred)
     yield from _animation_terms(block)
 
 

@@ -3,12 +3,13 @@
 from bpy.types import UILayout
 
 from ...addon.core import modifier_stack
-from ...addon.core.rna import Settings, mesh_data
-from ...addon.roles.common import elastic
-from ...addon.roles.soft import overlay, tets
+from ...addon.core.rna import Settings, has_custom, mesh_data
+from ...addon.outputs import amount
+from ...addon.roles.common import detail, elastic
+from ...addon.roles.soft import jiggle, overlay, tets
 from ...addon.roles.soft.soft_body import SoftBody
 from ...operators.base import ActiveContext
-from ..base import MainRolePanel, RolePanel, draw_props
+from ..base import MainRolePanel, RolePanel, draw_props, paragraph
 from .mpm import draw_solver_switch
 
 
@@ -55,13 +56,37 @@ class PLIANT_PT_soft_motion(RolePanel):
         draw_props(layout, settings, "velocity", "spin", "force", "gravity_scale")
 
 
+class PLIANT_PT_soft_jiggle(RolePanel):
+    bl_label = "Jiggle"
+    roles = (SoftBody,)
+
+    def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
+        obj = context.object
+        layout.prop_search(settings, "goal_group", obj, "vertex_groups")
+        for name, is_active in (("flesh", bool(settings.goal_group)), ("flesh_depth", jiggle.is_flesh(settings))):
+            row = layout.row()
+            row.active = is_active
+            row.prop(settings, name)
+        layout.prop(settings, "max_distance")
+        row = layout.row()
+        row.active = jiggle.is_held(settings)
+        if has_custom(obj, amount.PROPERTY):
+            row.prop(obj, amount.DATA_PATH, text="Amount", slider=True)
+        else:
+            row.prop(settings, "jiggle_amount", slider=True)
+        if row.active and modifier_stack.mesh_caches(obj) and not amount.is_played(obj):
+            paragraph(layout, context, "This bake has no Amount. Bake again to use it.")
+
+
 class PLIANT_PT_soft_surface(RolePanel):
     bl_label = "Surface"
     roles = (SoftBody,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         if not tets.holds_tets(context.object):
-            draw_props(layout, settings, "detail", "mapping", "fitted")
+            if detail.applies_to(context.object):
+                layout.prop(settings, "detail")
+            draw_props(layout, settings, "mapping", "fitted")
             layout.operator("pliant.make_tets", icon="MESH_ICOSPHERE")
         layout.operator("pliant.extract_surface", icon="OUTLINER_OB_SURFACE")
 
@@ -83,6 +108,7 @@ CLASSES = [
     PLIANT_PT_soft_body,
     PLIANT_PT_soft_material,
     PLIANT_PT_soft_motion,
+    PLIANT_PT_soft_jiggle,
     PLIANT_PT_soft_surface,
     PLIANT_PT_soft_overlay,
 ]

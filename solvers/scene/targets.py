@@ -18,7 +18,7 @@ from ..core.protocol import Body, State, Substep
 from ..geometry.triangles import components
 from .trajectory import Trajectory
 
-_HALF_STRENGTH_FREQUENCY = 3.0  # Hz
+_HALF_STRENGTH_STIFFNESS = (2 * math.pi * 3.0) ** 2  # A spring of 3 Hz.
 _DAMPING_RATIO = 0.1
 _MOUSE_RATE, _MOUSE_DAMPING_RATIO = 25.0, 0.7  # rad/s
 _PATCH_NEIGHBOURS = 6  # A pin is in one patch with this many of the nearest pins.
@@ -27,9 +27,17 @@ Selection = Array | slice
 
 def spring(strength: ArrayLike, dt: float) -> tuple[Array, Array]:
     """As `_damped`, for a strength from 0, free, through 0.5, a spring of 3 Hz, to 1, nearly rigid."""
+    return _damped(stiffness_of(strength), _DAMPING_RATIO, dt)
+
+
+def stiffness_of(strength: ArrayLike) -> Array:
     share = np.asarray(strength, dtype=float)
-    stiffness = (2 * math.pi * _HALF_STRENGTH_FREQUENCY) ** 2 * share / np.maximum(1 - share, 1e-3)
-    return _damped(stiffness, _DAMPING_RATIO, dt)
+    return _HALF_STRENGTH_STIFFNESS * share / np.maximum(1 - share, 1e-3)
+
+
+def strength_of(stiffness: Array) -> Array:
+    """The inverse of `stiffness_of`."""
+    return stiffness / (stiffness + _HALF_STRENGTH_STIFFNESS)
 
 
 def _damped(stiffness: ArrayLike, ratio: float, dt: float) -> tuple[Array, Array]:
@@ -63,12 +71,17 @@ class Targets:
 
     `pinned` holds rising indices. Without `rest`, the places and the (n,) `goal` weights have no rows until they are
     needed, which spares the memory of a large body.
+
+    Two more inputs act on a body of nodes, and like the strengths are no part of its state. No node goes further than
+    `max_distance` m from its place. `support` is None, or (n, 3) accelerations that the goal adds to its pull.
     """
 
     def __init__(self, rest: Array | None = None) -> None:
         self.start = self.end = np.zeros((0, 3)) if rest is None else rest.copy()
         self.pinned, self.goal = np.zeros(0, np.int32), np.zeros(len(self.start))
         self.animated = False
+        self.max_distance = math.inf
+        self.support: Array | None = None
         self.grab: Grab | None = None
         self._via: list[Array] = []
         self._previous: Array | None = None

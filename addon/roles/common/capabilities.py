@@ -40,7 +40,7 @@ class AnimatedTargets:
     goal: Array | None = None
     """(n,) weights, if there is a goal group."""
     held: bool = False
-    """Whether there are pins or a goal."""
+    """Whether there are pins, a goal or a largest distance."""
     waiting: float = 0.0
     """1 up to a late start, and falling to 0 over `release_frames` after it."""
     moved: bool = False
@@ -81,6 +81,14 @@ class Pinnable(Role):
     def point_weights(self, weights: Array) -> Array:
         """(n,) from (v,)."""
         return weights
+
+    def goal_weights(self, weights: Array) -> Array:
+        """`point_weights` for the goal."""
+        return self.point_weights(weights)
+
+    def is_limited(self) -> bool:
+        """Whether a largest distance ties it to its animation, so that it needs targets without pins or a goal."""
+        return False
 
     def deformed_points(self, vertices: Array) -> Array:
         """(n, 3) points for the mesh with these (v, 3) vertices."""

@@ -1,5 +1,6 @@
 """A mesh that is filled with particles: jelly, snow, sand, goo or plastic."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from ...core.rna import Settings, props
 from ...core.role import Diagnostic
 from ...outputs.deformation import Deformation
 from ...scene import inspection
-from ..common import detail, solids
+from ..common import detail, shape_keys, solids
 from ..common.body_settings import BodySettings, PinSettings, TargetSettings, copy_property, start_velocities
 from ..common.capabilities import AnimatedTargets, Muscular, Pinnable
 from . import particle_role
@@ -52,6 +53,7 @@ class FilledRole(particle_role.ParticleRole, Muscular):
     """Fills its mesh with particles. Its settings have `target_particles` and `detail`."""
 
     body: "engine.MpmBody"
+    _keys: shape_keys.BodyShapeKeys | None = None
 
     @classmethod
     def is_elastic(cls, obj: Object) -> bool:
@@ -83,12 +85,21 @@ class FilledRole(particle_role.ParticleRole, Muscular):
     def add_mesh_output(self, particles: Array, vertices: Array) -> None:
         """Show the body as the object's own mesh. Both are given at rest."""
         self.mapping = solvers.ParticleMapping(particles, vertices)
+        if shape_keys.are_animated(self.obj):
+            self._keys, self._rest = shape_keys.BodyShapeKeys(self, self.body.spacing), particles
+            self._uncut_mapping = copy.copy(self.mapping)
         self.deformation = Deformation(self.obj, self._mapped_vertices)
         self.outputs.append(self.deformation)
 
     def _mapped_vertices(self) -> Array:
         self.mapping.refit(self.body.positions, ids=self.body.ids)
-        return self.mapping.apply(self.body.positions)
+        vertices = self.mapping.apply(self.body.positions)
+        offsets = self._keys.unsimulated(self._uncut_mapping.apply) if self._keys else None
+        if offsets is not None and len(keyed := np.flatnonzero(offsets.any(axis=1))):
+            mapping = solvers.ParticleMapping(self._rest, self.vertices[keyed] + offsets[keyed])
+            mapping.refit(self.body.positions, ids=self.body.ids)
+            vertices[keyed] = mapping.apply(self.body.positions)
+        return vertices
 
 
 class MpmBody(FilledRole, Pinnable):
@@ -157,6 +168,8 @@ class MpmBody(FilledRole, Pinnable):
         from ....solvers.scene.trajectory import Trajectory
 
         body = self.body
+        if self._keys is not None:
+            self._keys.follow(targets)
         if targets.moved and targets.held:
             body.set_targets(targets.points[body.ids], via=[pose[body.ids] for pose in targets.via])
         if targets.waiting and self.stage.frame > self.run.first_frame:

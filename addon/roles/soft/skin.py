@@ -1,23 +1,36 @@
 """A render mesh that another object's tets carry."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import bpy
+import numpy as np
 from bpy.props import BoolProperty, PointerProperty
 from bpy.types import Object, Scene
 
+from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
+from ....solvers.core.protocol import State
 from ...core import registry
 from ...core.rna import Settings, props, require_object, scene_or_active
 from ...core.role import Diagnostic
 from ...core.settings import copy as copy_settings
-from ...outputs.deformation import Deformation
 from ...scene import inspection
 from ...scene.stage import Stage
 from ..common import assignment
 from ..common.capabilities import ShowsStress
 from ..common.objects import new_object, object_of
 from . import mappings, tet_objects, tets
+from .skin_animation import SkinAnimation
+from .soft_body import SoftBody
+
+if TYPE_CHECKING:
+    from ....solvers.mapping.gradients import DeformationGradients
+
+_FAR = 0.1  # of the body's size
+_MOST_FAR = 0.25  # The share of a skin as large as its body that may be far from it.
+_MEASURED_VERTICES = 2000
 
 
 def _is_soft_body(obj: Object) -> bool:
@@ -51,6 +64,7 @@ class MappedSkin(ShowsStress):
     has_own_body = False
     collides = False
     carrier_setting = "body"
+    _animation: SkinAnimation | None = None
 
     @classmethod
     def collides_for(cls, obj: Object) -> Object | None:
@@ -76,18 +90,55 @@ class MappedSkin(ShowsStress):
             props(obj).skin.body = min(bodies, key=lambda body: (body.location - obj.location).length)
 
     def link(self) -> None:
-        from ....solvers.fem.body import FemBody
-
         options = props(self.obj).skin
-        body = self.run.role_for(options.body).body
-        assert isinstance(body, FemBody)
-        self.body = body
+        carrier = self.run.role_for(options.body)
+        assert isinstance(carrier, SoftBody)
+        self.body = carrier.body
         vertices, triangles = self.stage.surface(self.obj)
         if not len(vertices):
             raise PliantError(f'The skin "{self.ref.name}" is empty. Give it some geometry, or remove its role.')
         self.mapping = mappings.bind(options.mapping, self.body.mesh, vertices, triangles)
-        self.deformation = Deformation(self.obj, lambda: self.mapping.apply(self.body.positions))
+        self._tell_if_far(vertices, carrier)
+        if not self.stage.never_changes(self.obj):
+            self._animation = SkinAnimation(self, carrier, vertices)
+        self.deformation = carrier.output_for(
+            self.obj, lambda: self._carried(self.body.positions), lambda: self._carried(carrier.animated_points)
+        )
         self.outputs.append(self.deformation)
+
+    def state(self) -> State:
+        return self._animation.state() if self._animation else {}
+
+    def restore(self, state: State) -> None:
+        if self._animation:
+            self._animation.restore(state)
+
+    @cached_property
+    def gradients(self) -> "DeformationGradients":
+        from ....solvers.mapping.gradients import DeformationGradients
+
+        return DeformationGradients(self.mapping)
+
+    def _carried(self, nodes: Array) -> Array:
+        """The vertices, with their own animation, on the body with these (n, 3) nodes."""
+        vertices, offsets = self.mapping.apply(nodes), self._animation.offsets() if self._animation else None
+        return vertices if offsets is None else vertices + self.gradients.carry(nodes, offsets)
+
+    def _tell_if_far(self, vertices: Array, carrier: SoftBody) -> None:
+        """A small skin, such as a hat, need only touch the body. A large one should lie along it."""
+        from ....solvers.geometry.queries.mesh_queries import closest_points, inside
+
+        mesh, sample = self.body.mesh, vertices[:: len(vertices) // _MEASURED_VERTICES + 1]
+        boundary, size = (mesh.points, mesh.surface()), self.body.size
+        distances = closest_points(*boundary, sample)[2] * ~inside(*boundary, sample)
+        far, is_large = np.mean(distances > _FAR * size), np.ptp(sample, axis=0).max() > size / 2
+        if far == 1 or (is_large and far > _MOST_FAR):
+            where = f"{distances.min():.3g} m or more" if far == 1 else f"up to {distances.max():.3g} m"
+            imported = ", or import the tets with its axes and scale" if tets.holds_tets(carrier.obj) else ""
+            self.run.world.notices.append(
+                f'The skin "{self.ref.name}" lies far outside the tets of "{carrier.ref.name}" ({far:.0%} of it, by '
+                f"{where}), where it magnifies every wobble. Move it onto the body or choose another Body{imported}."
+            )
 
 
 ROLE = MappedSkin

@@ -1,6 +1,6 @@
 """A mesh that is solved as tetrahedra, and shows the result on itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,16 +17,18 @@ from ....solvers.fem import estimate
 from ....solvers.scene.materials import Elastic, Plastic
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, MemoryNeed
+from ...outputs import amount
 from ...outputs.deformation import Deformation
 from ...scene import inspection
 from ...scene.stage import Stage
-from ..common import assignment, detail, elastic, solids
+from ..common import assignment, detail, elastic, shape_keys, solids
 from ..common.body_settings import BodySettings, PinSettings, TargetSettings, copy_property, start_velocities
 from ..common.capabilities import AnimatedTargets, Muscular, Pinnable, ShowsStress
-from . import mappings, overlay, painted_material, suiting, tets
+from . import jiggle, mappings, overlay, painted_material, suiting, tets
 
 if TYPE_CHECKING:
     from ....solvers.fem.body import FemBody
+    from ....solvers.mapping.gradients import DeformationGradients
     from ....solvers.mapping.transfer import NodesFromVertices
 
 MESHING_KERNELS = ("soft_body",)
@@ -39,6 +41,7 @@ class SoftBodySettings(
     TargetSettings,
     mappings.MappingSettings,
     overlay.OverlaySettings,
+    jiggle.JiggleSettings,
     bpy.types.PropertyGroup,
 ):
     target_tets: IntProperty(
@@ -73,7 +76,10 @@ class SoftBodySettings(
 
 
 class SoftBody(ShowsStress, Pinnable, Muscular):
-    """A finite element solid. Once built it has its `TetMesh` as `mesh`, besides what the mix-ins list."""
+    """A finite element solid. Once built it has what the mix-ins list, and its `TetMesh` as `mesh`.
+
+    While its `jiggle` is held, `animated_points` are where the animation puts its nodes.
+    """
 
     key = "soft_body"
     label = "Soft Body"
@@ -116,6 +122,8 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
             options.suited_young, options.suited_factor = elastic.DEFAULT_YOUNG, 1
             if not options.is_property_set("auto_resolution"):
                 options.auto_resolution = True
+            if not options.is_property_set("flesh"):
+                options.flesh = "AUTO"
         _suit(obj, surface, bodies=1)
 
     @classmethod
@@ -137,6 +145,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     def on_remove(cls, obj: Object) -> None:
         props(obj).soft_body.detail = 0
         props(obj).soft_body.show_mesh = True
+        amount.remove(obj)
 
     def build(self) -> Iterator[None]:
         obj = self.obj
@@ -154,7 +163,11 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         self._set_start_velocities(self.apply_pins())
         self._painted = painted_material.read_weights(self, self._tet_weights)
         self._residual: Array | None = None
-        self.deformation = Deformation(self.obj, self._shown_vertices)
+        self.jiggle, self.animated_points = jiggle.Jiggle(self), self.mesh.points
+        self._keys = None
+        if shape_keys.are_animated(self.obj):
+            self._keys = shape_keys.BodyShapeKeys(self, self.mesh.cell_size, is_held_all_over=self.is_limited())
+        self.deformation = self.output_for(self.obj, self._shown_vertices, self._animated_vertices)
         self.outputs += [self.deformation, overlay.NodeCache(self.obj, self.body)]
 
     def update(self) -> None:
@@ -179,12 +192,22 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     def point_weights(self, weights: Array) -> Array:
         return weights if self._transfer is None else self._transfer.values(weights)
 
+    def goal_weights(self, weights: Array) -> Array:
+        return self.jiggle.with_bone(self.point_weights(weights))
+
+    def is_limited(self) -> bool:
+        return jiggle.is_limited(props(self.obj).soft_body)
+
     def deformed_points(self, vertices: Array) -> Array:
         return vertices if self._transfer is None else self._transfer.positions(vertices)
 
     def follow_targets(self, targets: AnimatedTargets) -> None:
         """Also keeps the residual: animation too fine for the tets, such as a blink, to show where the body is held."""
         super().follow_targets(targets)
+        self.jiggle.follow(targets)
+        self.animated_points = targets.points
+        if self._keys is not None:
+            self._keys.follow(targets)
         if targets.vertices is None or not (targets.held or targets.waiting):
             self._residual = None
             return
@@ -193,6 +216,14 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         goal = np.zeros(len(targets.points)) if targets.goal is None else targets.goal * self.body.goal_strength
         self._hold = np.maximum(targets.waiting, goal)
         self._hold[self.pinned] = np.maximum(self._hold[self.pinned], self.body.pin_strength)
+        if self.body.targets.max_distance < np.inf:
+            self._hold[:] = 1  # The limit is on the nodes, and the vertices are to keep it too.
+
+    def output_for(self, obj: Object, simulated: Callable[[], Array], animated: Callable[[], Array]) -> Deformation:
+        """The output of this body's mesh or of a skin's. It has an Amount if the body is held to its animation."""
+        if self.jiggle.is_held:
+            return amount.BlendedDeformation(obj, simulated, animated, self.obj)
+        return Deformation(obj, simulated)
 
     def fibre_points(self) -> Array:
         return self.mesh.points[self.mesh.tets].mean(axis=1)
@@ -204,14 +235,31 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
 
         return None if tets.holds_tets(self.obj) else nodes_from_vertices(self.mesh, self.vertices, self.triangles)
 
+    @cached_property
+    def _gradients(self) -> "DeformationGradients":
+        from ....solvers.mapping.gradients import DeformationGradients
+
+        return DeformationGradients(self.mapping)
+
     def _tet_weights(self, weights: Array) -> Array:
         return self.point_weights(weights)[self.mesh.tets].mean(axis=1)
 
     def _shown_vertices(self) -> Array:
-        simulated = self.mapping.apply(self.body.positions)
-        if self._residual is None:
-            return simulated
-        return simulated + self.mapping.node_values(self._hold)[:, None] * self._residual
+        hold = 0.0 if self._residual is None else self.mapping.node_values(self._hold)[:, None]
+        return self._vertices_on(self.body.positions, hold)
+
+    def _animated_vertices(self) -> Array:
+        return self._vertices_on(self.animated_points, 0.0 if self._residual is None else 1.0)
+
+    def _vertices_on(self, nodes: Array, hold: Array | float) -> Array:
+        """`hold` is the share of the residual to show. It has the shape keys in it, and the rest of them is added."""
+        vertices = self.mapping.apply(nodes)
+        if self._residual is not None:
+            vertices = vertices + hold * self._residual
+        if self._keys is not None and np.min(hold) < 1:
+            offsets = self._keys.unsimulated(self.mapping.apply)
+            vertices = vertices if offsets is None else vertices + (1 - hold) * self._gradients.carry(nodes, offsets)
+        return vertices
 
     def _material(self) -> Elastic:
         settings = self.settings

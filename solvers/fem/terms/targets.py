@@ -1,12 +1,19 @@
-"""The springs of goals, soft pins and the mouse. Rigid pins are no term: their nodes are taken out of the unknowns."""
+"""The springs of goals, soft pins and the mouse, and the limit on how far nodes stray from their targets.
+
+Rigid pins are no term: their nodes are taken out of the unknowns.
+"""
+
+import math
 
 import numpy as np
 
 from ...core.checks import Array
 from ...core.protocol import Substep
-from ...implicit.term import FusedTerms, Stiffness, Term, Trial
+from ...implicit.term import FusedTerms, HessianBlocks, Stiffness, Term, Trial
 from ...scene.targets import Grab, PinnableBody, spring
 from ..nodes import Nodes
+
+_LIMIT_STIFFNESS = 400  # times mass / substep², so a node overshoots by about that share of a substep's move
 
 
 class TargetSprings(Term):
@@ -33,6 +40,48 @@ class TargetSprings(Term):
         return True
 
 
+class DistanceLimit(Term):
+    """Keeps each node in a ball of `radius` m, by (n,) `springs` N/m that act only outside it.
+
+    Its row of the (n, 3) `centre_moves` would take a node to the centre. A penalty gives way to contact, which a
+    constraint could contradict.
+    """
+
+    def __init__(self, springs: Array, centre_moves: Array, radius: float) -> None:
+        self._springs, self._centre_moves, self._radius = springs, centre_moves, radius
+
+    def _outside(self, trial: Trial) -> tuple[Array, Array, Array]:
+        """The k nodes outside their balls, their (k, 3) offsets from the centres, and the (k,) lengths of those."""
+        offsets = trial.moves - self._centre_moves
+        squares = np.einsum("nd,nd->n", offsets, offsets)
+        nodes = np.flatnonzero(squares > self._radius**2)
+        return nodes, offsets[nodes], np.sqrt(squares[nodes])
+
+    def add_gradient(self, trial: Trial, gradient: Array) -> float:
+        nodes, offsets, distances = self._outside(trial)
+        tensions = self._springs[nodes] * (distances - self._radius)
+        gradient[nodes] += (tensions / distances)[:, None] * offsets
+        return 0.5 * float(np.einsum("k,k->", tensions, distances - self._radius))
+
+    def _blocks(self, trial: Trial) -> Array:
+        """(n, 3, 3), the Hessian's diagonal, which is all of it."""
+        nodes, offsets, distances = self._outside(trial)
+        outward, inside = offsets / distances[:, None], (self._radius / distances)[:, None, None]
+        blocks = np.zeros((len(self._springs), 3, 3))
+        blocks[nodes] = inside * outward[:, :, None] * outward[:, None, :] + (1 - inside) * np.eye(3)
+        return self._springs[:, None, None] * blocks
+
+    def add_hessian_product(self, trial: Trial, direction: Array, out: Array) -> None:
+        out += np.einsum("nij,nj->ni", self._blocks(trial), direction)
+
+    def hessian_blocks(self, trial: Trial, share: Stiffness) -> HessianBlocks:
+        return HessianBlocks(self._blocks(trial), np.zeros((0, 2), np.int64), np.zeros((0, 3, 3)))
+
+    def stiffness(self, trial: Trial) -> Stiffness:
+        """None: which nodes it holds changes at every substep, and each change would cost a factorisation."""
+        return Stiffness()
+
+
 class MouseSpring(Term):
     """One spring on the weighted mean of a patch of nodes. It is too soft to anchor or to precondition."""
 
@@ -56,7 +105,7 @@ class MouseSpring(Term):
 
 
 def target_terms(body: PinnableBody, nodes: Nodes, substep: Substep) -> list[Term]:
-    """Those of the two terms that pull on the body in this substep."""
+    """Those of the three terms that pull on the body in this substep."""
     targets, pinned = body.targets, body.targets.pinned
     terms: list[Term] = [] if targets.grab is None else [MouseSpring(targets.grab, nodes, substep.dt)]
     soft_pins = 0 < body.pin_strength < 1 and len(pinned)
@@ -69,5 +118,12 @@ def target_terms(body: PinnableBody, nodes: Nodes, substep: Substep) -> list[Ter
             pin, shares[pinned] = spring(body.pin_strength, substep.dt)
             springs[pinned] += pin * masses.sum() * masses[pinned] / masses[pinned].sum()
         if springs.any():
-            terms.append(TargetSprings(springs, targets.relaxing_moves(nodes.motion.positions, shares, substep)))
+            rest_moves = targets.relaxing_moves(nodes.motion.positions, shares, substep)
+            if targets.support is not None:
+                compliances = np.divide(masses, springs, out=np.zeros(len(masses)), where=springs > 0)
+                rest_moves += compliances[:, None] * targets.support
+            terms.append(TargetSprings(springs, rest_moves))
+    if targets.max_distance < math.inf:
+        centre_moves = targets.at(substep.end) - nodes.motion.positions
+        terms.append(DistanceLimit(_LIMIT_STIFFNESS / substep.dt**2 * nodes.masses, centre_moves, targets.max_distance))
     return terms

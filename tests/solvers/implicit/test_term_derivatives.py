@@ -57,6 +57,11 @@ def springs(body):
     return target_terms(body, body.nodes, SUBSTEP)[0]
 
 
+def distance_limit(body):
+    body.targets.max_distance = 0.006
+    return target_terms(body, body.nodes, SUBSTEP)[0]
+
+
 def mouse(body):
     body.grab((0, 0, 0))
     body.drag_to((0.1, 0, 0))
@@ -68,6 +73,7 @@ TERMS = {
     "inertia among rigid bodies": inertia_among_rigid_bodies,
     "inertia of a floating body": lambda body: inertia(body, np.ones(3)),
     "goals and soft pins": springs,
+    "distance limit": distance_limit,
     "mouse": mouse,
     "explicit forces": lambda body: ExplicitForces(body.nodes, np.ones(3), 2, body.rigid_pins(), SUBSTEP, ps.World()),
     **{name: lambda body, name=name: tets(body, ps.Elastic(1e5, 0.3, 1000, model=name)) for name in ELASTIC_MODELS},
