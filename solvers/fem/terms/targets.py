@@ -4,16 +4,21 @@ Rigid pins are no term: their nodes are taken out of the unknowns.
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.checks import Array
 from ...core.protocol import Substep
 from ...implicit.term import FusedTerms, HessianBlocks, Stiffness, Term, Trial
-from ...scene.targets import Grab, PinnableBody, spring
+from ...scene.targets import Grab, spring
 from ..nodes import Nodes
 
-_LIMIT_STIFFNESS = 400  # times mass / substep², so a node overshoots by about that share of a substep's move
+if TYPE_CHECKING:
+    from ..nodal_body import NodalBody
+
+# How much stiffer the limit is than a node's inertia over a substep, and than its elements.
+_OVER_INERTIA, _OVER_ELASTICITY = 400, 50
 
 
 class TargetSprings(Term):
@@ -104,7 +109,7 @@ class MouseSpring(Term):
         return Stiffness()
 
 
-def target_terms(body: PinnableBody, nodes: Nodes, substep: Substep) -> list[Term]:
+def target_terms(body: "NodalBody", nodes: Nodes, substep: Substep) -> list[Term]:
     """Those of the three terms that pull on the body in this substep."""
     targets, pinned = body.targets, body.targets.pinned
     terms: list[Term] = [] if targets.grab is None else [MouseSpring(targets.grab, nodes, substep.dt)]
@@ -125,5 +130,7 @@ def target_terms(body: PinnableBody, nodes: Nodes, substep: Substep) -> list[Ter
             terms.append(TargetSprings(springs, rest_moves))
     if targets.max_distance < math.inf:
         centre_moves = targets.at(substep.end) - nodes.motion.positions
-        terms.append(DistanceLimit(_LIMIT_STIFFNESS / substep.dt**2 * nodes.masses, centre_moves, targets.max_distance))
+        element_time = body.crossing_time() * nodes.spacing / nodes.size
+        stiffness = _OVER_INERTIA / substep.dt**2 + _OVER_ELASTICITY / element_time**2
+        terms.append(DistanceLimit(stiffness * nodes.masses, centre_moves, targets.max_distance))
     return terms

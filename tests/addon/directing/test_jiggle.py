@@ -7,6 +7,8 @@ import pytest
 from hopping_figure import LANDING, NAVEL, TAKE_OFF, hopping_figure
 from pliant.addon.bake import playback
 from pliant.addon.outputs import amount
+from pliant.addon.run import jobs
+from pliant.addon.run.run import Run
 from pliant.addon.scene import fingerprint
 
 JERK = {1: (0, 0, 0), 3: (0.5, 0, 0)}
@@ -94,6 +96,16 @@ def test_a_keyed_largest_distance_holds_a_body_that_has_no_goal(scene, jelly, ke
     assert distances(shown(jelly, 14), animated[14]).max() < 0.052
 
 
+@pytest.mark.parametrize("preset", ["SILICONE", "CORK"])
+def test_the_largest_distance_holds_however_stiff_the_body_is(preset, add, key, shown):
+    block = add("cube", size=0.3)
+    key(block, "scale", {1: (1, 1, 1), 5: (1.5, 0.8, 0.8)})
+    animated = shown(block, 6)
+    pliant.add_soft_body(block, preset=preset, max_distance=0.02, target_tets=300)
+    assert pliant.bake() == []
+    assert distances(shown(block, 6), animated).max() == pytest.approx(0.02, rel=0.1)
+
+
 def test_contact_outranks_the_largest_distance(scene, floor, jelly, key, shown):
     scene.frame_end, jelly.pliant.soft_body.max_distance = 10, 0.03
     key(jelly, "location", {1: (0, 0, 0.6), 6: (0, 0, 0.4)})
@@ -140,6 +152,31 @@ def test_a_keyed_amount_outlasts_a_new_bake_and_plays_without_pliant(scene, jell
     pliant.register()
     pliant.remove(jelly)
     assert not jelly.modifiers and not jelly.keys() and not bpy.data.node_groups
+
+
+def test_amount_shows_in_a_preview_and_in_keyframes(scene, jelly, settings, shown):
+    animated, settings.jiggle_amount = shown(jelly, 6), 0
+    run = Run(scene, live=True)
+    try:
+        jobs.drive(run.starting(), np.inf)
+        for _ in range(5):
+            jobs.drive(run.stepping(), np.inf)
+        run.show()
+        assert shown(jelly) == pytest.approx(animated, abs=1e-5)
+    finally:
+        run.close()
+    pliant.bake()
+    assert shown(pliant.bake_to_keyframes(jelly), 6) == pytest.approx(animated, abs=1e-5)
+
+
+def test_a_frozen_body_keeps_its_amount(jelly, settings, add, shown):
+    pliant.bake()
+    pliant.freeze(jelly)
+    settings.jiggle_amount = 0.5
+    before = shown(jelly, 6)
+    pliant.add_soft_body(add("cube", location=(0, 5, 0)), target_tets=40)
+    pliant.bake()
+    assert np.array_equal(shown(jelly, 6), before)
 
 
 def test_each_body_has_its_own_amount(jelly, settings, add, paint, shown):
