@@ -86,6 +86,7 @@ def waiting(wanted: set[str]) -> Iterator[None]:
     yield from libraries.loading()
     if not bpy.app.background:
         yield from in_child(wanted)
+    yield from libraries.readying()
 
 
 def in_child(wanted: set[str]) -> Iterator[None]:

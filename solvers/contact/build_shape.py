@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from ..core import checks
 from ..core.checks import Array
 from ..core.errors import PliantError
+from ..core.steps import Steps, finished
 from ..geometry import triangles as tri
 from ..geometry.queries.bvh import TriangleBvh
 from ..geometry.queries.interior import CappedMesh, Interior
-from ..geometry.surfacing.remesh import resample
+from ..geometry.surfacing.remesh import resampling
 from ..geometry.tetmesh import TetMesh
 from ..mapping.binding import host_tets, weights_in
 from .shape import ContactShape
@@ -29,6 +30,11 @@ _PROBE_DIRECTIONS = tri.unit(np.array(list(itertools.product((-1.0, 0.1, 1.0), r
 
 def build_shape(mesh: TetMesh, vertices: ArrayLike | None = None, triangles: ArrayLike | None = None) -> ContactShape:
     """The proxy for a visible surface, embedded in the mesh's tets. With no surface, the tets' own boundary."""
+    return finished(building_shape(mesh, vertices, triangles))
+
+
+def building_shape(mesh: TetMesh, vertices: ArrayLike | None, triangles: ArrayLike | None) -> Steps[ContactShape]:
+    """`build_shape`, in steps."""
     visible = (
         None if vertices is None or triangles is None else checks.triangle_mesh(vertices, triangles, "The surface")
     )
@@ -42,12 +48,15 @@ def build_shape(mesh: TetMesh, vertices: ArrayLike | None = None, triangles: Arr
         weights = (mesh.tets[hosts] == nodes[:, None]).astype(np.float64)
         carried = mesh.tets[hosts], weights, weights_in(mesh, hosts, inner)
         return ContactShape(faces, *carried, _size(points), rest=points)
-    solid = Interior(*visible)
-    points, faces, inner = _proxy_surface(solid, mesh.cell_size)
+    solid = yield from Interior.finding(*visible)
+    points, faces, inner = yield from _proxy_surface(solid, mesh.cell_size)
+    yield
     shape = _embedded_shape(mesh, points, faces, inner)
+    yield
     if len(solid.triangles) > _SMALL_MESH and len(chosen := _detail_vertices(solid.vertices, points, mesh.cell_size)):
         normals = tri.vertex_normals(solid.vertices, solid.triangles)[chosen]
         points = solid.vertices[chosen]
+        yield
         shape.detail = _embedded_shape(mesh, points, faces[:0], _inner_points(solid, points, normals, mesh.cell_size))
     return shape
 
@@ -82,10 +91,18 @@ def contact_surface(vertices: ArrayLike, triangles: ArrayLike, spacing: float | 
 
     With no spacing, edges are not split, and the mesh is reduced only if it is large.
     """
-    return _proxy_surface(Interior(*checks.triangle_mesh(vertices, triangles, "The surface")), spacing)
+    return finished(making_contact_surface(vertices, triangles, spacing))
 
 
-def _proxy_surface(solid: Interior, spacing: float | None) -> tuple[Array, Array, Array]:
+def making_contact_surface(
+    vertices: ArrayLike, triangles: ArrayLike, spacing: float | None
+) -> Steps[tuple[Array, Array, Array]]:
+    """`contact_surface`, in steps."""
+    solid = yield from Interior.finding(*checks.triangle_mesh(vertices, triangles, "The surface"))
+    return (yield from _proxy_surface(solid, spacing))
+
+
+def _proxy_surface(solid: Interior, spacing: float | None) -> Steps[tuple[Array, Array, Array]]:
     """As `contact_surface`."""
     area = float(tri.lengths(tri.area_vectors(solid.vertices, solid.triangles)).sum())
     if area == 0 or area < 1e-12 * np.ptp(solid.vertices, axis=0).max() ** 2:
@@ -97,8 +114,11 @@ def _proxy_surface(solid: Interior, spacing: float | None) -> tuple[Array, Array
         spacing = max(checks.positive(spacing, "The contact spacing"), math.sqrt(area / 250_000))
         longest, budget = _LONGEST_EDGE * spacing, max(_SMALL_MESH, int(_TRIANGLES_PER_CELL * area / spacing**2))
     small = len(solid.triangles) <= _SMALL_MESH
-    points, faces = resample(solid.vertices, solid.triangles, longest=longest, budget=budget, keep_vertices=small)
+    points, faces = yield from resampling(
+        solid.vertices, solid.triangles, longest=longest, budget=budget, keep_vertices=small
+    )
     points, faces, _ = tri.compact(points, faces[tri.has_area(points, faces)])
+    yield
     return points, faces, _inner_points(solid, points, tri.vertex_normals(points, faces), spacing)
 
 

@@ -34,6 +34,15 @@ def loading() -> Iterator[None]:
         yield
 
 
+def readying() -> Iterator[None]:
+    """After `loading`: the rest of what the first kernel to be called would load at one go, with yields between."""
+    for name in ("scipy.linalg", "scipy.sparse.csgraph", "scipy.spatial"):
+        import_module(name)
+        yield
+    import_module("numba.core.registry").cpu_target.target_context.refresh()
+    yield
+
+
 def load() -> None:
     for _ in loading():
         pass

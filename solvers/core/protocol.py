@@ -316,6 +316,10 @@ class Solver(ABC):
     def __init__(self, world: "World") -> None:
         self.world = world
 
+    def preparing(self) -> Iterator[None]:
+        """Do ahead, with yields, the slow work that its first step would otherwise do at one go."""
+        return iter(())
+
     def begin_step(self) -> None:  # noqa: B027
         """Take in the edits since the last step, and find which bodies are near."""
 

@@ -165,6 +165,11 @@ class World(Strict):
         if not any(notice.startswith(f"{event} ") for notice in self.notices):
             self.notices.append(f"{event} {self.name_time(time)}{sequel}")
 
+    def preparing(self) -> Iterator[None]:
+        """Do ahead, with yields, the slow work that the first step would otherwise do at one go. No result changes."""
+        for solver in self._solvers:
+            yield from solver.preparing()
+
     def step(self) -> None:
         """Advance everything by `dt` seconds."""
         for _ in self.stepping():

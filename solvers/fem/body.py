@@ -1,6 +1,7 @@
 """A soft body on linear tetrahedra."""
 
 import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from ..core import checks, memory
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..core.protocol import Binding, Continuum, State, Totals
+from ..core.steps import Steps, finished
 from ..geometry.interpolation import interpolation_matrix
 from ..geometry.tetmesh import TetMesh
 from ..implicit.term import Term, padded
@@ -55,17 +57,28 @@ class FemBody(NodalBody):
         self_collision: bool = True,
     ) -> None:
         super().__init__(friction=friction, self_collision=self_collision)
+        finished(self._starting(mesh, material, surface))
+
+    @classmethod
+    def building(cls, mesh: TetMesh, material: Elastic, *, surface: tuple[Array, Array] | None = None) -> Steps[Self]:
+        """The constructor, in steps."""
+        body = cls.__new__(cls)
+        NodalBody.__init__(body, friction=0.5, self_collision=True)
+        yield from body._starting(mesh, material, surface)
+        return body
+
+    def _starting(self, mesh: TetMesh, material: Elastic, surface: tuple[ArrayLike, ArrayLike] | None) -> Steps[None]:
         if not isinstance(mesh, TetMesh):
             raise PliantError(
                 f"FemBody got a {type(mesh).__name__} as its mesh. Pass a TetMesh, as tetrahedralize gives."
             )
         self._surface = mesh.source if surface is None else checks.triangle_mesh(*surface, "FemBody's surface")
         self._shape: ContactShape | None = None
-        self._build(mesh, material)
+        yield from self._building(mesh, material)
 
-    def _build(
+    def _building(
         self, mesh: TetMesh, material: Elastic, like: Nodes | None = None, *, is_congruent: bool = False
-    ) -> None:
+    ) -> Steps[None]:
         """It has the same tets as the nodes that it is `like`, and if it `is_congruent` the same mass matrix."""
         self._mesh = mesh
         memory.require(self.memory_needed(), f"A soft body of {len(mesh.tets):,} tets", "Use a coarser mesh.")
@@ -73,9 +86,12 @@ class FemBody(NodalBody):
         self._set_material(material)
         self._stiffness_scales, self._density_scales = np.ones((2, len(mesh.tets)))
         pattern = like.unit_mass.pattern if like else SparsityPattern(mesh.tets, len(mesh.points))
+        yield
         unit_mass = like.unit_mass if like and is_congruent else consistent_mass(mesh, pattern)
         edge = float(np.cbrt(6 * np.median(mesh.tet_volumes)))
+        yield
         self._set_nodes(Nodes(mesh.points, unit_mass, material.density, edge, like=like))
+        yield
         self._elements = Elements(mesh, pattern, self.nodes.preconditioner.analysis.ranks)
 
     def copy(self, matrix: ArrayLike) -> "FemBody":
@@ -89,7 +105,7 @@ class FemBody(NodalBody):
         is_congruent = bool(is_rigid and (self._stiffness_scales == 1).all() and (self._density_scales == 1).all())
         body = FemBody.__new__(FemBody)
         NodalBody.__init__(body, friction=self.friction, self_collision=self.self_collision)
-        body._build(self._mesh.transformed(affine), self._material, self.nodes, is_congruent=is_congruent)
+        finished(body._building(self._mesh.transformed(affine), self._material, self.nodes, is_congruent=is_congruent))
         body._surface, body._shape = None, self.contact_shape().transformed(affine)
         if is_congruent:  # It acts on x, y and z alike, so a turn leaves it as it is.
             body._elements.laplacian = self._elements.laplacian
@@ -207,10 +223,14 @@ class FemBody(NodalBody):
         )
 
     def contact_shape(self) -> ContactShape:
-        if self._shape is None:
-            from ..contact.build_shape import build_shape
+        return self._shape or finished(self.making_contact_shape())
 
-            self._shape = build_shape(self._mesh, *(self._surface or (self._mesh.points, self._mesh.surface())))
+    def making_contact_shape(self) -> Steps[ContactShape]:
+        if self._shape is None:
+            from ..contact.build_shape import building_shape
+
+            surface = self._surface or (self._mesh.points, self._mesh.surface())
+            self._shape = yield from building_shape(self._mesh, *surface)
         return self._shape
 
     def embed(self, points: Array) -> Binding:

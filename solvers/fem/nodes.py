@@ -18,6 +18,8 @@ class Nodes:
     are `like` others have the same elements, and share their analysis; with the same `unit_mass`, their factors too.
     """
 
+    preconditioner: Preconditioner
+
     def __init__(
         self, rest: Array, unit_mass: PointMatrix, density: float, spacing: float, *, like: "Nodes | None" = None
     ) -> None:

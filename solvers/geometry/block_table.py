@@ -80,6 +80,13 @@ def _number_until_full(table: BlockTable, cells: Array, shift: int, first: int, 
     return len(cells)
 
 
+def count_blocks(cells: Array, shift: int, most: int) -> int:
+    """How many blocks `number_blocks` would give, or `most` + 1 as soon as it is clear that there are more."""
+    table = new_table(min(most + 1, len(cells)))
+    _number_until_full(table, cells, shift, 0, np.empty(len(cells), np.int32))
+    return int(table.size[0])
+
+
 def number_blocks(cells: Array, shift: int) -> tuple[Array, Array]:
     """Bins (n, 3) integer `cells` into blocks of 2^`shift` cells a side.
 

@@ -11,6 +11,7 @@ from ..contact.shape import ContactShape
 from ..core.checks import Array
 from ..core.errors import PliantError
 from ..core.protocol import Binding, Solid, Substep
+from ..core.steps import Steps
 from .dense_problem import DenseProblem
 from .problem import Problem
 from .problem_with_terms import ProblemWithTerms
@@ -41,6 +42,11 @@ class ImplicitBody(Solid):
     @abstractmethod
     def contact_shape(self) -> ContactShape:
         """The same object each time, for as long as the shape is the same."""
+
+    def making_contact_shape(self) -> Steps[ContactShape]:
+        """`contact_shape`, in steps. A body whose shape is slow to make overrides this."""
+        yield
+        return self.contact_shape()
 
     @abstractmethod
     def control_points(self) -> Array:

@@ -42,6 +42,10 @@ class LinkSolver(ABC):
         self.world = world
 
     @abstractmethod
+    def preparing(self) -> Iterator[None]:
+        """As `Solver.preparing`."""
+
+    @abstractmethod
     def advance(self, bodies: Sequence["ImplicitBody"], substep: Substep) -> Iterator[None]:
         """Take the world's substep, in as many parts as each island of these bodies needs.
 

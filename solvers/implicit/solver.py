@@ -26,6 +26,16 @@ class ImplicitSolver(Solver):
         self._scene = ContactScene(world)
         self._links: LinkSolver | None = None
 
+    def preparing(self) -> Iterator[None]:
+        self._find_link_solver()
+        if self._links:
+            yield from self._links.preparing()
+        bodies = self.world.things(ImplicitBody)
+        if len(self.world.things(Body)) > sum(body.is_rigid for body in bodies):  # Rigid ones alone need no surfaces.
+            for body in bodies:
+                yield from body.making_contact_shape()
+                yield
+
     def longest_substep(self) -> float:
         """Islands choose their own substeps, but other solvers push their bodies only between the world's."""
         bodies = self.world.things(ImplicitBody)

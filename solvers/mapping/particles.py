@@ -1,5 +1,7 @@
 """Maps particles to a mesh by moving least squares."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -8,9 +10,11 @@ from scipy.spatial import cKDTree
 from ..core import checks
 from ..core.checks import Array, Strict
 from ..core.errors import PliantError
+from ..core.steps import Steps, finished
 from .moving_least_squares import fit_weights
 
 _NEIGHBOURS = 32
+_POINTS_AT_ONCE = 20_000
 
 
 class ParticleMapping(Strict):
@@ -22,16 +26,32 @@ class ParticleMapping(Strict):
     """
 
     def __init__(self, particles: ArrayLike, points: ArrayLike) -> None:
+        finished(self._binding(particles, points))
+
+    @classmethod
+    def binding(cls, particles: ArrayLike, points: ArrayLike) -> Steps[Self]:
+        """The constructor, in steps."""
+        mapping = cls.__new__(cls)
+        yield from mapping._binding(particles, points)
+        return mapping
+
+    def _binding(self, particles: ArrayLike, points: ArrayLike) -> Steps[None]:
         self._rest = checks.points(particles, "The mapping's particles")
         self._points = checks.points(points, "The mapping's points")
         tree = cKDTree(self._rest)
         count = min(_NEIGHBOURS, len(self._rest))
-        distances, near = tree.query(self._points, np.arange(1, count + 2, dtype=np.int64))
-        self._near = np.ascontiguousarray(near[:, :count], np.int32)
+        self._near = np.empty((len(self._points), count), np.int32)
+        distances = np.empty((len(self._points), 3))  # To the nearest particle, the last that counts, and the next.
+        for first in range(0, len(self._points), _POINTS_AT_ONCE):
+            yield
+            batch = slice(first, first + _POINTS_AT_ONCE)
+            found, near = tree.query(self._points[batch], np.arange(1, count + 2, dtype=np.int64))
+            self._near[batch], distances[batch] = near[:, :count], found[:, [0, -2, -1]]
         gaps = tree.query(self._rest[:: len(self._rest) // 500 + 1], [min(5, count)])[0]
         self._spacing = float(np.median(gaps)) or float(distances[:, 0].max()) or 1.0
         # Weights fade to nothing at the first particle left out, so they vary smoothly from point to point.
         self._radii = np.minimum(distances[:, -1], 2 * distances[:, -2]) + 1e-3 * self._spacing
+        yield
         self.refit(self._rest)
 
     def refit(self, positions: ArrayLike, *, ids: ArrayLike | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 from ..core import checks
 from ..core.checks import Array
 from ..core.errors import PliantError
+from ..core.steps import Steps, finished
 from ..scene.robot_description import Link, Shape, rigid_pose
-from .inertia import MassProperties, solid_properties, unpack_inertials
+from .inertia import MassProperties, solid_properties, unpack_inertials, weighing
 from .model import MultibodyModel
 from .multibody import Multibody
 
@@ -54,13 +56,25 @@ class RigidBody(Multibody):
         friction: float = 0.5,
         restitution: float = 0.0,
     ) -> None:
+        finished(self._building(vertices, triangles, density, friction=friction, restitution=restitution))
+
+    @classmethod
+    def building(cls, vertices: Array, triangles: Array, *, density: float) -> Steps[Self]:
+        """The constructor, in steps."""
+        body = cls.__new__(cls)
+        yield from body._building(vertices, triangles, density)
+        return body
+
+    def _building(
+        self, vertices: ArrayLike, triangles: ArrayLike, density: float, friction: float = 0.5, restitution: float = 0.0
+    ) -> Steps[None]:
         vertices, triangles = checks.triangle_mesh(vertices, triangles, "RigidBody")
         density = checks.positive(density, "RigidBody's density")
         anchor, vertices = vertices[0], _from_first_vertex(vertices)
         if len(triangles) <= _MOST_SHARED_TRIANGLES:
             filled = _shared_properties(vertices.tobytes(), triangles.tobytes())
         else:
-            filled = solid_properties(vertices, triangles)
+            filled = yield from weighing(vertices, triangles)
         if filled is None:
             raise PliantError("RigidBody's mesh encloses no volume. Give it thickness, or make it a collider.")
         link = Link(

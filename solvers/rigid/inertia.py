@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Array
+from ..core.steps import Steps, finished
 from ..geometry.primitives import join
 from ..geometry.queries.interior import Interior
 from ..kernels.jit import kernel
@@ -45,11 +46,16 @@ def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None
     The integrals are exact for the mesh with its holes capped. Only where that counts space wrongly, as where parts
     overlap, is a correction sampled.
     """
+    return finished(weighing(vertices, triangles))
+
+
+def weighing(vertices: Array, triangles: Array) -> Steps[MassProperties | None]:
+    """`solid_properties`, in steps."""
     if len(vertices) * len(triangles) <= _MOST_CONVEXITY_TESTS:
         centre, inertia = np.zeros(3), np.zeros((3, 3))
         if volume := _convex_properties(vertices, triangles.astype(np.int32, copy=False), centre, inertia):
             return MassProperties(volume, centre, inertia)
-    solid = Interior(vertices, triangles)
+    solid = yield from Interior.finding(vertices, triangles)
     if len(solid.triangles) < 2:
         return None
     lower, upper = solid.vertices.min(axis=0), solid.vertices.max(axis=0)
@@ -59,6 +65,7 @@ def solid_properties(vertices: Array, triangles: Array) -> MassProperties | None
     volume, first = volumes.sum(), np.einsum("t,ti->i", volumes, sums) / 4
     second = (np.einsum("t,tki,tkj->ij", volumes, corners, corners) + _outer_sum(volumes, sums)) / 20
     for count in (PILOT_SAMPLES, SAMPLES):
+        yield
         offsets = ((np.arange(1, count + 1, dtype=np.int64)[:, None] * _STRIDES) % 1 - 0.5) * extent
         covers = solid.tree.crossings(middle + offsets)
         errors = (solid.is_material(middle + offsets, covers) - covers) * extent.prod() / count

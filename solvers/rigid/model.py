@@ -9,9 +9,10 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..contact.build_shape import contact_surface
+from ..contact.build_shape import making_contact_surface
 from ..contact.shape import ContactShape
 from ..core.checks import Array
+from ..core.steps import Steps
 from ..scene.robot_description import Joint, Link, resolve_mimics, root_first
 from .configuration import LinkPoints
 from .inertia import MASS, equimomental_points, link_inertials, merged_mesh
@@ -179,7 +180,7 @@ def _one_free_link() -> MultibodyModel:
     return MultibodyModel([Link("link", mass=1.0)], [], fixed=False, owner="RigidBody")
 
 
-def multibody_surface(model: MultibodyModel, *, touches: bool) -> tuple[ContactShape, LinkPoints]:
+def making_surface(model: MultibodyModel, *, touches: bool) -> Steps[tuple[ContactShape, LinkPoints]]:
     """The contact shape, and its vertices as points on links."""
     parts = [(np.zeros((0, 3)), np.zeros((0, 3), np.int32), np.zeros((0, 3)), np.zeros(0, np.int64))]
     count, sizes = 0, []
@@ -187,7 +188,7 @@ def multibody_surface(model: MultibodyModel, *, touches: bool) -> tuple[ContactS
         if touches and link.shapes:
             vertices, triangles = merged_mesh(link.shapes)
             sizes.append(float(np.ptp(vertices, axis=0).max()))
-            vertices, triangles, inner = contact_surface(vertices, triangles, None)
+            vertices, triangles, inner = yield from making_contact_surface(vertices, triangles, None)
             parts.append((vertices, triangles + count, inner, np.full(len(vertices), index, np.int64)))
             count += len(vertices)
     local, triangles, inner, links = map(np.concatenate, zip(*parts, strict=True))

@@ -9,6 +9,7 @@ from ..contact.shape import ContactShape
 from ..core import checks
 from ..core.checks import Array, Checked
 from ..core.protocol import State, Substep, SurfaceLinks, Totals, nest, unnest
+from ..core.steps import Steps, finished
 from ..geometry.queries.mesh_queries import closest_points
 from ..implicit.body import ImplicitBody
 from ..implicit.problem import Problem
@@ -18,7 +19,7 @@ from .configuration import Configuration, LinkPoints
 from .inertia import MASS, pack_inertials
 from .islands.solver import IslandSolver
 from .memory import CONTACT_FORCE
-from .model import MultibodyModel, multibody_surface
+from .model import MultibodyModel, making_surface
 from .stepper import MultibodyStepper
 
 if TYPE_CHECKING:
@@ -172,8 +173,18 @@ class Multibody(ImplicitBody):
     def _surface(self) -> tuple[ContactShape, LinkPoints]:
         touches = bool(self.touches)
         if touches not in self._surfaces:
-            self._surfaces[touches] = multibody_surface(self._model, touches=touches)
+            finished(self.making_contact_shape())
         return self._surfaces[touches]
+
+    def making_contact_shape(self) -> Steps[ContactShape]:
+        touches = bool(self.touches)
+        if touches not in self._surfaces:
+            self._surfaces[touches] = yield from making_surface(self._model, touches=touches)
+        return self._surfaces[touches][0]
+
+    def link_meshes(self) -> list[tuple[Array, Array]]:
+        """The vertices and triangles of every shape of every link, in its link's frame."""
+        return [(shape.vertices, shape.triangles) for link in self._model.links for shape in link.shapes]
 
     def contact_shape(self) -> ContactShape:
         return self._surface()[0]

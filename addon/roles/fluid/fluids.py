@@ -15,7 +15,7 @@ from ....solvers.fluid.grid import estimate
 from ....solvers.fluid.grid.mac_grid import SIDES
 from ...core import modifier_stack, registry
 from ...core.rna import Value, mesh_data, props
-from ...core.role import Diagnostic, MemoryNeed, Role
+from ...core.role import Diagnostic, MemoryNeed, Role, Work
 from ...run.run import Run
 from ...scene import fluid_box, instancing, meshes
 from ...scene.fluid_box import Box
@@ -142,10 +142,10 @@ class DomainRole(Role):
         resolution = self.settings.resolution
         self.add(kind(box.lower, box.upper, resolution=resolution, rotation=box.rotation, name=f'"{name}"', **options))
 
-    def link(self) -> None:
+    def link(self) -> Iterator[None]:
         for source in self.run.parts_of(SourceRole):
             if source.domain_key == self.key:
-                source.join_domains()
+                yield from source.joining_domains()
         if not self.has_source:
             raise PliantError(self.no_source(self.ref.name))
 
@@ -234,7 +234,7 @@ class SourceRole(Role):
     def on_remove(cls, obj: Object) -> None:
         fluid_box.show_as_before(obj)
 
-    def join_domains(self) -> None:
+    def joining_domains(self) -> Iterator[None]:
         """Called once the domains are built; only the first call acts."""
         if self._triangles is not None:
             return
@@ -246,11 +246,12 @@ class SourceRole(Role):
             if self.settings.behaviour == "OUTFLOW":
                 self.flows.append(domain.body.drain(vertices, self._triangles, name=name))
             else:
-                self.add_fluid(domain.body, vertices, self._triangles, name)
+                yield from self.add_fluid(domain.body, vertices, self._triangles, name) or ()
                 domain.has_source = True
+            yield
         self.body = next(iter(self.flows), None)
 
-    def add_fluid(self, domain: "Domain", vertices: Array, triangles: Array, name: str) -> None:
+    def add_fluid(self, domain: "Domain", vertices: Array, triangles: Array, name: str) -> Work:
         """Put fluid into the engine's domain, and append to `flows` whatever goes on doing so."""
         raise NotImplementedError
 

@@ -1,5 +1,6 @@
 """A mesh that starts as liquid, pours it, or drains it."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import bpy
@@ -37,9 +38,10 @@ class Liquid(fluids.SourceRole):
     Settings = LiquidSettings
     domain_key = "liquid_domain"
 
-    def add_fluid(self, domain: "engine.Liquid", vertices: Array, triangles: Array, name: str) -> None:
+    def add_fluid(self, domain: "engine.Liquid", vertices: Array, triangles: Array, name: str) -> Iterator[None]:
         if self.settings.behaviour == "VOLUME":
-            domain.fill(vertices, triangles, velocity=np.array(self.settings.velocity) * self.stage.scale, name=name)
+            velocity = np.array(self.settings.velocity) * self.stage.scale
+            yield from domain.filling(vertices, triangles, velocity=velocity, name=name)
         else:
             self.flows.append(domain.emit(vertices, triangles, name=name))
 

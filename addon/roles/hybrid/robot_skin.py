@@ -103,7 +103,7 @@ class RobotSkin(FilledRole):
         self.body.bind(robot, grip=grip)
         if as_mesh:
             yield
-            self.add_mesh_output(particles, self.vertices)
+            yield from self.adding_mesh_output(particles, self.vertices)
 
 
 ROLE = RobotSkin

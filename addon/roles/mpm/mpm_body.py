@@ -11,6 +11,7 @@ from bpy.props import IntProperty
 from bpy.types import Object, Scene
 
 from .... import solvers
+from ....solvers.core import checks
 from ....solvers.core.checks import Array
 from ....solvers.core.limits import MAX_PARTICLES
 from ...core import rna, units
@@ -82,9 +83,9 @@ class FilledRole(particle_role.ParticleRole, Muscular):
     def on_remove(cls, obj: Object) -> None:
         cls.settings_of(obj).detail = 0
 
-    def add_mesh_output(self, particles: Array, vertices: Array) -> None:
+    def adding_mesh_output(self, particles: Array, vertices: Array) -> Iterator[None]:
         """Show the body as the object's own mesh. Both are given at rest."""
-        self.mapping = solvers.ParticleMapping(particles, vertices)
+        self.mapping: ParticleMapping = yield from solvers.ParticleMapping.binding(particles, vertices)
         if shape_keys.are_animated(self.obj):
             self._keys, self._rest = shape_keys.BodyShapeKeys(self, self.body.spacing), particles
             self._uncut_mapping = copy.copy(self.mapping)
@@ -127,20 +128,23 @@ class MpmBody(FilledRole, Pinnable):
 
     def build(self) -> Iterator[None]:
         from ....solvers.geometry.queries.interior import Interior
+        from ....solvers.geometry.sampling.volume import sampling
 
         self.vertices, self.triangles = solids.solid_surface(self.stage, self.obj)
-        shape = self.vertices, self.triangles
+        yield
+        interior = yield from Interior.finding(*checks.triangle_mesh(self.vertices, self.triangles, "The mesh"))
         spacing = self.settings.spacing * self.stage.scale
         # A mesh with no volume gets any spacing, so that it is the sampler that says what is wrong.
-        spacing = spacing or np.cbrt(max(Interior(*shape).signed_volume, 0) / self.settings.target_particles) or 1.0
-        particles = solvers.sample_volume(*shape, spacing)
+        spacing = spacing or np.cbrt(max(interior.signed_volume, 0) / self.settings.target_particles) or 1.0
+        particles = yield from sampling(interior, float(spacing))
         yield
         self.add_body(particles, spacing, self.vertices)
+        yield
         self.apply_pins()
         self.body.velocities = self._start_velocities()
         if self.output_kind(self.settings) == "MESH":
             yield
-            self.add_mesh_output(self.particles, self.vertices)
+            yield from self.adding_mesh_output(self.particles, self.vertices)
 
     def update(self) -> None:
         super().update()

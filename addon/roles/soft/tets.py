@@ -7,6 +7,7 @@ from bpy.types import Object
 
 from .... import solvers
 from ....solvers.core.errors import PliantError
+from ....solvers.core.steps import Steps, finished
 from ...core.rna import has_custom, mesh_data, props
 from ...scene.stage import Stage
 from ..common import solids
@@ -29,10 +30,18 @@ def expected_count(obj: Object) -> int:
 
 def tet_mesh(stage: Stage, obj: Object) -> "TetMesh":
     """A soft body's TetMesh at the stage's frame, in metres: the one it holds, or else one made from its surface."""
+    return finished(meshing(stage, obj))
+
+
+def meshing(stage: Stage, obj: Object) -> Steps["TetMesh"]:
+    """`tet_mesh`, in steps."""
+    from ....solvers.geometry.tetmeshing.tetrahedralize import tetrahedralizing
+
     vertices, triangles = solids.solid_surface(stage, obj)
     if not holds_tets(obj):
-        settings = props(obj).soft_body
-        return solvers.tetrahedralize(vertices, triangles, target_tets=settings.target_tets, fitted=settings.fitted)
+        count, fitted = props(obj).soft_body.target_tets, props(obj).soft_body.fitted
+        yield
+        return (yield from tetrahedralizing(vertices, triangles, target_tets=count, fitted=fitted))
     if len(vertices) != mesh_data(obj)[NODE_COUNT]:
         raise PliantError(
             f'"{obj.name}" holds tets for {mesh_data(obj)[NODE_COUNT]} nodes, but now has {len(vertices)} vertices. '

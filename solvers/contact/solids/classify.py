@@ -14,10 +14,11 @@ from scipy.spatial import ConvexHull, QhullError
 
 from ...core.checks import Array
 from ...core.errors import PliantError
+from ...core.steps import Steps, finished
 from ...geometry import triangles as tri
 from ...geometry.queries.bvh import TriangleBvh
 from ...geometry.queries.interior import Interior
-from ...geometry.surfacing.remesh import resample
+from ...geometry.surfacing.remesh import resampling
 from .arrays import BOX, CAPSULE, CONCAVE, CYLINDER, HULL, SPHERE, Hulls, Meshes
 from .meshes import build_mesh
 
@@ -48,6 +49,11 @@ class Fit(NamedTuple):
 
 def classify(vertices: Array, triangles: Array) -> Fit:
     """The shape of (v, 3) float64 vertices and (t, 3) triangles."""
+    return finished(classifying(vertices, triangles))
+
+
+def classifying(vertices: Array, triangles: Array) -> Steps[Fit]:
+    """`classify`, in steps."""
     if len(triangles) == 12 and len(vertices) == 8 and (box := _as_box(vertices, triangles)):
         return box
     vertices, triangles, _ = tri.compact(vertices, triangles)
@@ -63,8 +69,9 @@ def classify(vertices: Array, triangles: Array) -> Fit:
     if not area > 1e-12 * size**2:
         raise PliantError("The surface has no area and encloses no volume. Give it some faces.")
     if extents[0] < _PRECISION * size:
-        return classify(*_thickened(vertices, triangles, _SHEET * size * axes[:, 0]))
-    fit = _as_convex(local, triangles, area) or _as_concave(local, triangles)
+        return (yield from classifying(*_thickened(vertices, triangles, _SHEET * size * axes[:, 0])))
+    yield
+    fit = _as_convex(local, triangles, area) or (yield from _as_concave(local, triangles))
     return fit._replace(centre=middle + axes @ fit.centre, axes=axes @ fit.axes)
 
 
@@ -214,8 +221,9 @@ def _as_round(hull: Hulls) -> Fit | None:
     return None
 
 
-def _as_concave(points: Array, triangles: Array) -> Fit:
-    solid = Interior(points, triangles)
+def _as_concave(points: Array, triangles: Array) -> Steps[Fit]:
+    yield
+    solid = yield from Interior.finding(points, triangles)
     points, triangles, closed = solid.vertices, solid.triangles, len(solid.caps) == 0
     lower, upper = points.min(axis=0), points.max(axis=0)
     thickness = float((upper - lower).min())
@@ -226,7 +234,9 @@ def _as_concave(points: Array, triangles: Array) -> Fit:
         if len(solid.triangles) <= 1.5 * budget:
             points, triangles = solid.vertices, solid.triangles
             break
-        points, triangles = resample(solid.vertices, solid.triangles, longest=1e100, budget=budget, keep_vertices=False)
+        points, triangles = yield from resampling(
+            solid.vertices, solid.triangles, longest=1e100, budget=budget, keep_vertices=False
+        )
         lost = TriangleBvh(points, triangles).closest(solid.vertices[:: len(solid.vertices) // 5000 + 1])[2]
         if np.quantile(lost, 0.99) <= _LOST_DETAIL * (upper - lower).max():
             break

@@ -1,10 +1,11 @@
 """Packs the meshes of rigid links into the arrays that the narrow phase takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ...core.checks import Array
+from ...core.steps import Steps
 from .arrays import (
     AXES,
     BOUND,
@@ -20,12 +21,20 @@ from .arrays import (
     Meshes,
     Solids,
 )
-from .classify import Fit, classify
+from .classify import Fit, classify, classifying
 from .meshes import join_meshes
 
 _GRAZE = 5e-4  # Of the size.
 _THIN_GRAZE = 0.02  # Of the thickness.
 Fits = dict[tuple[bytes, bytes], Fit]
+
+
+def fitting(meshes: Iterable[tuple[Array, Array]], fits: Fits) -> Steps[None]:
+    """The slow part of `pack_solids`, ahead of it and in steps. It adds to `fits`."""
+    for vertices, triangles in meshes:
+        if (key := (triangles.tobytes(), vertices.tobytes())) not in fits:
+            fits[key] = yield from classifying(np.array(vertices, np.float64), np.array(triangles, np.int32))
+            yield
 
 
 def pack_solids(meshes: Sequence[tuple[Array, Array]], fits: Fits | None = None) -> Solids:

@@ -1,15 +1,19 @@
 """The inside of a mesh, sampled on a lattice twice as fine as the grid."""
 
+from typing import Self
+
 import numpy as np
 
 from ...core.checks import Array
 from ...core.errors import PliantError
+from ...core.steps import Steps, finished
 from ...geometry.queries.interior import Interior
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
 
 SAMPLES_PER_CELL = 8
 _PROBES = 200
+_TRIALS = 20_000
 
 
 class SampledRegion:
@@ -19,18 +23,27 @@ class SampledRegion:
     """
 
     def __init__(self, grid: MacGrid, vertices: Array, triangles: Array) -> None:
+        finished(self._sampling(grid, vertices, triangles))
+
+    @classmethod
+    def sampling(cls, grid: MacGrid, vertices: Array, triangles: Array) -> Steps[Self]:
+        """The constructor, in steps."""
+        region = cls.__new__(cls)
+        yield from region._sampling(grid, vertices, triangles)
+        return region
+
+    def _sampling(self, grid: MacGrid, vertices: Array, triangles: Array) -> Steps[None]:
         vertices = grid.mesh_to_cells(vertices)
-        limit = PAD + np.array(grid.counts, np.int64)
-        self.lower = np.clip(np.floor(vertices.min(axis=0)), PAD, limit).astype(np.int64)
-        self.upper = np.clip(np.ceil(vertices.max(axis=0)), PAD, limit).astype(np.int64)
+        self.lower, self.upper = _cells_round(grid, vertices)
         self.inside = np.zeros(2 * (self.upper - self.lower), bool)
         if self.inside.size:
-            interior = Interior(vertices, triangles)
+            interior = yield from Interior.finding(vertices, triangles)
             slabs = max(1, 2**18 // self.inside[0].size)
             for first in range(0, len(self.inside), slabs):
                 part = self.inside[first : first + slabs]
                 samples = np.indices(part.shape, np.int64).reshape(3, -1).T + np.array([first, 0, 0], np.int64)
                 part[...] = interior.contains(self.positions(samples)).reshape(part.shape)
+                yield
 
     def positions(self, samples: Array) -> Array:
         """In cells, of (n, 3) indices into `inside`."""
@@ -54,6 +67,23 @@ class SampledRegion:
         )
 
 
+def _cells_round(grid: MacGrid, points: Array) -> tuple[Array, Array]:
+    """The lower and upper corners of the domain's cells that bound `points`, which are in cells."""
+    limit = PAD + np.array(grid.counts, np.int64)
+    lower, upper = np.clip([np.floor(points.min(axis=0)), np.ceil(points.max(axis=0))], PAD, limit).astype(np.int64)
+    return lower, upper
+
+
+def least_samples(grid: MacGrid, vertices: Array, triangles: Array) -> float:
+    """A count that a mesh's region is all but sure to reach, from a few random points. It is 0 for a small one."""
+    vertices = grid.mesh_to_cells(vertices)
+    lower, upper = _cells_round(grid, vertices)
+    if (boxed := SAMPLES_PER_CELL * float((upper - lower).prod())) < 100 * _TRIALS:
+        return 0.0
+    hits = Interior(vertices, triangles).contains(np.random.default_rng(0).uniform(lower, upper, (_TRIALS, 3))).sum()
+    return boxed * max(hits - 5 * (hits * (1 - hits / _TRIALS)) ** 0.5, 0.0) / _TRIALS
+
+
 def per_cell(samples: Array) -> Array:
     """(x, y, z) counts of the true samples in each cell."""
     counts = samples.view(np.uint8)
@@ -62,9 +92,9 @@ def per_cell(samples: Array) -> Array:
     return counts[:, :, ::2] + counts[:, :, 1::2]
 
 
-def checked_region(grid: MacGrid, vertices: Array, triangles: Array, name: str, domain: str) -> SampledRegion:
+def checking_region(grid: MacGrid, vertices: Array, triangles: Array, name: str, domain: str) -> Steps[SampledRegion]:
     """The region of the source `name`. It must cover at least a cell's worth of samples."""
-    region = SampledRegion(grid, vertices, triangles)
+    region = yield from SampledRegion.sampling(grid, vertices, triangles)
     if np.count_nonzero(region.inside) >= SAMPLES_PER_CELL:
         return region
     cells = grid.to_cells(vertices) - PAD

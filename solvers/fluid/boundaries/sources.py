@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from ...core import checks
 from ...core.checks import Array, Checked
 from ...core.protocol import State, Thing
+from ...core.steps import finished
 from ...scene.collider import Collider
 from ..grid.mac_grid import MacGrid
-from .region import SampledRegion, checked_region
+from .region import SampledRegion, checking_region
 
 
 def optional_vector(value: Any, what: str) -> Array | None:
@@ -33,7 +34,7 @@ class Source(Thing):
         self._mesh = Collider(*checks.triangle_mesh(vertices, triangles, name))
         self._mesh.name = name
         self._sampled = self._mesh.vertices
-        self._region = checked_region(grid, *self._mesh.surface(), name, domain)
+        self._region = finished(checking_region(grid, *self._mesh.surface(), name, domain))
 
     @property
     def vertices(self) -> Array:

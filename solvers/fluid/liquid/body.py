@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from ...core import checks, memory
 from ...core.checks import Array, Checked
 from ...core.errors import PliantError
+from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import Body, ParticleBody, State, nest, unnest
-from ..boundaries.region import checked_region
+from ...core.steps import Steps, finished
+from ..boundaries.region import checking_region, least_samples
 from ..boundaries.sources import Inflow, optional_vector
 from ..coupling.tank import Tank
 from ..coupling.two_way import TwoWayCoupling
@@ -211,14 +213,26 @@ class Liquid(Domain, ParticleBody):
         The liquid starts at the (3,) `velocity`, in m/s. Space that is already full gets no more, and what lands inside
         a collider is dropped at the next step. `name` is what errors call the mesh.
         """
-        region = checked_region(self._grid, *checks.triangle_mesh(vertices, triangles, name), name, self.name)
-        count = self.particle_count + np.count_nonzero(region.inside)
-        memory.require(
-            self._grid_bytes + count * estimate.BYTES_PER_PARTICLE, self.name, estimate.COARSER, emptied=True
-        )
+        finished(self.filling(vertices, triangles, velocity=velocity, name=name))
+
+    def filling(self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike, name: str) -> Steps[None]:
+        """`fill`, in steps."""
+        mesh = checks.triangle_mesh(vertices, triangles, name)
+        self._refuse_too_much(*mesh)
+        region = yield from checking_region(self._grid, *mesh, name, self.name)
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
-        seeding.fill(self._particles, region, local_velocity, self.name)
+        yield from seeding.filling(self._particles, region, local_velocity, self.name)
         self._register_fluid(region.probes())
+
+    def _refuse_too_much(self, vertices: Array, triangles: Array) -> None:
+        """Raise if the liquid in a mesh would be past the limit or the memory, before all of it is sampled."""
+        if count := least_samples(self._grid, vertices, triangles):
+            cells = self._grid.mesh_to_cells(vertices)
+            if self.particle_count:  # Those that are near it may be in it.
+                count += self.particle_count - len(self._particles.within(cells.min(axis=0), cells.max(axis=0)))
+            refuse_past(MAX_PARTICLES, count, f"particles or more in {self.name}", estimate.COARSER)
+            needed = self._grid_bytes + count * estimate.BYTES_PER_PARTICLE
+            memory.require(needed, self.name, estimate.COARSER, emptied=True)
 
     def emit(
         self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike | None = None, name: str = "The inflow"
@@ -229,6 +243,7 @@ class Liquid(Domain, ParticleBody):
         `enabled` and `velocity` you may change, and which `move_to` moves. `name` is what errors call it.
         """
         velocity = optional_vector(velocity, f"{name}'s velocity")
+        self._refuse_too_much(*checks.triangle_mesh(vertices, triangles, name))
         inflow = self._add_source(Inflow, vertices, triangles, name)
         inflow.velocity = velocity
         return inflow

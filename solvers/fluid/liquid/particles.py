@@ -5,10 +5,12 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from ...core import memory
 from ...core.checks import Array
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import State
 from ...kernels.lane_counts import LANES
+from ..grid.estimate import BYTES_PER_PARTICLE
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid, as_floats
 from ..grid.runs import Runs
@@ -18,6 +20,7 @@ from .particle_kernels import TILE
 POSITION, VELOCITY = range(2)
 PARTICLES_PER_CHUNK = 8192
 _SORTS_PER_REORDER = 6
+_FEWER = "Lower its resolution, or add an outflow."
 
 
 class LiquidParticles:
@@ -56,10 +59,11 @@ class LiquidParticles:
     def reserve(self, count: int, name: str) -> None:
         """Make room for `count` more."""
         needed = len(self) + count
-        refuse_past(MAX_PARTICLES, needed, f"particles in {name}", "Lower its resolution, or add an outflow.")
+        refuse_past(MAX_PARTICLES, needed, f"particles in {name}", _FEWER)
         if needed > self.data.shape[1]:
             # Planes a whole number of pages apart would fight over the same sets of the cache.
             capacity = max(needed, len(self) * 5 // 4) // 256 * 256 + 276
+            memory.require(BYTES_PER_PARTICLE * capacity, f"For {needed:,} particles, {name}", _FEWER)
             data = np.zeros((len(self.data), capacity, 4), np.float32)
             data[:, : len(self)] = self.data[:, : len(self)]
             self.data, self.scratch = data, np.zeros((capacity, 4), np.float32)

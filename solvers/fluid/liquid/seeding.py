@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...core.checks import Array
+from ...core.steps import Steps
 from ..boundaries.narrow_band import NarrowBand
 from ..boundaries.region import SampledRegion, per_cell
 from ..boundaries.walls import Walls
@@ -36,12 +37,13 @@ def vacancies(particles: LiquidParticles, region: SampledRegion) -> Array:
     return empty
 
 
-def fill(particles: LiquidParticles, region: SampledRegion, velocity: Array, name: str) -> None:
+def filling(particles: LiquidParticles, region: SampledRegion, velocity: Array, name: str) -> Steps[None]:
     """Add particles on the lattice itself, where a level surface is exactly level."""
     empty = vacancies(particles, region)
     particles.reserve(int(np.count_nonzero(empty)), name)
-    slabs = max(1, 2**21 // empty[0].size)
+    slabs = max(1, 2**20 // empty[0].size)
     for first in range(0, len(empty), slabs):
+        yield
         samples = np.argwhere(empty[first : first + slabs]) + np.array([first, 0, 0], np.int64)
         particles.add(region.positions(samples), velocity, name)
 

@@ -1,10 +1,12 @@
 """Inside tests by winding number, for meshes that may be open, inside out, overlapping or inconsistently oriented."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ...core.checks import Array
+from ...core.steps import Steps, finished
 from .. import triangles as tri
 from .bvh import TriangleBvh
 
@@ -57,17 +59,32 @@ class Interior(CappedMesh):
     """The inside of any mesh, once welded and oriented outward. `source_rows` gives each triangle's input row."""
 
     def __init__(self, vertices: Array, triangles: Array) -> None:
+        finished(self._orienting(vertices, triangles))
+
+    @classmethod
+    def finding(cls, vertices: Array, triangles: Array) -> Steps[Self]:
+        """The constructor, in steps."""
+        interior = cls.__new__(cls)
+        yield from interior._orienting(vertices, triangles)
+        return interior
+
+    def _orienting(self, vertices: Array, triangles: Array) -> Steps[None]:
         vertices, triangles, self.source_rows = tri.weld(vertices, triangles)
         closed = True
+        yield
         if len(triangles):
             triangles, patches, boundary_lengths = orient_patches(vertices, triangles)
+            yield
             if boundary_lengths.any() and (walls := _inner_walls(vertices, triangles, patches)[patches]).any():
                 vertices, triangles, _ = tri.compact(vertices, triangles[~walls])
                 self.source_rows = self.source_rows[~walls]
                 triangles, patches, boundary_lengths = orient_patches(vertices, triangles)
             closed = not boundary_lengths.any()
+            yield
             triangles = _flipped(triangles, _inward_patches(vertices, triangles, patches, boundary_lengths)[patches])
+            yield
         super().__init__(vertices, triangles, closed=closed)
+        yield
 
     @cached_property
     def signed_volume(self) -> float:

@@ -1,17 +1,18 @@
 """Fills a mesh with blue noise, by tiling space with one relaxed periodic pattern."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from ...core import checks
+from ...core import checks, memory
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
+from ...core.steps import Steps, finished, in_batches
 from ..primitives import CELL_CORNERS
 from ..queries.interior import Interior
 from ..triangles import lengths, sum_by, unit
@@ -21,7 +22,8 @@ TILE_SIDE = 12  # In spacings.
 _TILE_ROTATION = Rotation.from_rotvec([0.43, 0.71, 0.29]).as_matrix()
 _NUDGE = np.array([0.19, 0.23, 0.17])  # In spacings.
 _REPULSION_RADIUS = 1.5  # How far apart points push each other, in spacings.
-_TILES_AT_ONCE = 128
+_TILES_AT_ONCE = 32
+_BYTES_PER_POINT = 200
 _WIDEN = "Raise the spacing, or lower the particle count."
 
 
@@ -33,17 +35,23 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
     points.
     """
     spacing = checks.positive(spacing, "The particle spacing")
-    interior = Interior(*checks.triangle_mesh(vertices, triangles, "The mesh"))
+    return finished(sampling(Interior(*checks.triangle_mesh(vertices, triangles, "The mesh")), spacing))
+
+
+def sampling(interior: Interior, spacing: float) -> Steps[Array]:
+    """`sample_volume`, in steps."""
     extent = float(np.ptp(interior.vertices, axis=0).max()) if len(interior.triangles) else 0.0
     if not extent or interior.signed_volume <= 1e-12 * extent**3:
         raise PliantError("The mesh encloses no volume. Give it some thickness, with a Solidify modifier for one.")
     expected = interior.signed_volume / spacing / spacing / spacing
     refuse_past(MAX_PARTICLES, expected, "particles", _WIDEN)
+    memory.require(_BYTES_PER_POINT * expected, f"Placing {expected:,.0f} particles", _WIDEN)
 
     found, shallow, spare, covered = [], [], [], 0
     centres, on_surface = _tiles(interior, spacing) if expected >= 0.5 else (np.zeros((0, 3)), np.zeros(0, bool))
     pattern = (blue_noise_tile() - TILE_SIDE / 2) @ _TILE_ROTATION * spacing
     for start in range(0, len(centres), _TILES_AT_ONCE):
+        yield
         batch = slice(start, start + _TILES_AT_ONCE)
         points = (centres[batch, None] + pattern).reshape(-1, 3)
         crossings = interior.tree.crossings(points)
@@ -62,40 +70,54 @@ def sample_volume(vertices: ArrayLike, triangles: ArrayLike, spacing: float) -> 
         points = np.delete(points, _evenly_chosen(np.flatnonzero(np.concatenate(shallow)), -deficit), axis=0)
         points = np.concatenate([points, _evenly_chosen(extra, deficit)])
         if len(points):
-            return _relax_boundary_layer(points, interior, spacing)
+            return (yield from _relaxing_boundary_layer(points, interior, spacing))
     raise PliantError(f"The mesh is too small or thin to hold a particle at a spacing of {spacing:g} m. Lower it.")
 
 
-def _relax_boundary_layer(points: Array, interior: Interior, spacing: float) -> Array:
+def _relaxing_boundary_layer(points: Array, interior: Interior, spacing: float) -> Steps[Array]:
     """Relaxes the outer points to half a spacing deep, so that their material ends at the surface."""
-    depths = _depths(points, interior, spacing, 1.2 + _REPULSION_RADIUS)
+    depths = yield from _measuring_depths(points, interior, spacing, 1.2 + _REPULSION_RADIUS)
     layer = np.flatnonzero(depths < 1.2 + _REPULSION_RADIUS)
     outer, origin = np.flatnonzero(depths[layer] < 1.2), points[0]
     places = (points[layer] - origin) / spacing
     pairs = cKDTree(places).query_pairs(_REPULSION_RADIUS, output_type="ndarray")
+    yield
     pairs = pairs[(depths[layer][pairs] < 1.2).any(axis=1)]
     for round_ in range(6):
         moved = places[outer]
         if round_ in (1, 2, 3):
             pushes = _repulsion(places[pairs[:, 0]] - places[pairs[:, 1]], pairs, len(places))[outer]
             moved = moved + pushes / np.maximum(lengths(pushes) / 0.25, 1)[:, None]
-        faces, weights, _ = interior.tree.closest(moved * spacing + origin)
-        nearest = np.einsum("nk,nkd->nd", weights, interior.closed_vertices[interior.closed_triangles[faces]])
+            yield
+        nearest = yield from in_batches(partial(_nearest_on_surface, interior), moved * spacing + origin)
         inward = moved - (nearest - origin) / spacing
         moved = moved + unit(inward) * np.maximum(0.5 - lengths(inward), 0)[:, None]
-        inside = interior.contains(moved * spacing + origin)  # In a thin part the move may lead out of the far side.
+        # In a thin part the move may lead out of the far side.
+        inside = yield from in_batches(interior.contains, moved * spacing + origin)
         places[outer[inside]] = moved[inside]
     points[layer[outer]] = places[outer] * spacing + origin
     return points
 
 
-def _depths(points: Array, interior: Interior, spacing: float, deepest: float) -> Array:
+def _nearest_on_surface(interior: Interior, points: Array) -> Array:
+    faces, weights, _ = interior.tree.closest(points)
+    return np.einsum("nk,nkd->nd", weights, interior.closed_vertices[interior.closed_triangles[faces]])
+
+
+def _measuring_depths(points: Array, interior: Interior, spacing: float, deepest: float) -> Steps[Array]:
     """Distances to the surface in spacings, or lower bounds past `deepest`. Deep points are slow to measure."""
-    probes = points[::30]
-    gaps, nearest = cKDTree(probes).query(points)
-    depths = (interior.tree.closest(probes)[2][nearest] - gaps) / spacing
+
+    def measure(some: Array) -> Array:
+        return interior.tree.closest(some)[2]
+
+    def bound(some: Array) -> Array:
+        gaps, nearest = probes.query(some)
+        return (probe_depths[nearest] - gaps) / spacing
+
+    probes, probe_depths = cKDTree(points[::30]), (yield from in_batches(measure, points[::30], 5000))
+    depths = yield from in_batches(bound, points)
     unsure = depths < deepest
-    depths[unsure] = interior.tree.closest(points[unsure])[2] / spacing
+    depths[unsure] = (yield from in_batches(measure, points[unsure])) / spacing
     return depths
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core import checks
+from ...core import checks, memory
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_CELLS, MAX_PARTICLES, refuse_past
@@ -21,6 +21,8 @@ _FARTHEST = 2**40  # In cells: float64 still places a vertex within a thousandth
 _SMALLEST_BUBBLE = 27.0  # In cells. Smaller ones are gaps between particles.
 _NARROW_ROUNDS, _WIDE_ROUNDS = 3, 24
 _LARGEST_DROPLET, _SMALL_PIECE = 12, 64  # In particles.
+_BYTES_PER_NODE, _BYTES_PER_DROPLET = 30, 2000
+_AS_POINTS = "Use fewer particles, or show them as points."
 
 
 @dataclass
@@ -124,7 +126,8 @@ def _extract_isosurface(places: Array, velocities: Array, walls: Array, volume: 
     """The raw level set of the particles' density, and the piece that each particle is in, or -1."""
     blocks, neighbours, particle_blocks = density_grid.build_grid(places)
     nodes = len(blocks) * density_grid.BLOCK_NODES
-    refuse_past(MAX_CELLS, nodes, "grid cells for the surface", "Use fewer particles, or show them as points.")
+    refuse_past(MAX_CELLS, nodes, "grid cells for the surface", _AS_POINTS)
+    memory.require(_BYTES_PER_NODE * nodes, "The particles' surface", _AS_POINTS)
     sums = np.zeros((nodes, 4), np.float32)
     density_grid.splat(places, velocities, particle_blocks, neighbours, sums)
     field = density_grid.filter_density(sums, blocks, neighbours, walls, volume)
@@ -191,6 +194,7 @@ def _fair(mesh: _Mesh, targets: Array, walls: Array, smoothing: float) -> None:
 def _droplets(places: Array, velocities: Array, groups: Array, spacing: Array, walls: Array) -> tuple[Array, ...]:
     """The vertices, triangles and velocities of a ball for each group of particles too small for the grid to shape."""
     _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    memory.require(_BYTES_PER_DROPLET * len(counts), f"A surface of {len(counts):,} droplets", _AS_POINTS)
     corners, faces = _icosahedron()
     sizes = np.cbrt(counts)[:, None] * spacing
     margins = np.minimum(sizes * corners.max(), (walls[1] - walls[0]) / 2)

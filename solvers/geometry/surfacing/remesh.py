@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ...core.checks import Array
+from ...core.steps import Steps, finished
 from .. import triangles as tri
 from ..tetmeshing.lattice import rotate
 from . import remesh_kernels as kernels
@@ -18,20 +19,28 @@ def resample(
     vertices: Array, triangles: Array, *, longest: float, budget: int, keep_vertices: bool
 ) -> tuple[Array, Array]:
     """Edges no longer than `longest` and, as far as that allows, at most `budget` triangles. Extremes are kept."""
+    return finished(resampling(vertices, triangles, longest=longest, budget=budget, keep_vertices=keep_vertices))
+
+
+def resampling(
+    vertices: Array, triangles: Array, *, longest: float, budget: int, keep_vertices: bool
+) -> Steps[tuple[Array, Array]]:
+    """`resample`, in steps."""
     if len(triangles) > _CLUSTER_ABOVE * budget:
         area = tri.lengths(tri.area_vectors(vertices, triangles)).sum()
         vertices, triangles = _cluster_vertices(vertices, triangles, 0.35 * math.sqrt(area / budget))
+        yield
 
     # Halving a needle makes four, so the surplus is taken out again at each halving.
     given = len(vertices)
     halvings = math.ceil(math.log2(max(_edge_lengths(vertices, triangles).max() / longest, 1)))
     for limit in longest * 2.0 ** np.arange(halvings, dtype=np.int64)[::-1]:
         vertices, triangles = _split_edges(vertices, triangles, limit)
-        triangles = _collapse_edges(
+        triangles = yield from _collapsing_edges(
             vertices, triangles, np.arange(len(vertices), dtype=np.int64) >= given, budget, limit, 0.01 * longest
         )
     if not keep_vertices:
-        triangles = _collapse_edges(
+        triangles = yield from _collapsing_edges(
             vertices, triangles, ~_extremes(vertices[:given], len(vertices)), budget, longest, 1e100
         )
     return tri.compact(vertices, triangles)[:2]
@@ -82,18 +91,20 @@ def _split_edges(vertices: Array, triangles: Array, limit: float) -> tuple[Array
     return vertices, triangles
 
 
-def _collapse_edges(
+def _collapsing_edges(
     vertices: Array, triangles: Array, free: Array, budget: int, longest: float, tolerance: float
-) -> Array:
+) -> Steps[Array]:
     """Remove `free` vertices, cheapest first, down to `budget` triangles. Vertices keep their numbers."""
     if len(triangles) <= budget:
         return triangles
     count, points = len(vertices), vertices - vertices.mean(axis=0)
+    yield
     quadrics = _quadrics(points, triangles)
     targets, costs = collapses = kernels.Collapses(np.zeros(count, np.int64), np.full(count, kernels.FORBIDDEN))
     limits = kernels.CollapseLimits(float(longest) ** 2, float(tolerance) ** 2)
     stale = free
     while len(triangles) > budget:
+        yield
         starts = np.append(0, np.cumsum(np.bincount(triangles.ravel(), minlength=count), dtype=np.int64))
         fans = triangles[:, [1, 2, 2, 0, 0, 1]].reshape(-1, 2)[np.argsort(triangles.ravel(), kind="stable")]
         mesh = kernels.CollapseMesh(points, quadrics, starts, np.ascontiguousarray(fans, np.int64))
@@ -119,5 +130,6 @@ def _quadrics(points: Array, triangles: Array) -> Array:
     vectors = tri.area_vectors(points, triangles)
     normals = tri.unit(vectors)
     planes = np.column_stack([normals, -np.einsum("td,td->t", normals, points[triangles[:, 0]])])
-    products = np.einsum("t,ti,tj->tij", tri.lengths(vectors), planes, planes).reshape(-1, 16)
+    # Each column is summed by itself, which is several times quicker when it is contiguous.
+    products = np.asfortranarray(np.einsum("t,ti,tj->tij", tri.lengths(vectors), planes, planes).reshape(-1, 16))
     return np.ascontiguousarray(tri.sum_at_corners(triangles, products, len(points)))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.checks import Array
+from ...core.steps import Steps
 from .. import triangles as tri
 from ..primitives import CELL_CORNERS, CELL_TETS
 from ..union_find import label_components
@@ -73,9 +74,10 @@ class _CellCopies:
         return tri.argmax_by(rank, scores)[rank]
 
 
-def embed(voxelizer: Voxelizer, lattice: Lattice, rays: int) -> Embedding | None:
+def embedding_in(lattice: Lattice, voxelizer: Voxelizer, rays: int) -> Steps[Embedding | None]:
     """None if no ray meets material."""
-    fragments, segments = voxelizer.voxelize(lattice, rays)
+    fragments, segments = yield from voxelizer.voxelizing(lattice, rays)
+    yield
     material, covered = sum(s.material for s in segments) / 3, sum(s.covered for s in segments) / 3
     if material == 0:
         return None
@@ -83,12 +85,14 @@ def embed(voxelizer: Voxelizer, lattice: Lattice, rays: int) -> Embedding | None
     trusted = covered > 0.5 * material and voxelizer.interior.signed_volume > 0
     volume = material * (voxelizer.interior.signed_volume / covered if trusted else lattice.cell.prod())
 
-    copies = _find_cell_copies(voxelizer, lattice, rays, fragments, segments)
+    copies = yield from _finding_cell_copies(voxelizer, lattice, rays, fragments, segments)
+    yield
     copies = _merge_nested_parts(_merge_empty_copies(copies), np.vstack([s.middles for s in segments]))
     parts, nodes = copies.parts(), copies.nodes()
     wanted = copies.touched & (np.bincount(parts, copies.fill.sum(axis=1)) > 0)[parts, None]
     wanted[:, 4] |= wanted.sum(axis=1) > 1  # Corner tets meet only through the middle one.
 
+    yield
     origins = lattice.indices(copies.cells)
     copy, tet = np.nonzero(wanted)
     tets = nodes[copy[:, None], CELL_TETS[origins.sum(axis=1)[copy] % 2, tet]]
@@ -100,9 +104,9 @@ def embed(voxelizer: Voxelizer, lattice: Lattice, rays: int) -> Embedding | None
     return Embedding(lattice.to_world(lattice.indices(used_places)), tets, fill, volume, sides)
 
 
-def _find_cell_copies(
+def _finding_cell_copies(
     voxelizer: Voxelizer, lattice: Lattice, rays: int, fragments: Fragments, segments: list[RaySegments]
-) -> _CellCopies:
+) -> Steps[_CellCopies]:
     """Connected components within each cell, of a graph of fragments, segments, cells and ray crossings."""
     starts = np.cumsum([len(fragments.cells), *(len(s.cells) for s in segments)], dtype=np.int64)
     cells = np.concatenate([fragments.cells, *(s.cells for s in segments)])
@@ -124,6 +128,7 @@ def _find_cell_copies(
         fragment = fragments.with_flag(FACE_BIT + axis)
         beyond = fragments.find(fragments.triangles[fragment], fragments.cells[fragment] + lattice.strides[axis])
         across.append(_existing_pairs([[fragment, beyond], [start + these.continuing, start + these.continuing + 1]]))
+        yield
 
     graph_size = first_place + len(fragments.surface_cells) * rays**3
     labels = label_components(graph_size, _existing_pairs(within).T)[: len(cells)]

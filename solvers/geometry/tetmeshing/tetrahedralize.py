@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ...core import checks
+from ...core import checks, memory
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_TETS, refuse_past
+from ...core.steps import Steps, finished
 from .. import triangles as tri
 from ..queries.interior import Interior
 from ..tetmesh import TetMesh, signed_volumes
-from .embedding import Embedding, embed
+from .embedding import Embedding, embedding_in
 from .fitting import BoundaryFitter
 from .lattice import OrientedBox, fit_lattice, oriented_bounds
 from .voxelization import Voxelizer
@@ -23,6 +24,7 @@ _LEAST_FILL = 0.04  # Of the fullest tet. Emptier tets would be too soft to carr
 _FARTHEST = 1e15
 _FULL = 0.999
 _SEGMENT_BUDGET = 300_000
+_BYTES_PER_TET, _BYTES_PER_TRIANGLE = 700, 400
 _NO_VOLUME = "The mesh encloses no volume. Close it, or give it some thickness, as a Solidify modifier does."
 
 
@@ -35,12 +37,19 @@ def tetrahedralize(
     of a lattice that the material touches, and `fill` says how full each is, so that mass and stiffness are right. With
     `fitted`, their boundary is moved onto the surface, for when the tets themselves are shown.
     """
+    return finished(tetrahedralizing(vertices, triangles, target_tets=target_tets, fitted=fitted))
+
+
+def tetrahedralizing(vertices: ArrayLike, triangles: ArrayLike, *, target_tets: int, fitted: bool) -> Steps[TetMesh]:
+    """`tetrahedralize`, in steps."""
     target = checks.count(target_tets, "The tet count")
     refuse_past(MAX_TETS, target, "tets", "Lower the resolution.")
     source = checks.triangle_mesh(vertices, triangles, "The mesh")
     if np.abs(source[0]).max() > _FARTHEST:
         raise PliantError(f"The mesh reaches past {_FARTHEST:g} m. Scale it down, or delete its stray vertices.")
-    interior = Interior(*source)
+    needed = _BYTES_PER_TET * target + _BYTES_PER_TRIANGLE * len(source[1])
+    memory.require(needed, f"Making {target:,} tets", "Lower the resolution, or decimate the mesh.")
+    interior = yield from Interior.finding(*source)
     area = _area(interior.vertices, interior.triangles)
     if area == 0:
         raise PliantError(_NO_VOLUME)
@@ -50,25 +59,33 @@ def tetrahedralize(
     if bounds.volume <= least_volume or (len(interior.caps) == 0 and interior.signed_volume <= least_volume):
         raise PliantError(_NO_VOLUME)
 
-    voxelizer, fitter = Voxelizer(interior), BoundaryFitter(interior) if fitted else None
+    yield
+    voxelizer = Voxelizer(interior)
+    yield
+    fitter = BoundaryFitter(interior) if fitted else None
     rays = int(np.clip(math.sqrt(_SEGMENT_BUDGET / (3 * target / 5)), 2, 6))
 
-    def build(spacing: float, regular: bool) -> Embedding:
+    def building(spacing: float, regular: bool) -> Steps[Embedding]:
+        yield
         lattice = fit_lattice(bounds, spacing, regular=regular)
-        embedding = embed(voxelizer, lattice, rays)
+        embedding = yield from embedding_in(lattice, voxelizer, rays)
         if embedding is None and len(interior.caps) == 0:
-            embedding = embed(voxelizer, lattice, 7)  # An odd number sends a ray down the middle of a thin rod.
+            # An odd number sends a ray down the middle of a thin rod.
+            embedding = yield from embedding_in(lattice, voxelizer, 7)
         if embedding is None or embedding.volume <= least_volume:
             raise PliantError(_NO_VOLUME)
+        yield
         return fitter.trim(embedding) if fitter else embedding
 
-    best = _search(build, _first_spacing(interior, bounds, area, target), target)
+    best = yield from _searching(building, _first_spacing(interior, bounds, area, target), target)
+    yield
     if best.fill.min() > _FULL and signed_volumes(best.points, best.tets).sum() > _FULL * best.volume:
         best.fill[:] = 1
     elif fitter:
         best = fitter.snap(best)
     else:
         best.fill = _volume_matched_fill(best)
+    yield
     mesh = TetMesh(best.points, best.tets, fill=best.fill, source=source)
     if best.sides.nnz:
         sides = best.sides.tocoo()
@@ -90,13 +107,13 @@ def _first_spacing(interior: Interior, bounds: OrientedBox, area: float, target:
     return float(spacings[np.abs(np.log(5 * np.minimum(cells, filling) / target)).argmin()])
 
 
-def _search(build: Callable[[float, bool], Embedding], spacing: float, target: int) -> Embedding:
+def _searching(building: Callable[[float, bool], Steps[Embedding]], spacing: float, target: int) -> Steps[Embedding]:
     """Try spacings until the count is near the target, on regular lattices first."""
     best, least_miss = None, math.inf
     for regular, tries, good_enough in ((True, 2, 1.25), (False, 6, 1.3)):
         too_fine, too_coarse = 0.0, math.inf
         for _ in range(tries):
-            embedding = build(spacing, regular)
+            embedding = yield from building(spacing, regular)
             ratio = len(embedding.tets) / target
             miss = max(ratio, 1 / ratio) + 10 * (len(embedding.tets) > MAX_TETS)
             if miss < least_miss:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.checks import Array
+from ...core.steps import Steps
 from .. import triangles as tri
 from ..primitives import CELL_CORNERS, CELL_TETS
 from ..queries.interior import Interior
@@ -62,11 +63,14 @@ class Voxelizer:
         self.neighbours = tri.next_around_edges(interior.triangles).reshape(-1, 3) // 3
         self._normals = tri.vertex_normals(interior.closed_vertices, interior.closed_triangles)
 
-    def voxelize(self, lattice: Lattice, rays: int) -> tuple[Fragments, list[RaySegments]]:
+    def voxelizing(self, lattice: Lattice, rays: int) -> Steps[tuple[Fragments, list[RaySegments]]]:
         """The fragments, and each axis's segments, with `rays`² rays through each face of a cell."""
         vertices = lattice.from_world(self.interior.closed_vertices - _INSET * lattice.cell.max() * self._normals)
         corners = np.clip(vertices, 1e-7, lattice.shape - 1e-7)[self.interior.closed_triangles].reshape(-1, 9)
-        segments = [self._segments(lattice, corners, axis, rays) for axis in range(3)]
+        segments = []
+        for axis in range(3):
+            segments.append(self._segments(lattice, corners, axis, rays))
+            yield
         return _clip_triangles(lattice, corners[: len(self.interior.triangles)]), segments
 
     def _segments(self, lattice: Lattice, corners: Array, axis: int, rays: int) -> RaySegments:

@@ -21,6 +21,11 @@ def aligned(*shape: int) -> Array:
     return memory[start : start + size].reshape(shape)
 
 
+def arena_corners(keys: Array) -> Array:
+    """(8 B, 3), the keys of the node blocks that the arenas of B blocks cover, with repeats."""
+    return np.ascontiguousarray((keys[:, None] + _OCTANTS).reshape(-1, 3))
+
+
 def balanced_edges(costs: Array) -> Array:
     """The edges of CHUNKS runs of items that cost about as much as each other. Free items at the end are left out."""
     work = np.concatenate([[0], np.cumsum(costs, dtype=np.int64)])
@@ -53,7 +58,7 @@ class BlockLayout:
         self.tiling = Tiling(keys, starts, occupancy, np.repeat(self.blocks, tiles))
         self.chunks = self.chunk_edges(self.blocks)
 
-        numbers, self.node_keys = number_blocks(np.ascontiguousarray((keys[:, None] + _OCTANTS).reshape(-1, 3)), 0)
+        numbers, self.node_keys = number_blocks(arena_corners(keys), 0)
         self.arena_nodes = numbers.reshape(-1, 8).astype(np.int64)
         self.node_arenas = np.full((len(self.node_keys), 8), -1, np.int64)
         self.node_arenas[self.arena_nodes, np.arange(8, dtype=np.int64)] = self.blocks[:, None]

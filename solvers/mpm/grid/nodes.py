@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...core.checks import Array
-from ...core.limits import MAX_CELLS, refuse_past
 from ..constitutive.parameters import OFFSETS, Parameters
 from . import transfer
 from .dimensions import ARENA, CHUNKS, NODE_BLOCK
 from .layout import BlockLayout, aligned
 from .particles import MpmParticles
+from .scattering import refuse_large_grid
 from .stencils import STENCIL, Stencils
 
 _NO_ACTUATION = np.zeros(0, np.float32)
@@ -24,8 +24,7 @@ class NodeGrid:
     """
 
     def __init__(self, particles: MpmParticles, layout: BlockLayout, owner: str) -> None:
-        way_out = "Its particles are scattered widely: remove the strays with a sink, or use larger cells."
-        refuse_past(MAX_CELLS, 64 * len(layout.node_keys), f"grid nodes for {owner}", way_out)
+        refuse_large_grid(len(layout.keys), len(layout.node_keys), owner)
         self.particles, self.layout = particles, layout
         self._masks = np.zeros((0, 16), np.int32)
         self._arenas = self._node_memory = aligned(0)

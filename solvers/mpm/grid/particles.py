@@ -13,6 +13,7 @@ from ...kernels.lane_counts import TILE
 from . import binning
 from .dimensions import HOME
 from .layout import BlockLayout, aligned
+from .scattering import refuse_scattered
 
 MAX_REACH = 1e9  # In cells from the origin; they are counted in int32.
 _NO_FIBRES = np.zeros((0, 4, TILE), np.float32)
@@ -138,6 +139,7 @@ class MpmParticles:
         cells, fractions = np.empty(positions.shape, np.int32), aligned(*positions.shape)
         for axis in range(3):
             cells[:, axis], fractions[:, axis] = np.divmod(positions[:, axis] / cell - HOME, 1)
+        refuse_scattered(cells, owner)
         self.channels["positions"], self.slots = fractions, np.arange(self.count, dtype=np.int32)
         return cells, self.slots
 

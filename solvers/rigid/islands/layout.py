@@ -50,6 +50,7 @@ class Layout:
         colliders: Sequence[Collider],
         meshes: Sequence[Array],
         old: "Layout | None",
+        fits: Fits,
     ) -> None:
         same = old if old is not None and old.ensemble.bodies == bodies else None
         self.ensemble, self.colliders, self.meshes = (
@@ -68,9 +69,7 @@ class Layout:
         links = _link_records(records[:count], models, len(colliders))
         self.link_names = [link.name for model in models for link in model.links]
         owned = [link.shapes for model in models for link in model.links]
-        solid_meshes = [(shape.vertices, shape.triangles) for shapes in owned for shape in shapes]
-        self._fits: Fits = old._fits if old else {}
-        solids = same.geometry.solids if same else pack_solids(solid_meshes, self._fits)
+        solids = same.geometry.solids if same else pack_solids([m for body in bodies for m in body.link_meshes()], fits)
         shapes = _shape_records(solids, links, [*map(len, owned), *[1] * len(colliders)])
         ends = offsets(np.bincount(shapes["body"], minlength=len(records)))
         records["shape"], records["shape_end"] = ends[:-1], ends[1:]

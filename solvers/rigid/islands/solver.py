@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...contact.solids.packing import Fits, fitting
 from ...core.checks import Array
 from ...core.field import Field
 from ...core.protocol import State, Substep
@@ -58,10 +59,16 @@ class IslandSolver(LinkSolver):
     def __init__(self, world: "World") -> None:
         super().__init__(world)
         self._layout: Layout | None = None
+        self._shape_fits: Fits = {}
         self._found = saving.no_pairs()
         self._members: tuple[list[ImplicitBody], list[Collider]] = [], []
         self._taken: Sequence[ImplicitBody] | None = None
         self._expected: tuple[float, dict[tuple[Collider, int], tuple[Array, Array]]] = 0.0, {}
+
+    def preparing(self) -> Iterator[None]:
+        for body in self.world.things(ImplicitBody):
+            if body.is_rigid:
+                yield from fitting(body.link_meshes(), self._shape_fits)
 
     def _fits(self, layout: Layout) -> bool:
         colliders = self.world.things(Collider)
@@ -95,7 +102,9 @@ class IslandSolver(LinkSolver):
 
     def _lay_out(self, meshes: Sequence[Array]) -> Layout:
         self._members = bodies, colliders = self.world.things(ImplicitBody), self.world.things(Collider)
-        self._layout = Layout([body for body in bodies if body.is_rigid], colliders, meshes, self._layout)
+        self._layout = Layout(
+            [body for body in bodies if body.is_rigid], colliders, meshes, self._layout, self._shape_fits
+        )
         count = len(self._layout.things)
         self._clusters = Clusters(*(np.zeros(count + 2, np.int64) for _ in Clusters._fields))
         self._drivers = Drivers(self._layout.ensemble.trees, _NO_FIELDS, np.zeros_like(self._layout.pool.memory))
