@@ -1,48 +1,50 @@
-"""The one way to thread a loop. Its chunks depend on the work alone, so results do not depend on the threads."""
+"""The one way to thread a loop. Its chunks depend on the work alone, so results do not depend on the threads.
 
-from collections.abc import Callable, Iterator
-from functools import partial
+There is one parallel loop, which is given the address of a kernel and of its arguments. Numba's own way copies each
+kernel into a loop of its own, and takes three times as long to compile.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
 from ..core.checks import Array
 from .fixed_types import FixedTypes
-from .jit import kernel, lean_inlined, lean_kernel, parallel_kernel
+from .jit import allocating, lean, lean_kernel, parallel_kernel
 
 ChunkKernel = Callable[..., float]
 """`function(first, last, *arguments)` works on the items from `first` up to `last`, and gives a number."""
 
 _chunk_kernel: Any = None
+_one_chunk: Any = None
+_WORD = cgutils.intp_t
 
 
 class Threaded:
     """A compiled `ChunkKernel`. A call takes the (chunks + 1,) int64 edges of the chunks, and gives their numbers.
 
-    Fewer than `least_chunks` run as one, on the calling thread, and give one number. The parallel loop is compiled
-    only once a scene is large enough to need it. An array that the kernel writes is passed only once.
+    Fewer than `least_chunks` run as one, on the calling thread, and give one number. Other kernels may call `serial`.
     """
 
     def __init__(self, function: ChunkKernel, *, least_chunks: int, allocates: bool, fixed_types: bool) -> None:
-        self.serial = (kernel if allocates else lean_kernel)(function)
-        self._least_chunks = least_chunks
-        # Each kernel gets a copy of the loop that names it as a global, since only such a call can be cached.
-        names = globals() | {"__name__": function.__module__, "_chunk_kernel": self.serial}
-        loop = FunctionType(_each_chunk.__code__, names)
-        loop.__name__ = loop.__qualname__ = f"{function.__name__}_in_threads"
-        self._parallel = parallel_kernel(loop)
-        self._fixed = FixedTypes(self._parallel) if fixed_types else None
-        self._fixed_serial = FixedTypes(self.serial) if fixed_types else None
+        self.serial, self._least_chunks = (allocating if allocates else lean)(function), least_chunks
+        one_chunk = lean(_copy_for(function, _run_chunk, _chunk_kernel=self.serial))
+        self.dispatcher = lean_kernel(_copy_for(function, _launch, _one_chunk=one_chunk))
+        self._fixed = FixedTypes(self.dispatcher) if fixed_types else None
 
     def __call__(self, edges: Array, *arguments: Any) -> list[float]:
-        if len(edges) <= self._least_chunks:
-            return [(self._fixed_serial.call if self._fixed_serial else self.serial)(edges[0], edges[-1], *arguments)]
-        results = np.empty(len(edges) - 1)
-        (self._fixed.call if self._fixed else self._parallel)(edges, results, arguments)
+        is_whole = len(edges) <= self._least_chunks
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            bounds = edges[[0, -1]] if is_whole else edges
+            return [self.serial(*bounds[chunk : chunk + 2], *arguments) for chunk in range(len(bounds) - 1)]
+        results, loop = (np.empty(1), 0) if is_whole else (np.empty(len(edges) - 1), _parallel_loop())
+        (self._fixed.call if self._fixed else self.dispatcher)(loop, edges, results, arguments)
         return results.tolist()
 
 
@@ -61,99 +63,49 @@ def even_edges(count: int, size: int) -> Array:
     return np.append(np.arange(0, max(count, 1), size, dtype=np.int64), count)
 
 
-def _each_chunk(edges: Array, results: Array, arguments: Any) -> None:
-    # Numba hands a parallel loop flat tuples only. It then also tells LLVM that their arrays do not overlap.
-    nesting, leaves = _nesting_of(arguments), _flatten(arguments)
-    for chunk in numba.prange(len(results)):  # type: ignore[attr-defined]
-        results[chunk] = _chunk_kernel(edges[chunk], edges[chunk + 1], *_unflatten(nesting, leaves))
+def _copy_for(function: ChunkKernel, template: Any, **callees: Any) -> FunctionType:
+    """Each kernel gets copies that name it as a global, since only such a call can be cached."""
+    copy = FunctionType(template.__code__, globals() | {"__name__": function.__module__} | callees)
+    copy.__name__ = copy.__qualname__ = function.__name__ + template.__name__ * (template is not _launch)
+    return copy
 
 
-class _Nesting(types.Opaque):
-    """Carries the type of a nested tuple, and no value."""
-
-    def __init__(self, nested: Any) -> None:
-        self.nested = nested
-        super().__init__(name=f"{__name__}.Nesting({nested})")
-
-    @property
-    def key(self) -> Any:
-        return self.nested
+def _run_chunk(chunk: int, stride: int, edges: Array, results: Array, arguments: Any) -> float:
+    results[chunk] = _chunk_kernel(edges[chunk], edges[chunk + stride], *arguments)
+    return 0.0
 
 
-register_model(_Nesting)(models.OpaqueModel)
-
-
-@intrinsic
-def _nesting_of(_: Any, nested: Any) -> Any:
-    return _Nesting(nested)(nested), lambda context, *_: context.get_dummy_value()
-
-
-def _leaf_types(kind: Any) -> list[Any]:
-    return [leaf for item in kind for leaf in _leaf_types(item)] if isinstance(kind, types.BaseTuple) else [kind]
+def _launch(loop: int, edges: Array, results: Array, arguments: Any) -> None:
+    """A lean kernel's arrays are borrowed, so no thread waits on a lock to count references to them."""
+    code, data = _task(_one_chunk, (edges, results, arguments))
+    if loop:
+        call_at(loop, 0, len(results), (code, data))
+    else:
+        call_at(code, 0, len(edges) - 1, (data,))
 
 
 @intrinsic
-def _flatten(_: Any, nested: Any) -> Any:
-    """Its arrays are borrowed from the caller, so no thread waits on a lock to count references to them."""
-    flat = types.BaseTuple.from_types(_leaf_types(nested))
+def _task(typing: Any, function: Any, arguments: Any) -> Any:
+    """Two addresses, `code` and `data`, with which `call_at(code, a, b, (data,))` calls `function(a, b, *arguments)`.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def leaves(kind: Any, value: Any) -> Iterator[Any]:
-            if isinstance(kind, types.BaseTuple):
-                for item in zip(kind, cgutils.unpack_tuple(builder, value), strict=True):
-                    yield from leaves(*item)
-            elif isinstance(kind, types.Array):
-                view = context.make_array(kind)(context, builder, value)
-                view.meminfo = view.meminfo.type(None)
-                yield view._getvalue()
-            else:
-                yield value
-
-        return context.make_tuple(builder, flat, list(leaves(nested, arguments[0])))
-
-    return flat(nested), generate
-
-
-@intrinsic
-def _unflatten(_: Any, nesting: Any, flat: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        leaves = iter(cgutils.unpack_tuple(builder, arguments[1]))
-
-        def build(kind: Any) -> Any:
-            is_tuple = isinstance(kind, types.BaseTuple)
-            return context.make_tuple(builder, kind, [build(item) for item in kind]) if is_tuple else next(leaves)
-
-        return build(nesting.nested)
-
-    return nesting.nested(nesting, flat), generate
-
-
-@lean_inlined
-def borrowed(nested: Any) -> Any:
-    """The same tuples, with arrays whose references cost nothing to count. They must not outlive the kernel."""
-    return _unflatten(_nesting_of(nested), _flatten(nested))
-
-
-class ThreadedByAddress:
-    """A compiled `ChunkKernel`, called as a `Threaded` is, on the terms of `FixedTypes`.
-
-    `threaded` copies its kernel into the parallel loop, which compiles it a second time. This one calls a
-    large kernel through its address, so it is compiled once and gives the same bits however many chunks there are.
+    They last until the calling kernel returns.
     """
+    called = function.get_call_type(typing, (types.int64, types.int64, *arguments), {})
+    addresses = types.UniTuple(types.int64, 2)
 
-    def __init__(self, compiled: Any) -> None:
-        self.serial, self._fixed = compiled, FixedTypes(compiled)
-        self.address = 0
-        """For `call_at`, from the first call on."""
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, convention = cgutils.alloca_once_value(builder, values[1]), context.call_conv
+        kind = convention.get_function_type(types.float64, (types.int64,) * 3)
+        code = cgutils.get_or_insert_function(builder.module, kind, builder.module.get_unique_name("task"))
+        code.linkage = "private"
+        code.attributes.add("noinline")
+        inner = type(builder)(code.append_basic_block())
+        first, second, address = convention.decode_arguments(inner, (types.int64,) * 3, code)
+        unpacked = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(address, data.type)))
+        convention.return_value(inner, context.get_function(function, called)(inner, [first, second, *unpacked]))
+        return context.make_tuple(builder, addresses, [builder.ptrtoint(each, _WORD) for each in (code, data)])
 
-    def __call__(self, edges: Array, *arguments: Any) -> list[float]:
-        if not self.address and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            self._fixed.call(0, 0, *arguments)
-            (result,) = self.serial.overloads.values()
-            self.address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-        if len(edges) == 2 or numba.config.NUMBA_NUM_THREADS == 1 or not self.address:  # type: ignore[attr-defined]
-            return [self._fixed.call(edges.item(0), edges.item(-1), *arguments)]
-        return _relay(edges, self.address, arguments)
+    return addresses(function, arguments), generate
 
 
 @intrinsic
@@ -171,6 +123,64 @@ def call_at(_: Any, address: Any, first: Any, last: Any, arguments: Any) -> Any:
         return result
 
     return types.float64(types.int64, types.int64, types.int64, arguments), generate
+
+
+@parallel_kernel
+def _each_chunk(first: int, last: int, code: int, data: int) -> float:
+    for chunk in numba.prange(first, last):  # type: ignore[attr-defined]
+        call_at(code, np.int64(chunk), 1, (data,))
+    return 0.0
+
+
+def _address_of(compiled: Any) -> int:
+    (result,) = compiled.overloads.values()
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@cache
+def _parallel_loop() -> int:
+    _each_chunk.compile((types.int64,) * 4)
+    return _address_of(_each_chunk)
+
+
+@intrinsic
+def borrowed(_: Any, nested: Any) -> Any:
+    """The same tuples, with arrays whose references cost nothing to count. They must not outlive the kernel."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def borrow(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                items = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+                return context.make_tuple(builder, kind, [borrow(*item) for item in items])
+            if not isinstance(kind, types.Array):
+                return value
+            view = context.make_array(kind)(context, builder, value)
+            view.meminfo = view.meminfo.type(None)
+            return view._getvalue()
+
+        return borrow(nested, arguments[0])
+
+    return nested(nested), generate
+
+
+class ThreadedByAddress:
+    """A compiled `ChunkKernel`, called as a `Threaded` is, on the terms of `FixedTypes`.
+
+    It is for a large kernel that other kernels call too. They do so through its address, so it is compiled once.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        self.serial, self._fixed = compiled, FixedTypes(compiled)
+        self.address = 0
+        """For `call_at`, from the first call on."""
+
+    def __call__(self, edges: Array, *arguments: Any) -> list[float]:
+        if not self.address and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            self._fixed.call(0, 0, *arguments)
+            self.address = _address_of(self.serial)
+        if len(edges) == 2 or numba.config.NUMBA_NUM_THREADS == 1 or not self.address:  # type: ignore[attr-defined]
+            return [self._fixed.call(edges.item(0), edges.item(-1), *arguments)]
+        return _relay(edges, self.address, arguments)
 
 
 @threaded(least_chunks=2)

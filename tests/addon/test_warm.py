@@ -19,7 +19,6 @@ from pliant.addon.run import compiling, warm
 # Only scripts and tests call these.
 NEVER_IN_A_BAKE = {
     "fem.tets.element_kernels.hessian_product_to_slots",
-    "fem.tets.element_kernels.hessian_product_to_slots_in_threads",
     "linalg.blocks.numeric.factorise",
     "linalg.blocks.symbolic.analyse",
     "mapping.kernels.scatter",

@@ -112,7 +112,7 @@ def engine_digests():
 
     for module in pkgutil.walk_packages(solvers.__path__, "pliant.solvers."):
         for name, value in sorted(vars(import_module(module.name)).items()):
-            if isinstance(compiled := getattr(value, "_parallel", getattr(value, "dispatcher", value)), Dispatcher):
+            if isinstance(compiled := getattr(value, "dispatcher", value), Dispatcher):
                 yield f"{module.name}.{name} {function_digest(compiled.py_func)}"
 
 

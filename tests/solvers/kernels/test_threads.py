@@ -1,6 +1,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from pliant.solvers.kernels.threads import even_edges, threaded
 
 
@@ -26,3 +27,20 @@ def test_chunks_cover_the_work_once_and_take_nested_tuples():
         samples = Samples(values, np.zeros(100), (10.0, 85.0))
         assert square_within(even_edges(100, size), samples, 2.0) == counts
         assert np.array_equal(samples.squares, 2 * values**2 * ((values >= 10) & (values < 85)))
+
+
+@threaded(least_chunks=2, allocates=True)
+def sum_of_copy(first, last, values):
+    if values[first] < 0:
+        raise ValueError("negative")
+    return values[first:last].copy().sum()
+
+
+def test_a_kernel_may_allocate_and_take_other_types_at_each_call():
+    for dtype in (np.float64, np.int32):
+        assert sum_of_copy(even_edges(9, 3), np.arange(9, dtype=dtype)) == [3, 12, 21]
+
+
+def test_an_error_on_the_calling_thread_is_raised():
+    with pytest.raises(ValueError, match="negative"):
+        sum_of_copy(even_edges(3, 3), -np.ones(3))
