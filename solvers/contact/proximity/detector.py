@@ -30,8 +30,12 @@ from .collision_mesh import CollisionMesh
 _MOST_PAIRS = 20_000_000
 _CHUNKS = 8
 _PAIRS_IN_A_CHUNK = 1024
-_FEWEST_VERTICES_FOR_THREADS = 1500
+_FEWEST_VERTICES_FOR_THREADS = 400
+_FEWEST_NODES_TO_SPLIT = 1024
 _SAFE_SHARE = 0.8  # of the way to the first impact; nearer, the next sweep would have no room
+_ROOTS = np.ones((1, 2), np.int64)
+# Each branch with itself comes first: those cost most, and so fall into different chunks.
+_BRANCH_PAIRS = np.array([(a, a + step) for step in range(8) for a in range(8, 16 - step)], np.int64)
 _NO_FEATURES = np.zeros(0, np.int64)
 
 
@@ -182,9 +186,9 @@ class CollisionDetector:
 
 
 def _tasks(part_pairs: Array, tree_sizes: Array) -> Array:
-    """A part's search of itself is split in three, so that threads can share one body."""
-    split = (part_pairs[:, 0] == part_pairs[:, 1]) & (tree_sizes[part_pairs[:, 0]] > 2)
-    groups = [(part_pairs[~split], (1, 1))] + [(part_pairs[split], nodes) for nodes in ((2, 2), (2, 3), (3, 3))]
+    """A large part's search of itself is split among pairs of eight branches, so that threads can share one body."""
+    split = (part_pairs[:, 0] == part_pairs[:, 1]) & (tree_sizes[part_pairs[:, 0]] >= _FEWEST_NODES_TO_SPLIT)
+    groups = (part_pairs[split], _BRANCH_PAIRS), (part_pairs[~split], _ROOTS)
     return np.concatenate(
-        [np.column_stack([pairs, np.tile(nodes, (len(pairs), 1))]) for pairs, nodes in groups]
-    ).astype(np.int64)
+        [np.hstack([np.repeat(pairs, len(nodes), axis=0), np.tile(nodes, (len(pairs), 1))]) for pairs, nodes in groups]
+    )
