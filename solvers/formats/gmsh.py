@@ -84,6 +84,8 @@ class _Reader:
             tags, points = scan.records(count, ("i4", 1), ("f8", 3))
             self.cells.add_nodes(tags[:, 0], points)
             return
+        if self.version == 4.0 and scan.byte_order == "<" and any(scan.data[scan.position + 4 : scan.position + 8]):
+            self.size_type = "u4"  # Its counts are C longs, which have four bytes if it was saved on Windows.
         for dimension, parametric, count in self._blocks("nodes"):
             if not 0 <= dimension <= 3:
                 raise damaged(f"It has nodes of dimension {dimension}")

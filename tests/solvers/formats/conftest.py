@@ -1,5 +1,6 @@
 import base64
 import lzma
+import struct
 import warnings
 import zlib
 
@@ -107,6 +108,17 @@ def appended_vtu():
     return build
 
 
+def gmsh_4_0_from_windows(points, tets):
+    """Its counts have four bytes, though its header says eight."""
+    nodes = b"".join(struct.pack("<i3d", k + 1, *point) for k, point in enumerate(points))
+    cells = b"".join(struct.pack("<5i", k + 1, *tet) for k, tet in enumerate(tets + 1))
+    return b"$MeshFormat\n4.0 1 8\n%b\n$EndMeshFormat\n$Nodes\n%b\n$EndNodes\n$Elements\n%b\n$EndElements\n" % (
+        struct.pack("<i", 1),
+        struct.pack("<2I3iI", 1, len(points), 1, 3, 0, len(points)) + nodes,
+        struct.pack("<2I3iI", 1, len(tets), 1, 3, 4, len(tets)) + cells,
+    )
+
+
 @pytest.fixture(scope="session")
 def samples(strip, appended_vtu, tmp_path_factory):
     """`strip` in every format, by name. Names of text files start with "text"."""
@@ -136,7 +148,9 @@ def samples(strip, appended_vtu, tmp_path_factory):
         module.write(folder / name, meshio.Mesh(points, [("tetra", tets)], cell_data=cell_data), **options)
     nodes = "".join(f"{k + 1} {x} {y} {z}\n" for k, (x, y, z) in enumerate(points))
     cells = "".join(f"{k + 1} 4 1 1 4 {a} {b} {c} {d}\n" for k, (a, b, c, d) in enumerate(tets + 1))
-    (folder / "text-1.msh").write_text(f"$NOD\n{len(points)}\n{nodes}$ENDNOD\n$ELM\n{len(tets)}\n{cells}$ENDELM\n")
+    text = f"$NOD\n{len(points)}\n{nodes}$ENDNOD\n$ELM\n{len(tets)}\n{cells}$ENDELM\n"
+    (folder / "text-1.msh").write_bytes(text.encode())
+    (folder / "binary-4.0-windows.msh").write_bytes(gmsh_4_0_from_windows(points, tets))
     (folder / "raw.vtu").write_bytes(appended_vtu(points, tets))
     (folder / "raw-zlib.vtu").write_bytes(appended_vtu(points, tets, compressor="ZLib", order=">", header="u4"))
     (folder / "text-appended.vtu").write_bytes(appended_vtu(points, tets, raw=False, compressor="LZMA"))
