@@ -6,6 +6,7 @@ EXAMPLES = [
     "suzanne_drop",
     "jelly_cube",
     "tori",
+    "jelly_rain",
     "jiggle",
     "organ_identity",
     "organ_skin",

@@ -9,6 +9,7 @@ from bpy.types import Context, UILayout, bpy_struct
 from ..addon.core import registry
 from ..addon.core.rna import Settings, props
 from ..addon.core.role import Role
+from ..addon.roles.pieces.setting import ONE
 from ..operators.base import ActiveContext
 
 if TYPE_CHECKING:
@@ -78,9 +79,15 @@ def draw_props(layout: UILayout, settings: bpy_struct, *names: str) -> None:
         layout.prop(settings, name)
 
 
+def group_field(layout: UILayout, settings: Settings, group: str) -> None:
+    """Pieces may be made of other objects' meshes, so for those any name can be typed."""
+    takes_any = getattr(settings, "bodies", ONE) != ONE
+    layout.prop_search(settings, group, settings.id_data, "vertex_groups", results_are_suggestions=takes_any)
+
+
 def weighted_group(layout: UILayout, settings: Settings, group: str, amount: str) -> None:
     """A vertex group's field, and a number that is greyed out while that is blank."""
-    layout.prop_search(settings, group, settings.id_data, "vertex_groups")
+    group_field(layout, settings, group)
     row = layout.row()
     row.active = bool(getattr(settings, group))
     row.prop(settings, amount)

@@ -11,6 +11,7 @@ from ...solvers.core.errors import PliantError
 from ...solvers.core.limits import refuse_past
 from ..core import compat, modifier_stack, registry, units
 from ..core.rna import mesh_data, present, require_object, scene_or_active
+from ..outputs.deformation import keeping_vertices
 from ..scene import meshes
 from . import ownership, playback
 
@@ -27,8 +28,8 @@ def can_key(obj: Object) -> bool:
 def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
     """Turn an object's bake into ordinary animation, with a key every `step` frames, and return the keyed object.
 
-    A deforming mesh gives a new object with shape keys and no modifiers, which glTF needs. A rigid body or a robot is
-    keyed itself. Raises PliantError if the object has no bake, or its vertex count changes.
+    A deforming mesh, or many bodies, give a new object with shape keys and no modifiers, which glTF needs. A rigid body
+    or a robot is keyed itself. Raises PliantError if the object has no bake, or its vertex count changes.
     """
     require_object(obj)
     step = checks.count(step, "The frame step")
@@ -48,9 +49,10 @@ def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
         return role.to_keyframes(obj, frames)
     playhead = scene.frame_current
     try:
-        samples = _samples(obj, scene, frames)
-        units.show_frame(scene, frames[0])
-        copy = _plain_copy(obj, scene)
+        with keeping_vertices(obj):
+            samples = _samples(obj, scene, frames)
+            units.show_frame(scene, frames[0])
+            copy = _plain_copy(obj, scene)
     finally:
         scene.frame_set(playhead)
     copy.shape_key_add(name="Basis")

@@ -12,6 +12,7 @@ from .rna import Value, dynamic, present
 from .settings import plain
 
 HAS_IMPORT_PLY = bpy.app.version >= (4, 5, 0)
+HAS_INSTANCE_ATTRIBUTES = bpy.app.version >= (4, 5, 0)  # For Python to read.
 POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
 _HAS_SLOTS = bpy.app.version >= (4, 4, 0)
 _LINEAR = dynamic(Keyframe.bl_rna.properties["interpolation"]).enum_items["LINEAR"].value

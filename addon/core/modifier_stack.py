@@ -189,4 +189,5 @@ def remove_from_all(objects: Iterable[Object], wanted: str) -> None:
         nodes = [node for group in unused for node in group.nodes if node.type == "OBJECT_INFO"]
         sources = [dynamic(node.inputs["Object"]).default_value for node in nodes]
         proxies = [source for source in sources if source is not None and is_internal(source)]
+        unused += [group for proxy in proxies for group in node_groups(proxy, wanted)]
         bpy.data.batch_remove([*unused, *proxies, *(proxy.data for proxy in proxies)])

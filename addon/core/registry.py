@@ -40,9 +40,9 @@ def role_of(obj: Object | None) -> type[Role] | None:
 
 
 def effective_role(obj: Object) -> type[Role] | None:
-    """The role that it has in a run: its own, unless it is frozen."""
+    """The role that it has in a run: its own, unless it is frozen or many bodies."""
     role = role_of(obj)
-    return _frozen_role if role and props(obj).frozen else role
+    return _frozen_role if role and props(obj).frozen else role and role.played_as(obj)
 
 
 def participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
@@ -56,7 +56,8 @@ def _participants(scene: Scene) -> list[tuple[Object, type[Role]]]:
         own = props(obj)
         if (role := known.get(own.role)) and not modifier_stack.is_internal(obj):
             name = obj.name_full
-            found.append(((own.cache_name or name, name), obj, _frozen_role if own.frozen and _frozen_role else role))
+            played = _frozen_role if own.frozen and _frozen_role else role.played_as(obj)
+            found.append(((own.cache_name or name, name), obj, played))
     return [(obj, role) for _, obj, role in sorted(found, key=itemgetter(0))]
 
 

@@ -94,6 +94,9 @@ class Part:
         """What a resumed run needs beyond the world's own state."""
         return {}
 
+    def check_resume(self, state: State) -> None:
+        """Raise PliantError if it cannot go on from what `state` gave. It comes before anything is restored."""
+
     def restore(self, state: State) -> None:
         """Take back what `state` gave."""
 
@@ -170,6 +173,8 @@ class Role(Part):
     """Its body is a `solvers.FemBody`, which can carry skins."""
     carrier_setting: ClassVar[str] = ""
     """The setting that points at the object whose body carries this one. The two are frozen together."""
+    split_role: ClassVar["type[Role] | None"] = None
+    """Plays its part in a run, with the same key, when its `bodies` setting makes many bodies of the object."""
     bytes_per_triangle: ClassVar[int] = 600
     """The memory that each triangle of its mesh costs in a bake."""
     body: Thing | None = None
@@ -202,8 +207,11 @@ class Role(Part):
 
     def totals(self) -> Array:
         """(5, 3) for a body that is a `Solid`, in SI units and in the order of `measures.TOTAL_NAMES`."""
-        body, world = self.body, self.run.world
-        assert isinstance(body, Solid)
+        assert isinstance(self.body, Solid)
+        return self.totals_of(self.body)
+
+    def totals_of(self, body: Solid) -> Array:
+        world = self.run.world
         centre, mass, own = body.centre_of_mass, body.mass, body.totals()
         energies = own.kinetic_energy, own.elastic_energy, -body.gravity_scale * mass * (world.gravity @ centre)
         return np.array([(world.time, mass, own.volume), energies, centre, body.momentum, own.contact_force])
@@ -216,6 +224,11 @@ class Role(Part):
     def settings_of(cls, obj: Object) -> rna.Settings:
         """`obj.pliant.<key>` on the object itself, for use outside a run and for what cannot be animated."""
         return getattr(props(obj), cls.key)
+
+    @classmethod
+    def played_as(cls, obj: Object) -> "type[Role]":
+        """This role, or its `split_role` if the object is many bodies."""
+        return cls.split_role if cls.split_role and cls.settings_of(obj).bodies != "ONE" else cls
 
     @classmethod
     def is_simulated(cls) -> bool:

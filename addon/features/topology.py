@@ -18,7 +18,9 @@ class ConstantTopology(Feature):
     key = "topology"
 
     def link(self) -> Iterator[None]:
-        targets = [output.target for output in self.run.outputs if isinstance(output, Deformation)]
+        targets = [
+            output.target for output in self.run.outputs if isinstance(output, Deformation) and output.moves_input
+        ]
         counts = {target: self._count(target) for target in targets if _may_change(target.get())}
         counts |= {target: self._count(target) for target in targets if _has_keyed_outline(target.get())}
         if not counts:

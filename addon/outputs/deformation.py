@@ -1,6 +1,7 @@
 """Moves the vertices of the user's own mesh: a PC2 file through Mesh Cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from bpy.types import NodeSocket, NodeTree, Object
 
@@ -13,6 +14,8 @@ from . import columns, fallback, graph
 from .base import Output, Slot
 
 _FITS_NODE = "Fits"
+KEEP_COUNT_NODE = "Keep Vertices"
+"""In a result whose vertices come and go: the node whose first input has it show one mesh with all of them."""
 
 
 class Deformation(Output):
@@ -20,6 +23,9 @@ class Deformation(Output):
 
     `attributes` may be added to until the first frame. Each gives (n,) or (n, 3), which becomes a named attribute.
     """
+
+    moves_input = True
+    """False for one that brings its own vertices, so that the object's may change."""
 
     def __init__(self, obj: Object, positions: Callable[[], Array]) -> None:
         super().__init__(obj)
@@ -53,7 +59,7 @@ class Deformation(Output):
         if proxy is None:
             nodes, proxy = graph.Graph(modifier_stack.PREVIEW), columns.new_proxy()
             source = nodes.proxy(proxy)
-            position = _sampled(nodes, source, nodes.add("GeometryNodeInputPosition"), "FLOAT_VECTOR")
+            position = sampled(nodes, source, nodes.add("GeometryNodeInputPosition"), "FLOAT_VECTOR")
             if copies.realizes(obj):
                 real = nodes.add("GeometryNodeRealizeInstances", nodes.input)
                 nodes.input = nodes.add("GeometryNodeSeparateComponents", real)
@@ -84,12 +90,32 @@ class Deformation(Output):
         count = nodes.add("GeometryNodeAttributeDomainSize", nodes.input)
         fits = nodes.add("ShaderNodeMath", count, len(self.positions()), 0.5, name=_FITS_NODE, operation="COMPARE")
         shaped = nodes.add("GeometryNodeSetPosition", nodes.input, fits, local)
+        return nodes.close(self._with_attributes(nodes, shaped, source))
+
+    def _with_attributes(self, nodes: graph.Graph, shaped: NodeSocket, source: NodeSocket | None) -> NodeSocket:
         for name, data_type in columns.data_types(self._values()).items():
-            value = _sampled(nodes, source, nodes.attribute(name, data_type), data_type)
+            value = sampled(nodes, source, nodes.attribute(name, data_type), data_type)
             shaped = nodes.store(shaped, name, value, data_type)
-        return nodes.close(shaped)
+        return shaped
 
 
-def _sampled(nodes: graph.Graph, source: NodeSocket | None, field: NodeSocket, data_type: str) -> NodeSocket:
+@contextmanager
+def keeping_vertices(obj: Object) -> Iterator[None]:
+    """Within it, the object's result has the same vertices at every frame."""
+    groups = [
+        group for group in modifier_stack.node_groups(obj, modifier_stack.RESULT) if KEEP_COUNT_NODE in group.nodes
+    ]
+    switches = [graph.input_of(group.nodes, KEEP_COUNT_NODE, 0) for group in groups]
+    for switch in switches:
+        switch.default_value = True
+    try:
+        yield
+    finally:
+        for switch in switches:
+            switch.default_value = False
+
+
+def sampled(nodes: graph.Graph, source: NodeSocket | None, field: NodeSocket, data_type: str) -> NodeSocket:
+    """The field of the value that `source` has at the same index."""
     index = nodes.add("GeometryNodeInputIndex")
     return nodes.add("GeometryNodeSampleIndex", source, field, index, data_type=data_type)

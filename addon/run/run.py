@@ -9,7 +9,7 @@ from bpy.types import Object, Scene
 
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
-from ...solvers.core.protocol import Body, State, nest, unnest
+from ...solvers.core.protocol import Body, State, by_prefix, nest, unnest
 from ...solvers.core.world import World
 from ...solvers.scene.materials import Elastic
 from ..core import hierarchy, modifier_stack, preferences, registry, units
@@ -154,6 +154,9 @@ class Run:
         """Go on from a checkpoint that `state` gave, in a run of the same scene."""
         arrays = dict(state)
         self.frame = self._next_frame = int(arrays["frame"])
+        by_part = by_prefix(arrays)
+        for index, part in enumerate(self.parts):
+            part.check_resume(by_part[f"part{index}"])
         self._read_inputs(self.frame)
         try:
             self.world.restore(unnest("world", arrays))
@@ -162,12 +165,8 @@ class Run:
                 f'"{self.scene.name}" cannot resume, as happens when a script had added to the bake. Bake it afresh. '
                 f"({error})"
             ) from error
-        by_part: dict[str, State] = {}
-        for key, array in arrays.items():
-            prefix, _, name = key.partition("/")
-            by_part.setdefault(prefix, {})[name] = array
         for index, part in enumerate(self.parts):
-            part.restore(by_part.get(f"part{index}", {}))
+            part.restore(by_part[f"part{index}"])
 
     def close(self) -> None:
         for part in self.parts:

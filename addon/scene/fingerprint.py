@@ -44,6 +44,7 @@ _COSMETIC += ("jiggle_amount",)
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
 _LATER_DEFAULTS: dict[str, object] = {
     "auto_resolution": False,
+    "bodies": "ONE",
     "suited_factor": 0,
     "restitution": 0,
     "tolerance": 1,

@@ -62,6 +62,14 @@ def transformed(points: Array, matrix: Array | Matrix) -> Array:
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
+def rigid_part(matrix: Array) -> Array:
+    """The rigid part of a 4 x 4 matrix. A mirror is taken as a scale of -1 on all three axes."""
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    frame, rotation = matrix.copy(), left @ right
+    frame[:3, :3] = rotation * np.sign(np.linalg.det(rotation))
+    return frame
+
+
 def set_positions(mesh: Mesh, points: Array) -> None:
     if len(points):
         dynamic(mesh.attributes["position"]).data.foreach_set(

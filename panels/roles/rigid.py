@@ -24,7 +24,7 @@ class PLIANT_PT_rigid_body(MainRolePanel):
     roles = (RigidBody,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout, settings, "density", "friction", "restitution", "animated")
+        draw_props(layout, settings, "bodies", "density", "friction", "restitution", "animated")
 
 
 class PLIANT_PT_robot(MainRolePanel):

@@ -6,10 +6,11 @@ from ...addon.core import modifier_stack
 from ...addon.core.rna import Settings, has_custom, mesh_data
 from ...addon.outputs import amount
 from ...addon.roles.common import detail, elastic
+from ...addon.roles.pieces.setting import ONE
 from ...addon.roles.soft import jiggle, overlay, tets
 from ...addon.roles.soft.soft_body import SoftBody
 from ...operators.base import ActiveContext
-from ..base import MainRolePanel, RolePanel, draw_props, paragraph
+from ..base import MainRolePanel, RolePanel, draw_props, group_field, paragraph
 from .mpm import draw_solver_switch
 
 
@@ -25,6 +26,7 @@ class PLIANT_PT_soft_body(MainRolePanel):
     roles = (SoftBody,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
+        layout.prop(settings, "bodies")
         draw_stiffness(layout, settings)
         if tets.holds_tets(context.object):
             layout.label(text=f"Holds {len(mesh_data(context.object)[tets.TETS]) // 4:,} tets", icon="MESH_ICOSPHERE")
@@ -34,8 +36,9 @@ class PLIANT_PT_soft_body(MainRolePanel):
             count.active = not settings.auto_resolution
             count.prop(settings, "target_tets")
             row.prop(settings, "auto_resolution", text="", icon="AUTO")
-        layout.prop_search(settings, "pin_group", context.object, "vertex_groups")
-        draw_solver_switch(layout, context.object)
+        group_field(layout, settings, "pin_group")
+        if settings.bodies == ONE:
+            draw_solver_switch(layout, context.object)
 
 
 class PLIANT_PT_soft_material(RolePanel):
@@ -62,7 +65,10 @@ class PLIANT_PT_soft_jiggle(RolePanel):
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         obj = context.object
-        layout.prop_search(settings, "goal_group", obj, "vertex_groups")
+        group_field(layout, settings, "goal_group")
+        if settings.bodies != ONE:
+            layout.prop(settings, "max_distance")
+            return
         for name, is_active in (("flesh", bool(settings.goal_group)), ("flesh_depth", jiggle.is_flesh(settings))):
             row = layout.row()
             row.active = is_active
@@ -87,6 +93,9 @@ class PLIANT_PT_soft_surface(RolePanel):
             if detail.applies_to(context.object):
                 layout.prop(settings, "detail")
             draw_props(layout, settings, "mapping", "fitted")
+        if settings.bodies != ONE:
+            return
+        if not tets.holds_tets(context.object):
             layout.operator("pliant.make_tets", icon="MESH_ICOSPHERE")
         layout.operator("pliant.extract_surface", icon="OUTLINER_OB_SURFACE")
 
@@ -98,7 +107,8 @@ class PLIANT_PT_soft_overlay(RolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         draw_props(layout.column(heading="Show"), settings, "show_nodes", "show_tets", "show_wireframe", "show_mesh")
         if (
-            not modifier_stack.with_purpose(context.object, modifier_stack.RESULT)
+            settings.bodies == ONE
+            and not modifier_stack.with_purpose(context.object, modifier_stack.RESULT)
             and overlay.shape_of(context.object, context.scene) is None
         ):
             layout.operator("pliant.build_tets", icon="FILE_REFRESH")

@@ -9,6 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty
 
 from ....solvers.core.checks import Array
 from ....solvers.core.protocol import Solid
+from ....solvers.scene.body_group import BodyGroup
 from ...cache import cache_folder
 from ...core.rna import props
 from ...core.role import Feature, Role
@@ -104,7 +105,7 @@ class Measures(Feature):
                 role.deformation.attributes |= {
                     name: partial(self._attribute, role, column) for column, name in enumerate(ATTRIBUTES)
                 }
-            if role.is_simulated() and isinstance(role.body, Solid):
+            if role.is_simulated() and isinstance(role.body, Solid | BodyGroup):
                 self.outputs.append(_Log(role, self))
 
     def stepped(self) -> None:

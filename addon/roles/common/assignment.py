@@ -4,11 +4,12 @@ from bpy.types import Object, Scene
 
 from ....solvers.core.errors import PliantError
 from ...bake import ownership
-from ...core import modifier_stack, registry, settings
+from ...core import modifier_stack, registry, settings, units
 from ...core.properties import FORMAT_VERSION
 from ...core.rna import Settings, props, require_object
 from ...core.role import Role
 from ...scene import instancing
+from ...scene.stage import Stage
 from . import solids
 
 
@@ -19,7 +20,8 @@ def assign(obj: Object, role: type[Role], /, **values: object) -> Settings:
     """
     _require_fit(obj, role)
     clean = settings.checked(role.Settings, values, f'"{obj.name}"')
-    role.validate(obj)
+    if role.split_role is None or clean.get("bodies", role.settings_of(obj).bodies) == "ONE":
+        role.validate(obj)
     _set_role([obj], role)
     group = getattr(props(obj), role.key)
     for name in sorted(clean, key=lambda name: name != "preset"):  # A preset fills in only what is not given.
@@ -30,11 +32,13 @@ def assign(obj: Object, role: type[Role], /, **values: object) -> Settings:
 
 def assign_by_click(objects: list[Object], role: type[Role], scene: Scene) -> None:
     """Give some objects of a scene a role, with the defaults of its button. Nothing changes if one is refused."""
-    with solids.reading_together(objects, scene):
+    with solids.reading_together(objects, scene) as stage:
         for obj in objects:
             _require_fit(obj, role)
-            role.validate(obj)
+        emitters = [obj for obj in objects if _validate_unless_emitting(obj, role, stage)]
     _set_role(objects, role)
+    for obj in emitters:
+        role.settings_of(obj).bodies = "INSTANCES"
     with solids.reading_together(objects, scene) as stage:  # An object's role decides which modifiers are read.
         for obj in objects:
             role.on_add(obj)
@@ -42,6 +46,32 @@ def assign_by_click(objects: list[Object], role: type[Role], scene: Scene) -> No
             pass
         for obj in objects:
             role.set_defaults(obj)
+
+
+def _validate_unless_emitting(obj: Object, role: type[Role], stage: Stage) -> bool:
+    """Whether the object makes sense only as many bodies: it emits particles, or has instances only later."""
+    systems = [each.particle_system.settings for each in instancing.particle_modifiers(obj)]
+    if role.split_role and any(each.type == "EMITTER" and each.frame_end > stage.frame for each in systems):
+        return True
+    try:
+        role.validate(obj)
+    except PliantError:
+        if role.split_role and instancing.may_instance(obj) and _has_instances_later(obj, stage):
+            return True
+        raise
+    return False
+
+
+def _has_instances_later(obj: Object, stage: Stage) -> bool:
+    first, last = stage.frame, units.last_frame(stage.scene)
+    try:
+        for frame in range(first + 1, last + 1):
+            stage.set_frame(frame)
+            if stage.instances(obj):
+                return True
+        return False
+    finally:
+        stage.set_frame(first)
 
 
 def switch(obj: Object, role: type[Role]) -> Settings:

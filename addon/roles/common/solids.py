@@ -49,13 +49,18 @@ def solid_surface(stage: Stage, obj: Object) -> tuple[Array, Array]:
         raise PliantError(_no_faces(obj))
     if np.linalg.matrix_rank(stage.matrix(obj)[:3, :3]) < 3:
         raise PliantError(f'"{obj.name}" has zero scale, so it encloses no volume. Scale it up on all three axes.')
-    spread = np.linalg.svd(vertices - vertices.mean(axis=0), compute_uv=False)
-    if spread[2] <= _FLAT * spread[0]:
+    if is_flat(vertices):
         raise PliantError(
             f'"{obj.name}" is flat and encloses no volume. Give it thickness with {_thickener(obj)}, '
             "or make it a Collider."
         )
     return vertices, triangles
+
+
+def is_flat(vertices: Array) -> bool:
+    """Whether three or more points lie in one plane."""
+    spread = np.linalg.svd(vertices - vertices.mean(axis=0), compute_uv=False)
+    return bool(spread[2] <= _FLAT * spread[0])
 
 
 def is_plainly_faceless(obj: Object) -> bool:

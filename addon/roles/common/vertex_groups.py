@@ -22,16 +22,18 @@ def painted_weights(stage: Stage, obj: Object, group: str, use: str) -> Array:
 
 def pinned_vertices(role: Role) -> Array:
     """The indices of the vertices that a role's `pin_group` holds."""
-    group, subdivided = role.settings.pin_group, detail.levels(role.settings) > 0
-    if not group:
+    if not (group := role.settings.pin_group):
         return np.zeros(0, np.int32)
     weights = role.stage.weights(role.obj, group)
-    # Surface Detail ramps the weights across each coarse face, which would pin half of it.
-    least = max(PIN_WEIGHT, 0.999 * weights.max()) if subdivided else PIN_WEIGHT
-    chosen = np.flatnonzero(weights >= least)
-    if not len(chosen):
+    return np.flatnonzero(weights >= least_pinned_weight(role, weights))
+
+
+def least_pinned_weight(role: Role, weights: Array) -> float:
+    """Of the weights in its `pin_group`. Raises if that would pin nothing."""
+    if weights.max(initial=0) < PIN_WEIGHT:
         raise PliantError(
-            f'The pin group "{group}" of "{role.ref.name}" is empty. '
+            f'The pin group "{role.settings.pin_group}" of "{role.ref.name}" is empty. '
             f"Give some vertices a weight of {PIN_WEIGHT} or more, or clear the field."
         )
-    return chosen
+    # Surface Detail ramps the weights across each coarse face, which would pin half of it.
+    return max(PIN_WEIGHT, 0.999 * float(weights.max())) if detail.levels(role.settings) else PIN_WEIGHT

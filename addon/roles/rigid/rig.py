@@ -13,20 +13,13 @@ from ....solvers.scene.robot_description import Joint, Link, Shape
 from ...core.references import Ref
 from ...core.rna import Value
 from ...scene import meshes
+from ...scene.meshes import rigid_part
 from ...scene.stage import Stage
 from . import members
 from .joint_settings import JointOf, Owner
 from .shapes import bone_shapes, object_shape
 
 _SAME_ANGLE = 1e-3  # rad
-
-
-def rigid_part(matrix: Array) -> Array:
-    """The rigid part of a 4 x 4 matrix. A mirror is taken as a scale of -1 on all three axes."""
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    frame, rotation = matrix.copy(), left @ right
-    frame[:3, :3] = rotation * np.sign(np.linalg.det(rotation))
-    return frame
 
 
 @dataclass

@@ -10,13 +10,16 @@ from bpy.types import Object, Scene
 
 from .... import solvers
 from ....solvers.core.checks import Array
+from ...core import modifier_stack
 from ...core.rna import Settings
 from ...core.role import Diagnostic
 from ...outputs.poses import Follower, Poses
+from ...scene.meshes import rigid_part
 from ..common import assignment, solids
 from ..common.body_settings import start_velocities
+from ..pieces.setting import bodies_property
 from .readings import Readings
-from .rig import rigid_part
+from .rigid_pieces import RigidPieces
 from .rigid_role import RigidRole, RigidSettings
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ class RigidBodySettings(RigidSettings, bpy.types.PropertyGroup):
         name="Animated",
         description="Follow its own animation, pushing other things. Keyframe this off to let it go with its speed",
     )
+    bodies: bodies_property()
 
 
 class RigidBody(RigidRole):
@@ -37,6 +41,7 @@ class RigidBody(RigidRole):
     icon = "RIGID_BODY"
     Settings = RigidBodySettings
     body: "engine.RigidBody"
+    split_role = RigidPieces
     is_evaluated = False
     _row = -1
 
@@ -47,6 +52,11 @@ class RigidBody(RigidRole):
     @classmethod
     def validate(cls, obj: Object) -> None:
         solids.initial_surface(obj)
+
+    @classmethod
+    def free_all(cls, objects: list[Object]) -> None:
+        modifier_stack.remove_from_all(objects, modifier_stack.RESULT)  # Those of pieces.
+        super().free_all(objects)
 
     @classmethod
     def follows_animation(cls, obj: Object) -> bool:
@@ -103,6 +113,6 @@ def add_rigid_body(obj: Object, **settings: object) -> Settings:
     """Make a mesh a rigid body, and return its settings.
 
     Keywords set them, such as `density` in kg/m³, `friction`, `restitution` from 0 to 1, and `animated` to have
-    it follow its own animation.
+    it follow its own animation. With `bodies` at "INSTANCES" or "LOOSE_PARTS", each of those is a body.
     """
     return assignment.assign(obj, RigidBody, **settings)

@@ -7,7 +7,7 @@ from bpy.props import FloatProperty
 from bpy.types import Object
 
 from ...core import hierarchy, modifier_stack, registry
-from ...core.rna import props
+from ...core.rna import Settings, props
 from ...core.role import Role
 from ...outputs import poses
 from ..common.body_settings import BodySettings
@@ -81,14 +81,13 @@ class RigidRole(Role):
         return [owner for owner in candidates if poses.constraints(owner, modifier_stack.RESULT)]
 
     def update(self) -> None:
-        settings = self.settings
-        values = {
-            "friction": settings.friction,
-            "restitution": settings.restitution,
-            "gravity_scale": settings.gravity_scale,
-            "force": tuple(settings.force),
-        }
-        self.assign_changed(self.body, values)
+        self.assign_changed(self.body, body_values(self.settings))
+
+
+def body_values(settings: Settings) -> dict[str, object]:
+    """The attributes of the engine's body that settings may animate."""
+    values = {name: getattr(settings, name) for name in ("friction", "restitution", "gravity_scale")}
+    return values | {"force": tuple(settings.force)}
 
 
 def _orphaned_links() -> Iterator[Object]:

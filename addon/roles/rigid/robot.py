@@ -18,11 +18,12 @@ from ...core import hierarchy, settings
 from ...core.rna import Settings
 from ...core.role import Diagnostic
 from ...outputs.poses import Follower, Poses
+from ...scene.meshes import rigid_part
 from ..common import assignment
 from ..common.body_settings import start_velocities
 from . import link_pairs, members
 from .joint_settings import ANIMATION, FREE, NAMES, JointOf
-from .rig import Rig, rigid_part, rotation_vector, turned_into_limits, unwrapped
+from .rig import Rig, rotation_vector, turned_into_limits, unwrapped
 from .rigid_role import RigidRole, RigidSettings
 
 if TYPE_CHECKING:

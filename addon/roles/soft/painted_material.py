@@ -1,17 +1,19 @@
 """Stiffness and density that vertex groups vary over a soft body."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 
 from bpy.props import FloatProperty, StringProperty
 from bpy.types import Object
 
 from ....solvers.core.checks import Array
+from ....solvers.scene.materials import Elastic, Plastic
 from ...core.rna import Settings
 from ...core.role import Diagnostic, Role
 from ...scene import inspection
 from ..common.vertex_groups import painted_weights
 
-_QUANTITIES = ("stiffness", "density")
+QUANTITIES = ("stiffness", "density")
 
 
 class PaintedMaterialSettings:
@@ -45,13 +47,18 @@ class PaintedMaterialSettings:
 
 
 def check(obj: Object, settings: Settings) -> Iterator[Diagnostic]:
-    for name in _QUANTITIES:
+    for name in QUANTITIES:
         yield from inspection.vertex_group(obj, getattr(settings, f"{name}_group"), name)
+
+
+def yielding(material: Elastic, settings: Settings) -> Elastic:
+    """`material`, made plastic if the settings have a yield stress."""
+    return Plastic(**asdict(material), yield_stress=settings.yield_stress) if settings.yield_stress else material
 
 
 def read_weights(role: Role, to_tets: Callable[[Array], Array]) -> dict[str, Array]:
     """(m,) weights for each quantity that has a group. `to_tets` takes them there from the vertices."""
-    groups = {name: getattr(role.settings, f"{name}_group") for name in _QUANTITIES}
+    groups = {name: getattr(role.settings, f"{name}_group") for name in QUANTITIES}
     return {
         name: to_tets(painted_weights(role.stage, role.obj, group, name)) for name, group in groups.items() if group
     }

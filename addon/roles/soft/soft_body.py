@@ -1,7 +1,6 @@
 """A mesh that is solved as tetrahedra, and shows the result on itself."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.limits import MAX_TETS
 from ....solvers.fem import estimate
-from ....solvers.scene.materials import Elastic, Plastic
+from ....solvers.scene.materials import Elastic
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, MemoryNeed
 from ...outputs import amount
@@ -24,7 +23,9 @@ from ...scene.stage import Stage
 from ..common import assignment, detail, elastic, shape_keys, solids
 from ..common.body_settings import BodySettings, PinSettings, TargetSettings, copy_property, start_velocities
 from ..common.capabilities import AnimatedTargets, Muscular, Pinnable, ShowsStress
+from ..pieces.setting import ONE, bodies_property
 from . import jiggle, mappings, overlay, painted_material, suiting, tets
+from .soft_pieces import SoftPieces, counting
 
 if TYPE_CHECKING:
     from ....solvers.fem.body import FemBody
@@ -73,6 +74,8 @@ class SoftBodySettings(
     )
     # It is 0 in files of the first release, whose Suit Size goes by size alone.
     suited_factor: FloatProperty(name="Suited Factor", options={"HIDDEN"})
+    bodies: bodies_property()
+    cache_pieces: IntProperty(name="Pieces", description="The most that it had at once", options={"HIDDEN"})
 
 
 class SoftBody(ShowsStress, Pinnable, Muscular):
@@ -86,6 +89,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     description = "Make the selected meshes elastic solids that squash, bend and wobble"
     icon = "MOD_SOFT"
     Settings = SoftBodySettings
+    split_role = SoftPieces
     can_be_attached = True
     has_tets = True
     release_frames = 4
@@ -117,27 +121,34 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
-        options, surface = props(obj).soft_body, solids.initial_surface(obj)
+        options = props(obj).soft_body
         if not options.is_property_set("suited_young"):
             options.suited_young, options.suited_factor = elastic.DEFAULT_YOUNG, 1
             if not options.is_property_set("auto_resolution"):
                 options.auto_resolution = True
             if not options.is_property_set("flesh"):
                 options.flesh = "AUTO"
-        _suit(obj, surface, bodies=1)
+        if options.bodies == ONE:
+            _suit(obj, solids.initial_surface(obj), bodies=1)
 
     @classmethod
     def suit_together(cls, stage: Stage, objects: list[Object]) -> Iterator[None]:
-        chosen = [obj for obj in objects if obj.library is None and not props(obj).frozen and _is_suited(obj)]
-        stage.add_objects(chosen)
-        for obj in chosen:
-            _suit(obj, stage.surface(obj), bodies=len(objects))
+        editable = [obj for obj in objects if obj.library is None and not props(obj).frozen]
+        surfaces: dict[Object, tuple[Array, Array] | None] = {}
+        stage.add_objects(obj for obj in editable if _is_suited(obj) or props(obj).soft_body.bodies != ONE)
+        for obj in editable:
+            if props(obj).soft_body.bodies != ONE:
+                surfaces[obj] = yield from counting(stage, obj)
+        bodies = suiting.count_bodies(objects)
+        for obj in filter(_is_suited, editable):
+            if surface := surfaces[obj] if obj in surfaces else stage.surface(obj):
+                _suit(obj, surface, bodies=bodies)
             yield
 
     @classmethod
     def set_defaults(cls, obj: Object) -> None:
         options = props(obj).soft_body
-        if not tets.holds_tets(obj) and not options.detail:
+        if not tets.holds_tets(obj) and not options.detail and options.bodies == ONE:
             share = options.target_tets / suiting.LONE_TETS if options.auto_resolution else 1.0
             options.detail = detail.auto_levels(obj, *solids.initial_surface(obj), share=share)
 
@@ -265,10 +276,8 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         settings = self.settings
         auto = self._young_per_density is not None and settings.preset == "AUTO"
         material = elastic.material(settings, young=self._young_per_density * settings.density if auto else None)
-        if settings.yield_stress:
-            material = Plastic(**asdict(material), yield_stress=settings.yield_stress)
-        self._own_material = material
-        return self.run.material(self, material)
+        self._own_material = painted_material.yielding(material, settings)
+        return self.run.material(self, self._own_material)
 
     def _skin_surface(self) -> tuple[Array, Array] | None:
         """The meshes that collide in place of the surface of stored tets, as one."""
@@ -310,6 +319,7 @@ def add_soft_body(obj: Object, **settings: object) -> Settings:
 
     Keywords set them, such as `young` in Pa, `density` in kg/m³, `target_tets` and `pin_group`. With no `young` or
     `preset`, the stiffness suits the object's size and thickness. With no `target_tets` it gets 5,000 tets, or fewer
-    if the scene has over eight soft bodies when it is baked.
+    if the scene has over eight soft bodies when it is baked. With `bodies` at "INSTANCES" or "LOOSE_PARTS", each of
+    those is a body.
     """
     return assignment.assign(obj, SoftBody, **settings)

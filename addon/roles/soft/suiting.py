@@ -4,9 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from bpy.types import Object
 from mathutils.bvhtree import BVHTree
 
 from ....solvers.core.checks import Array
+from ...core.rna import props
 from ..common import elastic
 
 LONE_TETS = 5000
@@ -50,6 +52,12 @@ def proportions(vertices: Array, triangles: Array) -> Proportions:
         hits = (tree.ray_cast(start + _GAP * way, way)[3] for way in (inward, -inward))  # A face may be flipped.
         depths.append(next((hit + _GAP for hit in hits if hit is not None), 1.0))
     return Proportions(size, size * float(np.quantile(depths, 0.4)), size**2 * areas.sum(), size**3 * abs(volume))
+
+
+def count_bodies(objects: list[Object]) -> int:
+    """How many soft bodies these objects are at once, by the last count of those that are many."""
+    settings = [props(obj).soft_body for obj in objects]
+    return sum(1 if each.bodies == "ONE" else max(each.cache_pieces, 1) for each in settings)
 
 
 def resolution(shape: Proportions, bodies: int) -> int:
