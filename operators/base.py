@@ -9,6 +9,7 @@ from bpy.types import Context, Event, Object, Scene
 
 from ..addon.run import compiling, jobs
 from ..solvers.core.errors import PliantError
+from ..solvers.core.steps import Steps, finished
 
 if TYPE_CHECKING:
     from bpy.stub_internal.rna_enums import OperatorReturnItems
@@ -47,6 +48,48 @@ class PliantOperator(bpy.types.Operator):
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         return {"FINISHED"}
+
+
+class StepwiseOperator(PliantOperator):
+    """One edit, which is nearly always over at once. If it is not, the window redraws meanwhile, but takes no input."""
+
+    def steps(self, context: ActiveContext) -> Steps[None]:
+        raise NotImplementedError
+
+    def act(self, context: ActiveContext) -> None:
+        finished(self.steps(context))
+
+    def invoke(self, context: ActiveContext, event: Event | None) -> Status:
+        if bpy.app.background:
+            return self.execute(context)
+        self._steps, self._timer = self.steps(context), None
+        if (status := self._advance(context)) == {"RUNNING_MODAL"}:
+            context.workspace.status_text_set(f"Pliant: {self.bl_label}…")
+            self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
+            context.window_manager.modal_handler_add(self)
+        return status
+
+    def modal(self, context: ActiveContext, event: Event) -> Status:
+        return self._advance(context) if event.type == "TIMER" else {"RUNNING_MODAL"}
+
+    def cancel(self, context: ActiveContext) -> None:
+        self._steps.close()
+        if self._timer is not None:
+            context.window_manager.event_timer_remove(self._timer)
+            if context.workspace is not None:
+                context.workspace.status_text_set(None)
+            redraw(context)
+
+    def _advance(self, context: ActiveContext) -> Status:
+        status: Status = {"CANCELLED"}
+        try:
+            status = {"FINISHED" if jobs.drive(self._steps, _LONGEST_SLICE_SECONDS) else "RUNNING_MODAL"}
+        except PliantError as error:
+            self.report({"ERROR"}, str(error))
+        finally:
+            if status != {"RUNNING_MODAL"}:
+                self.cancel(context)
+        return status
 
 
 class ModalOperator(PliantOperator):

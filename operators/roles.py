@@ -1,5 +1,8 @@
 """`pliant.add_<role>` for every role, `pliant.remove`, and the button that mends a problem."""
 
+from typing import cast
+
+import bpy
 from bpy.props import StringProperty
 from bpy.types import Context, Object
 
@@ -9,7 +12,8 @@ from ..addon.core.role import Role
 from ..addon.roles.common import assignment
 from ..addon.run import notices
 from ..addon.scene import inspection
-from .base import ActiveContext, PliantOperator, compile_ahead
+from ..solvers.core.steps import Steps
+from .base import ActiveContext, PliantOperator, StepwiseOperator, compile_ahead
 
 
 def selection(context: Context) -> list[Object]:
@@ -19,7 +23,7 @@ def selection(context: Context) -> list[Object]:
 
 
 def _add_operator(role: type[Role]) -> type[PliantOperator]:
-    class Add(PliantOperator):
+    class Add(StepwiseOperator):
         bl_idname = f"pliant.add_{role.key}"
         bl_label = role.label
         bl_description = role.description
@@ -28,11 +32,11 @@ def _add_operator(role: type[Role]) -> type[PliantOperator]:
         def poll(cls, context: Context) -> bool:
             return super().poll(context) and role.takes(context.object)
 
-        def act(self, context: ActiveContext) -> None:
+        def steps(self, context: ActiveContext) -> Steps[None]:
             others = [obj for obj in selection(context)[1:] if not props(obj).role]
             objects = [obj for obj in (context.object, *others) if role.takes(obj)]
-            assignment.assign_by_click(objects, role, context.scene)
-            compile_ahead(context)
+            yield from assignment.assigning_by_click(objects, role, context.scene)
+            compile_ahead(cast(ActiveContext, bpy.context))  # The click's own context has ended by now.
 
     Add.__name__ = f"PLIANT_OT_add_{role.key}"
     return Add

@@ -1,7 +1,7 @@
 """The interface of an output, which writes one result to the cache and has one object play it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,10 @@ class Output(ABC):
     def __init__(self, obj: Object) -> None:
         self.target = Ref(obj)
         self._kept: dict[str, tuple[int, list[Array]]] = {}
+
+    def reading(self) -> Iterator[None]:
+        """Do the slow part of the next `write` ahead, with yields. The engine must not change between the two."""
+        return iter(())
 
     @abstractmethod
     def write(self, slot: Slot, index: int) -> None:

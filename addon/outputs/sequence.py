@@ -1,6 +1,6 @@
 """Replaces an object's geometry with points or a mesh that changes: one PLY file a frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import bpy
@@ -8,6 +8,7 @@ import numpy as np
 from bpy.types import Depsgraph, Material, NodeSocket, Object
 
 from ...solvers.core.checks import Array
+from ...solvers.core.steps import Steps, finished
 from ..cache import paths, ply
 from ..core import compat, modifier_stack
 from ..core.rna import present
@@ -33,18 +34,31 @@ class Geometry:
 
 
 class Sequence(Output):
-    """`read` gives the present frame's geometry.
+    """`read` gives the present frame's geometry, at once or in steps.
 
     `material` is called when the nodes are made. By default the geometry has the object's first material.
     """
 
     def __init__(
-        self, obj: Object, read: Callable[[], Geometry], *, material: Callable[[], Material] | None = None
+        self,
+        obj: Object,
+        read: Callable[[], Geometry | Steps[Geometry]],
+        *,
+        material: Callable[[], Material] | None = None,
     ) -> None:
         super().__init__(obj)
         self.read = read
+        self._ahead: Geometry | None = None
         self._material = material
         self._layout: tuple[bool, dict[str, str]] | None = None
+
+    def reading(self) -> Iterator[None]:
+        self._ahead = yield from self._geometry()
+        yield
+
+    def _geometry(self) -> Steps[Geometry]:
+        geometry = self.read()
+        return geometry if isinstance(geometry, Geometry) else (yield from geometry)
 
     def write(self, slot: Slot, index: int) -> None:
         table, triangles = self._sample(slot.scale)
@@ -71,7 +85,7 @@ class Sequence(Output):
         columns.fill_proxy(proxy, *sample)
 
     def _sample(self, scale: float) -> tuple[dict[str, Array], Array | None]:
-        geometry = self.read()
+        geometry, self._ahead = self._ahead or finished(self._geometry()), None
         points, attributes = geometry.points, {"velocity": geometry.velocities} | geometry.attributes
         if scale != 1:
             points = points / scale

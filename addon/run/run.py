@@ -7,6 +7,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 from bpy.types import Object, Scene
 
+from ...solvers.core import memory
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import Body, State, by_prefix, nest, unnest
@@ -96,12 +97,17 @@ class Run:
 
     def starting(self, state: Mapping[str, Array] | None = None) -> Iterator[None]:
         """Build the world at the first frame, or as it was when `state` was taken."""
+        with memory.exhaustion_explained():
+            yield from self._starting(state)
+
+    def _starting(self, state: Mapping[str, Array] | None) -> Iterator[None]:
         self.status = compiling.STATUS
         yield from compiling.waiting(compiling.needs(self.scene))
         preferences.limit_threads()
         self.status = "Building"
         yield
         self._set_the_stage()
+        yield
         for kind, objects in registry.objects_by_role(self.scene).items():
             yield from kind.suit_together(self.stage, objects) or ()
         self._gravity_unit = units.gravity_unit(self.stage.scene)
@@ -110,6 +116,8 @@ class Run:
         with hierarchy.unchanging():
             self._doubles = doubles.needed_by(self.stage, self.outputs)
         self._read_inputs(self.first_frame)
+        yield
+        yield from self.world.preparing()
         if state is None:
             self.status = "Settling"
             yield from self._call_hook("settle")
@@ -130,6 +138,11 @@ class Run:
             raise PliantError(f"{error} This happened {self._name_time(math.inf)}.") from error
         self.frame += frames
         self._call_each(lambda part: part.stepped())
+
+    def reading(self) -> Iterator[None]:
+        """Do the slow part of writing the present frame, such as meshing a liquid. Write it next."""
+        for output in self.outputs:
+            yield from output.reading()
 
     def show(self) -> None:
         """Put the present frame in the viewport, with no cache, until `close`."""

@@ -1,5 +1,6 @@
 """Whether a whole scene is within the limit on bodies and fits in memory, judged from its settings alone."""
 
+import sys
 from collections.abc import Iterator
 from operator import itemgetter
 
@@ -11,14 +12,17 @@ from ...solvers.core.limits import refuse_too_many_bodies
 from ..core.role import Diagnostic, Role
 
 _NAMED = 3
+_ENGINE_BYTES = 1.7e8  # Numba, SciPy and the kernels, which the first run loads.
 
 
 def problems(scene: Scene, members: list[tuple[Object, type[Role]]]) -> Iterator[Diagnostic]:
     """What is sure not to fit stops a bake. What may not, or only once other programs make way, is a warning."""
+    if not members:
+        return
     bodies = sum(role.body_count(obj) for obj, role in members)
     needs = [(obj.name, role.memory(obj, scene)) for obj, role in members]
     sure = [(name, need.sure) for name, need in needs]
-    total = memory.for_pairs(bodies) + sum(size for _, size in sure)
+    total = engine_bytes() + memory.for_pairs(bodies) + sum(size for _, size in sure)
     try:
         refuse_too_many_bodies(bodies, f'"{scene.name}"')
         words = memory.shortage(total)
@@ -36,10 +40,15 @@ def problems(scene: Scene, members: list[tuple[Object, type[Role]]]) -> Iterator
         yield Diagnostic(f"{message} Close other programs, or the bake will crawl.", blocking=False)
 
 
+def engine_bytes() -> float:
+    """What a run will take for the engine itself."""
+    return 0.0 if "numba" in sys.modules else _ENGINE_BYTES
+
+
 def _largest(sizes: list[tuple[str, float]]) -> tuple[str, str]:
     """The names of the few objects that take the most, and what to do about them."""
     ranked = sorted(sizes, key=itemgetter(1), reverse=True)
-    if ranked[0][1] > 0.9 * sum(size for _, size in ranked):
+    if ranked[0][1] >= 0.9 * sum(size for _, size in ranked):
         return f'"{ranked[0][0]}"', "Lower its resolution."
     named = [f'"{name}" ({memory.amount(size)})' for name, size in ranked[:_NAMED] if size >= ranked[0][1] / 20]
     if len(named) < len(ranked):

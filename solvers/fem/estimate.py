@@ -1,16 +1,16 @@
 """The memory that a soft body will need, in bytes. It imports no Numba, so panels may call it."""
 
-_BYTES_PER_TET = 2200
-_FACTOR_BYTES = 22  # Nested dissection fills a solid's factor as the 4/3 power of its size (George 1973).
-_HESSIAN_BYTES_PER_TET, _HESSIAN_FACTOR_BYTES = 1500, 70
-MOST_HESSIAN_BYTES = 1.5e9
+_BYTES_PER_BODY, _BYTES_PER_TET = 400_000, 1700
+_FACTOR_BYTES = 28  # Nested dissection fills a solid's factor as the 4/3 power of its size (George 1973).
+_HESSIAN_BYTES_PER_TET, _HESSIAN_FACTOR_BYTES = 1500, 45
+_MOST_HESSIAN_BYTES = 1.5e9
 
 
 def body_bytes(tets: int) -> float:
     """At its peak: the tets, their matrices and the factors that it keeps."""
-    return _BYTES_PER_TET * tets + _FACTOR_BYTES * tets ** (4 / 3)
+    return _BYTES_PER_BODY + _BYTES_PER_TET * tets + _FACTOR_BYTES * tets ** (4 / 3)
 
 
 def hessian_bytes(tets: int) -> float:
     """What a solve that converges slowly takes besides."""
-    return _HESSIAN_BYTES_PER_TET * tets + min(_HESSIAN_FACTOR_BYTES * tets ** (4 / 3), MOST_HESSIAN_BYTES)
+    return _HESSIAN_BYTES_PER_TET * tets + min(_HESSIAN_FACTOR_BYTES * tets ** (4 / 3), _MOST_HESSIAN_BYTES)

@@ -3,6 +3,7 @@
 from bpy.types import Object, Scene
 
 from ....solvers.core.errors import PliantError
+from ....solvers.core.steps import Steps
 from ...bake import ownership
 from ...core import modifier_stack, registry, settings, units
 from ...core.properties import FORMAT_VERSION
@@ -30,22 +31,29 @@ def assign(obj: Object, role: type[Role], /, **values: object) -> Settings:
     return group
 
 
-def assign_by_click(objects: list[Object], role: type[Role], scene: Scene) -> None:
-    """Give some objects of a scene a role, with the defaults of its button. Nothing changes if one is refused."""
+def assigning_by_click(objects: list[Object], role: type[Role], scene: Scene) -> Steps[None]:
+    """Give some objects of a scene a role, with the defaults of its button. Nothing changes if one is refused.
+
+    The scene must not be edited between its steps.
+    """
+    emitters = []
     with solids.reading_together(objects, scene) as stage:
         for obj in objects:
             _require_fit(obj, role)
-        emitters = [obj for obj in objects if _validate_unless_emitting(obj, role, stage)]
+        for obj in objects:
+            emitters += [obj] * _validate_unless_emitting(obj, role, stage)
+            yield
     _set_role(objects, role)
     for obj in emitters:
         role.settings_of(obj).bodies = "INSTANCES"
     with solids.reading_together(objects, scene) as stage:  # An object's role decides which modifiers are read.
         for obj in objects:
             role.on_add(obj)
-        for _ in role.suit_together(stage, registry.objects_by_role(scene).get(role, [])) or ():
-            pass
+            yield
+        yield from role.suit_together(stage, registry.objects_by_role(scene).get(role, [])) or ()
         for obj in objects:
             role.set_defaults(obj)
+            yield
 
 
 def _validate_unless_emitting(obj: Object, role: type[Role], stage: Stage) -> bool:

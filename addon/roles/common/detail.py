@@ -55,6 +55,8 @@ def auto_levels(obj: Object, vertices: Array, triangles: Array, *, share: float 
     is_rounded = any(modifier.type == "SUBSURF" for modifier in obj.modifiers[modifier_stack.boundary(obj) :])
     if is_rounded or not len(triangles) or not applies_to(obj):
         return 0
+    if 4 * len(triangles) > max(share, 1) * max(_MAX_TRIANGLES, _MAX_SLENDER_TRIANGLES):
+        return 0
     corners = vertices[triangles] / max(np.ptp(vertices, axis=0).max(), 1e-30)
     edges = corners - np.roll(corners, 1, axis=1)
     lengths = np.median(np.linalg.norm(edges, axis=2), axis=1)  # The longest may be a quad's diagonal.

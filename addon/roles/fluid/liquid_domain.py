@@ -11,6 +11,7 @@ from bpy.types import Context, Object, Scene
 
 from .... import solvers
 from ....solvers.core.limits import MAX_PARTICLES
+from ....solvers.core.steps import Steps
 from ....solvers.fluid.grid import estimate
 from ...core import modifier_stack
 from ...core.rna import Settings, props
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 PROPERTIES = ("density", "viscosity", "surface_tension")
 PRESETS = {"WATER": (1000.0, 0.001, 0.072), "OIL": (915.0, 0.08, 0.032), "HONEY": (1420.0, 50.0, 0.06)}
+_BYTES_PER_PARTICLE = estimate.BYTES_PER_PARTICLE + 60  # With what it takes to mesh them, and for a checkpoint.
 
 
 def _apply_preset(settings: Settings, _: object) -> None:
@@ -179,7 +181,7 @@ class LiquidDomain(fluids.DomainRole):
 
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
-        start, poured = (estimate.BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
+        start, poured = (_BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
         return MemoryNeed(super().memory(obj, scene).sure + start, poured)
 
     @classmethod
@@ -223,8 +225,8 @@ class LiquidDomain(fluids.DomainRole):
         }
         self.update_domain(values | {"kernel": settings.kernel.lower()})
 
-    def _surface(self) -> Geometry:
-        vertices, triangles, velocities = self.body.moving_surface(smoothing=self._smoothing, overlap=True)
+    def _surface(self) -> Steps[Geometry]:
+        vertices, triangles, velocities = yield from self.body.meshing(smoothing=self._smoothing, overlap=True)
         return Geometry(vertices, velocities, triangles)
 
     def _particles(self) -> Geometry:

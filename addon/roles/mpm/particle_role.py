@@ -11,6 +11,7 @@ from bpy.types import Mesh, Object, Scene
 from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
+from ....solvers.core.steps import Steps
 from ....solvers.mpm.estimate import BYTES_PER_PARTICLE, PARTICLES_ACROSS_CELL, Estimate, estimate
 from ....solvers.scene.materials import Elastic
 from ...core import hierarchy, registry, rna, settings, units
@@ -31,7 +32,7 @@ OUTPUTS = [
 SOLID_BEHAVIOURS = ("ELASTIC", "PLASTIC")
 _EQUAL_VOLUME_RADIUS = (3 / 4 / np.pi) ** (1 / 3)
 _UNEVEN_SPACING = 2.5
-_OUTPUT_BYTES_PER_PARTICLE = 250  # To make each frame's geometry, and a checkpoint.
+_OUTPUT_BYTES_PER_PARTICLE = 60  # To make each frame's geometry, and a checkpoint.
 
 
 def output_property(items: list[tuple[str, str, str, int]]) -> object:
@@ -169,8 +170,8 @@ class ParticleRole(ParticleBased):
         self._factors = mpm_materials.size_factors(options, mpm_materials.relative_size(vertices))
         self.particles = points
         self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material()))
-        if read := {"POINTS": self._point_cloud, "SURFACE": self._surface}.get(self.output_kind(options)):
-            self.outputs.append(Sequence(self.obj, read))
+        if (kind := self.output_kind(options)) != "MESH":
+            self.outputs.append(Sequence(self.obj, self._point_cloud if kind == "POINTS" else self._surface))
 
     def update(self) -> None:
         options = self.settings
@@ -190,10 +191,12 @@ class ParticleRole(ParticleBased):
         attributes = {"index": body.ids, "radius": radii, "strain": body.strain}
         return Geometry(body.positions, body.velocities, attributes=attributes)
 
-    def _surface(self) -> Geometry:
+    def _surface(self) -> Steps[Geometry]:
+        from ....solvers.geometry.surfacing.particle_surface import surfacing
+
         body = self.body
-        vertices, triangles, velocities = solvers.surface_particles(
-            body.positions, body.spacing, body.velocities, smoothing=self._smoothing
+        vertices, triangles, velocities = yield from surfacing(
+            body.positions, body.spacing, body.velocities, bounds=None, smoothing=self._smoothing
         )
         return Geometry(vertices, velocities, triangles)
 

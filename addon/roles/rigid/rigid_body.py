@@ -62,9 +62,9 @@ class RigidBody(RigidRole):
     def follows_animation(cls, obj: Object) -> bool:
         return bool(cls.settings_of(obj).animated)
 
-    def build(self) -> None:
+    def build(self) -> Iterator[None]:
         surface = solids.solid_surface(self.stage, self.obj)
-        self.add(solvers.RigidBody(*surface, density=self.settings.density))
+        self.add((yield from solvers.RigidBody.building(*surface, density=self.settings.density)))
         self.body.velocity, self.body.angular_velocity = start_velocities(self.settings, self.stage.scale)
         matrix = self.stage.matrix(self.obj)
         self._from_start = np.linalg.inv(rigid_part(matrix))

@@ -14,6 +14,7 @@ from ....solvers.core.checks import Array
 from ....solvers.core.limits import MAX_TETS
 from ....solvers.fem import estimate
 from ....solvers.scene.materials import Elastic
+from ...core import hierarchy, registry
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, MemoryNeed
 from ...outputs import amount
@@ -105,6 +106,13 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
         count = tets.expected_count(obj)
+        if cls.settings_of(obj).auto_resolution and not tets.holds_tets(
+            obj
+        ):  # The bake will share the tets out afresh.
+            bodies = hierarchy.remembered(
+                ("soft bodies", scene), lambda: len(registry.objects_by_role(scene).get(cls, [obj]))
+            )
+            count = min(count, round(suiting.equal_share(bodies)))
         return MemoryNeed(super().memory(obj, scene).sure + estimate.body_bytes(count), estimate.hessian_bytes(count))
 
     @classmethod
@@ -163,14 +171,15 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
         holds_tets, options = tets.holds_tets(obj), props(obj).soft_body
         kind, auto = "IDENTITY" if holds_tets else options.mapping, elastic.is_auto_stiffness(options)
         self.vertices, self.triangles = self.stage.surface(obj)
-        self.mesh = tets.tet_mesh(self.stage, obj)
-        factor = options.suited_factor or 1
+        self.mesh = yield from tets.meshing(self.stage, obj)
+        factor = self.settings_of(self.obj).suited_factor or 1
         self._young_per_density = factor * elastic.auto_young(self.vertices, 1000) / 1000 if auto else None
         yield
         self.mapping = mappings.bind(kind, self.mesh, self.vertices, self.triangles)
         yield
         surface = self._skin_surface() if holds_tets else self.stage.rounded_surface(self.obj)
-        self.add(solvers.FemBody(self.mesh, self._material(), surface=surface))
+        self.add((yield from solvers.FemBody.building(self.mesh, self._material(), surface=surface)))
+        yield
         self._set_start_velocities(self.apply_pins())
         self._painted = painted_material.read_weights(self, self._tet_weights)
         self._residual: Array | None = None

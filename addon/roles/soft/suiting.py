@@ -19,6 +19,7 @@ _TETS_A_CELL = 5
 _CELLS_ACROSS = 1.5
 _CUT_CELLS = 0.55  # What a surface adds to the cells inside it, for each cell face of its area.
 _RAYS = 65
+_MANY_TRIANGLES, _BLOCK = 20_000, 1024
 _GAP = 1e-4  # Of the body's size: where a ray starts, so that it misses its own triangle.
 
 
@@ -47,11 +48,26 @@ def proportions(vertices: Array, triangles: Array) -> Proportions:
         np.cumsum(areas, dtype=np.float64), (np.arange(_RAYS, dtype=np.int64) + 0.5) / _RAYS * areas.sum()
     )
     inwards = normals[chosen] / (-math.copysign(2, volume) * areas[chosen, None])
-    tree, depths = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True), []
-    for start, inward in zip(corners[chosen].mean(axis=1), inwards, strict=True):
+    starts, depths = corners[chosen].mean(axis=1), []
+    if len(triangles) > _MANY_TRIANGLES:  # A tree of them all would take a second.
+        points = corners[_near_lines(corners, starts, inwards)].reshape(-1, 3)
+        triangles = np.arange(len(points), dtype=np.int32).reshape(-1, 3)
+    tree = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True)
+    for start, inward in zip(starts, inwards, strict=True):
         hits = (tree.ray_cast(start + _GAP * way, way)[3] for way in (inward, -inward))  # A face may be flipped.
         depths.append(next((hit + _GAP for hit in hits if hit is not None), 1.0))
     return Proportions(size, size * float(np.quantile(depths, 0.4)), size**2 * areas.sum(), size**3 * abs(volume))
+
+
+def _near_lines(corners: Array, starts: Array, directions: Array) -> Array:
+    """(t,) which of the (t, 3, 3) triangles may meet a line through one of `starts`, along its unit direction."""
+    near, heights = np.empty(len(corners), bool), np.einsum("rd,rd->r", starts, directions)
+    for first in range(0, len(corners), _BLOCK):
+        a, b, c = corners[first : first + _BLOCK].transpose(1, 0, 2)
+        squares = (starts**2).sum(axis=1) - 2 * a @ starts.T - (a @ directions.T - heights) ** 2
+        reaches = np.maximum(((b - a) ** 2).sum(axis=1), ((c - a) ** 2).sum(axis=1))
+        near[first : first + _BLOCK] = squares.min(axis=1) + (a**2).sum(axis=1) <= 1.01 * reaches
+    return near
 
 
 def count_bodies(objects: list[Object]) -> int:
@@ -60,11 +76,16 @@ def count_bodies(objects: list[Object]) -> int:
     return sum(1 if each.bodies == "ONE" else max(each.cache_pieces, 1) for each in settings)
 
 
+def equal_share(bodies: int) -> float:
+    """The tets that each of that many bodies gets, unless it is thin."""
+    return _FEW * LONE_TETS / bodies
+
+
 def resolution(shape: Proportions, bodies: int) -> int:
     """An equal share of a few lone bodies' tets, or as many as its thickness needs, but no more than a lone body's."""
     cell = shape.thickness / _CELLS_ACROSS
     needed = _TETS_A_CELL * (shape.volume / cell**3 + _CUT_CELLS * shape.area / cell**2)
-    return int(float(f"{min(LONE_TETS, max(_FEW * LONE_TETS / bodies, needed)):.2g}"))
+    return int(float(f"{min(LONE_TETS, max(equal_share(bodies), needed)):.2g}"))
 
 
 def stiffening(shape: Proportions, bodies: int) -> float:

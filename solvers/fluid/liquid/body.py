@@ -27,7 +27,7 @@ from ..substep import FluidSubstep
 from . import seeding
 from .particles import POSITION, VELOCITY, LiquidParticles
 from .stepper import SPRAY_FRACTION, LiquidParameters, LiquidStepper
-from .surface import mesh_liquid
+from .surface import meshing_liquid
 from .transfers import AFFINE_PLANES, PARTICLES_PER_CELL, POLYNOMIAL_PLANES
 
 if TYPE_CHECKING:
@@ -202,8 +202,12 @@ class Liquid(Domain, ParticleBody):
         little into the bodies that it wets, as a render needs. The mesh is moved slightly to hold the volume that the
         particles stand for.
         """
+        return finished(self.meshing(smoothing=smoothing, overlap=overlap))
+
+    def meshing(self, *, smoothing: float, overlap: bool) -> Steps[tuple[Array, Array, Array]]:
+        """`moving_surface`, in steps."""
         bodies = self._two_way.wet_surfaces() if overlap else []
-        return mesh_liquid(self._grid, self._walls, self._particles, bodies, smoothing)
+        return meshing_liquid(self._grid, self._walls, self._particles, bodies, smoothing)
 
     def fill(
         self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike = (0, 0, 0), name: str = "The liquid"

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.checks import Array
+from ...core.steps import Steps
 from ...geometry.queries.interior import CappedMesh
-from ...geometry.surfacing.particle_surface import surface_particles
+from ...geometry.surfacing.particle_surface import surfacing
 from ...geometry.triangles import unit
 from ..boundaries.walls import Walls
 from ..grid.layout import PAD
@@ -16,19 +17,20 @@ from .particles import POSITION, VELOCITY, LiquidParticles
 _REACH, _COVER = 0.9, 0.4  # In cells. A wall must hide an image by `_COVER`, or it would show on the other side.
 
 
-def mesh_liquid(
+def meshing_liquid(
     grid: MacGrid, walls: Walls, particles: LiquidParticles, bodies: Sequence[tuple[Array, Array]], smoothing: float
-) -> tuple[Array, Array, Array]:
+) -> Steps[tuple[Array, Array, Array]]:
     """The vertices (m), triangles and velocities (m/s), in world space. It reaches into the meshes of `bodies`."""
     # It is made in cells, where the box is upright.
     points = particles.export_plane(POSITION, np.eye(3), np.float32, origin=np.zeros(3), in_birth_order=False)
     velocities = particles.export_plane(VELOCITY, grid.rotation.T, np.float32, origin=np.zeros(3), in_birth_order=False)
     for body_vertices, body_triangles in bodies:
+        yield
         sources, ghosts = _ghost_particles(grid, walls, particles, grid.to_cells(body_vertices), body_triangles)
         points = np.vstack([points, ghosts.astype(np.float32)])
         velocities = np.vstack([velocities, velocities[sources]])
     bounds = np.full(3, PAD, np.int64), np.add(grid.counts, PAD)
-    vertices, triangles, velocities = surface_particles(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
+    vertices, triangles, velocities = yield from surfacing(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
     return grid.to_world(vertices), triangles, velocities
 
 

@@ -11,6 +11,7 @@ from ...core import checks, memory
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_CELLS, MAX_PARTICLES, refuse_past
+from ...core.steps import Steps, finished
 from ...kernels.threads import even_edges
 from ..triangles import sum_by
 from ..union_find import label_sets
@@ -66,6 +67,13 @@ def surface_particles(
     zero if none were given. Each piece of the surface is moved, by half a spacing at most, to hold the volume of its
     particles, and particles that belong to no piece become droplets.
     """
+    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing))
+
+
+def surfacing(
+    points: ArrayLike, spacing: float, velocities: ArrayLike | None, *, bounds: ArrayLike | None, smoothing: float
+) -> Steps[tuple[Array, Array, Array]]:
+    """`surface_particles`, in steps."""
     spacing = checks.positive(spacing, "The particle spacing")
     smoothing = checks.number(smoothing, "The surface's smoothing", least=0, most=10)
     positions = _rows(points, "The particles' positions")
@@ -81,12 +89,16 @@ def surface_particles(
         raise PliantError(f"A particle is too far out to surface at a spacing of {spacing:g} m. Remove the strays.")
     motion = np.require(motion, np.float32, ["C", "W"])
     volume = float(np.prod(spacing / cell, dtype=np.float64))
-    mesh, owners = _extract_isosurface(places, motion, walls, volume)
+    yield
+    mesh, owners = yield from _extracting_isosurface(places, motion, walls, volume)
+    yield
     counts = np.bincount(owners + 1, minlength=mesh.pieces.max(initial=0) + 2)[1:]
     if len(mesh.vertices):
         mesh = mesh.keep(~_in_bubbles(mesh) & (counts[mesh.pieces] > _LARGEST_DROPLET))
     if len(mesh.vertices):
+        yield
         _fair(mesh, counts * volume, walls, smoothing)
+        yield
 
     loose = np.flatnonzero(np.append(counts <= _LARGEST_DROPLET, True)[owners])
     groups = np.where(owners[loose] < 0, len(counts) + loose, owners[loose])
@@ -122,7 +134,7 @@ def _grid_frame(spacing: float, bounds: ArrayLike | None) -> tuple[Array, Array,
     return box[0] + CAP_GAP * cell, cell, np.array([np.zeros(3), cells], np.int64)
 
 
-def _extract_isosurface(places: Array, velocities: Array, walls: Array, volume: float) -> tuple[_Mesh, Array]:
+def _extracting_isosurface(places: Array, velocities: Array, walls: Array, volume: float) -> Steps[tuple[_Mesh, Array]]:
     """The raw level set of the particles' density, and the piece that each particle is in, or -1."""
     blocks, neighbours, particle_blocks = density_grid.build_grid(places)
     nodes = len(blocks) * density_grid.BLOCK_NODES
@@ -130,9 +142,11 @@ def _extract_isosurface(places: Array, velocities: Array, walls: Array, volume: 
     memory.require(_BYTES_PER_NODE * nodes, "The particles' surface", _AS_POINTS)
     sums = np.zeros((nodes, 4), np.float32)
     density_grid.splat(places, velocities, particle_blocks, neighbours, sums)
+    yield
     field = density_grid.filter_density(sums, blocks, neighbours, walls, volume)
     pieces = density_grid.connect_inside_nodes(field, neighbours)
     label_sets(pieces)
+    yield
 
     table = marching_cubes.case_table()
     cells, cases, count = marching_cubes.crossed_cells(field, neighbours, table)
