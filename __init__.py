@@ -41,6 +41,7 @@ _DEFINED_IN = {
     "relink_cache": "addon.bake.relinking",
     "remove": "addon.roles.common.assignment",
     "remove_muscle": "addon.features.muscles.groups",
+    "retime": "addon.bake.retiming",
     "set_joint": "addon.roles.rigid.joint_settings",
     "set_links_touching": "addon.roles.rigid.link_pairs",
     "set_touching": "addon.features.collision.filters",

@@ -33,6 +33,7 @@ FEATURES = [
     "features.analysis.measures",
     "bake.freezing",
     "features.unseen",
+    "bake.retiming",
 ]
 
 # Modules of this package that have CLASSES, HANDLERS, or `register` and `unregister`.
@@ -41,6 +42,7 @@ MODULES = [
     "core.properties",
     "bake.frozen_role",
     "bake.handlers",
+    "bake.retiming",
     "scene.fingerprint",
     "roles.rigid.joint_settings",
     "outputs.fallback",

@@ -30,6 +30,7 @@ class _Baking(ModalOperator):
         """The playhead follows the newest frame, which is the preview, until the user takes hold of it."""
         newest = job.frame if job.folder is None else min(job.frame, job.folder.manifest.last_frame)
         newest = units.timeline_frame(job.scene, newest)[0]
+        newest = units.timeline_frame(job.scene, newest)[0]
         if job.folder is not None and job.scene.frame_current == self._followed != newest:
             job.scene.frame_current = self._followed = newest
 
@@ -83,7 +84,7 @@ class PLIANT_OT_stop(PliantOperator):
 
 
 class PLIANT_OT_free_bake(PliantOperator):
-    """Take the results off the scene's objects, and delete their files. Frozen bodies keep theirs"""
+    """Take the results off all but frozen bodies. Their files are deleted once no saved file plays them"""
 
     bl_idname = "pliant.free_bake"
     bl_label = "Free"

@@ -3,7 +3,7 @@
 import bpy
 from bpy.types import UILayout
 
-from ..addon.bake import freezing, playback, relinking, shape_keys, summary
+from ..addon.bake import freezing, playback, relinking, retention, shape_keys, summary
 from ..addon.cache import cache_folder, paths
 from ..addon.cli import examples
 from ..addon.core import registry, units
@@ -40,17 +40,18 @@ class PLIANT_PT_bake(SidebarPanel):
             layout.operator("pliant.stop", icon="CANCEL")
             _draw_notices(layout, context, getattr(job, "notices", []))
             return
+        baked, problems = summary.of_scene(context.scene), inspection.problems(context.scene)
         row = layout.row(align=True)
         row.scale_y = 1.4
         row.operator("pliant.bake", icon="PHYSICS")
         free = row.row(align=True)
-        free.enabled = bool(props(context.scene).cache_folder)
+        free.enabled = bool(props(context.scene).cache_folder or baked)
         free.operator("pliant.free_bake", icon="TRASH")
         column = layout.column(align=True)
         column.operator("pliant.bake_in_background", icon="WINDOW")
         column.operator("pliant.play", icon="PLAY")
-        baked, problems = summary.of_scene(context.scene), inspection.problems(context.scene)
         _draw_bake(layout, context, baked)
+        _draw_kept(layout, context)
         if baked is not None:
             foreseen = {problem.message for problem in problems}
             _draw_notices(layout, context, [notice for notice in baked.notices if notice not in foreseen])
@@ -97,6 +98,10 @@ def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary 
     layout.label(text=f"{frames}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE")
     if not baked.attached:
         paragraph(layout, context, "This bake was made after the file was last saved. Resume brings it back.")
+    elif baked.displaced and baked.resumable:
+        paragraph(layout, context, "Not every body plays this bake now. Resume brings it back.")
+    if baked.damaged and baked.resumable:
+        paragraph(layout, context, "Some of its files are missing or empty. Resume repairs them.", icon="ERROR")
     if baked.out_of_date and baked.frames:
         paragraph(layout, context, "The scene has changed since. Bake again.", icon="FILE_REFRESH")
     elif baked.resumable:
@@ -105,6 +110,12 @@ def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary 
         row.operator("pliant.bake_in_background", text="In Background").resume = True
     if not bpy.data.filepath:
         paragraph(layout, context, "Save the file to keep the bake.")
+
+
+def _draw_kept(layout: UILayout, context: ActiveContext) -> None:
+    if kept := retention.kept.values():
+        size, holders = sum(each.size for each in kept), dict.fromkeys(each.holder for each in kept)
+        paragraph(layout, context, f"{size / 1e6:,.1f} MB of earlier bakes stay for {' and '.join(holders)}.")
 
 
 class PLIANT_PT_scene(ScenePanel):

@@ -164,7 +164,7 @@ BLENDER: Sections = {
     ],
     "Directing": _functions("attach set_touching use_settled_state clear_settled_state"),
     "Baking": [
-        *_functions("bake free_bake freeze relink_cache bake_to_keyframes simulate"),
+        *_functions("bake free_bake retime freeze relink_cache bake_to_keyframes simulate"),
         Name("pliant.simulate()", "frame world step bake close"),
     ],
     "Analysis": _functions("colour_by export_csv export_vtu"),

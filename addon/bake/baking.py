@@ -1,24 +1,27 @@
 """A bake: a run, recorded over the scene's frame range."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
+import bpy
 from bpy.types import Scene
 
+from ...solvers.core import memory
 from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import State
-from ..cache import cache_folder, paths, pc2
+from ..cache import cache_folder, integrity, paths
 from ..cache.lock import Lock
+from ..core import units
 from ..core.rna import present
 from ..run import jobs
 from ..run.run import Run
 from ..scene import fingerprint
-from . import playback
+from . import ownership, playback, retention
 from .recording import Recording
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_TIME_FRACTION = 0.05
+_REVEAL_TIME_FRACTION = 0.05
 
 
 class ProgressClock:
@@ -60,7 +63,7 @@ class Bake:
     ) -> None:
         jobs.stop()
         self.run = Run(scene, live=live)
-        self.last_frame: int = scene.frame_end
+        self.last_frame = units.last_frame(scene)
         self._lock = Lock(into.path.parent if into else paths.bakes_folder())
         try:
             self._resumed = into or (_resumable(scene) if resume else None)
@@ -69,7 +72,8 @@ class Bake:
             raise
         self._save, self._attaches = save, into is None
         self._clock = ProgressClock(self.run.first_frame, self.run.frame)
-        self._next_checkpoint = 0.0
+        self._next_checkpoint = self._next_reveal = 0.0
+        self._salvaged: cache_folder.Folder | None = None
         self._between_frames = False
         self._closed = False
         jobs.begin(self)
@@ -84,8 +88,8 @@ class Bake:
 
     @property
     def folder(self) -> cache_folder.Folder | None:
-        """None until the first frame is written."""
-        return self.recording.folder if self.recording else None
+        """None until the first frame is written, and plays."""
+        return self.recording.folder if self.recording and (self.recording.attached or not self._attaches) else None
 
     @property
     def notices(self) -> list[str]:
@@ -107,31 +111,65 @@ class Bake:
 
     def starting(self) -> Iterator[None]:
         """Build the world, and write the first frame or restore the checkpoint. Then attach playback."""
-        state = _valid_checkpoint(self._resumed) if self._resumed else None
-        if state is None and not self._attaches:
-            raise PliantError("The bake's files were changed while it was starting. Bake again.")
-        yield from self.run.starting(state)
-        self.recording = Recording(self.run, folder=None if state is None else self._resumed)
-        if state is None:
-            self.recording.write()
-        if self._attaches:
-            frames = self.last_frame - self.run.first_frame + 1
-            self.recording.attach(frames=max(frames, self.recording.folder.manifest.frames), save=self._save)
+        with memory.exhaustion_explained():
+            state = (yield from self._choosing_checkpoint(self._resumed)) if self._resumed else None
+            if state is None and not self._attaches:
+                raise PliantError("The bake's files were changed while it was starting. Bake again.")
+            yield from self.run.starting(state)
+            self.recording = Recording(self.run, folder=None if state is None else self._salvaged or self._resumed)
+            yield
+            if state is None:
+                self.recording.write()
+                yield
+            if self._attaches:
+                self.recording.attach(save=self._save)
         self._clock = ProgressClock(self.run.first_frame, self.run.frame)
         self._next_checkpoint = time.perf_counter() + CHECKPOINT_SECONDS
         self._between_frames = True
 
+    def _choosing_checkpoint(self, folder: cache_folder.Folder) -> Generator[None, None, State | None]:
+        """Gives the last state before any damage, or None to start again. Damaged files are left behind."""
+        manifest, damage = folder.manifest, None
+        if self._attaches:  # Otherwise the Blender that started this one has just checked them.
+            self.run.status = "Checking the bake's files"
+            players = [obj for obj in playback.baked_objects(self.scene) if ownership.plays_from(obj, folder)]
+            played = [file.name for obj in players for file in ownership.files_played(obj)]
+            damage = yield from integrity.finding_damage(folder, played)
+            if name := (yield from integrity.finding_kept_damage(folder)):
+                self.notices.append(f'"{name}" is damaged, and its body is frozen. Unfreeze that, and bake again.')
+        file, state = folder.newest_checkpoint(damage.sample if damage else manifest.frames) or (None, None)
+        frames = int(state["frame"]) - manifest.first_frame + 1 if state else 0
+        again = f"so it was baked again from frame {manifest.first_frame + frames}."
+        if damage is not None:
+            where = f"on frame {manifest.first_frame + damage.sample}"
+            self.notices.append(f'The bake\'s file "{damage.file_name}" was damaged or missing {where}, {again}')
+        elif state is None and manifest.frames > 1:
+            self.notices.append(f"The bake had no checkpoint to go on from, {again}")
+        if damage is not None and file is not None:
+            self._salvaged = integrity.new_for_salvage(folder, paths.bakes_folder(), frames)
+            retention.begin(self._salvaged)
+            yield from integrity.salvaging(folder, self._salvaged, file)
+        return state
+
     def stepping(self) -> Iterator[None]:
         """Step and write one frame, with a checkpoint if one is due."""
         recording, self._between_frames = present(self.recording), False
-        yield from self.run.stepping()
-        recording.write(may_wait=True)
-        if (start := time.perf_counter()) > self._next_checkpoint:
-            recording.checkpoint()
-            if self._save is not None:
-                self._save()
-            cost = time.perf_counter() - start
-            self._next_checkpoint = start + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_TIME_FRACTION)
+        with memory.exhaustion_explained():
+            yield from self.run.stepping()
+            recording.write(may_wait=True)
+            if not bpy.app.background and (start := time.perf_counter()) > self._next_reveal:
+                recording.reveal()
+                self._next_reveal = start + (time.perf_counter() - start) / _REVEAL_TIME_FRACTION
+            if time.perf_counter() > self._next_checkpoint:
+                self._between_frames = True
+                yield
+                self._between_frames, start = False, time.perf_counter()
+                recording.checkpoint()
+                if self._save is not None:
+                    recording.reveal()
+                    self._save()
+                cost = time.perf_counter() - start
+                self._next_checkpoint = start + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_TIME_FRACTION)
         self._between_frames = True
         yield
 
@@ -147,7 +185,9 @@ class Bake:
         self._closed = True
         jobs.end(self)
         try:
-            if self.recording is not None:
+            if self._salvaged is not None and not (self.recording and self.recording.attached):
+                retention.abandon(self._salvaged)
+            elif self.recording is not None:
                 self.recording.finish()
                 if self._between_frames:
                     self.recording.checkpoint()
@@ -163,20 +203,7 @@ def _resumable(scene: Scene) -> cache_folder.Folder | None:
     own, now = None if playback.is_inherited(scene) else playback.folder_of(scene), fingerprint.of_scene(scene)
     if own is not None and own.manifest.fingerprint == now:
         return own.copy_into(paths.bakes_folder())
-    lost = [folder for folder in playback.orphaned_bakes() if folder.manifest.fingerprint == now]
+    lost = [folder for folder in retention.orphans() if folder.manifest.fingerprint == now]
     if not lost and own is not None and own.manifest.frames:
         raise PliantError(f'"{scene.name}" has changed since it was baked, so it cannot resume. Bake it afresh.')
     return max(lost, key=lambda folder: folder.manifest.frames, default=None)
-
-
-def _valid_checkpoint(folder: cache_folder.Folder) -> State | None:
-    """The folder's checkpoint, if every output's files reach as far as its frame."""
-    state, manifest = folder.checkpoint(), folder.manifest
-    if state is None or "frame" not in state:
-        return None
-    needed = int(state["frame"]) - manifest.first_frame + 1
-    files = [file for file in folder.files() if cache_folder.stem_of(file.name) in manifest.stems]
-    counts = [pc2.count(file) for file in files if file.suffix == ".pc2"]
-    counts += Counter(cache_folder.stem_of(file.name) for file in files if file.suffix in (".ply", ".vdb")).values()
-    whole = {cache_folder.stem_of(file.name) for file in files} == manifest.stems.keys()
-    return state if whole and min([manifest.frames, *counts]) >= needed > 0 else None

@@ -6,12 +6,12 @@ Nothing here needs a run, so it also serves files that were saved mid-bake, and 
 from collections.abc import Iterable
 from pathlib import Path
 
-from bpy.types import MeshCacheModifier, NodesModifier, NodeTree, Object, Scene, Volume
+from bpy.types import MeshCacheModifier, NodesModifier, Object, Scene, Volume
 
 from ..cache import cache_folder, paths
 from ..core import modifier_stack, settings
 from ..core.rna import present, props
-from ..outputs import columns, graph, poses, volume
+from ..outputs import graph, poses, rewiring, volume
 from ..scene import stage
 from . import playback
 
@@ -81,7 +81,7 @@ def _repoint(obj: Object, folder: cache_folder.Folder, renamed: dict[str, str]) 
         reader.filepath = paths.blender_path(folder.path / name.replace(stem, renamed.get(stem, stem), 1))
     for modifier in modifier_stack.with_purpose(obj, modifier_stack.RESULT):
         if isinstance(modifier, NodesModifier) and graph.FOLDER_NODE in present(modifier.node_group).nodes:
-            nodes = _own_group(modifier).nodes
+            nodes = rewiring.own_group(modifier).nodes
             graph.string_node(nodes, graph.FOLDER_NODE).string = paths.blender_path(folder.path)
             stem_node = graph.string_node(nodes, graph.STEM_NODE)
             stem_node.string = renamed.get(stem_node.string, "")
@@ -89,13 +89,3 @@ def _repoint(obj: Object, folder: cache_folder.Folder, renamed: dict[str, str]) 
         if name == STEM_SETTING and (stem := getattr(group, name)):
             setattr(group, name, renamed.get(stem, ""))
     record_stems(obj, folder, filter(None, map(renamed.get, stems_of(obj))))
-
-
-def _own_group(modifier: NodesModifier) -> NodeTree:
-    """The modifier's node group, made single-user: a duplicate, perhaps in another scene, shares it."""
-    group = present(modifier.node_group)
-    if group.users > 1:
-        group = modifier.node_group = present(group.copy())
-        if graph.PROXY_NODE in group.nodes:
-            graph.input_of(group.nodes, graph.PROXY_NODE, "Object").default_value = columns.new_proxy()
-    return group

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import bpy
-from bpy.types import FunctionNodeInputString, MeshCacheModifier, Object, Scene, Volume, bpy_struct
+from bpy.types import ID, FunctionNodeInputString, MeshCacheModifier, Object, Scene, Volume, bpy_struct
 
 from ...solvers.core.errors import PliantError
-from ..cache import cache_folder, lock
-from ..cache.paths import absolute, bakes_folder, blender_path
+from ..cache import cache_folder
+from ..cache.paths import absolute, blender_path
 from ..core import modifier_stack, registry
-from ..core.rna import props
+from ..core.rna import present, props
 from ..outputs.graph import FOLDER_NODE
-
-deleted: set[str] = set()
-"""The names of the bakes that this process has deleted."""
+from ..scene.staging.copies import STAGE_COPY
 
 
 def name_of(scene: Scene) -> str:
@@ -44,13 +42,41 @@ def is_inherited(scene: Scene) -> bool:
     return not _plays(scene, name) and any(_plays(other, name) for other in baked_scenes())
 
 
-def orphaned_bakes() -> list[cache_folder.Folder]:
-    """This file's bakes that can be resumed and that no scene names, since Blender died before the file was saved."""
-    if not bpy.data.filepath:
-        return []  # Those are of other unsaved files.
-    named = set(map(name_of, baked_scenes()))
-    folders = [folder for folder in cache_folder.folders_in(bakes_folder()) if folder.path.name not in named]
-    return [folder for folder in folders if (folder.path / cache_folder.CHECKPOINT).is_file()]
+def copies_of(scene: Scene) -> list[Scene]:
+    """The other scenes that name this one's bake only because they were copied from it."""
+    name = name_of(scene)
+    others = [other for other in baked_scenes() if other != scene and name_of(other) == name]
+    others = [other for other in others if props(other).cache_scene != other.name]
+    return [other for other in others if props(other).cache_scene == scene.name or is_inherited(other)]
+
+
+def pass_on(scene: Scene, copies: list[Scene]) -> None:
+    """After a scene's bake has changed, its `copies_of` that play the old one no longer take the new one, or none."""
+    for other in copies:
+        if not _plays(other, name_of(other)):
+            shares = any(props(obj).cache_bake == name_of(scene) for obj in baked_objects(other))
+            props(other).cache_folder = props(scene).cache_folder if shares else ""
+            props(other).cache_scene = scene.name
+
+
+def displaced_by(scene: Scene) -> list[Scene]:
+    """The scenes with bakes of their own, whose objects play this one's because the two share them."""
+    name = name_of(scene)
+    others = [other for other in baked_scenes() if name_of(other) != name]
+    return [other for other in others if any(props(obj).cache_bake == name for obj in baked_objects(other))]
+
+
+def folders_played() -> set[Path]:
+    """The folder of every bake that a local scene, Mesh Cache modifier or volume names."""
+    stored = {props(scene).cache_folder for scene in baked_scenes()}
+    readers = [each for each in _file_readers() if is_saved(present(each.id_data))]
+    stored |= {os.path.dirname(bpy.path.native_pathsep(reader.filepath)) for reader in readers}
+    return {folder for folder in map(absolute, stored) if cache_folder.is_bake_name(folder.name)}
+
+
+def is_saved(block: ID) -> bool:
+    """Whether saving the file would keep the data-block."""
+    return bool(block.users) and block.get(modifier_stack.MARK) != STAGE_COPY
 
 
 def baked_scenes() -> list[Scene]:
@@ -73,19 +99,6 @@ def detach(scene: Scene) -> None:
         if props(obj).cache_bake:
             props(obj).cache_bake = props(obj).cache_stems = ""
     props(scene).cache_folder = ""
-
-
-def discard(folder: cache_folder.Folder | None) -> None:
-    """Delete a bake, unless it is another file's, a scene still plays it, or another Blender may be writing it."""
-    if (
-        folder is None
-        or folder.path.parent != Path(os.path.abspath(bakes_folder()))
-        or lock.held_elsewhere(bakes_folder())
-    ):
-        return
-    if not any(_plays(scene, folder.path.name) for scene in baked_scenes()):
-        folder.delete()
-        deleted.add(folder.path.name)
 
 
 def relink(scene: Scene, folder: Path, *, blend: str | None = None, remapped_from: str | None = None) -> None:

@@ -15,7 +15,7 @@ from ..core.rna import props
 from ..outputs.base import Output, Slot
 from ..run.run import Run
 from ..scene import fingerprint
-from . import freezing, ownership, playback
+from . import freezing, ownership, playback, retention
 
 _MANY_OUTPUTS = 24
 _FLUSH_TIME_FRACTION = 0.05
@@ -40,6 +40,7 @@ class Recording:
                 first_frame=run.first_frame, fingerprint=fingerprint.of_scene(run.scene), stems=stems
             )
             folder = cache_folder.Folder.create(paths.bakes_folder(), manifest)
+            retention.begin(folder)
         elif len(outputs) != len(folder.manifest.stems):
             raise PliantError(f'The bake in "{folder.path}" is of other objects, so it cannot resume. Bake afresh.')
         self.folder = folder
@@ -48,6 +49,7 @@ class Recording:
         self._targets = [output.target for output in outputs]
         self._written_slots = self._slots()
         self._unflushed = 0
+        self._checkpointed = 0 if self._is_new else run.frame - self._origin + 1
         self._next_flush, self._flush_seconds = 0.0, math.inf
         self._saved_notices = folder.notices()
         if self._saved_notices:
@@ -75,6 +77,8 @@ class Recording:
             if frames:
                 for output, slot in self._written_slots:
                     output.flush(slot)
+                if not self.folder.manifest.frames:
+                    self.folder.save_contents()
                 self.folder.manifest.frames = max(frames, self.folder.manifest.frames)
                 self.folder.save_manifest()
                 # Waiting saves only the cost that does not grow with the frames, and the least so far is nearest that.
@@ -84,16 +88,20 @@ class Recording:
     def checkpoint(self) -> None:
         """Store the run's state, for resuming. Between frames only."""
         self.flush()
+        frames = self.run.frame - self._origin + 1
+        if 1 < self._checkpointed < frames:
+            self.folder.set_checkpoint_aside(self._checkpointed)
         with cache_folder.writing(self.folder.path):
             self.folder.save_checkpoint(self.run.state())
+        self._checkpointed = frames
 
-    def attach(self, *, frames: int | None = None, save: Callable[[], None] | None = None) -> None:
-        """Replace the scene's bake, once a frame is written. `frames` is how many to expect, if more will follow.
+    def attach(self, *, save: Callable[[], None] | None = None) -> None:
+        """Replace the scene's bake, once a frame is written. Playback holds the last frame so far, until `reveal`.
 
-        The bake before is deleted only once `save` has returned.
+        The bake before is cleared only once `save` has returned, and if no saved file plays it.
         """
         scene = self.run.scene
-        earlier = playback.folder_of(scene)
+        earlier, copies = playback.folder_of(scene), playback.copies_of(scene)
         if earlier and earlier.path.name != self.folder.path.name:
             if frozen := freezing.frozen_in(scene, earlier.path.name):
                 ownership.transfer(frozen, earlier, self.folder)
@@ -101,29 +109,44 @@ class Recording:
             playback.relink(scene, self.folder.path)  # Frozen bodies may still play the file that this is a copy of.
         places = [modifier_stack.boundary(output.target.get()) for output, _ in self._stems]
         playback.detach(scene)
-        for (output, slot), place in zip(self._slots(frames), places, strict=True):
+        self.run.show_doubles()
+        for (output, slot), place in zip(self._slots(), places, strict=True):
             output.attach(slot)
             modifier_stack.move_results(output.target.get(), place)
         self._record_stems()
         props(scene).cache_folder = paths.blender_path(self.folder.path)
-        props(scene).version = FORMAT_VERSION
+        props(scene).version, props(scene).cache_scene = FORMAT_VERSION, scene.name
         self.attached = True
+        retention.end(self.folder)
+        playback.pass_on(scene, copies)
+        for other in playback.displaced_by(scene):
+            notice = (
+                f'The scene "{other.name}" shares objects with this one, so there they now play this bake. '
+                "Its own is kept: click Resume there to play that again. To play both, use a Full Copy."
+            )
+            self.run.world.notices += [] if notice in self.run.world.notices else [notice]
         if save is not None:
             save()
-        playback.discard(earlier)
+        if earlier is not None and earlier.path != self.folder.path:
+            retention.drop(earlier)
+        retention.clear()
+
+    def reveal(self) -> None:
+        """Let playback reach the last frame on disk. It must reach no further: Blender logs each file that it lacks."""
+        for output, slot in self._slots():
+            if output.target.find() is not None:
+                output.finish(slot)
 
     def finish(self) -> None:
         """Let playback reach the last frame written. A new recording that was never attached is deleted."""
         if not self.attached:
             if self._is_new:
-                playback.discard(self.folder)
+                retention.abandon(self.folder)
             return
         try:
             self.flush()
         finally:
-            for output, slot in self._slots():
-                if output.target.find() is not None:
-                    output.finish(slot)
+            self.reveal()
 
     def _record_stems(self) -> None:
         stems: dict[Object, list[str]] = {}
@@ -135,8 +158,7 @@ class Recording:
             if obj.library is None and not props(obj).cache_name:
                 props(obj).cache_name = obj.name_full
 
-    def _slots(self, frames: int | None = None) -> list[tuple[Output, Slot]]:
+    def _slots(self) -> list[tuple[Output, Slot]]:
         path, manifest, scale = self.folder.path, self.folder.manifest, self.run.stage.scale
-        count = manifest.frames if frames is None else frames
-        shared = Slot(path, "", manifest.first_frame, count, scale)
+        shared = Slot(path, "", manifest.first_frame, manifest.frames, scale)
         return [(output, replace(shared, stem=stem)) for output, stem in self._stems]

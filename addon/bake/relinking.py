@@ -10,9 +10,10 @@ from bpy.types import Object, Scene
 
 from ...solvers.core.errors import PliantError
 from ..cache import cache_folder, lock, paths
+from ..core import units
 from ..core.rna import props, scene_or_active
 from ..run import jobs
-from . import ownership, playback
+from . import ownership, playback, retention, retiming
 
 _SEARCH_DEPTHS = ("", "*/", f"{cache_folder.ROOT}/*/")
 
@@ -45,16 +46,21 @@ def relink_cache(folder: str | PathLike[str] | None = None, *, scene: Scene | No
             sources[props(obj).cache_bake] = _find(props(obj).cache_bake, [obj], hint, obj.name)
     if props(scene).cache_folder and playback.folder_of(scene) is None:
         playback.relink(scene, _find(playback.name_of(scene), playback.baked_objects(scene), hint, scene.name).path)
+        retention.publish()
     if not lost:
         return
     own = playback.folder_of(scene)
     if own is None:
-        own = cache_folder.Folder.create(paths.bakes_folder(), cache_folder.Manifest(first_frame=scene.frame_start))
+        own = cache_folder.Folder.create(
+            paths.bakes_folder(), cache_folder.Manifest(first_frame=units.first_frame(scene))
+        )
         props(scene).cache_folder = paths.blender_path(own.path)
     own = own.copy_into(paths.bakes_folder())
     playback.relink(scene, own.path)
     for name, source in sources.items():
         ownership.transfer([obj for obj in lost if props(obj).cache_bake == name], source, own)
+    retention.publish()
+    retiming.rewire()
 
 
 def _find(name: str, objects: list[Object], hint: Path | None, owner: str) -> cache_folder.Folder:

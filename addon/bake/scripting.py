@@ -10,10 +10,11 @@ from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import Thing
 from ...solvers.core.world import World
 from ..cache import lock, paths
+from ..core import units
 from ..core.rna import present, scene_or_active
 from ..run import jobs
 from ..scene import fingerprint
-from . import freezing, playback
+from . import freezing, playback, retention, retiming
 from .baking import Bake
 
 
@@ -38,15 +39,21 @@ def bake(resume: bool = False, *, scene: Scene | None = None) -> list[str]:
 def free_bake(*, scene: Scene | None = None) -> None:
     """Take the results off the scene's objects, and delete the files that Pliant wrote for them.
 
-    Frozen bodies keep theirs. `scene` is the current one by default.
+    Files that a saved .blend or another scene still plays are deleted once it no longer does. Frozen bodies keep
+    theirs. `scene` is the current one by default.
     """
     scene = scene_or_active(scene)
     jobs.stop()
     lock.require_free(paths.bakes_folder())
     lock.sweep(paths.bakes_folder())
-    folder = playback.folder_of(scene)
+    folder, copies = playback.folder_of(scene), playback.copies_of(scene)
+    offered = [each for each in retention.orphans() if each.manifest.fingerprint == fingerprint.of_scene(scene)]
     freezing.free_unfrozen(scene, folder)
-    playback.discard(folder)
+    playback.pass_on(scene, copies)
+    for each in (folder, *offered):
+        retention.drop(each)
+    retention.clear()
+    retiming.rewire()
 
 
 def simulate(*, scene: Scene | None = None) -> "Simulation":
@@ -123,12 +130,12 @@ class Simulation(Strict):
         except BaseException:
             self.close()
             raise
-        self._bake.run.scene.frame_set(self.frame)
+        units.show_frame(self._bake.run.scene, self.frame)
 
 
 def _complete(job: Bake) -> list[str]:
     try:
-        job.last_frame = job.run.scene.frame_end
+        job.last_frame = units.last_frame(job.run.scene)
         for _ in job.steps():
             pass
     finally:

@@ -13,7 +13,7 @@ from ..core import compat, modifier_stack, registry, units
 from ..core.rna import mesh_data, present, require_object, scene_or_active
 from ..outputs.deformation import keeping_vertices
 from ..scene import meshes
-from . import ownership, playback
+from . import ownership, playback, retiming
 
 MAX_KEYED_VERTICES = 200_000_000
 
@@ -41,7 +41,8 @@ def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
     if not shown.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated or shown.hide_viewport:
         raise PliantError(f'"{obj.name}" is disabled in the viewport. Show it, then try again.')
     first, last = folder.manifest.first_frame, folder.manifest.last_frame
-    if folder.manifest.kept.keys() & ownership.stems_of(obj):  # Its frames are those of an earlier bake.
+    is_of_an_earlier_bake = folder.manifest.kept.keys() & ownership.stems_of(obj)
+    if is_of_an_earlier_bake or retiming.is_retimed(scene):
         first, last = units.first_frame(scene), units.last_frame(scene)
     frames = [*range(first, last, step), last]
     if (role := registry.role_of(obj)) and role.can_key(obj):

@@ -18,13 +18,17 @@ import numpy as np
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ...solvers.core.protocol import State
-from . import packing
+from . import disk_faults, packing
 
 CACHE_VERSION = 1
 ROOT = "pliant_cache"
 MANIFEST = "pliant_bake.json"
 CHECKPOINT = "checkpoint.npz"
 NOTICES = "notices.json"
+CONTENTS = "contents.json"
+CUSTODY = "custody.json"
+_EARLIER_CHECKPOINT = re.compile(r"checkpoint_(\d{6,7})\.npz")
+_MOST_EARLIER_CHECKPOINTS = 3
 _PARTIAL = ".partial"
 _RENAME_ATTEMPTS = 100
 _STEM = re.compile(r"[0-9]{3,9}_[A-Za-z0-9]*")
@@ -71,8 +75,8 @@ class Manifest:
 
 
 def bakes_folder_of(blend: Path) -> Path:
-    """The folder that holds the bakes of a .blend."""
-    return blend.parent / ROOT / blend.stem
+    """The folder that holds the bakes of a .blend. On Windows, no folder's name can end in a space or a dot."""
+    return blend.parent / ROOT / blend.stem.rstrip(" .").ljust(len(blend.stem), "_")
 
 
 def stem(index: int, name: str) -> str:
@@ -118,10 +122,8 @@ def writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as fault:
-        raise PliantError(
-            f'The cache "{folder}" cannot be written: {fault.strerror or fault}. '
-            "Make room on the disk, or save the file in a folder that you can write to."
-        ) from fault
+        cause = str(fault.strerror or fault).rstrip(".")
+        raise PliantError(f'The cache "{folder}" cannot be written: {cause}. {disk_faults.way_out(fault)}') from fault
 
 
 @contextmanager
@@ -198,13 +200,47 @@ class Folder:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
-    def checkpoint(self) -> State | None:
+    def set_checkpoint_aside(self, frames: int) -> None:
+        """Keep the checkpoint, which follows that many frames, for a repair to start from. A few stay, spread out."""
+        with suppress(OSError):  # A disk with no hard links keeps none: a copy would slow the bake.
+            os.link(self.path / CHECKPOINT, self.path / f"checkpoint_{frames:06d}.npz")
+            earlier = self._earlier_checkpoints()
+            counts = [0, *sorted(earlier)]
+            if len(earlier) > _MOST_EARLIER_CHECKPOINTS:
+                crowded = min(range(1, len(counts) - 1), key=lambda place: counts[place + 1] - counts[place - 1])
+                earlier[counts[crowded]].unlink()
+
+    def _earlier_checkpoints(self) -> dict[int, Path]:
+        names = [_EARLIER_CHECKPOINT.fullmatch(name) for name in os.listdir(self.path)]
+        return {int(name[1]): self.path / name[0] for name in names if name}
+
+    def checkpoint(self, name: str = CHECKPOINT) -> State | None:
         """None if there is none, or it is damaged."""
         try:
-            with np.load(self.path / CHECKPOINT, allow_pickle=False) as arrays:
+            with np.load(self.path / name, allow_pickle=False) as arrays:
                 return packing.unpacked(dict(arrays))
         except Exception:  # A damaged archive raises a dozen kinds, from zipfile, zlib, NumPy and the tokenizer.
             return None
+
+    def newest_checkpoint(self, frames: int) -> tuple[Path, State] | None:
+        """The latest sound checkpoint that needs no more than that many frames before it."""
+        files = [self.path / CHECKPOINT]
+        with suppress(OSError):
+            files += [file for count, file in sorted(self._earlier_checkpoints().items())[::-1] if count <= frames]
+        for file in files:
+            state = self.checkpoint(file.name)
+            if state and "frame" in state and 0 <= int(state["frame"]) - self.manifest.first_frame < frames:
+                return file, state
+        return None
+
+    def save_contents(self) -> None:
+        """List the files of the first frame, so that it shows if all of one kind go missing."""
+        names = sorted(name for name in self.sizes() if stem_of(name) in self.manifest.stems)
+        with replacing(self.path / CONTENTS) as file:
+            file.write(json.dumps(names, indent=1).encode())
+
+    def contents(self) -> list[str]:
+        return self._texts(CONTENTS)
 
     def save_notices(self, notices: list[str]) -> None:
         with replacing(self.path / NOTICES) as file:
@@ -212,8 +248,11 @@ class Folder:
 
     def notices(self) -> list[str]:
         """What the run had to say, if anything."""
+        return self._texts(NOTICES)
+
+    def _texts(self, name: str) -> list[str]:
         try:
-            return [each for each in json.loads((self.path / NOTICES).read_bytes())[:] if isinstance(each, str)]
+            return [each for each in json.loads((self.path / name).read_bytes())[:] if isinstance(each, str)]
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             return []
 
@@ -225,24 +264,43 @@ class Folder:
 
     def _is_own(self, file_name: str) -> bool:
         name = file_name.removesuffix(_PARTIAL)
-        found = _OUTPUT_FILE.fullmatch(name)
-        return self.manifest.has(found[1]) if found else name in (CHECKPOINT, MANIFEST, NOTICES)
+        if found := _OUTPUT_FILE.fullmatch(name):
+            return self.manifest.has(found[1])
+        return name in (CHECKPOINT, MANIFEST, NOTICES, CONTENTS, CUSTODY) or bool(_EARLIER_CHECKPOINT.fullmatch(name))
+
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each file that Pliant has finished, by name."""
+        sizes = {}
+        with suppress(OSError), os.scandir(self.path) as entries:
+            for entry in entries:
+                with suppress(OSError):  # Another process may be writing.
+                    if self._is_own(entry.name) and not entry.name.endswith(_PARTIAL) and entry.is_file():
+                        sizes[entry.name] = entry.stat().st_size
+        return sizes
 
     def size(self) -> int:
         """In bytes."""
-        total = 0
-        with suppress(OSError):  # Another process may be writing.
-            for file in self.files():
-                total += 0 if file.suffix == _PARTIAL else file.stat().st_size
-        return total
+        return sum(self.sizes().values())
 
-    def delete(self) -> None:
-        """Remove Pliant's files, and then the folders that this leaves empty."""
+    def delete(self) -> bool:
+        """Remove Pliant's files, and then the folders that this leaves empty. False if any file is left.
+
+        Windows removes no file that is open. The manifest then stays too, as proof that the rest may be deleted later.
+        """
+        try:
+            files = self.files()
+        except OSError as fault:
+            return isinstance(fault, FileNotFoundError)
+        records = [file for file in files if file.name in (CUSTODY, MANIFEST)]
+        removed = [_remove(file) for file in files if file not in records]
+        if not (all(removed) and all(map(_remove, records))):
+            return False
         with suppress(OSError):
-            for file in self.files():
-                file.unlink()
-            for folder in (self.path, *self.path.parents[:2]):
-                folder.rmdir()
+            self.path.rmdir()
+            if self.path.parents[1].name == ROOT:
+                self.path.parent.rmdir()
+                self.path.parents[1].rmdir()
+        return True
 
     def copy_into(self, parent: Path) -> "Folder":
         """A copy under `parent`, by hard links where the disk has them, which take neither time nor space."""
@@ -252,7 +310,8 @@ class Folder:
             if copy.path.samefile(self.path):
                 return copy
             for file in self.files():
-                link(file, copy.path / file.name)
+                if file.name != CUSTODY:
+                    link(file, copy.path / file.name)
         return copy
 
     def adopt(self, source: "Folder", stems: list[str]) -> dict[str, str]:
@@ -272,6 +331,14 @@ class Folder:
     def kept_as(self, bake: str, stem: str) -> str:
         """The stem that another bake's files have here; blank if they were never adopted."""
         return next((own for own, history in self.manifest.kept.items() if f"{bake}/{stem}" in history.split()), "")
+
+
+def _remove(file: Path) -> bool:
+    try:
+        file.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
 
 
 def link(file: Path, target: Path) -> None:

@@ -26,7 +26,7 @@ class Lock:
             for attempt in range(1, _ATTEMPTS + 1):
                 folder.mkdir(parents=True, exist_ok=True)
                 file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-                if not _try_lock(file):
+                if not try_lock(file):
                     os.close(file)
                     raise _busy(folder)
                 if os.fstat(file).st_nlink or attempt == _ATTEMPTS:
@@ -65,7 +65,7 @@ def held_elsewhere(folder: Path) -> bool:
     except OSError:
         return False
     try:
-        return not _try_lock(file)
+        return not try_lock(file)
     finally:
         os.close(file)
 
@@ -85,7 +85,7 @@ def _busy(folder: Path) -> PliantError:
     return PliantError(f'Another Blender is baking into "{folder}". Wait for it, or save this file under another name.')
 
 
-def _try_lock(file: int) -> bool:
+def try_lock(file: int) -> bool:
     """False if another holds it. A disk that has no locks at all counts as free."""
     try:
         if sys.platform == "win32":

@@ -8,9 +8,14 @@ import bpy
 from . import cache_folder
 
 
+def open_file() -> Path:
+    """The open .blend. Until it is saved, that is a name in Blender's temporary folder."""
+    return Path(os.path.abspath(bpy.data.filepath or Path(bpy.app.tempdir) / "untitled.blend"))
+
+
 def bakes_folder() -> Path:
-    """The folder of the open file's bakes. Until the file is saved, that is in Blender's temporary folder."""
-    return cache_folder.bakes_folder_of(Path(bpy.data.filepath or Path(bpy.app.tempdir) / "untitled.blend"))
+    """The folder of the open file's bakes."""
+    return cache_folder.bakes_folder_of(open_file())
 
 
 def blender_path(path: Path, blend: str | None = None) -> str:

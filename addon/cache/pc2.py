@@ -3,6 +3,7 @@
 import os
 import shutil
 import struct
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,7 @@ from . import cache_folder
 
 _HEADER = struct.Struct("<12siiffi")  # Signature, version, points, first frame, frames a sample, samples.
 _SIGNATURE = b"POINTCACHE2"
+_BLOCK_BYTES = 2**23
 
 
 def write(path: Path, index: int, points: Array) -> None:
@@ -59,6 +61,41 @@ def read_from(path: Path, index: int) -> Array:
         points, samples = _sizes(file)
         file.seek(12 * points * index, 1)
         return np.frombuffer(file.read(12 * points * max(samples - index, 0)), "<f4").reshape(-1, points, 3)
+
+
+def finding_damage(path: Path, frames: int) -> Generator[None, None, int | None]:
+    """Gives the first bad sample of a file that should hold that many, or None. It yields after each block.
+
+    A sample of nothing but zeros, after one that had values, is one that a power cut kept from the disk.
+    """
+    try:
+        with path.open("rb") as file:
+            signature, version, points, start, rate, samples = _HEADER.unpack(file.read(_HEADER.size))
+            if (signature.rstrip(b"\0"), version, start, rate) != (_SIGNATURE, 1, 0, 1) or min(points, samples) < 1:
+                return 0
+            whole = min(samples, (os.fstat(file.fileno()).st_size - _HEADER.size) // (12 * points))
+            step, had_values = max(1, _BLOCK_BYTES // (12 * points)), False
+            for first in range(0, min(whole, frames), step):
+                count = min(step, min(whole, frames) - first)
+                block = np.frombuffer(file.read(12 * points * count), "<u4").reshape(count, -1)
+                for index, has_values in enumerate(block.any(axis=1).tolist(), first):
+                    if had_values and not has_values:
+                        return index
+                    had_values = has_values
+                yield
+    except (OSError, ValueError, struct.error):
+        return 0
+    return whole if whole < max(frames, samples) else None
+
+
+def copying(source: Path, target: Path, samples: int) -> Iterator[None]:
+    """Copy the first samples of a file whose later ones may be damaged. It yields after each block."""
+    with source.open("rb") as original, cache_folder.replacing(target) as copy:
+        *start, points, first, rate, _ = _HEADER.unpack(original.read(_HEADER.size))
+        copy.write(_HEADER.pack(*start, points, first, rate, samples))
+        for left in range(12 * points * samples, 0, -_BLOCK_BYTES):
+            copy.write(original.read(min(left, _BLOCK_BYTES)))
+            yield
 
 
 def _sizes(file: IO[bytes]) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from . import cache_folder
 _FACE = np.dtype([("corners", "u1"), ("vertices", "<i4", 3)])
 _BLOCK_ROWS = 16_384  # Few enough to be interleaved in the processor's cache.
 _END = b"end_header\n"
+_MOST_HEADER_BYTES = 8192
 
 
 def write(path: Path, columns: dict[str, Array], triangles: Array | None = None) -> None:
@@ -36,12 +37,28 @@ def write(path: Path, columns: dict[str, Array], triangles: Array | None = None)
 def read(path: Path) -> tuple[dict[str, Array], Array]:
     """The columns and triangles of a file from `write`. Anything else raises ValueError."""
     header, _, body = path.read_bytes().partition(_END)
-    text = header.decode("ascii")
-    names = re.findall(r"property float (\w+)", text)
-    counts = {element: int(count) for element, count in re.findall(r"element (\w+) (\d{1,10})\n", text)}
-    vertices = counts.get("vertex", 0)
+    names, vertices, faces = _layout(header)
     table = np.frombuffer(body, "<f4", vertices * len(names)).reshape(vertices, len(names))
-    triangles: Array = np.frombuffer(body, _FACE, counts.get("face", 0), table.nbytes)["vertices"]
+    triangles: Array = np.frombuffer(body, _FACE, faces, table.nbytes)["vertices"]
     if names[:3] != ["x", "y", "z"] or ((triangles < 0) | (triangles >= vertices)).any():
         raise ValueError(f"{path} was not written by Pliant")
     return dict(zip(names, table.T, strict=True)), triangles
+
+
+def is_whole(path: Path) -> bool:
+    """Whether the file has a header from `write`, and all that this promises."""
+    try:
+        with path.open("rb") as file:
+            header, end, _ = file.read(_MOST_HEADER_BYTES).partition(_END)
+        names, vertices, faces = _layout(header)
+        size = len(header + end) + 4 * len(names) * vertices + _FACE.itemsize * faces
+        return bool(end) and header.startswith(b"ply\n") and len(names) >= 3 and path.stat().st_size == size
+    except (OSError, ValueError):
+        return False
+
+
+def _layout(header: bytes) -> tuple[list[str], int, int]:
+    """The names of the columns, and the counts of vertices and faces."""
+    text = header.decode("ascii")
+    counts = {element: int(count) for element, count in re.findall(r"element (\w+) (\d{1,10})\n", text)}
+    return re.findall(r"property float (\w+)", text), counts.get("vertex", 0), counts.get("face", 0)

@@ -33,7 +33,8 @@ def register() -> None:
         for name, description in _CACHE_FIELDS.items()
     }
     _attach(bpy.types.Object, per_object, role=role, **cache_fields)
-    _attach(bpy.types.Scene, per_scene, cache_folder=folder)
+    maker = StringProperty(name="Cache Scene", description="The name of the scene that baked it", options={"HIDDEN"})
+    _attach(bpy.types.Scene, per_scene, cache_folder=folder, cache_scene=maker)
 
 
 def unregister() -> None:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
         version: int
         cache_folder: str
+        cache_scene: str
 
 else:
     Settings = ObjectProps = SceneProps = PropertyGroup

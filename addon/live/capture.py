@@ -5,6 +5,7 @@ import numpy as np
 from bpy.types import Object, Scene
 
 from ...solvers.core.errors import PliantError
+from ..bake import retention
 from ..bake.recording import Recording
 from ..cache import paths
 from ..core import compat, modifier_stack, registry, settings, units
@@ -63,7 +64,7 @@ class Capture:
         if (scratch := recording.folder).path.parent != paths.bakes_folder():  # The file was saved elsewhere since.
             recording.folder = scratch.copy_into(paths.bakes_folder())
             if not recording.folder.path.samefile(scratch.path):
-                scratch.delete()
+                retention.abandon(scratch)
         if resumable and not self.ended:
             recording.checkpoint()
         for ref, path in self._paths:
@@ -77,7 +78,7 @@ class Capture:
 
     def close(self) -> None:
         if self._recording is not None and not self.kept:
-            self._recording.folder.delete()
+            retention.abandon(self._recording.folder)
 
 
 def _movable_objects(scene: Scene) -> list[Object]:

@@ -1,9 +1,11 @@
-"""Makes and deletes the hidden empties that carry poses."""
+"""Makes, retimes and deletes the hidden empties that carry poses."""
 
 import bpy
+import numpy as np
 from bpy.types import ID, Object
 
-from ..core import modifier_stack
+from ..core import compat, modifier_stack
+from . import clock as clocks
 
 POSE = "pose"
 
@@ -23,6 +25,27 @@ def new() -> Object:
 def local() -> list[Object]:
     """All of this file's own."""
     return [obj for obj in bpy.data.objects if obj.get(modifier_stack.MARK) == POSE and obj.library is None]
+
+
+def follow(empty: Object, clock: Object | None, *, has_new_keys: bool = False) -> None:
+    """Have a keyed empty show its keys at a clock's frame, or with None at the scene's.
+
+    A driver looks its value up in keys of its own, and outranks the action. An Action constraint would need no copy
+    of the keys, but in Blender 4.5 it turns an object that has quaternions upside down.
+    """
+    if clock_of(empty) == clock and not has_new_keys:
+        return
+    for curve in compat.fcurves(empty):
+        clocks.release(empty, curve.data_path, curve.array_index)
+        if clock is not None:
+            keys = np.empty((len(curve.keyframe_points), 2), np.float32)
+            curve.keyframe_points.foreach_get("co", keys.ravel())
+            driver = clocks.drive(empty, curve.data_path, clock, "bake_frame", index=curve.array_index)
+            compat.set_linear_keys(driver, *keys.T)
+
+
+def clock_of(empty: Object) -> Object | None:
+    return clocks.followed_by(empty, "location")
 
 
 def never_shown(empties: list[Object]) -> bool:

@@ -1,12 +1,14 @@
 """Plays PLY sequences before Blender 4.5, which has the Import PLY node: a handler loads each group's proxy."""
 
+import math
+
 import bpy
 import numpy as np
 from bpy.types import Nodes, Scene
 
 from ..cache import ply
 from ..core import modifier_stack, units
-from . import columns, graph
+from . import clock, columns, graph, rewiring
 
 
 def prepare(scene: Scene) -> None:
@@ -19,7 +21,7 @@ def load(scene: Scene, *_: object) -> None:
         return
     for group in bpy.data.node_groups:
         if group.get(modifier_stack.MARK) == modifier_stack.RESULT and graph.PROXY_NODE in group.nodes:
-            _load(group.nodes, round(units.frame_shown(scene)))
+            _load(group.nodes, math.floor(clock.bake_frame(rewiring.clock_of(group), units.frame_shown(scene)) + 0.5))
 
 
 def _load(nodes: Nodes, frame: int) -> None:

@@ -6,7 +6,7 @@ is sheared, follows a child of that empty.
 """
 
 import sys
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +109,28 @@ def sync_frames(folder: cache_folder.Folder) -> None:
             _key_from_file(empty, path, folder.manifest.first_frame, frames=folder.manifest.frames)
 
 
+def follow(wanted: Mapping[Object, Object | None]) -> None:
+    """Have the poses of each object and its bones follow its clock. A Full Copy of a scene gets empties of its own."""
+    decided: dict[Object, Object | None] = {}
+    for obj, clock in wanted.items():
+        for constraint in [each for owner in owners([obj]) for each in constraints(owner, modifier_stack.RESULT)]:
+            if (target := constraint.target) is None or target.library is not None:
+                continue
+            empty = target.parent or target
+            if decided.setdefault(empty, clock) != clock:
+                empty = constraint.target = _copy_of(empty)
+                if target.parent:
+                    constraint.target = child = _copy_of(target)
+                    child.parent, child.matrix_parent_inverse = empty, target.matrix_parent_inverse
+            empties.follow(empty, clock)
+
+
+def _copy_of(empty: Object) -> Object:
+    copy = present(empty.copy())
+    copy.use_fake_user = True
+    return copy
+
+
 def _key_from_file(empty: Object, path: Path, first_frame: int, *, frames: int = sys.maxsize) -> None:
     """Key the samples that the empty lacks, of the file's first `frames`."""
     curves = compat.fcurves(empty)
@@ -134,6 +156,8 @@ def _key(empty: Object, frame: int, columns: Array) -> None:
     for axis, shift in enumerate(source.get("shift", ())):
         locations += shift * poses[:, axis]
     compat.insert_linear_keys(curves, frame, np.hstack([locations, [each[:] for each in rotations]]).T)
+    if (clock := empties.clock_of(empty)) is not None:
+        empties.follow(empty, clock, has_new_keys=True)
 
 
 def _name(purpose: str) -> str:

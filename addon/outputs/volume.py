@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 import bpy
@@ -15,9 +16,11 @@ from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ..cache import cache_folder as files
 from ..cache import paths
+from ..cache.vdb import openable
 from ..core import modifier_stack
 from ..core.rna import has_custom, mesh_data, present
 from ..scene import fluid_box, meshes
+from . import clock as clocks
 from . import columns, graph
 from .base import Output, Slot
 
@@ -25,6 +28,7 @@ NO_OPENVDB = (
     "This Blender has no openvdb module, so smoke can be played live but not baked. Use a Blender from blender.org."
 )
 _VOLUME, _DOMAIN, _PURPOSE = "pliant_volume", "pliant_domain", "volume"
+_OWN_VELOCITY_SCALE = "pliant_velocity_scale"
 _PROBE_BYTES = 2**16
 _DENSITY_CUTOFF = 1e-3  # Of the greatest density. Fainter cells are left out of the files.
 
@@ -58,7 +62,25 @@ def volume_data(volume: Object) -> bpy.types.Volume:
 
 def hold_last_frame(domain: Object, frames: int) -> None:
     if (volume := volume_of(domain)) is not None and volume_data(volume).frame_duration != frames:
-        volume_data(volume).frame_duration = frames
+        data = volume_data(volume)
+        clock = clocks.followed_by(data, "frame_offset")
+        follow(data, None)
+        data.frame_duration = frames
+        follow(data, clock)
+
+
+def follow(data: bpy.types.Volume, clock: Object | None) -> None:
+    """Have a volume show the file nearest to a clock's frame, or with None that of the scene's frame."""
+    if clock is not None and clocks.followed_by(data, "frame_offset") == clock:
+        return
+    if clocks.release(data, "frame_offset") | clocks.release(data, "velocity_scale"):
+        data.frame_offset, data.velocity_scale = -1, data.pop(_OWN_VELOCITY_SCALE, 1.0)
+    if clock is not None:
+        first, last = data.frame_start, data.frame_start + data.frame_duration - 1
+        offset = f"floor(clamp(bake_frame, {first}, {last}) + 0.5) - clamp(trunc(frame), {first}, {last}) - 1"
+        clocks.drive(data, "frame_offset", clock, offset)
+        data[_OWN_VELOCITY_SCALE] = scale = data.velocity_scale  # Blender takes none below 0.
+        clocks.drive(data, "velocity_scale", clock, f"{scale} * abs(bake_speed) * ({first} <= bake_frame <= {last})")
 
 
 def remove_volume(domain: Object) -> None:
@@ -109,7 +131,8 @@ class Volume(Output):
             grid.gridClass = vdb.GridClass.UNKNOWN if name == "velocity" else vdb.GridClass.FOG_VOLUME
             grids.append(grid)
         with files.replacing(slot.frame_path(index, ".vdb")) as file:
-            vdb.write(file.name, grids=grids)
+            with openable(Path(file.name)) as name:
+                vdb.write(name, grids=grids)
             size = file.seek(0, os.SEEK_END)  # OpenVDB says nothing of a full disk, so see if there is still room.
             file.write(bytes(_PROBE_BYTES))
             file.truncate(size)

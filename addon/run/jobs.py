@@ -1,7 +1,7 @@
 """The one job that may be running, such as a bake, a console simulation or live play."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 
@@ -17,6 +17,8 @@ class Job(Protocol):
 
 
 _current: Job | None = None
+watchers: list[Callable[[], None]] = []
+"""Each is called when a job has begun or ended."""
 
 
 def current() -> Job | None:
@@ -29,6 +31,7 @@ def begin(job: Job) -> None:
     global _current
     stop()
     _current = job
+    _tell_watchers()
 
 
 def end(job: Job) -> None:
@@ -36,6 +39,12 @@ def end(job: Job) -> None:
     global _current
     if _current is job:
         _current = None
+        _tell_watchers()
+
+
+def _tell_watchers() -> None:
+    for watcher in watchers:
+        watcher()
 
 
 def stop() -> None:

@@ -1,12 +1,13 @@
-"""The panels of a body's start frame, and of the shot's timing and force fields."""
+"""The panels of a body's start frame, of the shot's timing and force fields, and of a bake's playback."""
 
 from bpy.types import UILayout
 
+from ...addon.bake import retiming
 from ...addon.core.rna import Settings, props
 from ...addon.core.role import Role
 from ...addon.run import jobs
 from ...operators.base import ActiveContext
-from ..base import RolePanel, ScenePanel, draw_props
+from ..base import RolePanel, ScenePanel, draw_props, paragraph
 
 
 class PLIANT_PT_start(RolePanel):
@@ -39,4 +40,16 @@ class PLIANT_PT_shot(ScenePanel):
         row.prop(options.force_fields, "collection")
 
 
-CLASSES = [PLIANT_PT_start, PLIANT_PT_shot]
+class PLIANT_PT_playback(ScenePanel):
+    bl_label = "Playback"
+
+    def draw(self, context: ActiveContext) -> None:
+        layout, options = self.column(), props(context.scene).playback
+        if jobs.current() is not None:
+            paragraph(layout, context, "These take effect when the simulation stops.")
+        draw_props(layout, options, "offset", "use_curve", "frame" if options.use_curve else "speed")
+        if caveat := retiming.caveat(context.scene):
+            paragraph(layout, context, caveat, icon="ERROR")
+
+
+CLASSES = [PLIANT_PT_start, PLIANT_PT_shot, PLIANT_PT_playback]

@@ -18,6 +18,11 @@ def save(path, **options):
     bpy.ops.wm.save_as_mainfile(filepath=str(path), **options)
 
 
+def save_until_no_backup_is_older():
+    for _ in range(1 + bpy.context.preferences.filepaths.save_version):
+        bpy.ops.wm.save_mainfile()
+
+
 def stored(scene):
     return {file.name: file.read_bytes() for file in playback.folder_of(scene).files() if file.suffix == ".pc2"}
 
@@ -124,6 +129,7 @@ def test_a_bake_follows_the_first_save_and_save_as(jelly, scene, shown, tmp_path
     scene.frame_end = 8
     pliant.bake(resume=True)
     pliant.free_bake()
+    save_until_no_backup_is_older()
     assert not (tmp_path / "two" / "pliant_cache").exists()
 
     for blend in ("copy/snapshot.blend", "тест 水 & é/one.blend"):
@@ -148,6 +154,8 @@ def test_free_deletes_only_our_files_and_only_this_files(jelly, scene, tmp_path)
     assert sorted(folder.iterdir()) == everything and not bpy.data.objects["Cube"].modifiers
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     pliant.free_bake()
+    (tmp_path / "twin.blend").unlink()
+    save_until_no_backup_is_older()
     assert [file.name for file in folder.iterdir()] == ["notes.txt"]
 
 
@@ -182,6 +190,7 @@ def test_undo_never_points_at_files_that_are_gone(jelly, shown, tmp_path):
     bpy.ops.ed.undo()
     assert (shown(bpy.data.objects["Cube"], 6) == last).all()
     pliant.free_bake()
+    save_until_no_backup_is_older()
     bpy.ops.ed.undo_push(message="Freed")
     bpy.ops.ed.undo()
     assert (shown(bpy.data.objects["Cube"], 6) == rest).all() and not bpy.context.scene.pliant.cache_folder

@@ -9,9 +9,9 @@ from bpy.props import BoolProperty, StringProperty
 from bpy.types import Object, Scene
 
 from ....solvers.core.checks import Array
-from ...bake import playback
+from ...bake import playback, retiming
 from ...cache import cache_folder, pc2
-from ...core import compat, modifier_stack, registry, units
+from ...core import compat, modifier_stack, registry
 from ...core.rna import Settings, mesh_data, props, scene_or_active
 from ...outputs.base import Output, Slot
 from ...scene import meshes
@@ -127,7 +127,7 @@ def _baked(obj: Object, scene: Scene) -> TetState | None:
     folder, stem = playback.folder_of(scene), props(obj).soft_body.cache_stem
     if folder is None or stem not in folder.manifest.all_stems:
         return None
-    index = round(units.frame_shown(scene)) - folder.manifest.first_frame
+    index = round(retiming.bake_frame(scene)) - folder.manifest.first_frame
     try:
         points = pc2.read(folder.path / f"{stem}_nodes.pc2", index)
         tets = cache_folder.read_tets(folder.path / f"{stem}_tets.npy", len(points))

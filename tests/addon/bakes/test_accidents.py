@@ -18,7 +18,7 @@ import pliant
 import pytest
 from numpy.testing import assert_equal
 from pliant.addon.bake import baking, playback, summary
-from pliant.addon.cache import cache_folder, lock, paths, ply
+from pliant.addon.cache import cache_folder, integrity, lock, paths, ply
 from pliant.addon.cli.parser import main
 from pliant.addon.roles.soft import overlay
 
@@ -208,7 +208,9 @@ def test_mangled_cache_files_give_a_clear_error_at_worst(jelly, add, scene, tmp_
     readers = [
         lambda: summary.of_scene(scene),
         lambda: (shape := overlay.shape_of(jelly, scene)) and overlay.primitives(shape, "show_wireframe"),
-        lambda: (found := playback.folder_of(scene)) and baking._valid_checkpoint(found),
+        lambda: (
+            (found := playback.folder_of(scene)) and (list(integrity.finding_damage(found)), found.newest_checkpoint(2))
+        ),
         lambda: pliant.export_csv(tmp_path / "table"),
         lambda: pliant.export_vtu(tmp_path / "series"),
     ]

@@ -82,6 +82,7 @@ def test_it_survives_free_save_as_and_playing_with_no_pliant(ram, skittle, scene
     pliant.register()
     pliant.freeze(bpy.data.objects["Cube"], False)
     pliant.free_bake()
+    save(save(blend))  # The second replaces the backup.
     assert not bpy.data.objects["Cube"].modifiers and not (tmp_path / "pliant_cache").exists()
 
 
