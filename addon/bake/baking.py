@@ -119,6 +119,7 @@ class Bake:
             self.recording = Recording(self.run, folder=None if state is None else self._salvaged or self._resumed)
             yield
             if state is None:
+                yield from self.run.reading()
                 self.recording.write()
                 yield
             if self._attaches:
@@ -156,6 +157,7 @@ class Bake:
         recording, self._between_frames = present(self.recording), False
         with memory.exhaustion_explained():
             yield from self.run.stepping()
+            yield from self.run.reading()
             recording.write(may_wait=True)
             if not bpy.app.background and (start := time.perf_counter()) > self._next_reveal:
                 recording.reveal()

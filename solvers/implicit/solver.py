@@ -57,6 +57,7 @@ class ImplicitSolver(Solver):
             world.stats["substeps"] += self._links.parts_taken - 1
             return
         self._scene.begin(substep, self._links)
+        yield
         scheduler = Scheduler(self._scene, substep, world)
         yield from scheduler.advance()
         self._scene.end(substep)

@@ -36,16 +36,16 @@ def tree_leaves(centres: Array) -> Array:
     count = len(centres)
     depth = (count - 1).bit_length()
     order = np.arange(count, dtype=np.int64)
+    first_entries = 3 * order
     for level in range(depth - 1):
         bounds = -(-np.arange(2**level + 1, dtype=np.int64) * count // 2**level)
         nodes = np.repeat(np.arange(2**level, dtype=np.int64), np.diff(bounds))
-        points = centres[order]
+        points = centres.take(order, axis=0)
         lower, upper = np.minimum.reduceat(points, bounds[:-1]), np.maximum.reduceat(points, bounds[:-1])
-        axes = (upper - lower).argmax(axis=1)[nodes]
-        along = (points[np.arange(count, dtype=np.int64), axes] - lower[nodes, axes]) / (
-            2 * (upper - lower).max(axis=1)[nodes] + 1e-300
-        )
-        order = order[np.argsort(nodes + along)]
+        axes = (upper - lower).argmax(axis=1)
+        starts, sides = np.take_along_axis(lower, axes[:, None], 1)[:, 0], 2 * (upper - lower).max(axis=1) + 1e-300
+        along = (points.take(first_entries + axes.take(nodes)) - starts.take(nodes)) / sides.take(nodes)
+        order = order.take(np.argsort(nodes + along))
     leaves = np.full(2**depth, -1, np.int64)
     leaves[np.arange(count, dtype=np.int64) * 2**depth // count] = order
     return leaves
