@@ -12,6 +12,7 @@ import pliant
 from _scenes import empty_file
 from pliant.addon.core import registry
 from pliant.addon.roles.common.assignment import assigning_by_click
+from pliant.addon.scene import meshes
 
 Clicks = Iterator[str]
 
@@ -43,6 +44,18 @@ def head(role, levels=2, cuts=0, **settings) -> Clicks:
         setattr(getattr(obj.pliant, role), name, value)
 
 
+def jiggling(levels) -> Clicks:
+    """A head that hops, pinned at its crown and following its animation elsewhere."""
+    obj = monkey(levels)
+    yield "soft_body"
+    heights = meshes.positions(obj.data)[:, 2]
+    obj.vertex_groups.new(name="Pin").add(np.flatnonzero(heights > 0.6).tolist(), 1, "REPLACE")
+    obj.vertex_groups.new(name="Goal").add(np.flatnonzero(heights > 0).tolist(), 0.5, "REPLACE")
+    obj.pliant.soft_body.pin_group, obj.pliant.soft_body.goal_group = "Pin", "Goal"
+    for frame, obj.location.z in ((1, 1), (10, 1.3)):
+        obj.keyframe_insert("location", frame=frame)
+
+
 def crowd(role, count) -> Clicks:
     floor()
     bpy.ops.mesh.primitive_ico_sphere_add(radius=0.2, location=(0, 0, 0.21))
@@ -70,10 +83,13 @@ SCENES: dict[str, Callable[[], Clicks]] = {
     "Soft body of 100,000 tets": partial(head, "soft_body", target_tets=100_000),
     "Soft body of 250,000 triangles": partial(head, "soft_body", 4),
     "Soft body on 250,000 triangles": partial(head, "soft_body", cuts=353),
+    "Pinned soft body of 250,000 triangles": partial(jiggling, 4),
     "100 soft bodies": partial(crowd, "soft_body", 100),
     "Rigid body of 250,000 triangles": partial(head, "rigid_body", 4),
+    "Rigid body on 250,000 triangles": partial(head, "rigid_body", cuts=353),
     "1,000 rigid bodies": partial(crowd, "rigid_body", 1000),
     "Particle jelly of 250,000 triangles": partial(head, "mpm_body", 4, preset="JELLY"),
+    "Goo on 250,000 triangles": partial(head, "mpm_body", cuts=353, preset="GOO"),
     "Sand of a million particles": partial(head, "mpm_body", preset="SAND", target_particles=1_000_000),
     "Liquid at 64": partial(fluid, "liquid", 64),
     "Liquid at 128": partial(fluid, "liquid", 128),

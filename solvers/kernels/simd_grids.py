@@ -8,8 +8,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..core.checks import Array
+from ..core.lane_counts import LANES
 from .jit import inlined
-from .lane_counts import LANES
 from .simd import floor, lane, permutation
 from .simd_type import INDEX, Vector, address_of, shuffled
 

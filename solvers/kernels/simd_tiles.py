@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from ..core.lane_counts import TILE
 from .jit import inlined
-from .lane_counts import TILE
 from .simd import clamp, constant, floor, lane, load, maximum, pair_permutation, permutation, select, store
 from .simd_type import INDEX, Vector
 

@@ -39,6 +39,7 @@ class Collider(Role):
     Settings = ColliderSettings
     takes_results = False
     is_collider = True
+    bytes_per_triangle = 300
     _obstacle: AnimatedCollider | None = None
 
     def build(self) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ...core.lane_counts import LANES, TILE
 from ...kernels import matrix, simd, tile_matrices
 from ...kernels.jit import lean, lean_inlined
-from ...kernels.lane_counts import LANES, TILE
 from ...kernels.matrix import Matrix
 from ...kernels.simd import maximum
 from ...kernels.vector import plus_times

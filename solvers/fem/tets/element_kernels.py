@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels import matrix, simd
 from ...kernels.jit import lean_inlined, lean_kernel
-from ...kernels.lane_counts import LANES
 from ...kernels.matrix import Matrix
 from ...kernels.records import RecordType, blank
 from ...kernels.threads import threaded

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...geometry.tetmesh import TetMesh
 from ...implicit.term import padded
-from ...kernels.lane_counts import LANES
 from ...linalg.point_matrix import PointMatrix, SparsityPattern
 from ...scene.muscle import Fibres
 from . import element_kernels as kernels

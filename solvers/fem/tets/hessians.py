@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels import matrix, simd
 from ...kernels.jit import lean, lean_inlined, lean_kernel
-from ...kernels.lane_counts import LANES
 from ...kernels.matrix import Matrix
 from ...kernels.vector import cross, dot, times
 from . import eigensystems

@@ -9,9 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels import matrix, simd
 from ...kernels.jit import lean_inlined
-from ...kernels.lane_counts import LANES
 from ...kernels.matrix import Matrix
 from ...scene.materials import Elastic, Plastic
 from ...scene.muscle import MAX_FIBRE_STRETCH

@@ -5,7 +5,7 @@ so cell (i, j, k) spans [i, i + 1) and so on. A cell holds the values of its thr
 `LANES` cells along x, named by the flat index of their first cell.
 """
 
-from ...kernels.lane_counts import LANES
+from ...core.lane_counts import LANES
 
 PAD = 4
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.lane_counts import LANES
+from ...core.lane_counts import LANES
 from ...kernels.threads import Threaded
 from .layout import PAD, padded_shape
 

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from ...core import memory
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import State
-from ...kernels.lane_counts import LANES
 from ..grid.estimate import BYTES_PER_PARTICLE
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid, as_floats

@@ -11,8 +11,8 @@ node along x. Every addition is then one aligned vector, and none waits on an ov
 from typing import Any
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.jit import inlined
-from ...kernels.lane_counts import LANES
 from ...kernels.simd import (
     constant,
     convert,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_kernel
-from ...kernels.lane_counts import LANES
 from ...kernels.simd import any_lane, convert, even_lanes, load, odd_lanes, peek, poke, select, store, total
 from ...kernels.simd_grids import doubled, run_at, strides, zeros
 from ...kernels.threads import threaded

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_inlined, lean_kernel
-from ...kernels.lane_counts import LANES
 from ...kernels.simd import absolute, any_lane, clamp, constant, maximum, minimum, peek, poke, select, splat, store
 from ...kernels.simd_grids import corners, run_at, strides, trilinear, zeros
 from ...kernels.threads import threaded

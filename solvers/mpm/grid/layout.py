@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import TILE
 from ...geometry.block_table import number_blocks
-from ...kernels.lane_counts import TILE
 from .dimensions import CHUNKS
 
 _OCTANTS = np.indices((2, 2, 2), np.int32).reshape(3, 8).T

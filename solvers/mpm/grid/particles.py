@@ -7,9 +7,9 @@ import numpy as np
 from ...core import checks
 from ...core.checks import Array
 from ...core.errors import PliantError
+from ...core.lane_counts import TILE
 from ...core.protocol import State, nest, unnest
 from ...geometry.block_table import number_blocks
-from ...kernels.lane_counts import TILE
 from . import binning
 from .dimensions import HOME
 from .layout import BlockLayout, aligned
