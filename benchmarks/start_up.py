@@ -15,6 +15,7 @@ from _artists_scenes import SCENES, clicking
 from harness import figure, group, load_kernels, peak_memory, run_and_exit
 from pliant.addon.bake.baking import Bake
 from pliant.addon.core import registry
+from pliant.addon.run import compiling
 from pliant.addon.scene import capacity
 from pliant.solvers.core import system_memory
 
@@ -50,11 +51,13 @@ def measure(name: str) -> None:
 def main() -> None:
     if sys.argv[1:]:
         return measure(sys.argv[1])
-    results = {}
+    results, compiled = {}, set()
     for name in SCENES:
         for click in clicking(name):
             list(click)
-        load_kernels()
+        if not (needs := compiling.needs(bpy.context.scene)) <= compiled:
+            load_kernels()
+            compiled |= needs
         child = subprocess.run([sys.executable, __file__, name], check=True, stdout=subprocess.PIPE, text=True)
         results[name] = json.loads(next(line for line in child.stdout.splitlines() if line.startswith("[")))
     group(

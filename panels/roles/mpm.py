@@ -40,7 +40,7 @@ def forecast_lines(obj: Object, scene: Scene) -> list[str]:
     )
     return [
         f"{forecast.particles:,} particles, {float(f'{1000 * forecast.spacing:.3g}'):,g} mm apart",
-        f"{max(forecast.cost.memory / 1e6, 1):,.0f} MB of memory",
+        f"{max(sum(role.memory(obj, scene)) / 1e6, 1):,.0f} MB of memory",
         f"About {duration} to bake",
     ]
 

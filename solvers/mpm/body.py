@@ -53,8 +53,8 @@ class MpmBody(ParticleBody, PinnableBody):
     def _checked_points(self, points: ArrayLike, present: int) -> Array:
         given = len(points) if isinstance(points, np.ndarray) and points.ndim else 0
         refuse_past(MAX_PARTICLES, present + given, f"particles in {self.name}", "Space them more widely.")
-        # Those that are there are copied, as the new ones are.
-        memory.require(BYTES_PER_PARTICLE * (present / 2 + given), self.name, "Space its particles more widely.")
+        # Those that are there are copied too, a channel at a time.
+        memory.require(BYTES_PER_PARTICLE * (present / 5 + given), self.name, "Space its particles more widely.")
         clean = checks.floats(points, f"{self.name}'s points")
         if clean.size and (clean.ndim != 2 or clean.shape[1] != 3):
             raise PliantError(f"{self.name}'s points have shape {clean.shape}. Give an array of shape (n, 3).")
