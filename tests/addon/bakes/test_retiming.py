@@ -329,3 +329,21 @@ def test_a_bad_timing_is_refused_and_changes_nothing(scene, timing):
     with pytest.raises(pliant.PliantError):
         pliant.retime(**timing)
     assert scene.pliant.playback.offset == 3 and not scene.animation_data
+
+
+def test_a_jiggle_and_its_animation_are_retimed_together(jelly, paint, key, shown):
+    jelly.pliant.soft_body.pin_group = paint(jelly, "Pins", lambda x, y, z: z > 0)
+    key(jelly, "location", {1: (0, 0, 0), 4: (0.6, 0, 0)})
+    pliant.bake()
+    jelly.pliant.soft_body.jiggle_amount = 0.5
+    baked = shown(jelly, 2.5)
+    pliant.retime(offset=4, speed=0.5)
+    assert_allclose(shown(jelly, 8), baked, atol=1e-5)
+
+
+def test_time_stretching_acts_on_top_of_it(every_kind, scene, seen):
+    pliant.bake()
+    third = seen(3)
+    pliant.retime(offset=5)
+    scene.render.frame_map_old, scene.render.frame_map_new = 100, 200
+    assert_alike(seen(16), third)
