@@ -22,7 +22,7 @@ from ..scene import fingerprint
 from . import playback
 
 _OTHER_MACHINE_SECONDS = 30 * 24 * 3600  # For so long, another machine may have its own unsaved bake open.
-_FIRST_SECONDS, _SLICE_SECONDS = 0.2, 0.03
+_FIRST_SECONDS, _SLICE_SECONDS = math.inf if bpy.app.background else 0.2, 0.03
 _ANOTHER_BLENDER = "another Blender"
 
 
@@ -115,7 +115,7 @@ def clear() -> None:
     global _clearing
     publish()
     _clearing = _clearing_all()
-    if jobs.drive(_clearing, math.inf if bpy.app.background else _FIRST_SECONDS):
+    if jobs.drive(_clearing, _FIRST_SECONDS):
         _clearing = None
     elif not bpy.app.timers.is_registered(_go_on):
         bpy.app.timers.register(_go_on)
@@ -199,7 +199,8 @@ def _finding_saved_player(folder: Folder) -> Generator[None, None, str]:
 def _open_here() -> set[str]:
     """The `saved_files.key` of each bake that the open file needs. Where only its name is known, it is that."""
     folders = playback.folders_played() | _unattached
-    names = {props(obj).cache_bake for obj in bpy.data.objects if obj.users and not modifier_stack.is_internal(obj)}
+    objects = [obj for obj in bpy.data.objects if obj.is_property_set("pliant") and playback.is_saved(obj)]
+    names = {props(obj).cache_bake for obj in objects}
     return set(map(saved_files.key, folders)) | (names - {"", *(folder.name for folder in folders)})
 
 

@@ -91,7 +91,8 @@ def _sample_of(file_name: str) -> int:
 def _checking(path: Path, frames: int) -> Generator[None, None, int | None]:
     """Gives the file's first bad sample, if it has one."""
     if path.suffix == ".pc2":
-        return (yield from pc2.finding_damage(path, frames))
+        is_measure = path.stem != cache_folder.stem_of(path.name)  # Positions are never all zero, but a stress may be.
+        return (yield from pc2.finding_damage(path, frames, may_be_zero=is_measure))
     is_whole = {".ply": ply.is_whole, ".vdb": vdb.is_whole, ".npy": _is_whole_array}.get(path.suffix, Path.is_file)
     is_sound = is_whole(path) and (path.suffix == ".npy" or not _ends_blank(path))
     return None if is_sound else _sample_of(path.name)

@@ -63,10 +63,10 @@ def read_from(path: Path, index: int) -> Array:
         return np.frombuffer(file.read(12 * points * max(samples - index, 0)), "<f4").reshape(-1, points, 3)
 
 
-def finding_damage(path: Path, frames: int) -> Generator[None, None, int | None]:
+def finding_damage(path: Path, frames: int, *, may_be_zero: bool) -> Generator[None, None, int | None]:
     """Gives the first bad sample of a file that should hold that many, or None. It yields after each block.
 
-    A sample of nothing but zeros, after one that had values, is one that a power cut kept from the disk.
+    Unless it `may_be_zero`, a sample of nothing but zeros, after one that had values, was lost in a power cut.
     """
     try:
         with path.open("rb") as file:
@@ -75,7 +75,7 @@ def finding_damage(path: Path, frames: int) -> Generator[None, None, int | None]
                 return 0
             whole = min(samples, (os.fstat(file.fileno()).st_size - _HEADER.size) // (12 * points))
             step, had_values = max(1, _BLOCK_BYTES // (12 * points)), False
-            for first in range(0, min(whole, frames), step):
+            for first in range(0, 0 if may_be_zero else min(whole, frames), step):
                 count = min(step, min(whole, frames) - first)
                 block = np.frombuffer(file.read(12 * points * count), "<u4").reshape(count, -1)
                 for index, has_values in enumerate(block.any(axis=1).tolist(), first):

@@ -1,6 +1,7 @@
 """What OpenVDB leaves to its callers: paths that it can open, and telling whether a file is whole."""
 
 import contextlib
+import locale
 import os
 import struct
 import sys
@@ -20,6 +21,11 @@ def openable(path: Path) -> Iterator[str]:
         return
     with contextlib.chdir(path.parent):
         yield path.name
+
+
+def blender_can_read(folder: Path) -> bool:
+    """Blender on Windows makes UTF-8 its code page, but a Python that imports `bpy` there has the system's."""
+    return sys.platform != "win32" or str(folder).isascii() or locale.getencoding() == "cp65001"
 
 
 def is_whole(path: Path) -> bool:

@@ -9,6 +9,7 @@ from bpy.types import Object, Scene
 
 from .... import solvers
 from ....solvers.fluid.grid import estimate
+from ...cache import paths, vdb
 from ...core import modifier_stack
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, Phase
@@ -90,6 +91,12 @@ class SmokeDomain(fluids.DomainRole):
         yield from super().check(obj, scene)
         if volume.openvdb() is None:
             yield Diagnostic(volume.NO_OPENVDB, blocking=False)
+        elif not vdb.blender_can_read(paths.bakes_folder()):
+            yield Diagnostic(
+                f'Smoke is baked, but this program cannot show it from "{paths.bakes_folder()}". Open the file in '
+                "Blender itself, on Windows 10 1903 or later, or save it under a path of only English letters.",
+                blocking=False,
+            )
 
     @classmethod
     def phase(cls, obj: Object) -> Phase:

@@ -140,13 +140,15 @@ def test_any_name_that_blender_can_save_can_be_baked(add, scene, save, tmp_path,
     pliant.add_smoke_domain(add("cube"), resolution=8)
     scene.frame_end = 2
     blend = save(tmp_path / name)
-    pliant.bake()
+    notices = pliant.bake()
     folder = playback.folder_of(scene).path
+    assert [vdb.is_whole(file) for file in folder.glob("*.vdb")] == [True, True]
     assert folder.parents[1] == blend.parent / "pliant_cache" and folder.parent.name[-1] not in " ."
     scene.frame_set(2)
     smoke = next(obj for obj in scene.objects if obj.type == "VOLUME")
     grids = smoke.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.grids
-    assert grids.load() and grids["density"].load(), grids.error_message
+    is_shown = grids.load() and grids["density"].load()
+    assert is_shown == (not any("cannot show it" in notice for notice in notices)) == vdb.blender_can_read(folder)
 
 
 @pytest.mark.parametrize(

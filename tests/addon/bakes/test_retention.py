@@ -315,6 +315,22 @@ def test_free_goes_on_past_a_file_that_is_held_open(jelly, scene, save, tmp_path
     assert not (tmp_path / "pliant_cache").exists()
 
 
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_in_a_window_the_search_goes_on_later_and_heeds_an_undo(shot, save, plays, monkeypatch, is_undone):
+    monkeypatch.setattr(retention, "_FIRST_SECONDS", 0)
+    first = playback.folder_of(bpy.context.scene).path
+    bpy.ops.ed.undo_push(message="Before")
+    try_out()
+    bpy.ops.ed.undo_push(message="After")
+    save(shot)
+    assert first.exists() and bpy.app.timers.is_registered(retention._go_on)
+    if is_undone:
+        bpy.ops.ed.undo()
+    while retention._go_on():
+        pass
+    assert first.exists() == is_undone and plays() == (0 if is_undone else 1) and plays(shot) == 1
+
+
 def test_the_search_finds_a_path_wherever_it_falls(tmp_path, monkeypatch):
     monkeypatch.setattr(saved_files, "_BLOCK_BYTES", 97)
     chance = random.Random(3)

@@ -8,7 +8,7 @@ def test_pieces_come_move_and_go_at_the_retimed_frames(scatter, split, seen, sce
     obj = scatter(lambda nodes, frame, _: nodes.add("ShaderNodeMath", frame, 2, operation="PINGPONG"))
     split(obj)
     pliant.bake()
-    assert pliant.bake(resume=True) == []
+    assert pliant.bake(resume=True) == [], "Frames with no pieces are not damage"
     baked = {frame: seen(obj, frame) for frame in (1, 2, 2.25, 4, 6)}
     assert len(set(map(len, baked.values()))) == 3
     pliant.retime(curve={10: 6, 30: 1})
