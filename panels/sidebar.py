@@ -57,6 +57,8 @@ class PLIANT_PT_bake(SidebarPanel):
             _draw_notices(layout, context, [notice for notice in baked.notices if notice not in foreseen])
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
+        elif compiling.failure:
+            paragraph(layout, context, compiling.failure, icon="INFO")
         _draw_problems(layout, context, problems)
         layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import bpy
 import pliant
 import pytest
-from pliant.addon.run import jobs
+from pliant.addon.run import compiling, jobs
 from pliant.panels import sidebar
 from pliant.panels.roles import rigid, soft_body
 
@@ -84,3 +84,8 @@ def test_the_controls_of_accuracy_and_contact_are_offered(add, draw):
     assert draw(rigid.PLIANT_PT_excluded_links).controls == ["first", "second", "Remove Pair", "Exclude Selected"]
     bpy.context.view_layer.objects.active = base
     assert "restitution" in draw(rigid.PLIANT_PT_robot).controls
+
+
+def test_a_failure_to_compile_in_the_background_is_shown(jelly, draw, monkeypatch):
+    monkeypatch.setattr(compiling, "failure", "No second process.")
+    assert "No second process." in draw(sidebar.PLIANT_PT_bake).labels
