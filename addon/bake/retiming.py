@@ -228,7 +228,7 @@ def _rekey(scene: Scene) -> bool:
     keyed = [key.co[0] + own.offset for key in curves[0].keyframe_points] if curves[0] else []
     start, end = np.floor(min(*span, *keyed) - own.offset) - 1, max(*span, *keyed) - own.offset + 1
     step = _STEP * 2 ** max(0, np.ceil(np.log2((end - start) / _STEP / _MOST_STEPS)))
-    frames = np.arange(start, end + step, step)
+    frames = np.arange(start, end + step, step, dtype=np.float64)
     first = _baked_range(scene)[0]
     shown = _values(curves[0], frames, own.frame) if own.use_curve else first + (frames - first) * own.speed
     scale = _values(curves[1], np.ceil(shown), props(scene).shot.time_scale)

@@ -132,9 +132,10 @@ class Targets:
         patches = np.zeros(len(self.start), np.int32)
         patches[np.flatnonzero(self.goal)] = 1
         if count := len(self.pinned):
-            places, ranks = self.start[self.pinned], np.arange(1, min(_PATCH_NEIGHBOURS + 1, count) + 1)
+            places, ranks = self.start[self.pinned], np.arange(1, min(_PATCH_NEIGHBOURS + 1, count) + 1, dtype=np.int64)
             nearest = cKDTree(places).query(places, ranks)[1]
-            patches[self.pinned] = 2 + components(count, np.repeat(np.arange(count), len(ranks)), nearest.ravel())
+            pins = np.repeat(np.arange(count, dtype=np.int64), len(ranks))
+            patches[self.pinned] = 2 + components(count, pins, nearest.ravel())
         return patches
 
     def _change_rows(self, change: Callable[[Array], Array]) -> None:

@@ -62,7 +62,8 @@ def auto_levels(obj: Object, vertices: Array, triangles: Array, *, share: float 
     lengths = np.median(np.linalg.norm(edges, axis=2), axis=1)  # The longest may be a quad's diagonal.
     areas, order = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1), np.argsort(lengths)
     typical = float(np.median(lengths))
-    long = float(lengths[order[np.searchsorted(np.cumsum(areas[order]), _SHORTER_AREA * areas.sum())]])
+    covered = np.cumsum(areas[order], dtype=np.float64)
+    long = float(lengths[order[np.searchsorted(covered, _SHORTER_AREA * areas.sum())]])
 
     def affordable(budget: float) -> int:
         return math.floor(math.log(budget / len(triangles), 4))
