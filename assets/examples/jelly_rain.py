@@ -23,13 +23,13 @@ GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Each sweet starts clear of the fe
 
 def build(studio: Studio) -> None:
     studio.frames(110)
-    studio.camera((0, -3.3, 2.75), (0, 0, 0.72))
+    studio.camera((0, -2.45, 2.1), (0, 0, 0.42))
     studio.box("Table", (100, 100, 0.1), location=(0, 0, -0.05))
     angles = np.linspace(0, 0.46 * np.pi, 13)
     radii = np.repeat([BOWL_RADIUS + BOWL_WALL, BOWL_RADIUS], len(angles))
     angles = np.r_[angles, angles[::-1]]
     shell = primitives.revolve(radii * np.sin(angles), -radii * np.cos(angles), 48, (0, 0, radii[0]))
-    add_collider(studio.mesh("Bowl", *shell, colour=(0.8, 0.78, 0.72), roughness=0.3, smooth=True), friction=0.3)
+    add_collider(studio.mesh("Bowl", *shell, colour=(0.6, 0.58, 0.54), roughness=0.3, smooth=True), friction=0.3)
     rain = studio.link("Rain", bpy.data.meshes.new("Rain"))
     rain.location = 0, 0, HEIGHT
     dynamic(rain.modifiers.new("Rain", "NODES")).node_group = _emitter(_sweets(studio))

@@ -21,7 +21,7 @@ from .loose_parts import Part, loose_parts
 from .mesh_copy import MeshCopy
 from .piece import Key, Piece, Shape, share_models
 from .setting import LOOSE_PARTS
-from .tracking import Track, Tracker
+from .tracking import Track, Tracker, may_change
 
 _taken: WeakKeyDictionary[Stage, dict[int, "Census"]] = WeakKeyDictionary()
 
@@ -73,15 +73,19 @@ def _counting(stage: Stage, ref: Ref[Object]) -> Generator[None, None, Census]:
     census.own_vertices = _own_vertices(stage, obj)
     if by_parts and not instancing.sources(obj):
         _add_own_parts(census, stage, obj)
-    tracker, may_change = Tracker(stage, obj), instancing.may_instance(obj)
-    for frame in range(first, max(census.last_frame, first) + 1 if may_change else first + 1):
+    tracker = Tracker(stage, obj)
+    for frame in range(first, max(census.last_frame, first) + 1):
         stage.set_frame(frame)
         tracker.look()
         census.matrices[frame] = stage.matrix(obj := ref.get())
         if by_parts and (census.own_mesh or not census.own_vertices) and not instancing.sources(obj):
             _require_same_mesh(census, stage, obj)
+        if frame == first and not may_change(stage, obj):
+            break
         yield
-    yield from tracker.looking_past_the_end()
+    else:
+        stage.set_frame(frame)
+        yield from tracker.looking_past_the_end()
     yield from _adding_instances(census, _bundles(tracker.tracks, ref.get(), by_parts), stage, ref.name, by_parts)
     _require_pieces(census, ref.name, by_parts)
     census.pieces.sort(key=lambda piece: piece.start)

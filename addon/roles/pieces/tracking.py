@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 
+import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Depsgraph, Object
 
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
@@ -67,6 +68,28 @@ def keyed(instances: Iterable[Instance]) -> dict[Key, Instance]:
         found[(*reversed(instance.id), repeats[instance.id])] = instance
         repeats[instance.id] += 1
     return found
+
+
+def may_change(stage: Stage, obj: Object) -> bool:
+    """Whether its instances may differ between frames. It leaves the stage a frame on.
+
+    At any change of frame, Blender evaluates again all that depends on time, even if no value differs.
+    """
+    if not (instancing.has_nodes(obj) or instancing.sources(obj)):
+        return False
+    updated: list[Object] = []
+
+    def note(_: object, depsgraph: Depsgraph) -> None:
+        updated.extend(each.id.original for each in map(dynamic, depsgraph.updates) if isinstance(each.id, Object))
+
+    shown = stage.evaluated(obj).original
+    stage.set_frame(stage.frame + 1)
+    bpy.app.handlers.frame_change_post.append(note)
+    try:
+        stage.evaluated(obj)
+    finally:
+        bpy.app.handlers.frame_change_post.remove(note)
+    return stage.in_place or shown in updated or bool(updated and instancing.sources(obj))
 
 
 class Tracker:
