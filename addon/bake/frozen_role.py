@@ -12,7 +12,7 @@ from ..cache import ply
 from ..core import modifier_stack, registry
 from ..core.rna import Settings, present, props
 from ..core.role import SURFACE_TYPES, Role
-from ..outputs import columns, graph
+from ..outputs import columns, deformation, graph
 from ..scene.animated_collider import DISTANT_TRIANGLE, AnimatedCollider
 
 
@@ -43,7 +43,8 @@ class Frozen(Role):
         if _sequence(self.obj) is not None:
             self.add(solvers.Collider(*DISTANT_TRIANGLE))
         elif shapes := self._shapes():
-            self._obstacle = AnimatedCollider(self.stage, self.obj, pieces=shapes)
+            label = deformation.PIECE if deformation.groups_with_pieces(self.obj) else ""
+            self._obstacle = AnimatedCollider(self.stage, self.obj, pieces=shapes, label=label)
             self.add(self._obstacle.collider)
 
     def update(self) -> None:

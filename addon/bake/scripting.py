@@ -94,7 +94,10 @@ class Simulation(Strict):
         return self._bake.run.world
 
     def __getitem__(self, obj: Object | str) -> Thing | None:
-        """The body of an object, or of the object with that name. None for a role with no body, such as a sink."""
+        """The body of an object, or of the object with that name. None for a role with no body, such as a sink.
+
+        An object that is many bodies gives a sequence of those that there are now.
+        """
         return self._bake.run.role_for(bpy.data.objects.get(obj) or obj if isinstance(obj, str) else obj).body
 
     def step(self, frames: int = 1) -> None:

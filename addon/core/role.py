@@ -56,7 +56,7 @@ class MemoryNeed(NamedTuple):
 
 class Part:
     """A run calls, on all roles and then on all features: build, link, update and settle once; then for each frame
-    update, the world's step, and stepped; and at last close.
+    expect, update, the world's step, and stepped; and at last close.
     """
 
     key: ClassVar[str]
@@ -78,6 +78,10 @@ class Part:
 
     def link(self) -> Work:
         """Like `build`, for what needs other parts to have been built."""
+        return None
+
+    def expect(self, frame: int) -> Work:
+        """Do slow work, such as building new bodies, ahead of the `update` for that frame."""
         return None
 
     def update(self) -> None:

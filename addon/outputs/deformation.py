@@ -16,6 +16,8 @@ from .base import Output, Slot
 _FITS_NODE = "Fits"
 KEEP_COUNT_NODE = "Keep Vertices"
 """In a result whose vertices come and go: the node whose first input has it show one mesh with all of them."""
+PIECE = "piece"
+"""The attribute that numbers the bodies of such a result from 1. The object's own mesh has 0."""
 
 
 class Deformation(Output):
@@ -99,13 +101,15 @@ class Deformation(Output):
         return shaped
 
 
+def groups_with_pieces(obj: Object) -> list[NodeTree]:
+    """The node groups of the object's result that show bodies which come and go."""
+    return [group for group in modifier_stack.node_groups(obj, modifier_stack.RESULT) if KEEP_COUNT_NODE in group.nodes]
+
+
 @contextmanager
 def keeping_vertices(obj: Object) -> Iterator[None]:
     """Within it, the object's result has the same vertices at every frame."""
-    groups = [
-        group for group in modifier_stack.node_groups(obj, modifier_stack.RESULT) if KEEP_COUNT_NODE in group.nodes
-    ]
-    switches = [graph.input_of(group.nodes, KEEP_COUNT_NODE, 0) for group in groups]
+    switches = [graph.input_of(group.nodes, KEEP_COUNT_NODE, 0) for group in groups_with_pieces(obj)]
     for switch in switches:
         switch.default_value = True
     try:

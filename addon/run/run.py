@@ -122,11 +122,13 @@ class Run:
             self.status = "Settling"
             yield from self._call_hook("settle")
         else:
+            yield from self._expecting(int(state["frame"]))
             self.restore(state)
         self.status = "Simulating"
 
     def stepping(self, *, frames: int = 1) -> Iterator[None]:
         """One step, yielding between substeps and solver iterations. With `frames` 0 the animation stands still."""
+        yield from self._expecting(self.frame + frames)
         self._read_inputs(self.frame + frames)
         yield from self._subframes.refining(self.frame)
         self._next_frame, self._is_held = self.frame + frames, not frames
@@ -210,6 +212,13 @@ class Run:
             except PliantError as error:
                 _raise_named(error, part)
             yield
+
+    def _expecting(self, frame: int) -> Iterator[None]:
+        for part in self.parts:
+            try:
+                yield from part.expect(frame) or ()
+            except PliantError as error:
+                _raise_named(error, part)
 
     def _call_each(self, hook: Callable[[Part], None]) -> None:
         for part in self.parts:

@@ -1,6 +1,6 @@
 """Keeps an engine collider on the evaluated surface of an object, however that moves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from ... import solvers
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ..core.references import Ref
+from ..core.rna import dynamic
 from . import geometry, instancing, meshes
 from .geometry import Instance
 from .stage import Move, Stage
@@ -25,12 +26,14 @@ class AnimatedCollider:
     """Owns a `collider`, in m, and moves it with an evaluated surface.
 
     The surface is that of `obj` with all that it instances; or only its instances of `source`; or that of `pieces`.
-    Those play a bake, which has nothing between its frames.
+    Those play a bake, which has nothing between its frames. One of many bodies has a `label`: the integer
+    attribute that numbers them from 1 in its mesh, whose other vertices are left out.
     """
 
     def __init__(
-        self, stage: Stage, obj: Object, *, source: Object | None = None, pieces: Sequence[Object] = ()
+        self, stage: Stage, obj: Object, *, source: Object | None = None, pieces: Sequence[Object] = (), label: str = ""
     ) -> None:
+        self._label = label
         self._objects = [Ref(each) for each in pieces or [obj]]
         self._stage, self._ref, self._source = stage, Ref(obj), source.session_uid if source else None
         self._matrix = stage.matrix(obj)
@@ -66,7 +69,7 @@ class AnimatedCollider:
             return vertices
         earlier = {part.id: part for part in before}
         starts = [earlier.get(part.id, part) for part in self._parts]
-        if not self._is_baked and _has_topology(starts, self._parts):
+        if (self._label or not self._is_baked) and _has_topology(starts, self._parts):
             return self._vertices(starts)
         carried = meshes.transformed(vertices, matrix @ np.linalg.pinv(self._matrix))
         return _previous_positions(self.collider.surface(), carried, triangles)
@@ -79,12 +82,29 @@ class AnimatedCollider:
     def _read(self) -> list[Instance]:
         parts = [part for ref in self._objects for part in self._stage.parts(ref.get()) if len(part.shape.triangles)]
         parts = [part for part in parts if self._source in (None, part.source)]
+        if self._label and parts and not parts[0].id:
+            parts[:1] = self._labelled(parts[0])
         if not (parts or self._may_be_empty):
             raise PliantError(
                 f'The collider "{self._ref.name}" has no faces at frame {self._stage.frame}. '
                 "Give it some, or remove its role."
             )
         return parts
+
+    def _labelled(self, whole: Instance) -> Iterator[Instance]:
+        """A part for each label, so that a body is known again when others come and go."""
+        points, triangles = whole.shape.points, whole.shape.triangles
+        labels = np.zeros(len(points), np.int32)
+        with meshes.mesh_of(self._stage.evaluated(self._objects[0].get())) as mesh:
+            if (layer := dynamic(mesh.attributes.get(self._label))) and layer.data_type == "INT":
+                layer.data.foreach_get("value", labels)
+        numbers, labels = np.unique(labels, return_inverse=True)
+        groups = (meshes.grouped(each, len(numbers)) for each in (labels, labels[triangles[:, 0]]))
+        for number, rows, faces in zip(numbers.tolist(), *groups, strict=True):
+            if number > 0 and len(faces):
+                own = np.searchsorted(rows, triangles[faces]).astype(np.int32)
+                shape = geometry.Shape(points[rows].tobytes(), points[rows], own[:0, 0], own)
+                yield whole._replace(id=(number,), shape=shape)
 
     def _surface(self) -> tuple[Array, Array]:
         return (

@@ -46,6 +46,12 @@ def corner_vertices(mesh: Mesh) -> Array:
     return result
 
 
+def grouped(labels: Array, count: int) -> list[Array]:
+    """For each label, the rising indices of the items that have it."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(1, count, dtype=np.int64)))
+
+
 def group_weights(mesh: Mesh, group: int) -> Array:
     """(n,), zero outside the vertex group of that index."""
     weights = np.zeros(len(mesh.vertices))

@@ -16,13 +16,13 @@ from ...core import modifier_stack
 from ...core.rna import Value, mesh_data
 from ...outputs import columns, graph
 from ...outputs.base import Slot
-from ...outputs.deformation import KEEP_COUNT_NODE, Deformation, sampled
+from ...outputs.deformation import KEEP_COUNT_NODE, PIECE, Deformation, sampled
 from ...scene import instancing, meshes
 from .census import Census
 from .mesh_copy import Attribute, MeshCopy, joined_attributes, write_attributes
 
-PIECE, BIRTH, DEATH, REST = "piece", "birth", "death", "rest_position"
-"""Attributes of the result. Pieces count from 1, so that the object's own mesh is 0."""
+BIRTH, DEATH, REST = "birth", "death", "rest_position"
+"""Attributes of the result, beside PIECE."""
 _SHAPE, _MIRRORED, _FRAME = "pliant_shape", "pliant_mirrored", "pliant_frame"
 _NEVER = 2.0**21  # Past Blender's last frame.
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....solvers.core.checks import Array
+from ...scene.meshes import grouped
 from ..common.solids import is_flat
 
 
@@ -53,12 +54,6 @@ def connected(vertices: Array, triangles: Array) -> Array:
     if len(border := np.unique(triangles.ravel()[is_open])):
         first, second = np.r_[first, border], np.r_[second, border[tri.same_places(vertices[border])]]
     return tri.components(len(vertices), first, second)
-
-
-def grouped(labels: Array, count: int) -> list[Array]:
-    """For each label, the rising indices of the items that have it."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(1, count, dtype=np.int64)))
 
 
 def _containers(shells: list[Array]) -> Array:

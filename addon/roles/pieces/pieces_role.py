@@ -25,6 +25,7 @@ from .piece import Piece
 from .setting import LOOSE_PARTS
 
 BodyT = TypeVar("BodyT", bound=Solid)
+_FEW = 16
 
 
 class PiecesRole(Role, Generic[BodyT]):
@@ -84,6 +85,12 @@ class PiecesRole(Role, Generic[BodyT]):
         if not self.census.has_instances:
             return Deformation(self.obj, positions)
         return Instanced(self.obj, positions, self.census, lambda: self.run.frame, rigid=rigid)
+
+    def expect(self, frame: int) -> Iterator[None]:
+        """A few bodies are left to `update`, which spares evaluating the frame twice."""
+        if (crowd := self._made + _FEW) < len(self.pieces) and self.pieces[crowd].start <= frame:
+            self.stage.set_frame(frame)
+            yield from self._making(frame)
 
     def update(self) -> None:
         if self._leads:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 
 import bpy
 import numpy as np
@@ -25,7 +26,7 @@ MOST_INSTANCES = 10 * MAX_BODIES
 """Of one object in all its frames. Fewer may be there at once."""
 _MOTION_FRAMES = 4
 _GROWTH = 1.001  # Of the volume in a frame.
-_LEAST_SCALE = 1e-5  # m a unit. Scaling to nothing is a way to hide an instance.
+_LEAST_SCALE = 1e-5  # Scaling an instance to nothing, on any axis, is a way to hide it.
 _NOT_KEPT = ("position", "instance_transform", "id")
 
 
@@ -112,8 +113,9 @@ class Tracker:
             raise PliantError(
                 f'An instance of "{self._ref.name}" is NaN or infinite at frame {self._stage.frame}. Mend it.'
             )
-        volumes = dict(zip(listed, np.abs(np.linalg.det(matrices[:, :3, :3])).tolist(), strict=True))
-        shown = [key for key, volume in volumes.items() if volume > _LEAST_SCALE**3]
+        scales = np.linalg.svd(matrices[:, :3, :3], compute_uv=False)
+        volumes = dict(zip(listed, scales.prod(axis=1).tolist(), strict=True))
+        shown = list(compress(listed, scales[:, 2] > _LEAST_SCALE * np.maximum(10 * scales[:, 0], self._stage.scale)))
         for key in self._present.keys() - shown:
             self._present.pop(key).gone = self._stage.frame
         if admits and (new := {key for key in shown if key not in self._present}):

@@ -1,11 +1,15 @@
 """Instances that come and go."""
 
+from contextlib import closing
+
 import bpy
 import numpy as np
 import pliant
 import pytest
 from pliant import solvers as ps
 from pliant.addon.bake import playback
+from pliant.addon.run.run import Run
+from pliant.addon.scene import fingerprint
 
 
 def math(nodes, operation, *inputs):
@@ -24,13 +28,13 @@ def files(scene):
 
 @pytest.fixture
 def fountain(add, brick):
-    """A plane that throws a brick upwards at 3 m/s on frames 2, 3 and 4, each of which lives for 5 frames."""
+    """A plane that throws a brick upwards at 3 m/s on frames 3, 4 and 5, each of which lives for 5 frames."""
     plane = add("plane", size=4, location=(0, 0, 1))
     options = plane.modifiers.new("Particles", "PARTICLE_SYSTEM").particle_system.settings
-    options.count, options.frame_start, options.frame_end, options.lifetime = 3, 2, 5, 5
+    options.count, options.frame_start, options.frame_end, options.lifetime = 3, 3, 6, 5
     options.render_type, options.instance_object, options.particle_size = "OBJECT", brick, 1
     options.normal_factor, options.timestep, plane.show_instancer_for_render = 3, 1 / 24, False
-    bpy.context.scene.frame_end = 9
+    bpy.context.scene.frame_end = 10
     return plane
 
 
@@ -171,6 +175,24 @@ def test_a_script_that_steps_past_the_last_frame_hears_that_nothing_more_is_emit
         assert "only up to the scene's last frame" in sim.world.notices[0]
 
 
+def test_a_burst_is_built_a_little_at_a_time(scatter, scene):
+    obj = scatter(lambda nodes, frame, _: math(nodes, "MULTIPLY_ADD", frame, 40, -40))
+    pliant.add_rigid_body(obj, bodies="INSTANCES")
+    with closing(Run(scene)) as run:
+        list(run.starting())
+        counts = [0, *(len(run.role_for(obj).body) for _ in run.stepping())]
+    assert counts[-1] == 40 and np.diff(counts).max() == 1
+
+
+def test_a_retimed_bake_shows_pieces_from_their_retimed_births(scatter, split, centres):
+    split(obj := scatter(one_a_frame))
+    pliant.bake()
+    third = centres(obj, 3)
+    pliant.retime(offset=10, speed=0.5)
+    assert len(centres(obj, 11)) == 1
+    assert centres(obj, 15) == pytest.approx(third, abs=1e-4)
+
+
 def test_a_render_blurs_each_piece_by_its_own_motion(scatter, split, silhouette, scene, key):
     """Two bricks fly along x from an emitter that goes the other way. The second is born on the frame that is shown."""
     scene.use_gravity, scene.render.use_motion_blur, scene.render.motion_blur_shutter = False, True, 0.5
@@ -193,3 +215,36 @@ def test_a_render_blurs_each_piece_by_its_own_motion(scatter, split, silhouette,
     assert widths(3) == pytest.approx([1.5, 1.5, 0], abs=0.3)
     scene.render.motion_blur_position = "START"
     assert widths(2)[0] == pytest.approx(1.5, abs=0.3)
+
+
+def test_particles_are_thrown_as_blender_throws_them_and_vanish_when_they_die(fountain, split, centres, scene):
+    def flying(frame):
+        scene.frame_set(frame)
+        instances = bpy.context.evaluated_depsgraph_get().object_instances
+        return np.array([each.matrix_world.translation[:] for each in instances if each.is_instance]).reshape(-1, 3)
+
+    expected = [flying(frame) for frame in range(1, 11)]
+    assert [len(each) for each in expected] == [0, 0, 1, 2, 3, 3, 3, 2, 1, 0]
+    scene.frame_set(1)
+    split(fountain)
+    assert pliant.bake() == []
+    for frame, places in enumerate(expected, 1):
+        assert centres(fountain, frame) == pytest.approx(places, abs=0.012)
+
+
+def test_a_bake_is_out_of_date_when_what_is_emitted_changes(fountain, scatter, brick, scene):
+    obj = scatter(2)
+    for each in (obj, fountain):
+        pliant.add_rigid_body(each, bodies="INSTANCES")
+    pliant.bake()
+    edits = [
+        lambda: None,
+        lambda: setattr(obj.pliant.rigid_body, "bodies", "LOOSE_PARTS"),
+        lambda: setattr(obj.modifiers[0].node_group.nodes["Points"].inputs[0], "default_value", 3),
+        lambda: setattr(brick.data.vertices[0].co, "x", -0.2),
+        lambda: setattr(fountain.particle_systems[0].settings, "normal_factor", 1),
+        lambda: setattr(fountain.particle_systems[0], "seed", 1),
+    ]
+    prints = [(edit(), fingerprint.of_scene(scene))[1] for edit in edits]
+    assert prints[0] == playback.folder_of(scene).manifest.fingerprint
+    assert len(set(prints)) == len(edits)

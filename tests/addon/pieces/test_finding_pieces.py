@@ -195,3 +195,21 @@ def test_too_many_pieces_are_refused_before_any_is_built(scatter, scene):
     pliant.add_rigid_body(scatter(10_001), bodies="INSTANCES")
     with pytest.raises(ps.PliantError, match='10,001 bodies in "Scatter" is past the limit'):
         pliant.bake()
+
+
+@pytest.mark.parametrize("way", ["VERTS", "COLLECTION"])
+def test_instances_without_nodes_are_pieces_too(way, brick, split, add, empty, seen, scene):
+    if way == "VERTS":
+        obj = add("plane", location=(0, 0, 2))
+        brick.parent, obj.instance_type, obj.show_instancer_for_render = obj, way, False
+    else:
+        obj, collection = empty(location=(0, 0, 2)), bpy.data.collections.new("Bricks")
+        for x in range(4):
+            collection.objects.link(copy := brick.copy())
+            copy.location.x, copy.hide_render = x, False
+        obj.instance_type, obj.instance_collection = way, collection
+    split(obj)
+    with pliant.simulate() as sim:
+        sim[obj][0].gravity_scale = 0
+        sim.step(5)
+    assert seen(obj, 6).reshape(4, 8, 3).mean(axis=1)[:, 2] == pytest.approx([2, *[2 - FALL] * 3], abs=0.01)

@@ -159,6 +159,20 @@ def test_frozen_pieces_keep_their_bake_and_catch_another_body(scatter, split, ad
     assert centres(box, 6)[0, 2] == pytest.approx(2.1, abs=0.005)
 
 
+def test_a_frozen_piece_strikes_with_its_speed_while_others_come_and_go(scatter, split, add, scene):
+    def lately_born(nodes, frame, index):
+        return nodes.add("ShaderNodeMath", nodes.add("ShaderNodeMath", index, 4.5), frame, operation="GREATER_THAN")
+
+    scene.use_gravity, obj = False, scatter(one_a_frame, chosen=lately_born)
+    split(obj, velocity=(0, 9.6, 0))
+    pliant.bake()
+    pliant.freeze(obj)
+    pliant.add_rigid_body(box := add("cube", size=0.08, location=(2, 0.9, 2)))
+    with pliant.simulate() as sim:
+        sim.step(5)
+        assert sim[box].velocity == pytest.approx([0, 9.6, 0], abs=0.1)
+
+
 def test_keyframes_show_what_the_bake_does(scatter, row, split, seen):
     split(obj := scatter(one_a_frame)), split(row, "LOOSE_PARTS")
     pliant.bake()
