@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import cast
 
 import bpy
 import numpy as np
@@ -15,7 +16,7 @@ from ....solvers.core.errors import PliantError
 from ....solvers.core.limits import MAX_BODIES
 from ...core import compat
 from ...core.references import Ref
-from ...core.rna import dynamic
+from ...core.rna import dynamic, present
 from ...scene import instancing, meshes
 from ...scene.geometry import Instance
 from ...scene.stage import Stage
@@ -79,17 +80,19 @@ def may_change(stage: Stage, obj: Object) -> bool:
     if not (instancing.has_nodes(obj) or instancing.sources(obj)):
         return False
     updated: list[Object] = []
+    handlers = cast("list[object]", bpy.app.handlers.frame_change_post)
 
     def note(_: object, depsgraph: Depsgraph) -> None:
-        updated.extend(each.id.original for each in map(dynamic, depsgraph.updates) if isinstance(each.id, Object))
+        blocks = (present(each.id).original for each in depsgraph.updates)
+        updated.extend(block for block in blocks if isinstance(block, Object))
 
     shown = stage.evaluated(obj).original
     stage.set_frame(stage.frame + 1)
-    bpy.app.handlers.frame_change_post.append(note)
+    handlers.append(note)
     try:
         stage.evaluated(obj)
     finally:
-        bpy.app.handlers.frame_change_post.remove(note)
+        handlers.remove(note)
     return stage.in_place or shown in updated or bool(updated and instancing.sources(obj))
 
 
