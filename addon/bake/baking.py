@@ -70,6 +70,8 @@ class Bake:
         except PliantError:
             self._lock.release()
             raise
+        if self._resumed is not None:
+            retention.protect(self._resumed)
         self._save, self._attaches = save, into is None
         self._clock = ProgressClock(self.run.first_frame, self.run.frame)
         self._next_checkpoint = self._next_reveal = 0.0
@@ -122,6 +124,8 @@ class Bake:
                 yield from self.run.reading()
                 self.recording.write()
                 yield
+            if self._resumed is not None:
+                retention.end(self._resumed)
             if self._attaches:
                 self.recording.attach(save=self._save)
         self._clock = ProgressClock(self.run.first_frame, self.run.frame)
@@ -186,6 +190,8 @@ class Bake:
             return
         self._closed = True
         jobs.end(self)
+        if self._resumed is not None:
+            retention.end(self._resumed)
         try:
             if self._salvaged is not None and not (self.recording and self.recording.attached):
                 retention.abandon(self._salvaged)

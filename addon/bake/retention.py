@@ -43,10 +43,15 @@ _clearing: Iterator[None] | None = None
 
 
 def begin(folder: Folder) -> None:
-    """Protect a new bake that no scene names yet, until `end`."""
+    """`protect` a new bake, and note who made it."""
+    protect(folder)
+    Custody(made_on=leases.machine()).save(folder)
+
+
+def protect(folder: Folder) -> None:
+    """Keep a bake that no scene may name yet, until `end`."""
     _unattached.add(folder.path)
     publish()
-    Custody(made_on=leases.machine()).save(folder)
 
 
 def end(folder: Folder) -> None:

@@ -13,7 +13,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
-from pliant.addon.bake import playback, retention, summary
+from pliant.addon.bake import baking, playback, retention, summary
 from pliant.addon.cache import cache_folder, leases, saved_files
 from pliant.addon.live.capture import Capture
 from pliant.addon.live.play import Play
@@ -122,6 +122,16 @@ def test_a_copy_made_in_a_file_manager_keeps_the_bake_that_it_plays(shot, save, 
     try_out(2)
     save(twin)
     assert len(bakes(shot)) == 2 and plays(shot) == 1 and plays(twin) == 2
+
+
+def test_a_copy_can_be_saved_while_its_resume_is_starting(shot, save, plays):
+    twin = Path(shutil.copy(shot, shot.with_name("twin.blend")))
+    plays(twin)
+    job = baking.Bake(bpy.context.scene, resume=True)
+    save(twin)
+    jobs.drive(job.steps(), np.inf)
+    job.close()
+    assert job.notices == [] and plays() == 0 and bakes(shot) == ["shot", "twin"]
 
 
 def test_a_renamed_file_clears_the_bake_under_its_old_name(shot, save, plays):
