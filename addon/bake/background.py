@@ -24,6 +24,7 @@ from ..core.references import Ref
 from ..core.rna import present
 from ..run import jobs
 from ..run.children import ChildProcess
+from ..scene.staging import handlers
 from . import ownership, playback
 from .baking import Bake, ProgressClock
 
@@ -98,7 +99,7 @@ class Background:
                 "scene": self.scene.name,
                 "bake": str(self._bake_path),
             }
-            arguments |= {"threads": preferences.thread_limit(), "scripts": _script_trust()}
+            arguments |= {"threads": preferences.thread_limit(), "scripts": _script_trust(), "hooks": handlers.names()}
             self.child = ChildProcess([("addon.bake.background", "bake_copy", arguments)], in_blender=True)
         except (OSError, RuntimeError) as fault:
             raise PliantError(f"A second Blender cannot be started ({str(fault).strip()}). Use Resume.") from fault
@@ -160,25 +161,33 @@ def is_working_copy(blend: str) -> bool:
     return Path(blend).name == _COPY and Path(blend).parent.name.startswith(_WORK_PREFIX)
 
 
-def bake_copy(work_folder: str, scene: str, bake: str, threads: int, scripts: str) -> None:
-    """The second Blender's entry point. It leaves its notices or its error in the work folder."""
+def bake_copy(work_folder: str, scene: str, bake: str, threads: int, scripts: str, hooks: list[str]) -> None:
+    """The second Blender's entry point. It leaves its notices or its error in the work folder.
+
+    `hooks` names the first Blender's frame handlers and driver functions.
+    """
     import_module(PACKAGE).register()
     preferences.override_threads(threads)
     bpy.ops.wm.open_mainfile(filepath=str(Path(work_folder, _COPY)), use_scripts=scripts == "TRUSTED")
     report: dict[str, str | list[str]]
     try:
-        report = {"notices": _resume(Path(work_folder), bpy.data.scenes[scene], Path(bake), scripts)}
+        report = {"notices": _resume(Path(work_folder), bpy.data.scenes[scene], Path(bake), scripts, hooks)}
     except PliantError as error:
         report = {"error": str(error)}
     Path(work_folder, _REPORT).write_text(json.dumps(report))
 
 
-def _resume(work_folder: Path, scene: Scene, path: Path, scripts: str) -> list[str]:
+def _resume(work_folder: Path, scene: Scene, path: Path, scripts: str, hooks: list[str]) -> list[str]:
     folder = cache_folder.Folder.open(path)
     if folder is None:
         raise PliantError(f'The bake in "{path}" is gone. Bake again.')
     playback.relink(scene, path)
     job, next_poll = Bake(scene, into=folder), 0.0
+    if missing := [f'"{name}"' for name in hooks if name not in handlers.names()]:
+        job.notices.append(
+            f"A bake in the background runs without the Python of {', '.join(missing)}, so whatever that moves stands "
+            "still. If that matters, use Bake."
+        )
     try:
         for _ in job.steps():
             if bpy.app.autoexec_fail and scripts != "BLOCKED":

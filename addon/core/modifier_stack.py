@@ -42,7 +42,8 @@ def purpose(modifier: Modifier) -> str | None:
 
 
 def takes_modifiers(obj: Object) -> bool:
-    return obj.type not in ("META", "EMPTY")
+    """Whether it can take Pliant's. A NURBS surface takes others, but no Geometry Nodes."""
+    return obj.type not in ("META", "EMPTY", "SURFACE")
 
 
 def host(obj: Object) -> Object:

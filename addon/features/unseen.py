@@ -9,9 +9,9 @@ from ..core import compat, hierarchy, modifier_stack, registry, units
 from ..core.references import Ref
 from ..core.role import Diagnostic, Feature, Role
 from ..scene import instancing, still
-from ..scene.staging import copies, stepping
+from ..scene.staging import copies, handlers, stepping
 
-_FACELESS = {"CURVES": "curves", "POINTCLOUD": "points", "VOLUME": "volumes"}
+_FACELESS = {"CURVE": "curves", "CURVES": "curves", "POINTCLOUD": "points", "VOLUME": "volumes"}
 _SLIGHT = 1e-3  # Of a shape's size.
 
 
@@ -48,12 +48,16 @@ class Unseen(Feature):
                 f'A frame handler moves "{restless[0].name}" each time that it runs, so its place in the bake may not '
                 "be the one on screen. Have the handler work that out from the frame."
             )
+        is_handled = handlers.frame_handlers() and not self.stage.is_live
         with hierarchy.unchanging():
+            inputs = stepping.inputs(self.run.scene) if is_handled else []
+            self._watch = handlers.Watch(obj for obj in inputs if isinstance(obj, Object) and obj.library is None)
             kept = [(obj, role) for role in self.run.roles if role.keeps_shape for obj in _may_deform(role)]
         self._shapes = [(Ref(obj), role.label, self.stage.local_vertices(obj)) for obj, role in kept]
 
     def update(self) -> None:
-        """Reading every shape at every frame would slow a crowd of rigid bodies, so the looks get ever rarer."""
+        self._watch.look()
+        # Reading every shape at every frame would slow a crowd of rigid bodies, so the looks get ever rarer.
         since_first = self.stage.frame - self.run.first_frame
         if since_first.bit_count() != 1 and self.stage.frame != units.last_frame(self.run.scene):
             return

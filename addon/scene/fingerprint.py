@@ -23,11 +23,17 @@ from bpy.types import (
 
 from ...solvers.core.checks import Array
 from ..core import compat, hierarchy, modifier_stack, registry, settings, units
-from ..core.rna import dynamic, mesh_data, present, props
+from ..core.rna import dynamic, has_custom, mesh_data, present, props
 from ..core.settings import Leaf
-from . import instances, meshes
+from . import instances, instancing, meshes
+from .staging import handlers
 
-_TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
+READS_SHAPES = "reads_shapes"
+"""A key that `obj.pliant` gains with a role. The first release's files lack it, and so keep the hash that they had."""
+_TRANSFORM = handlers.CHANNELS
+_DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
+_REPEATING = ("instance_type", "use_instance_vertices_rotation", "use_instance_faces_scale", "instance_faces_scale")
+_NOT_SHAPE = ("select", "texspace", "use_auto_texspace", "render_resolution", *bpy.types.ID.bl_rna.properties.keys())
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
 _COSMETIC: tuple[str, ...] = (
     "active",
@@ -94,11 +100,11 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
         obj for obj in scene.objects if obj.field and obj.field.type != "NONE" and not modifier_stack.is_internal(obj)
     ]
     queue += [empty for empty, _ in instances.instanced_colliders(scene)]
-    seen = set()
+    seen, reads_shapes = set(), any(has_custom(props(obj), READS_SHAPES) for obj in queue)
     for obj in queue:
         if obj not in seen:
             seen.add(obj)
-            queue += instances.instanced_by(obj)
+            queue += [*instancing.sources(obj), *instancing.family(obj)]
             values, animated = _properties(obj), animated_paths(obj)
             yield repr("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
             yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
@@ -109,6 +115,8 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
                 terms += [*_mesh_terms(obj.data), _weights_hash(obj, [*own_values, *values], quick)]
             elif obj.type in ("CURVE", "SURFACE") and isinstance(obj.data, Curve):
                 terms += _curve_terms(obj.data)
+            terms += _instancer_terms(obj, animated)
+            terms += _shape_terms(obj, animated, queue) if reads_shapes else ()
             yield from map(repr, terms)
 
 
@@ -176,6 +184,46 @@ def _curve_terms(curve: Curve) -> Iterator[object]:
     yield from _property_terms(curve, [(curve, name) for name in ("bevel_depth", "extrude", "resolution_u")], [])
     if curve.animation_data is None:  # Keyed points change with the frame.
         yield [(_hash(spline.points, "co", 4), _hash(spline.bezier_points, "co", 3)) for spline in curve.splines]
+
+
+def _instancer_terms(obj: Object, animated: set[str]) -> Iterator[object]:
+    """How it repeats other objects on its mesh. Nothing, if it does not."""
+    modifiers = instancing.particle_modifiers(obj)
+    if modifiers or instancing.instanced_children(obj):
+        yield obj.show_instancer_for_render, obj.show_instancer_for_viewport
+        yield from _value_terms([(obj, name) for name in _REPEATING], animated, [])
+    for system in (modifier.particle_system for modifier in modifiers):
+        yield system.seed
+        yield from _property_terms(system.settings, _shape_leaves(system.settings), [])
+
+
+def _shape_terms(obj: Object, animated: set[str], referred: list[Object]) -> Iterator[object]:
+    """Delta transforms that are in use, and all that shapes a text, a curve, a metaball or a lattice."""
+    deltas = [name for name in _DELTAS if getattr(obj, name)[:] != _default(obj, name)]
+    yield from _value_terms([(obj, name) for name in deltas], animated, [])
+    if obj.type not in ("FONT", "CURVE", "SURFACE", "META", "LATTICE"):
+        return
+    data = dynamic(obj.data)
+    splines = getattr(data, "splines", ()) if obj.type != "FONT" else ()
+    owners = [data, *getattr(data, "elements", ()), *splines]
+    yield from _property_terms(data, [leaf for owner in owners for leaf in _shape_leaves(owner)], referred)
+    yield obj.type == "FONT" and data.font and data.font.name
+    if data.animation_data is None:  # Keyed points change with the frame.
+        yield obj.type == "LATTICE" and _hash(data.points, "co_deform", 3)
+        for spline in splines:
+            yield [
+                _hash(each, name, 1) for each in (spline.points, spline.bezier_points) for name in ("radius", "tilt")
+            ]
+            yield [_hash(spline.bezier_points, name, 3) for name in ("handle_left", "handle_right")]
+
+
+def _default(obj: Object, name: str) -> tuple[float, ...]:
+    return tuple(dynamic(obj.bl_rna.properties[name]).default_array)
+
+
+def _shape_leaves(owner: bpy.types.bpy_struct) -> list[Leaf]:
+    names = (field.identifier for field in settings.fields(owner))
+    return [(owner, name) for name in names if not name.startswith(_NOT_SHAPE)]
 
 
 def _weights_hash(obj: Object, values: list[Leaf], quick: bool) -> int:
@@ -251,7 +299,7 @@ def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]
 
 def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object]) -> Iterator[object]:
     for owner, name in values:
-        field, value = owner.bl_rna.properties[name], getattr(owner, name)
+        field, value = owner.bl_rna.properties[name], handlers.value_at_first(owner, name)
         if isinstance(value, bpy.types.Object):
             referred.append(value)
         if name.startswith(_COSMETIC) or field.is_readonly or (animated and owner.path_from_id(name) in animated):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from bpy.types import GeometryNodeGroup, Modifier, NodeTree, Object, RenderSettings, Scene
+from bpy.types import Curve, GeometryNodeGroup, Modifier, NodeTree, Object, RenderSettings, Scene
 
 from ..core import hierarchy, modifier_stack, registry
 from ..core.properties import FORMAT_VERSION
 from ..core.rna import dynamic, props
 from ..core.role import Diagnostic, Role
-from . import capacity
+from . import capacity, instancing
 
 _VIEWPORT_AND_RENDER = {
     "SUBSURF": ("levels", "render_levels"),
@@ -62,8 +62,16 @@ def vertex_group(obj: Object, name: str, use: str) -> Iterator[Diagnostic]:
 def render_topology(obj: Object, scene: Scene) -> Iterator[Diagnostic]:
     """Diagnostics for modifiers that give another vertex count in the render than in the viewport.
 
-    Mesh Cache then renders the rest pose, without a warning.
+    Mesh Cache then renders the rest pose, without a warning. A double has one mesh for both.
     """
+    if instancing.needs_double(obj):
+        return
+    if isinstance(curve := obj.data, Curve) and curve.render_resolution_u not in (0, curve.resolution_u):
+        message = (
+            f'"{obj.name}" would render without its bake, because its resolution is {curve.resolution_u} in the '
+            f"viewport and {curve.render_resolution_u} in the render. Make them equal."
+        )
+        yield Diagnostic(message, fix=partial(setattr, curve, "resolution_u", curve.render_resolution_u))
     for modifier in obj.modifiers[: modifier_stack.boundary(obj)]:
         start = f'"{obj.name}" would render without its bake, because its modifier "{modifier.name}"'
         if modifier.show_viewport != modifier.show_render and not only_deforms(modifier):

@@ -10,8 +10,6 @@ from ..core.role import Feature
 from .animated_collider import AnimatedCollider
 from .instancing import collection_members
 
-instanced_by = collection_members
-
 
 def instanced_colliders(scene: Scene) -> list[tuple[Object, Object]]:
     """Each empty that has no role of its own, with each collider that it shows."""

@@ -81,7 +81,7 @@ def may_instance(obj: Object) -> bool:
 
 def needs_double(obj: Object) -> bool:
     """Whether no modifier of its own could reshape what it shows, so that a double has to play its results."""
-    return obj.type in ("META", "EMPTY") or bool(instanced_children(obj) or particle_modifiers(obj))
+    return not modifier_stack.takes_modifiers(obj) or bool(instanced_children(obj) or particle_modifiers(obj))
 
 
 def moves_as_one(obj: Object) -> bool:

@@ -22,7 +22,7 @@ from ..core.rna import ObjectProps, mesh_data, present, props
 from ..core.role import SURFACE_TYPES
 from . import geometry, instancing, meshes, still
 from .geometry import Instance, Shape
-from .staging import copies, stepping
+from .staging import copies, handlers, stepping
 
 _FINE_FACES = 10_000
 sweep = copies.sweep
@@ -104,9 +104,9 @@ class Stage:
             self._needs_update, self._copies.has_changed, self._instances = False, False, {}
             if not self.in_place:
                 scene.frame_set(self.frame, subframe=self._subframe)
-            elif has_moved or not stepping.frame_handlers():
+            elif has_moved or not handlers.frame_handlers():
                 self._playhead.go_to(time)
-            if self.in_place and stepping.frame_handlers():
+            if self.in_place and handlers.frame_handlers():
                 self._copies.copy_edits(everything=True)
                 scene.view_layers[0].update()
         return present(scene.view_layers[0].depsgraph)
@@ -130,7 +130,11 @@ class Stage:
 
     def settings(self, obj: Object) -> ObjectProps:
         """`obj.pliant` at this frame."""
-        return props(obj if self._is_read_as_it_is(obj) else self.evaluated(obj))
+        if self._is_read_as_it_is(obj):
+            return props(obj)
+        evaluated = self.evaluated(obj)
+        # In the real scene Blender writes animated values back, while a script's own never reach the evaluated object.
+        return props(obj if evaluated.original == obj else evaluated)
 
     def matrix(self, obj: Object) -> Array:
         """(4, 4), from the object's own coordinates to metres in the world."""
@@ -263,7 +267,7 @@ class Stage:
 
     def moved_by_counting(self, objects: list[Object]) -> list[Object]:
         """Those that a frame handler moves on from where they are, so that no frame has one place for them."""
-        if not (self.in_place and stepping.frame_handlers()):
+        if not (self.in_place and handlers.frame_handlers()):
             return []
         before = [self.matrix(obj) for obj in objects]
         self._playhead.go_to(self.frame)
@@ -292,7 +296,7 @@ class Stage:
             self._plain[uid] = still.is_plain(obj)
         if not self._plain[uid]:
             return False
-        if self.in_place and stepping.frame_handlers():
+        if self.in_place and handlers.frame_handlers():
             _ = self.depsgraph  # They may move it.
         return obj not in self._copies
 

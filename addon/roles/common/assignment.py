@@ -9,7 +9,7 @@ from ...core import modifier_stack, registry, settings, units
 from ...core.properties import FORMAT_VERSION
 from ...core.rna import Settings, props, require_object
 from ...core.role import Role
-from ...scene import instancing
+from ...scene import fingerprint, instancing
 from ...scene.stage import Stage
 from . import solids
 
@@ -124,6 +124,8 @@ def _require_fit(obj: Object, role: type[Role]) -> None:
 def _set_role(objects: list[Object], role: type[Role]) -> None:
     _clear_roles([obj for obj in objects if props(obj).role != role.key])
     for obj in objects:
+        if props(obj).role != role.key:
+            props(obj)[fingerprint.READS_SHAPES] = True
         props(obj).role, props(obj).version = role.key, FORMAT_VERSION
 
 

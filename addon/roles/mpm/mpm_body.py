@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from ....solvers.mapping.particles import ParticleMapping
     from ....solvers.mpm import body as engine
 
+_SLIVER = 1e-3  # The height of one, in particle spacings.
+
 
 class MpmBodySettings(particle_role.ParticleSettings, BodySettings, bpy.types.PropertyGroup):
     target_particles: IntProperty(
@@ -191,7 +193,15 @@ class MpmBody(FilledRole, Pinnable):
         """A second layer of points under the surface tells the particles beneath a flat face how it has turned."""
         from ....solvers.geometry.triangles import vertex_normals
 
-        return np.vstack([vertices, vertices - 2 * self.body.spacing * vertex_normals(vertices, self.triangles)])
+        return np.vstack([vertices, vertices - 2 * self.body.spacing * vertex_normals(vertices, self._wide_triangles)])
+
+    @cached_property
+    def _wide_triangles(self) -> Array:
+        """Without slivers, as at a NURBS sphere's poles, whose normals rounding would turn anywhere."""
+        corners = self.vertices[self.triangles]
+        edges = corners - np.roll(corners, 1, axis=1)
+        double_areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
+        return self.triangles[double_areas > _SLIVER * self.body.spacing * np.linalg.norm(edges, axis=2).max(axis=1)]
 
     def _start_velocities(self) -> Array:
         """(n, 3) for `particles`, from the start velocity and spin."""

@@ -137,7 +137,11 @@ class Robot(RigidRole):
         super().update()
         robot, options = self.body, self.settings
         self.assign_changed(
-            robot, {name: getattr(options, name) for name in ("gravity_compensation", "self_collision")}
+            robot,
+            {
+                "gravity_compensation": options.gravity_compensation,
+                "self_collision": self.switch(options, "self_collision"),
+            },
         )
         self._exclude(link_pairs.excluded(options))
         default, rate = options.control, options.joint_damping

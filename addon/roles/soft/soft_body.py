@@ -195,7 +195,8 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
             self.assign_changed(self.body, {"material": self.run.material(self, self._own_material)})
             return
         settings, self._is_steady = self.settings, self.stage.never_moves(self.obj)
-        values = {name: getattr(settings, name) for name in ("friction", "gravity_scale", "self_collision")}
+        values = {name: getattr(settings, name) for name in ("friction", "gravity_scale")}
+        values["self_collision"] = self.switch(settings, "self_collision")
         self.assign_changed(self.body, values | {"force": tuple(settings.force), "material": self._material()})
         factors = {name: getattr(settings, f"{name}_factor") for name in self._painted}
         if factors and self.changed("factors", list(factors.values())):

@@ -177,11 +177,16 @@ def _needs_no_copy(obj: Object, scene: Scene) -> bool:
     role, layer = registry.effective_role(obj), scene.view_layers[0]
     if (role and role.takes_results) or len(still.input_modifiers(obj)) < len(obj.modifiers):
         return False
-    if any(curve.data_path == "hide_viewport" for curve in compat.fcurves(obj)):
+    if _is_under_a_robot(obj) or any(curve.data_path == "hide_viewport" for curve in compat.fcurves(obj)):
         return False
     if instancing.may_instance(obj):  # Blender lists the instances only of what is on screen.
         return obj.visible_get(view_layer=layer)
     return not obj.hide_viewport and obj.name in layer.objects and not all(map(_is_disabled, obj.users_collection))
+
+
+def _is_under_a_robot(obj: Object) -> bool:
+    role = registry.role_of(obj.parent)
+    return role.is_articulated if role else obj.parent is not None and _is_under_a_robot(obj.parent)
 
 
 def _is_disabled(collection: bpy.types.Collection) -> bool:

@@ -1,25 +1,18 @@
 """Tells when the real scene has to be stepped, since something moves objects there alone, and steps it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import bpy
 from bpy.types import ID, Driver, Modifier, NodeTree, Object, ParticleSystemModifier, PointCache, Scene
 
-from ...core import compat, modifier_stack, package, registry, units
+from ...core import compat, modifier_stack, registry, units
 from ...core.references import Ref
 from ...core.rna import dynamic
 from .. import instancing
+from .handlers import frame_handlers
 
 _STEPPED_MODIFIERS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT", "FLUID"}
 _DRIVEN = ("objects", "meshes", "curves", "metaballs", "lattices", "shape_keys", "armatures", "node_groups")
-
-
-def frame_handlers() -> list[Callable[..., object]]:
-    """The frame change handlers of the user's scripts and of other add-ons."""
-    handlers = [*bpy.app.handlers.frame_change_pre, *bpy.app.handlers.frame_change_post]
-    return [
-        each for each in handlers if not f"{getattr(each, '__module__', '')}.".startswith(f"{package.PACKAGE}.addon.")
-    ]
 
 
 def needs_the_real_scene(scene: Scene) -> bool:
@@ -30,7 +23,7 @@ def needs_the_real_scene(scene: Scene) -> bool:
         return True
     if any(obj.type == "META" and instancers_of_family(obj, scene) for obj, _ in registry.participants(scene)):
         return True
-    return has_simulations(scene) and any(map(_is_stepped, _inputs(scene)))
+    return has_simulations(scene) and any(map(_is_stepped, inputs(scene)))
 
 
 def has_simulations(scene: Scene) -> bool:
@@ -120,7 +113,7 @@ def _is_stepped_modifier(modifier: Modifier) -> bool:
     return modifier.type in _STEPPED_MODIFIERS
 
 
-def _inputs(scene: Scene) -> list[ID]:
+def inputs(scene: Scene) -> list[ID]:
     """The objects that a run reads, and all that they depend on."""
     uses: dict[ID, list[ID]] = {}
     for block, users in bpy.data.user_map().items():
