@@ -90,7 +90,7 @@ def _counting(stage: Stage, ref: Ref[Object]) -> Generator[None, None, Census]:
     _require_pieces(census, ref.name, by_parts)
     census.pieces.sort(key=lambda piece: piece.start)
     share_models(census.shapes)
-    if tracker.is_ambiguous:
+    if tracker.numbering.is_ambiguous:
         census.notices.append(
             f'The instances of "{ref.name}" have no IDs, so they are told apart by their order. '
             "If pieces appear or vanish in the wrong places, give each a lasting one with a Set ID node."
@@ -163,7 +163,8 @@ def _adding_instances(
         timing = lead.shown, start if has_grown else math.inf, lead.gone
         growing = lead.matrices[: lead.growing + (not has_grown)]
         census.pieces += [
-            Piece(shape, matrix, *timing, lead.key, growing, velocity, spin, attributes) for shape in shapes[kind]
+            Piece(shape, matrix, *timing, lead.key, lead.later_keys, growing, velocity, spin, attributes)
+            for shape in shapes[kind]
         ]
         triangles += sum(len(shape.triangles) for shape in shapes[kind])
         refuse_past(MAX_TRIANGLES, triangles, f'triangles in the pieces of "{name}"', "Use fewer or simpler ones.")

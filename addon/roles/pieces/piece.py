@@ -76,6 +76,8 @@ class Piece:
     gone: float = math.inf
     key: Key | None = None
     """Of its instance; None for a part of the object's own mesh."""
+    later_keys: dict[int, Key] = field(default_factory=dict)
+    """By the rising frames from which its instance has another."""
     growing: list[Array] = field(default_factory=list)
     """Its matrix at each frame from `shown` until before `start`."""
     velocity: Array = field(default_factory=lambda: np.zeros(3))
@@ -84,6 +86,9 @@ class Piece:
     """In rad/s."""
     attributes: dict[str, Attribute] = field(default_factory=dict)
     """Its instance's, with one row each."""
+
+    def key_at(self, frame: int) -> Key | None:
+        return next((key for since, key in reversed(self.later_keys.items()) if since <= frame), self.key)
 
     def weights(self, name: str) -> Array:
         """(v,) of the vertex group or attribute of that name, on its mesh or else on its instance; or zeros."""

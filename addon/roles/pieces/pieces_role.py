@@ -19,7 +19,7 @@ from ...scene import inspection, instancing, meshes
 from ..common import solids
 from ..common.body_settings import start_velocities
 from ..common.collision_groups import CollisionGroups
-from . import census, tracking
+from . import census, numbering
 from .instanced import Instanced
 from .piece import Piece
 from .setting import LOOSE_PARTS
@@ -182,13 +182,13 @@ class PiecesRole(Role, Generic[BodyT]):
         The vertices are (v, 3) in the shape's space.
         """
         parts = self.stage.parts(self.obj)
-        own, instances = self.census.own_mesh, tracking.keyed(part for part in parts if part.id)
+        own, instances = self.census.own_mesh, numbering.keyed(part for part in parts if part.id)
         points = parts[0].shape.points if own and parts and not parts[0].id else np.zeros((0, 3))
         is_deformed = own is not None and not np.array_equal(points, own.positions)
         for number in numbers:
             piece = self.pieces[number]
-            if piece.key in instances and piece.gone > self.stage.frame:
-                yield number, instances[piece.key].matrix, None
+            if (key := piece.key_at(self.stage.frame)) in instances and piece.gone > self.stage.frame:
+                yield number, instances[key].matrix, None
             elif piece.key is None and len(points) == len(piece.shape.source.positions):
                 yield number, parts[0].matrix, points[piece.shape.rows].astype(np.float64) if is_deformed else None
 

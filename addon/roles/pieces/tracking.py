@@ -1,8 +1,7 @@
 """Follows an object's instances through the frames: when each comes and goes, and how it moves at first."""
 
 import math
-from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import cast
@@ -18,9 +17,9 @@ from ...core import compat
 from ...core.references import Ref
 from ...core.rna import dynamic, present
 from ...scene import instancing, meshes
-from ...scene.geometry import Instance
 from ...scene.stage import Stage
 from .mesh_copy import Attribute, MeshCopy, read_attributes
+from .numbering import Numbering, keyed
 from .piece import Key
 
 MOST_INSTANCES = 10 * MAX_BODIES
@@ -43,6 +42,7 @@ class Track:
     growing: int = 0
     """For how many frames it grows, as one does that pops up from nothing."""
     gone: float = math.inf
+    later_keys: dict[int, Key] = field(default_factory=dict)
 
     def motion(self, seconds: float) -> tuple[Array, Array]:
         """The velocity of its origin and its spin, once it has grown, with that many seconds to a frame."""
@@ -60,16 +60,6 @@ class Track:
             return velocity / seconds, np.zeros(3)
         before, after = (meshes.rigid_part(matrix)[:3, :3] for matrix in matrices[:2])
         return velocity / seconds, Rotation.from_matrix(after @ before.T).as_rotvec() / seconds
-
-
-def keyed(instances: Iterable[Instance]) -> dict[Key, Instance]:
-    """The last number of a key tells apart those that Blender does not, as when a particle shows a whole collection."""
-    repeats: Counter[Key] = Counter()
-    found = {}
-    for instance in instances:
-        found[(*reversed(instance.id), repeats[instance.id])] = instance
-        repeats[instance.id] += 1
-    return found
 
 
 def may_change(stage: Stage, obj: Object) -> bool:
@@ -102,10 +92,8 @@ class Tracker:
     def __init__(self, stage: Stage, obj: Object) -> None:
         self._stage, self._ref, self._first_frame = stage, Ref(obj), stage.frame
         self.tracks: list[Track] = []
-        self.is_ambiguous = False
-        """Whether instances with no IDs moved as others came or went, so that one may have been taken for another."""
+        self.numbering = Numbering(stage)
         self._present: dict[Key, Track] = {}
-        self._places: dict[Key, Array] = {}
         self._meshes: dict[bytes, MeshCopy] = {}
 
     def look(self, *, admits: bool = True) -> None:
@@ -119,6 +107,8 @@ class Tracker:
         scales = np.linalg.svd(matrices[:, :3, :3], compute_uv=False)
         volumes = dict(zip(listed, scales.prod(axis=1).tolist(), strict=True))
         shown = list(compress(listed, scales[:, 2] > _LEAST_SCALE * np.maximum(10 * scales[:, 0], self._stage.scale)))
+        if (successors := self.numbering.successors(self._ref.get(), listed)) is not None:
+            self._renumber(successors)
         for key in self._present.keys() - shown:
             self._present.pop(key).gone = self._stage.frame
         if admits and (new := {key for key in shown if key not in self._present}):
@@ -128,7 +118,6 @@ class Tracker:
                 may_grow = track.shown > self._first_frame and len(track.matrices) == track.growing + 1
                 track.growing += may_grow and volumes[key] > _GROWTH * abs(float(np.linalg.det(track.matrices[-1])))
                 track.matrices.append(listed[key].matrix)
-        self._judge_identity(list(listed), matrices)
 
     def looking_past_the_end(self) -> Generator[None, None, None]:
         for _ in range(_MOTION_FRAMES - 1):
@@ -137,6 +126,16 @@ class Tracker:
             self._stage.set_frame(self._stage.frame + 1)
             self.look(admits=False)
             yield
+
+    def _renumber(self, successors: dict[Key, Key]) -> None:
+        before, self._present = self._present, {}
+        for key, track in before.items():
+            if key not in successors:
+                track.gone = self._stage.frame
+                continue
+            self._present[successors[key]] = track
+            if successors[key] != key:
+                track.later_keys[self._stage.frame] = successors[key]
 
     def _admit(self, keys: list[Key], new: set[Key]) -> None:
         obj, stage = self._ref.get(), self._stage
@@ -155,26 +154,10 @@ class Tracker:
                     if (digest := copy.digest()) not in self._meshes:
                         self._meshes[digest] = copy.with_groups(mesh, shown)
                     copies[address] = self._meshes[digest]
-                row = rows.get(key[0])
-                values = (
-                    {}
-                    if row is None
-                    else {name: each._replace(values=each.values[[row]]) for name, each in table.items()}
-                )
+                row = rows.get(key[0], -1)
+                values = {name: each._replace(values=each.values[[row]]) for name, each in table.items() if row >= 0}
                 self._present[key] = Track(key, copies[address], stage.frame, values)
                 self.tracks.append(self._present[key])
-
-    def _judge_identity(self, keys: list[Key], matrices: Array) -> None:
-        """Nodes number instances with no IDs by their order, which changes when some are added first or deleted."""
-        obj, numbers = self._ref.get(), {key[0] for key in keys}
-        if self.is_ambiguous or numbers != set(range(len(numbers))) or instancing.sources(obj):
-            self._places = {}
-            return
-        local = meshes.transformed(matrices[:, :3, 3], np.linalg.pinv(self._stage.matrix(obj)))
-        before, self._places = self._places, dict(zip(keys, local, strict=True))
-        if len(before) != len(keys) and (kept := before.keys() & keys):
-            moves = np.array([self._places[key] - before[key] for key in kept])
-            self.is_ambiguous = bool(np.abs(moves).max() > 1e-4 * (1 + np.abs(local).max()))
 
 
 def _instance_table(stage: Stage, obj: Object) -> tuple[dict[str, Attribute], dict[int, int]]:
@@ -186,6 +169,5 @@ def _instance_table(stage: Stage, obj: Object) -> tuple[dict[str, Attribute], di
         return {}, {}
     table = read_attributes(points)
     numbers = table["id"].values.tolist() if "id" in table else range(len(points.points))
-    return {name: each for name, each in table.items() if name not in _NOT_KEPT}, {
-        each: row for row, each in enumerate(numbers)
-    }
+    kept = {name: each for name, each in table.items() if name not in _NOT_KEPT}
+    return kept, {number: row for row, number in enumerate(numbers)}

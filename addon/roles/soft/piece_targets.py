@@ -108,7 +108,8 @@ class PieceTargets:
             return np.repeat(np.arange(len(rows), dtype=np.int32), [own.stop - own.start for own in rows])
 
         take_via([])
-        if not np.array_equal(start, end):
+        is_renumbered = any(role.stage.frame in role.pieces[number].later_keys for number in places)
+        if not (is_renumbered or np.array_equal(start, end)):
             role.stage.moves.append(Move(role.ref.name, start, end, read, take_via, parts))
 
     def _places(self, numbers: list[int]) -> dict[int, Array]:

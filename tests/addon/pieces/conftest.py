@@ -24,7 +24,7 @@ def scatter(brick):
     the `Graph` and the instances, and gives the result.
     """
 
-    def scatter(count, *, place=None, rotation=None, scale=None, chosen=None, source=brick, after=None):
+    def scatter(count, *, place=None, rotation=None, scale=None, chosen=None, source=brick, after=None, ids=True):
         nodes = Graph("")
         del nodes.group[modifier_stack.MARK]
         frame, index = nodes.node("GeometryNodeInputSceneTime").outputs["Frame"], nodes.add("GeometryNodeInputIndex")
@@ -37,7 +37,8 @@ def scatter(brick):
         else:
             shape = nodes.node("GeometryNodeObjectInfo", source).outputs["Geometry"]
         named = {"Instance": shape, "Rotation": rotation, "Scale": scale, "Selection": chosen}
-        instances = nodes.add("GeometryNodeInstanceOnPoints", nodes.add("GeometryNodeSetID", points), named=named)
+        points = nodes.add("GeometryNodeSetID", points) if ids else points
+        instances = nodes.add("GeometryNodeInstanceOnPoints", points, named=named)
         obj = bpy.data.objects.new("Scatter", bpy.data.meshes.new("Scatter"))
         bpy.context.scene.collection.objects.link(obj)
         obj.modifiers.new("Scatter", "NODES").node_group = nodes.close(after(nodes, instances) if after else instances)

@@ -119,13 +119,29 @@ def test_a_piece_that_vanishes_lets_what_lay_on_it_fall_and_one_that_returns_is_
     assert centres(blinking, 6)[:, 2] == pytest.approx([2], abs=1e-4)
 
 
-def test_instances_that_cannot_be_told_apart_are_named(scatter):
+@pytest.mark.parametrize("animated", [False, True])
+def test_still_instances_with_no_ids_are_told_apart_by_their_places(scatter, centres, key, animated):
+    """A selection sweeps from the last to the first, and shows each for three frames."""
+
+    def swept(nodes, frame, index):
+        return math(nodes, "COMPARE", math(nodes, "ADD", index, frame), 7, 1.5)
+
+    obj = scatter(6, chosen=swept, ids=False)
+    key(obj, "location", {1: (0, 0, 2), 25: (0, 24, 2)})
+    pliant.add_rigid_body(obj, bodies="INSTANCES", animated=animated)
+    assert pliant.bake() == []
+    falls = 9.81 / 2 * (np.array([2, 1, 0]) / 24) ** 2 * (not animated)
+    assert centres(obj, 6) == pytest.approx(np.c_[[2, 1, 0], [5, 5, 5], 2 - falls], abs=0.005)
+
+
+def test_a_stream_with_no_ids_goes_by_its_order_and_says_so(scatter, centres):
     obj = scatter(
         one_a_frame,
         place=lambda nodes, frame, index: nodes.add("ShaderNodeCombineXYZ", math(nodes, "SUBTRACT", frame, index)),
     )
     pliant.add_rigid_body(obj, bodies="INSTANCES")
     assert any('"Scatter" have no IDs' in notice for notice in pliant.bake())
+    assert centres(obj, 6)[:, 0] == pytest.approx([6, 5, 4, 3, 2, 1], abs=1e-3)
 
 
 @pytest.mark.parametrize("stop", [1, 4, 7])
