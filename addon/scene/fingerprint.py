@@ -59,6 +59,7 @@ _LATER_DEFAULTS: dict[str, object] = {
 _LATER_DEFAULTS |= {"flesh": "OFF", "flesh_depth": 0, "max_distance": 0}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
+_PLAYBACK_TRACK = "Pliant Retime"
 _STRIP = ("frame_start", "frame_end", "action_frame_start", "scale", "repeat", "blend_type", "extrapolation", "mute")
 _READ_ALL_GROUPS = ("ARMATURE", "NODES")
 _QUICK_VERTICES = 20_000
@@ -270,7 +271,8 @@ def _node_terms(obj: Object, referred: list[Object]) -> Iterator[object]:
 
 def _strips(block: ID | None) -> list[NlaStrip]:
     tracks = animation.nla_tracks if (animation := compat.animation_data(block)) else ()
-    return [strip for track in tracks if not track.mute for strip in track.strips if strip.action]
+    played = [track for track in tracks if not track.mute and track.name != _PLAYBACK_TRACK]
+    return [strip for track in played for strip in track.strips if strip.action]
 
 
 def _curves(block: ID | None) -> list[FCurve]:

@@ -276,6 +276,7 @@ def test_a_library_override_plays_retimed_with_no_pliant(add, key, save, shown, 
     pliant.bake()
     pliant.retime(offset=30)
     pliant.retime(curve={10: 1, 16: 4})
+    assert not summary.of_scene(bpy.context.scene).out_of_date
     blend = save(tmp_path / "shot.blend")
     pliant.unregister()
     bpy.ops.wm.open_mainfile(filepath=str(blend))
