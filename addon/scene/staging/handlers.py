@@ -1,15 +1,16 @@
 """The user's Python that moves objects: frame change handlers, and functions that drivers call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import bpy
-from bpy.types import Object, bpy_struct
+from bpy.types import Driver, Object, bpy_struct
 
-from ...core import package, settings
+from ...core import compat, package, settings
 from ...core.references import Ref
 from ...core.rna import Value
 
 CHANNELS = ("location", "rotation_euler", "rotation_quaternion", "scale")
+_DRIVEN = ("objects", "meshes", "curves", "metaballs", "lattices", "shape_keys", "armatures", "node_groups")
 _AT_FIRST = "pliant_at_first"  # A custom property.
 
 
@@ -21,10 +22,23 @@ def frame_handlers() -> list[Callable[..., object]]:
     ]
 
 
+def drivers() -> Iterator[Driver]:
+    """All of the file's that may move or shape an object."""
+    for block in (block for kind in _DRIVEN for block in getattr(bpy.data, kind)):
+        if (animation := compat.animation_data(block)) is not None:
+            yield from (curve.driver for curve in animation.drivers if curve.driver)
+
+
+def runs_python(driver: Driver) -> bool:
+    return driver.type == "SCRIPTED" and not driver.is_simple_expression
+
+
 def names() -> list[str]:
     """Of the handlers, and of what scripts have given drivers to call. Another Blender may lack them."""
     found = [getattr(each, "__name__", type(each).__name__) for each in frame_handlers()]
-    return sorted({*found, *(name for name, value in bpy.app.driver_namespace.items() if _is_the_users(value))})
+    if any(map(runs_python, drivers())):  # Merely reading the namespace keeps the `bpy` wheel from exiting.
+        found += [name for name, value in bpy.app.driver_namespace.items() if _is_the_users(value)]
+    return sorted(set(found))
 
 
 def _is_the_users(value: object) -> bool:

@@ -1,25 +1,23 @@
 """Tells when the real scene has to be stepped, since something moves objects there alone, and steps it."""
 
-from collections.abc import Iterator
 
 import bpy
 from bpy.types import ID, Driver, Modifier, NodeTree, Object, ParticleSystemModifier, PointCache, Scene
 
-from ...core import compat, modifier_stack, registry, units
+from ...core import modifier_stack, registry, units
 from ...core.references import Ref
 from ...core.rna import dynamic
 from .. import instancing
-from .handlers import frame_handlers
+from .handlers import drivers, frame_handlers, runs_python
 
 _STEPPED_MODIFIERS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT", "FLUID"}
-_DRIVEN = ("objects", "meshes", "curves", "metaballs", "lattices", "shape_keys", "armatures", "node_groups")
 
 
 def needs_the_real_scene(scene: Scene) -> bool:
     """Handlers, Blender's own simulations, drivers that read the scene, and instanced metaballs all do."""
     if scene.rigidbody_world is not None or frame_handlers():
         return True
-    if any(_reads_the_scene(driver, scene) for driver in _drivers()):
+    if any(_reads_the_scene(driver, scene) for driver in drivers()):
         return True
     if any(obj.type == "META" and instancers_of_family(obj, scene) for obj, _ in registry.participants(scene)):
         return True
@@ -86,15 +84,9 @@ def _simulations_start(scene: Scene) -> int:
     return min([units.first_frame(scene), *(cache.frame_start for cache in caches if not cache.is_baked)])
 
 
-def _drivers() -> Iterator[Driver]:
-    for block in (block for kind in _DRIVEN for block in getattr(bpy.data, kind)):
-        if (animation := compat.animation_data(block)) is not None:
-            yield from (curve.driver for curve in animation.drivers if curve.driver)
-
-
 def _reads_the_scene(driver: Driver, scene: Scene) -> bool:
     """A function of the user's may read anything, and a path that starts at the context may lead to any object."""
-    if driver.type == "SCRIPTED" and not driver.is_simple_expression:
+    if runs_python(driver):
         return True
     variables = driver.variables
     return any(each.type == "CONTEXT_PROP" or target.id == scene for each in variables for target in each.targets)
