@@ -115,7 +115,7 @@ def test_one_thing_too_large_is_refused_before_it_is_made(computer, work):
 
 def test_particles_that_are_added_later_are_judged(computer):
     body = ps.MpmBody(np.zeros((0, 3)), 1e-6, ps.Sand())
-    computer(5e7)
+    computer(2.5e7)
     with pytest.raises(ps.PliantError, match="MB of memory"):
         for _ in range(10):
             body.add_particles(np.zeros((50_000, 3)))
