@@ -3,6 +3,7 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon.bake import playback
+from pliant.addon.cache import vdb
 from pliant.addon.core import modifier_stack
 from pliant.addon.outputs import volume
 from pliant.addon.run.run import Run
@@ -118,7 +119,8 @@ def test_smoke_plays_as_a_volume_without_pliant(plume, scene, silhouette, tmp_pa
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "räuch.blend"))
     pliant.bake()
     file = next(playback.folder_of(scene).path.glob("*_000013.vdb"))
-    grids = {grid.name: grid for grid in volume.openvdb().readAll(str(file))[0]}
+    with vdb.openable(file) as name:
+        grids = {grid.name: grid for grid in volume.openvdb().readAll(name)[0]}
     index = tuple(round(value) for value in grids["density"].transform.worldToIndex((1, 0, -1)))
     assert grids["density"].getConstAccessor().getValue(index) == pytest.approx(3)
     assert grids["velocity"].getConstAccessor().getValue(index)[2] > 1 and "temperature" in grids

@@ -1,6 +1,5 @@
 """Tells when the real scene has to be stepped, since something moves objects there alone, and steps it."""
 
-
 import bpy
 from bpy.types import ID, Driver, Modifier, NodeTree, Object, ParticleSystemModifier, PointCache, Scene
 

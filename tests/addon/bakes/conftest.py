@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pliant
 import pytest
 from pliant.addon.bake import playback
+from pliant.addon.cache import vdb
 from pliant.addon.outputs import volume
 
 
@@ -73,5 +76,6 @@ def top(shown):
 
 def _density(file):
     values = np.zeros((8, 8, 8), np.float32)
-    volume.openvdb().read(str(file), "density").copyToArray(values)
+    with vdb.openable(Path(file)) as name:
+        volume.openvdb().read(name, "density").copyToArray(values)
     return values
