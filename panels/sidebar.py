@@ -156,7 +156,7 @@ class PLIANT_PT_object(SidebarPanel):
             return
         offered = [role for role in registry.roles().values() if role.takes(obj)]
         if not offered:
-            paragraph(layout, context, "Select a mesh to simulate it.")
+            paragraph(layout, context, "Select a mesh, text, curve or metaball to simulate it.")
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for role in offered:
             grid.operator(f"pliant.add_{role.key}", icon=role.icon)

@@ -8,6 +8,7 @@ from bpy.types import Object, ParticleSystemModifier, Scene
 from ..core import compat, hierarchy, modifier_stack, registry, units
 from ..core.references import Ref
 from ..core.role import Diagnostic, Feature, Role
+from ..outputs.deformation import Deformation
 from ..scene import instancing, still
 from ..scene.staging import copies, handlers, stepping
 
@@ -42,6 +43,12 @@ class Unseen(Feature):
                     notices.append(
                         f'The {names} that the nodes of "{role.ref.name}" make have no faces, and are left out of its '
                         "bake. Make them a mesh, or pin their modifier to last."
+                    )
+                is_bent = any(isinstance(output, Deformation) for output in role.outputs)
+                if is_bent and (count := self.stage.realized_count(role.obj)) > 1:
+                    notices.append(
+                        f'The {count:,} instances of "{role.ref.name}" bend as one mesh, so a shader no longer tells '
+                        "them apart by Object Info. If that is fine, end its nodes with Realize Instances."
                     )
         if restless := self.stage.moved_by_counting([role.obj for role in self.run.roles]):
             notices.append(
@@ -117,14 +124,19 @@ def _motion_left_out(obj: Object, role: type[Role]) -> Iterator[str]:
 
 
 def _simulated_leader(obj: Object) -> Object | None:
-    """A rigid body or a robot that is not frozen, and that moves the object through parents or constraints."""
+    """A body that is not frozen, and whose result moves the object through parents, constraints or modifiers."""
     found = [obj]
     for each in found:
-        role = registry.effective_role(each)
-        if each != obj and role and role.is_simulated() and not role.realizes_instances:
-            return each
-        leaders = [each.parent, *(getattr(item, "target", None) for item in each.constraints if item.enabled)]
-        found += [leader for leader in leaders if leader is not None and leader not in found]
+        targets = [getattr(item, "target", None) for item in each.constraints if item.enabled]
+        leaders = [(each.parent, each.parent_type.startswith("VERTEX")), *((target, False) for target in targets)]
+        for modifier in still.input_modifiers(each) if each == obj else ():
+            leaders += [(getattr(modifier, name, None), modifier.type != "HOOK") for name in ("object", "target")]
+        for leader, reads_points in leaders:
+            if leader is not None and leader not in found:
+                role = registry.effective_role(leader)
+                if role and role.is_simulated() and (reads_points or not role.realizes_instances):
+                    return leader
+                found.append(leader)
     return None
 
 

@@ -203,6 +203,16 @@ class Stage:
             for _, instance in geometry.shown_by(depsgraph, instancers):
                 yield present(instance.object)
 
+    def realized_count(self, obj: Object) -> int:
+        """How many instances of meshes its nodes make, that are part of its own mesh on the stage."""
+        if (realize := self._copies.of(obj).modifiers.get(copies.REALIZE)) is None:
+            return 0
+        realize.show_viewport, self._needs_update = False, True
+        try:
+            return sum(shown.type == "MESH" for shown in self.instanced_objects(obj))
+        finally:
+            realize.show_viewport = self._needs_update = True
+
     def local_vertices(self, obj: Object) -> Array:
         """`vertices` in the object's own space and units. Those of its own mesh are exact."""
         if self.instances(obj):

@@ -107,6 +107,11 @@ class Pinnable(Role):
             self.body.pin(self.pinned)
         return self.pinned
 
+    @classmethod
+    def follows_animation(cls, obj: Object) -> bool:
+        settings = cls.settings_of(obj)
+        return bool(settings.pin_group or settings.goal_group) and settings.follow is None
+
     def starts_free(self) -> bool:
         return not (self.settings.pin_group or self.settings.goal_group)
 

@@ -11,7 +11,7 @@ from ...core.rna import dynamic, present, props
 from .. import geometry, instancing, still
 
 STAGE_COPY = "stand-in"
-_REALIZE = "Pliant Realize"
+REALIZE = "Pliant Realize"
 
 
 class Copies:
@@ -117,7 +117,7 @@ def realizes(obj: Object) -> bool:
 
 
 def _remove(blocks: list[ID]) -> None:
-    added = (block.modifiers.get(_REALIZE) for block in blocks if isinstance(block, Object))
+    added = (block.modifiers.get(REALIZE) for block in blocks if isinstance(block, Object))
     if blocks:
         bpy.data.batch_remove([*blocks, *(dynamic(each).node_group for each in added if each is not None)])
 
@@ -162,9 +162,9 @@ def _stripped_copy(obj: Object) -> Object:
     for modifier in [modifier for modifier in copy.modifiers if modifier.name not in kept]:
         copy.modifiers.remove(modifier)
     if realizes(obj):
-        realize = dynamic(copy.modifiers.new(_REALIZE, "NODES"))
+        realize = dynamic(copy.modifiers.new(REALIZE, "NODES"))
         realize.node_group = geometry.realizing_nodes(STAGE_COPY, mesh_only=False)
-        copy.modifiers.move(copy.modifiers.find(_REALIZE), len(copy.modifiers) - 1)
+        copy.modifiers.move(copy.modifiers.find(REALIZE), len(copy.modifiers) - 1)
     if copy.animation_data is not None:
         copy.driver_remove("hide_viewport")
         dynamic(copy).driver_add("hide_viewport").driver.expression = "0"  # Outranks keyframes that would hide it.

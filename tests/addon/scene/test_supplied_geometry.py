@@ -44,7 +44,8 @@ def test_a_clicked_body_falls_whole_plays_without_pliant_and_is_as_before_once_f
     before, rest = census(), everything_drawn(1)
     bpy.ops.pliant.add_soft_body()
     obj.pliant.soft_body.target_tets, obj.pliant.soft_body.detail = 20, 0
-    assert pliant.bake() == pliant.bake() == []
+    assert pliant.bake() == (notices := pliant.bake())
+    assert ['The 2 instances of "Lump" bend' in notice for notice in notices] == [True] * (kind == "node_instances")
     assert not summary.of_scene(bpy.context.scene).out_of_date
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     pliant.unregister()
@@ -239,6 +240,11 @@ def _collider_on_a_rigid_body(_):
     follower.parent = leader
 
 
+def _collider_on_a_vertex(obj):
+    pliant.add_collider(follower := linked(block(at=(7, 0, 0))))
+    follower.parent, follower.parent_type = obj, "VERTEX"
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -248,6 +254,7 @@ def _collider_on_a_rigid_body(_):
         (_instanced_sink, "do not act as a Particle Sink"),
         (_blenders_rigid_body, "one of Blender's rigid bodies too"),
         (_collider_on_a_rigid_body, "which is simulated"),
+        (_collider_on_a_vertex, "which is simulated"),
     ],
 )
 def test_what_is_on_screen_and_left_out_is_named(spoil, message, scene, jelly):
