@@ -1,6 +1,6 @@
 """The memory that a soft body will need, in bytes. It imports no Numba, so panels may call it."""
 
-_BYTES_PER_BODY, _BYTES_PER_TET = 400_000, 1700
+_BYTES_PER_BODY, _BYTES_PER_TET = 800_000, 1700  # A small body has most of its memory in its collision surface.
 _FACTOR_BYTES = 28  # Nested dissection fills a solid's factor as the 4/3 power of its size (George 1973).
 _HESSIAN_BYTES_PER_TET, _HESSIAN_FACTOR_BYTES = 1500, 45
 _MOST_HESSIAN_BYTES = 1.5e9

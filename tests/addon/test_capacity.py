@@ -96,6 +96,17 @@ def test_soft_bodies_that_will_share_their_tets_are_reckoned_at_their_share(add,
     assert shared < role.memory(bodies[0], scene).sure / 3
 
 
+def test_the_triangles_that_subdividing_will_make_are_foreseen(add, scene):
+    settings = pliant.add_soft_body(ball := add("uv_sphere"), detail=4)
+    assert not said(scene, blocking=True)
+    for name, kind in (("Rounding", "SUBSURF"), ("Bumps", "DISPLACE")):
+        ball.modifiers.new(name, kind).show_viewport = False
+    assert not said(scene, blocking=True)
+    settings.detail = 6
+    ball.modifiers["Rounding"].show_viewport = True
+    assert said(scene, blocking=True).startswith('"Sphere" would need about')
+
+
 def test_a_scene_holds_only_so_many_bodies(add, floor, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BODIES", 2)
     for give in (pliant.add_rigid_body, pliant.add_soft_body, pliant.add_mpm_body):

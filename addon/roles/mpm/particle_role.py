@@ -19,7 +19,7 @@ from ...core.rna import props, require_object
 from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import meshes
-from ..common import assignment
+from ..common import assignment, detail
 from ..common.capabilities import ParticleBased
 from . import mpm_materials
 
@@ -148,7 +148,8 @@ class ParticleRole(ParticleBased):
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
         each = BYTES_PER_PARTICLE + _OUTPUT_BYTES_PER_PARTICLE
-        return MemoryNeed(super().memory(obj, scene).sure + each * cls.count_and_spacing(obj, scene)[0])
+        for_mesh = super().memory(obj, scene).sure * 4 ** detail.levels(cls.settings_of(obj))
+        return MemoryNeed(for_mesh + each * cls.count_and_spacing(obj, scene)[0])
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:

@@ -113,7 +113,8 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
                 ("soft bodies", scene), lambda: len(registry.objects_by_role(scene).get(cls, [obj]))
             )
             count = min(count, round(suiting.equal_share(bodies)))
-        return MemoryNeed(super().memory(obj, scene).sure + estimate.body_bytes(count), estimate.hessian_bytes(count))
+        for_mesh = super().memory(obj, scene).sure * 4 ** detail.levels(cls.settings_of(obj))
+        return MemoryNeed(for_mesh + estimate.body_bytes(count), estimate.hessian_bytes(count))
 
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
