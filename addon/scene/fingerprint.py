@@ -32,6 +32,7 @@ READS_SHAPES = "reads_shapes"
 """A key that `obj.pliant` gains with a role. The first release's files lack it, and so keep the hash that they had."""
 _TRANSFORM = handlers.CHANNELS
 _DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
+_CONSTANTS = ("boolean", "integer", "rotation_euler", "string", "vector")
 _REPEATING = ("instance_type", "use_instance_vertices_rotation", "use_instance_faces_scale", "instance_faces_scale")
 _NOT_SHAPE = ("select", "texspace", "use_auto_texspace", "render_resolution", *bpy.types.ID.bl_rna.properties.keys())
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
@@ -111,7 +112,11 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
             yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
             texts, own_values = _settings_texts(obj, animated, queue, untouched)
             yield from filter(None, texts)
-            terms = [*_value_terms(values, animated, queue), *_animation_terms(obj), *_node_terms(obj, queue)]
+            terms = [
+                *_value_terms(values, animated, queue),
+                *_animation_terms(obj),
+                *_node_terms(obj, queue, reads_shapes),
+            ]
             if isinstance(obj.data, Mesh):
                 terms += [*_mesh_terms(obj.data), _weights_hash(obj, [*own_values, *values], quick)]
             elif obj.type in ("CURVE", "SURFACE") and isinstance(obj.data, Curve):
@@ -245,8 +250,11 @@ def _weights_hash(obj: Object, values: list[Leaf], quick: bool) -> int:
     return known[1]
 
 
-def _node_terms(obj: Object, referred: list[Object]) -> Iterator[object]:
-    """The geometry nodes before the simulation: which nodes there are, their links, and the values typed in."""
+def _node_terms(obj: Object, referred: list[Object], reads_shapes: bool) -> Iterator[object]:
+    """The geometry nodes before the simulation: which nodes there are, their links, and the values typed in.
+
+    If it `reads_shapes`, the objects of collections count too, and the values of constant nodes.
+    """
     modifiers = [
         modifier for modifier in _input_modifiers(obj) if isinstance(modifier, NodesModifier) and modifier.node_group
     ]
@@ -254,6 +262,8 @@ def _node_terms(obj: Object, referred: list[Object]) -> Iterator[object]:
     for path, value in (each for modifier in modifiers for each in compat.node_inputs(modifier)):
         if isinstance(value, bpy.types.Object):
             referred.append(value)
+        elif isinstance(value, bpy.types.Collection) and reads_shapes:
+            yield _refer_to(value, referred)
         elif path not in animated and not isinstance(value, bpy.types.ID):
             yield settings.plain(value)
     trees = [present(modifier.node_group) for modifier in modifiers]
@@ -266,7 +276,19 @@ def _node_terms(obj: Object, referred: list[Object]) -> Iterator[object]:
         yield sorted((link.from_node.name, link.to_node.name, link.to_socket.identifier) for link in links)
         sockets = [socket for node in nodes for socket in (node.outputs if node.type == "VALUE" else node.inputs)]
         typed: list[Leaf] = [(socket, "default_value") for socket in sockets if hasattr(socket, "default_value")]
+        if reads_shapes:
+            held = (getattr(*leaf) for leaf in typed)
+            yield from (_refer_to(each, referred) for each in held if isinstance(each, bpy.types.Collection))
+            constants = [node for node in nodes if node.bl_idname.startswith("FunctionNodeInput")]
+            typed += [(node, name) for node in constants for name in _CONSTANTS if hasattr(node, name)]
         yield from _property_terms(tree, typed, referred)
+
+
+def _refer_to(collection: bpy.types.Collection, referred: list[Object]) -> int:
+    """Add its objects, and return how many they are."""
+    members = [obj for obj in collection.all_objects if not modifier_stack.is_internal(obj)]
+    referred += members
+    return len(members)
 
 
 def _strips(block: ID | None) -> list[NlaStrip]:

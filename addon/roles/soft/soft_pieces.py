@@ -112,7 +112,7 @@ class SoftPieces(PiecesRole["FemBody"], ShowsStress):  # type: ignore[misc]
         owners = np.zeros(labels.max() + 1, np.int64)
         for number, shape in enumerate(self.census.shapes):
             owners[labels[shape.rows]] = number
-        faces = loose_parts.grouped(owners[labels[triangles[:, 0]]], len(self.census.shapes))
+        faces = meshes.grouped(owners[labels[triangles[:, 0]]], len(self.census.shapes))
         pairs = zip(self.census.shapes, faces, strict=True)
         return {shape: compact(vertices, triangles[own])[:2] for shape, own in pairs if shape.model is shape}
 

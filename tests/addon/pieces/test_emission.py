@@ -9,6 +9,7 @@ import pytest
 from pliant import solvers as ps
 from pliant.addon.bake import playback
 from pliant.addon.run.run import Run
+from pliant.addon.scene import fingerprint
 
 
 def math(nodes, operation, *inputs):
@@ -245,3 +246,25 @@ def test_particles_are_thrown_as_blender_throws_them_and_vanish_when_they_die(fo
     assert pliant.bake() == []
     for frame, places in enumerate(expected, 1):
         assert centres(fountain, frame) == pytest.approx(places, abs=0.012)
+
+
+def test_a_bake_is_out_of_date_when_what_is_emitted_changes(fountain, scatter, brick, add, scene):
+    shapes = bpy.data.collections.new("Shapes")
+    shapes.objects.link(ball := add("ico_sphere", radius=0.1, subdivisions=1))
+    obj = scatter(lambda nodes, *_: nodes.add("FunctionNodeInputInt", integer=2, name="Count"), source=shapes)
+    for each in (obj, fountain):
+        pliant.add_rigid_body(each, bodies="INSTANCES")
+    pliant.bake()
+    edits = [
+        lambda: None,
+        lambda: setattr(obj.pliant.rigid_body, "bodies", "LOOSE_PARTS"),
+        lambda: setattr(obj.modifiers[0].node_group.nodes["Count"], "integer", 3),
+        lambda: setattr(ball.data.vertices[0].co, "z", -0.2),
+        lambda: shapes.objects.link(brick),
+        lambda: setattr(brick.data.vertices[0].co, "x", -0.2),
+        lambda: setattr(fountain.particle_systems[0].settings, "normal_factor", 1),
+        lambda: setattr(fountain.particle_systems[0], "seed", 1),
+    ]
+    prints = [(edit(), fingerprint.of_scene(scene))[1] for edit in edits]
+    assert prints[0] == playback.folder_of(scene).manifest.fingerprint
+    assert len(set(prints)) == len(edits)
