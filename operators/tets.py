@@ -60,7 +60,7 @@ class PLIANT_OT_build_tets(_OnSoftBody):
 
 
 class PLIANT_OT_make_tets(_OnSoftBody):
-    """Store fitted tets as a soft body of their own, with this object as its skin"""
+    """Store fitted tets as a soft body of their own, with this object as its Mapped Mesh"""
 
     bl_idname = "pliant.make_tets"
     bl_label = "Store Tets"

@@ -1,8 +1,9 @@
 """What panels share."""
 
-import textwrap
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
+import blf
 import bpy
 from bpy.types import Context, UILayout, bpy_struct
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
     from bpy.stub_internal.rna_enums import IconItems
 
 OBJECT_PANEL, BAKE_PANEL = "PLIANT_PT_object", "PLIANT_PT_bake"
-_PIXELS_A_LETTER = 6.2
-_MARGIN_PIXELS = 95
+_MARGIN_PIXELS = 94  # The tabs, the margins of a panel and a box, and an icon, at a scale of 1.
+_NARROWEST_PIXELS = 80
+_FONT = 0
 
 
 class SidebarPanel(bpy.types.Panel):
@@ -79,6 +81,14 @@ def draw_props(layout: UILayout, settings: bpy_struct, *names: str) -> None:
         layout.prop(settings, name)
 
 
+def draw_vectors(layout: UILayout, settings: bpy_struct, *names: str) -> None:
+    """Each under its name, which would not fit beside the X of its first field."""
+    for name in names:
+        column = layout.column(align=True)
+        column.label(text=settings.bl_rna.properties[name].name)
+        column.prop(settings, name, text=" ")
+
+
 def group_field(layout: UILayout, settings: Settings, group: str) -> None:
     """Pieces may be made of other objects' meshes, so for those any name can be typed."""
     takes_any = getattr(settings, "bodies", ONE) != ONE
@@ -95,8 +105,28 @@ def weighted_group(layout: UILayout, settings: Settings, group: str, amount: str
 
 def paragraph(layout: UILayout, context: ActiveContext, text: str, *, icon: "IconItems" = "INFO") -> None:
     """A label that wraps to the sidebar's width."""
-    pixels = context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS
+    scale = context.preferences.system.ui_scale
+    room = max(context.region.width - scale * _MARGIN_PIXELS, scale * _NARROWEST_PIXELS)
+    blf.size(_FONT, scale * bpy.context.preferences.ui_styles[0].widget.points)
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for index, line in enumerate(textwrap.wrap(text, max(16, int(pixels / _PIXELS_A_LETTER)))):
+    for index, line in enumerate(_wrapped(text, lambda part: blf.dimensions(_FONT, part)[0] <= room)):
         column.label(text=line, icon="BLANK1" if index else icon, translate=False)
+
+
+def _wrapped(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+    """Lines broken at spaces, and within a word, such as a path, that is too long for one."""
+    line = ""
+    for word in text.split():
+        if line and fits(f"{line} {word}"):
+            line += f" {word}"
+            continue
+        if line:
+            yield line
+        line = word
+        while len(line) > 1 and not fits(line):
+            end = next(end for end in range(1, len(line)) if not fits(line[: end + 1]))
+            yield line[:end]
+            line = line[end:]
+    if line:
+        yield line

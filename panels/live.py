@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def _controls(paused: bool) -> list[tuple[str, str, "IconItems", str]]:
     """Each command with its label, icon and key."""
     return [
-        ("PAUSE", "Resume" if paused else "Pause", "PLAY" if paused else "PAUSE", "Space"),
+        ("PAUSE", "Continue" if paused else "Pause", "PLAY" if paused else "PAUSE", "Space"),
         ("STEP", "Step", "FRAME_NEXT", "Right Arrow"),
         ("RESET", "Reset", "REW", "R"),
         ("RECORD", "Record", "REC", ""),

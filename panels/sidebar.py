@@ -97,7 +97,7 @@ def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary 
     if baked is None:
         return
     frames = f"Frames {baked.first_frame} to {baked.last_frame}" if baked.frames else "Kept results"
-    layout.label(text=f"{frames}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE")
+    paragraph(layout, context, f"{frames}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE")
     if not baked.attached:
         paragraph(layout, context, "This bake was made after the file was last saved. Resume brings it back.")
     elif baked.displaced and baked.resumable:

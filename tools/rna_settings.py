@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import bpy
 from docstrings import as_source
 
-_UNITS = {"NONE": "", "LENGTH": "m", "VELOCITY": "m/s", "ACCELERATION": "m/s²", "ROTATION": "rad", "MASS": "kg"}
+_UNITS = {
+    "NONE": "",
+    "LENGTH": "m",
+    "VELOCITY": "m/s",
+    "ACCELERATION": "m/s²",
+    "ROTATION": "rad",
+    "MASS": "kg",
+    "TIME_ABSOLUTE": "s",
+}
 _NO_LIMIT = {"INT": 2**31 - 1, "FLOAT": 1e38}
 # Blender's file browser defines these, in words that differ between its versions.
 _FILE_BROWSER = ("filepath", "check_existing", "filter_glob")
@@ -83,6 +91,8 @@ def _operator(name: str, struct: Any) -> Operator:
 def _setting(field: Any) -> Setting:
     labelled = re.fullmatch(r"(.*) \((.*)\)", field.name)
     label, unit = labelled.groups() if labelled else (field.name, _UNITS[field.unit])
+    if told := re.match(r"In (\S+): ", field.description):  # Where the sidebar has no room for it.
+        unit = told[1]
     items = field.enum_items if field.type == "ENUM" else ()
     return Setting(
         label=label,

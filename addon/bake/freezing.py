@@ -18,7 +18,7 @@ from . import ownership, playback
 def freeze(obj: Object, frozen: bool = True) -> None:
     """Keep a baked body's motion as it is. In later bakes it is a collider that the other bodies meet.
 
-    `obj` is a soft, particle or rigid body, a robot, or a skin of one; a body and its skins are frozen together.
+    `obj` is a soft, particle or rigid body, a robot, a Mapped Mesh or a Robot Skin; those two freeze with their bodies.
     With `frozen=False` it is simulated again. Raises PliantError if it has no bake, or is a fluid.
     """
     require_object(obj)
@@ -69,7 +69,7 @@ class Freezing(Feature):
                     obj, f'"{obj.name}" is frozen, but its bake is missing. Relink it, or unfreeze it.'
                 )
             elif role and role.carrier_setting and not (head and head in objects and props(head).frozen):
-                yield _offer_unfreeze(obj, f'The skin "{obj.name}" is frozen, but its body is not. Unfreeze it.')
+                yield _offer_unfreeze(obj, f'"{obj.name}" is frozen, but its body is not. Unfreeze it.')
 
 
 FEATURE = Freezing

@@ -10,13 +10,15 @@ from ...assets import EXAMPLES
 from ...solvers.core import checks
 from ..core.rna import present, scene_or_active
 
+_LABELS = {"organ_skin": "Organ Mapped"}
+
 
 def module(name: str) -> ModuleType:
     return import_module(f"...assets.examples.{checks.choice(name, 'The example', tuple(EXAMPLES))}", __package__)
 
 
 def label(name: str) -> str:
-    return name.replace("_", " ").title()
+    return _LABELS.get(name) or name.replace("_", " ").title()
 
 
 def description(name: str) -> str:

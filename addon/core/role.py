@@ -154,7 +154,7 @@ class Role(Part):
     takes_results: ClassVar[bool] = True
     """False for what only feeds the run, such as a collider. The stage reads that with all its modifiers."""
     has_own_body: ClassVar[bool] = True
-    """False for one whose results are another object's motion, such as a skin."""
+    """False for one whose results are another object's motion, such as a mapped mesh."""
     collides: ClassVar[bool] = True
     """Whether it has a collision filter. False for one that only follows or feeds another object."""
     can_be_attached: ClassVar[bool] = False
@@ -174,13 +174,15 @@ class Role(Part):
     keeps_shape: ClassVar[bool] = False
     """Whether it, and each of its `members`, acts with the shape of the first frame. A run says so if that changes."""
     has_tets: ClassVar[bool] = False
-    """Its body is a `solvers.FemBody`, which can carry skins."""
+    """Its body is a `solvers.FemBody`, which can carry mapped meshes."""
     carrier_setting: ClassVar[str] = ""
     """The setting that points at the object whose body carries this one. The two are frozen together."""
     split_role: ClassVar["type[Role] | None"] = None
     """Plays its part in a run, with the same key, when its `bodies` setting makes many bodies of the object."""
     bytes_per_triangle: ClassVar[int] = 600
     """The memory that each triangle of its mesh costs in a bake."""
+    to_save_memory: ClassVar[str] = "Simplify its mesh."
+    """What a user is told if the object does not fit."""
     body: Thing | None = None
     """The engine's thing, which `sim[obj]` gives. A subclass annotates it with its own type."""
 

@@ -9,7 +9,7 @@ from ..core.role import Feature
 
 class AccuracySettings(bpy.types.PropertyGroup):
     substeps: IntProperty(
-        name="Least Substeps",
+        name="Min Substeps",
         description="The fewest steps in a frame. More are taken wherever stability or accuracy needs them",
         default=1,
         min=1,

@@ -30,10 +30,10 @@ def problems(scene: Scene, members: list[tuple[Object, type[Role]]]) -> Iterator
         yield Diagnostic(str(error))
         return
     if words:
-        who, way_out = _largest(sure)
+        who, way_out = _largest(sure, members)
         yield Diagnostic(f"{who} would need {words}. {way_out}")
     elif words := memory.shortage(total + sum(need.growth for _, need in needs)):
-        who, way_out = _largest([(name, need.sure + need.growth) for name, need in needs])
+        who, way_out = _largest([(name, need.sure + need.growth) for name, need in needs], members)
         yield Diagnostic(f"{who} may come to need {words}. The bake might stop. {way_out}", blocking=False)
     elif total > memory.TRIFLING and total > system_memory.free():
         message = f'"{scene.name}" needs about {memory.amount(total)} of memory, which is more than is free.'
@@ -45,12 +45,13 @@ def engine_bytes() -> float:
     return 0.0 if "numba" in sys.modules else _ENGINE_BYTES
 
 
-def _largest(sizes: list[tuple[str, float]]) -> tuple[str, str]:
+def _largest(sizes: list[tuple[str, float]], members: list[tuple[Object, type[Role]]]) -> tuple[str, str]:
     """The names of the few objects that take the most, and what to do about them."""
     ranked = sorted(sizes, key=itemgetter(1), reverse=True)
     if ranked[0][1] >= 0.9 * sum(size for _, size in ranked):
-        return f'"{ranked[0][0]}"', "Lower its resolution."
+        largest = ranked[0][0]
+        return f'"{largest}"', next(role.to_save_memory for obj, role in members if obj.name == largest)
     named = [f'"{name}" ({memory.amount(size)})' for name, size in ranked[:_NAMED] if size >= ranked[0][1] / 20]
     if len(named) < len(ranked):
         named.append(f"{len(ranked) - len(named):,} more")
-    return f"Together, {', '.join(named[:-1])} and {named[-1]}", "Lower their resolutions, or bake fewer at once."
+    return f"Together, {', '.join(named[:-1])} and {named[-1]}", "Make them coarser, or bake fewer at once."

@@ -1,4 +1,4 @@
-"""An organ slumps over a rod, shown as a fine skin that its tets carry barycentrically."""
+"""An organ slumps over a rod, shown as a fine mesh that its tets carry barycentrically."""
 
 from ...addon.roles.soft.skin import add_skin
 from .. import organ

@@ -15,7 +15,7 @@ from ...addon.roles.mpm.mpm_sink import MpmSink
 from ...addon.roles.mpm.particle_role import ParticleRole
 from ...operators.base import ActiveContext
 from ...solvers.core.errors import PliantError
-from ..base import MainRolePanel, RolePanel, draw_props
+from ..base import MainRolePanel, RolePanel, draw_props, draw_vectors
 
 
 def draw_solver_switch(layout: UILayout, obj: Object) -> None:
@@ -107,7 +107,7 @@ class PLIANT_PT_mpm_motion(RolePanel):
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         if isinstance(settings, BodySettings):
-            draw_props(layout, settings, "velocity", "spin", "force")
+            draw_vectors(layout, settings, "velocity", "spin", "force")
         layout.prop(settings, "gravity_scale")
 
 

@@ -10,7 +10,7 @@ from ...addon.roles.rigid.joint_settings import JointOf
 from ...addon.roles.rigid.rigid_body import RigidBody
 from ...addon.roles.rigid.robot import Robot
 from ...operators.base import ActiveContext
-from ..base import OBJECT_PANEL, MainRolePanel, RolePanel, SidebarPanel, draw_props, paragraph
+from ..base import OBJECT_PANEL, MainRolePanel, RolePanel, SidebarPanel, draw_props, draw_vectors, paragraph
 
 _TARGETS = {"REVOLUTE": "angle", "PRISMATIC": "distance", "BALL": "rotation"}
 _LIMITS = {
@@ -40,7 +40,7 @@ class PLIANT_PT_robot(MainRolePanel):
         if (skin := skin_of(context.object, context.scene)) is None:
             layout.operator("pliant.grow_skin", icon="MOD_SKIN")
         else:
-            layout.label(text=f"Its skin is {skin.name}", icon="MOD_SKIN", translate=False)
+            paragraph(layout, context, f"Its skin is {skin.name}", icon="MOD_SKIN")
 
 
 class PLIANT_PT_rigid_motion(RolePanel):
@@ -50,8 +50,9 @@ class PLIANT_PT_rigid_motion(RolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         is_robot, start = members.is_robot(context.object), layout.column()
         start.active = not (is_robot and settings.fixed)
-        draw_props(start, settings, "velocity", "spin")
-        draw_props(layout, settings, "force", "gravity_scale", *["gravity_compensation"] * is_robot)
+        draw_vectors(start, settings, "velocity", "spin")
+        draw_vectors(layout, settings, "force")
+        draw_props(layout, settings, "gravity_scale", *["gravity_compensation"] * is_robot)
 
 
 class PLIANT_PT_excluded_links(SidebarPanel):
@@ -102,7 +103,7 @@ class PLIANT_PT_joint(SidebarPanel):
         if link is None:
             layout.prop(props(context.object).joint, "touches")
         elif link == robot:
-            layout.label(text=f"{link.name} is the base", icon="OBJECT_DATA", translate=False)
+            paragraph(layout, context, f"{link.name} is the base", icon="OBJECT_DATA")
         else:
             joint = JointOf(link)
             layout.label(text=link.name, icon="BONE_DATA" if robot.pose else "OBJECT_DATA", translate=False)

@@ -1,4 +1,4 @@
-"""The panel of a skin."""
+"""The panel of a mapped mesh."""
 
 from bpy.types import UILayout
 

@@ -10,7 +10,7 @@ from ...addon.roles.pieces.setting import ONE
 from ...addon.roles.soft import jiggle, overlay, tets
 from ...addon.roles.soft.soft_body import SoftBody
 from ...operators.base import ActiveContext
-from ..base import MainRolePanel, RolePanel, draw_props, group_field, paragraph
+from ..base import MainRolePanel, RolePanel, draw_props, draw_vectors, group_field, paragraph
 from .mpm import draw_solver_switch
 
 
@@ -31,11 +31,11 @@ class PLIANT_PT_soft_body(MainRolePanel):
         if tets.holds_tets(context.object):
             layout.label(text=f"Holds {len(mesh_data(context.object)[tets.TETS]) // 4:,} tets", icon="MESH_ICOSPHERE")
         else:
-            row = layout.row(align=True)
+            row = layout.row(align=True, heading=settings.bl_rna.properties["target_tets"].name)
+            row.prop(settings, "auto_resolution", text="", icon="AUTO")
             count = row.row(align=True)
             count.active = not settings.auto_resolution
-            count.prop(settings, "target_tets")
-            row.prop(settings, "auto_resolution", text="", icon="AUTO")
+            count.prop(settings, "target_tets", text="")
         group_field(layout, settings, "pin_group")
         if settings.bodies == ONE:
             draw_solver_switch(layout, context.object)
@@ -56,7 +56,8 @@ class PLIANT_PT_soft_motion(RolePanel):
     roles = (SoftBody,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout, settings, "velocity", "spin", "force", "gravity_scale")
+        draw_vectors(layout, settings, "velocity", "spin", "force")
+        layout.prop(settings, "gravity_scale")
 
 
 class PLIANT_PT_soft_jiggle(RolePanel):

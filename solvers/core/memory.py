@@ -65,5 +65,5 @@ def exhaustion_explained() -> Iterator[None]:
         yield
     except MemoryError as fault:
         raise PliantError(
-            "The simulation ran out of memory. Lower the resolution of its largest bodies, or close other programs."
+            "The simulation ran out of memory. Make its largest bodies coarser, or close other programs."
         ) from fault

@@ -97,7 +97,7 @@ class World(Strict):
     def _make_room(self, bodies: int, needed: float, culprit: Thing) -> None:
         """Raise unless that many bodies fit, which need that many bytes between them."""
         refuse_too_many_bodies(bodies, "one world")
-        way_out = "Lower the resolution of its largest bodies, or use fewer."
+        way_out = "Make its largest bodies coarser, or use fewer."
         memory.require(needed + memory.for_pairs(bodies), f"With {culprit.name}, the world", way_out, emptied=True)
         self._body_count, self._memory_needed = bodies, needed
 

@@ -61,7 +61,7 @@ class Muscles(Feature):
             if index not in chosen:
                 self.run.world.notices.append(
                     f'The muscle "{group.name}" of "{role.ref.name}" got none of the body, and does nothing. '
-                    "Paint it more heavily or more widely, or raise the resolution."
+                    "Paint it more heavily or more widely, or give the body more tets or particles."
                 )
 
     def update(self) -> None:

@@ -70,7 +70,7 @@ class MuscleGroup(bpy.types.PropertyGroup):
         name="Offset", description="What the wave swings about", default=0.1, soft_min=-0.3, soft_max=2, step=1
     )
     frequency: FloatProperty(
-        name="Frequency (Hz)", description="Waves in a second of simulated time", default=1, min=0, soft_max=5
+        name="Frequency", description="In Hz: waves in a second of simulated time", default=1, min=0, soft_max=5
     )
     phase: FloatProperty(name="Phase", description="How far into its cycle the wave starts", subtype="ANGLE")
 

@@ -80,7 +80,7 @@ class ElasticSettings:
         update=_switch_to_custom,
     )
     poisson: FloatProperty(
-        name="Poisson's Ratio",
+        name="Poisson Ratio",
         description="How much it bulges when squeezed: not at all at 0, and enough to keep its volume near 0.5",
         default=0.4,
         min=0,
@@ -89,8 +89,8 @@ class ElasticSettings:
         update=_switch_to_custom,
     )
     density: FloatProperty(
-        name="Density (kg/m³)",
-        description="Mass per volume: 1000 for water",
+        name="Density",
+        description="In kg/m³: water is 1000",
         default=1000,
         min=1e-3,
         soft_min=1,
@@ -103,7 +103,12 @@ class ElasticSettings:
         name="Model",
         description="The elastic law. They agree at small strain",
         items=[
-            ("STABLE_NEOHOOKEAN", "Stable Neo-Hookean", "Keeps volume well, and recovers from being crushed", 0),
+            (
+                "STABLE_NEOHOOKEAN",
+                "Stable",
+                "Stable Neo-Hookean. Keeps volume well, and recovers from being crushed",
+                0,
+            ),
             ("COROTATED", "Corotated", "Linear elasticity that allows large rotations", 1),
             ("NEOHOOKEAN", "Neo-Hookean", "Stiffens without limit as it is compressed", 2),
         ],
@@ -117,8 +122,9 @@ class ElasticSettings:
         soft_max=20,
     )
     stiffness_damping: FloatProperty(
-        name="Ripple Damping (s)",
-        description="Calms quick ripples and bounces, as the viscosity inside a material does",
+        name="Calm Ripples",
+        description="Damps quick ripples and bounces, as the viscosity inside a material does",
+        subtype="TIME_ABSOLUTE",
         default=0.004,
         min=0,
         soft_max=0.1,

@@ -51,8 +51,8 @@ class DomainSettings:
         options=set(),
     )
     cfl: FloatProperty(
-        name="Cells per Substep",
-        description="How far the fluid may move in a substep. Less is more accurate, and slower",
+        name="CFL Number",
+        description="How many cells the fluid may move in a substep. Less is more accurate, and slower",
         default=3,
         min=0.1,
         max=4,
@@ -96,6 +96,7 @@ class DomainRole(Role):
     padding: ClassVar[tuple[tuple[float, ...], tuple[float, ...]]]
     """What a fitted domain adds below and above the selection along each axis, in its longest sides."""
     is_rendered: ClassVar[bool]
+    to_save_memory = "Lower its resolution."
     can_be_frozen = False
     keeps_shape = True
 
@@ -214,7 +215,7 @@ class SourceRole(Role):
             if np.ptp(shape[0] @ box.rotation, axis=0).max() < cell:
                 yield Diagnostic(
                     f'"{obj.name}" is smaller than a cell of "{domain.name}", which is {cell:.3g} m. '
-                    "Make it larger, or raise the domain's resolution."
+                    "Make it larger, or raise the domain's Resolution."
                 )
 
     @classmethod

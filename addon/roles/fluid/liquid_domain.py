@@ -61,8 +61,8 @@ def _show_material(settings: Settings, _: object) -> None:
 
 class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
     preset: EnumProperty(
-        name="Liquid",
-        description="Sets the density, viscosity, surface tension and material",
+        name="Preset",
+        description="Sets the density, viscosity, surface tension and shading",
         items=[
             ("WATER", "Water", "Splashes freely", 0),
             ("OIL", "Oil", "Olive oil, which pours smoothly", 1),
@@ -73,11 +73,11 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         options=set(),
     )
     density: FloatProperty(
-        name="Density (kg/m³)", description="Mass of a cubic metre", default=1000, min=1e-3, update=_switch_to_custom(0)
+        name="Density", description="In kg/m³: water is 1000", default=1000, min=1e-3, update=_switch_to_custom(0)
     )
     viscosity: FloatProperty(
-        name="Viscosity (Pa·s)",
-        description="0.001 for water and 50 for honey. A scene ten times larger needs thirty times more to look alike",
+        name="Viscosity",
+        description="In Pa·s: water is 0.001 and honey 50. A scene 10 times larger needs 30 times more to look alike",
         default=0.001,
         min=0,
         soft_max=1000,
@@ -85,8 +85,8 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         update=_switch_to_custom(1),
     )
     surface_tension: FloatProperty(
-        name="Surface Tension (N/m)",
-        description="Rounds drops. Water's 0.072 shows only where cells are a few millimetres",
+        name="Tension (N/m)",
+        description="Surface tension, which rounds drops. Water's 0.072 shows only where cells are a few millimetres",
         default=0.072,
         min=0,
         soft_max=10,
@@ -108,13 +108,13 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         name="FLIP Share", description="FLIP's share against PIC's", default=0.95, min=0, max=1, subtype="FACTOR"
     )
     kernel: EnumProperty(
-        name="Weights",
+        name="Kernel",
         description="How far a particle reaches on the grid",
         items=[("LINEAR", "Linear", "Sharp and fast", 0), ("QUADRATIC", "Quadratic", "Smoother, and slower", 1)],
         options=set(),
     )
     volume_control: FloatProperty(
-        name="Volume Control",
+        name="Keep Volume",
         description="The share of any crowding or thinning of the particles that each substep undoes",
         default=0.5,
         min=0,
@@ -122,7 +122,7 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         subtype="FACTOR",
     )
     output: EnumProperty(
-        name="Output",
+        name="Show As",
         description="What takes the place of the box",
         items=[("SURFACE", "Surface", "A closed, smooth mesh", 0), ("PARTICLES", "Particles", "A point cloud", 1)],
         options=set(),
@@ -131,7 +131,10 @@ class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         name="Smoothing", description="How widely lumps in the surface are evened out", default=1, min=0, max=10
     )
     material: PointerProperty(
-        name="Material", description="What the liquid wears", type=bpy.types.Material, update=_show_material
+        name="Shading",
+        description="The material that the liquid is rendered with",
+        type=bpy.types.Material,
+        update=_show_material,
     )
     holds_bodies: BoolProperty(
         name="Hold Bodies",

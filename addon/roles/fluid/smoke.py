@@ -20,7 +20,7 @@ class SmokeSettings(fluids.SourceSettings, bpy.types.PropertyGroup):
         name="Behaviour",
         description="What the mesh does to the air inside it",
         items=[
-            ("INFLOW", "Emitter", "Stay full of smoke", 1),
+            ("INFLOW", "Inflow", "Stay full of smoke", 1),
             ("OUTFLOW", "Outflow", "Clear the smoke that enters", 2),
         ],
         default="INFLOW",

@@ -37,7 +37,7 @@ class SmokeDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         name="Buoyancy", description="How strongly warm air rises; 1 is as in nature", default=1, soft_min=0, soft_max=5
     )
     weight: FloatProperty(
-        name="Weight",
+        name="Heaviness",
         description="The share of gravity with which smoke of density 1 sinks",
         soft_min=-1,
         soft_max=1,
@@ -45,11 +45,11 @@ class SmokeDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
     vorticity: FloatProperty(
         name="Vorticity (1/s)", description="Feeds small swirls in the smoke", default=2, min=0, soft_max=10, max=20
     )
-    dissipation: FloatProperty(name="Dissipation", description="How fast the smoke fades, in 1/s", min=0, soft_max=5)
+    dissipation: FloatProperty(name="Dissipation", description="In 1/s: how fast the smoke fades", min=0, soft_max=5)
     cooling: FloatProperty(name="Cooling (1/s)", description="How fast it loses its heat", min=0, soft_max=5)
     viscosity: FloatProperty(
-        name="Viscosity (m²/s)",
-        description="Makes the air thick, and its flow smooth",
+        name="Viscosity",
+        description="In m²/s: makes the air thick, and its flow smooth",
         min=0,
         soft_max=0.1,
         precision=4,
@@ -64,7 +64,10 @@ class SmokeDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
         options=set(),
     )
     material: PointerProperty(
-        name="Material", description="What the smoke wears", type=bpy.types.Material, update=_show_material
+        name="Shading",
+        description="The material that the smoke is rendered with",
+        type=bpy.types.Material,
+        update=_show_material,
     )
     open_left: open_side("left", default=True)
     open_right: open_side("right", default=True)

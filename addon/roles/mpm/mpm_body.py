@@ -218,6 +218,6 @@ def add_mpm_body(obj: Object, **settings: object) -> Settings:
     """Fill a mesh with particles, and return its settings.
 
     Keywords set them: `preset` is SNOW, JELLY, SAND, GOO or PLASTIC, and `target_particles` or `spacing`, in Blender
-    units, gives the resolution.
+    units, sets how fine it is.
     """
     return MpmBody.assign(obj, settings)

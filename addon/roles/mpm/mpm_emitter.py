@@ -28,7 +28,7 @@ _MIN_GAP = 0.65  # In spacings. Packed material has few gaps as wide.
 
 class MpmEmitterSettings(particle_role.ParticleSettings, bpy.types.PropertyGroup):
     across: IntProperty(
-        name="Particles Across",
+        name="Count Across",
         description="About how many particles span the stream. More show finer detail, and bake more slowly",
         default=8,
         min=1,

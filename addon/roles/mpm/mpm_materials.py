@@ -97,10 +97,12 @@ class MaterialSettings:
     stiffness_damping: _elastic_property("stiffness_damping")
     model: _elastic_property("model")
     yield_stress: _setting(
-        "Yield Stress (Pa)", "The stress past which it changes shape for good", 3e4, step=10000, precision=0
+        "Yield (Pa)", "The stress past which it changes shape for good", 3e4, step=10000, precision=0
     )
-    viscosity: _setting("Viscosity (Pa·s)", "How slowly it flows: about 10 for honey", 10, step=1000, precision=1)
-    friction_angle: _setting("Friction Angle (°)", "About the slope of its piles", 35, max=75, step=100, precision=1)
+    viscosity: _setting("Viscosity", "In Pa·s: how slowly it flows. Honey is about 10", 10, step=1000, precision=1)
+    friction_angle: _setting(
+        "Pile Slope (°)", "The friction angle, which is about the slope of its piles", 35, max=75, step=100, precision=1
+    )
     cohesion: _setting("Cohesion (Pa)", "How the grains cling, as when wet. 0 is dry", 0, step=1000, precision=0)
     critical_compression: _setting(
         "Packs At", "The share by which it can be squeezed before it packs", 0.025, max=0.9, step=0.1, precision=4

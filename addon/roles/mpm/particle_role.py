@@ -44,7 +44,7 @@ class ParticleSettings(mpm_materials.MaterialSettings):
 
     spacing: FloatProperty(
         name="Spacing",
-        description="The distance between particles. At 0 it follows from the resolution",
+        description="The distance between particles. At 0 it follows from the count above",
         min=0,
         step=0.1,
         precision=4,
@@ -80,6 +80,7 @@ class ParticleRole(ParticleBased):
 
     body_type: ClassVar[str] = "MpmBody"
     """Its name in `solvers`."""
+    to_save_memory = "Give it fewer particles."
 
     @classmethod
     def measure(cls, obj: Object) -> tuple[Array, float]:

@@ -35,6 +35,7 @@ class PiecesRole(Role, Generic[BodyT]):
     """
 
     realizes_instances = False
+    to_save_memory = "Use fewer or simpler pieces."
     body: BodyGroup
     living: dict[int, BodyT]
     """The bodies that there are now, by the numbers of their `pieces`."""

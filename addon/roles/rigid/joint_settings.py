@@ -15,7 +15,7 @@ from ...core.role import Feature
 Owner = Object | PoseBone
 """What has a joint."""
 _BONE_PREFIX = "pliant_"
-FREE = ("FREE", "Free", "Swing and slide freely", 1)
+FREE = ("FREE", "Unpowered", "Swing and slide freely", 1)
 ANIMATION = ("ANIMATION", "Follow Pose", "Strive for the pose that keyframes, drivers and constraints give", 5)
 
 
@@ -86,7 +86,7 @@ class JointSettings(bpy.types.PropertyGroup):
     use_gains: BoolProperty(
         name="Own Gains", description="Use these gains. Otherwise the motor is stiff enough for the whole robot"
     )
-    kp: FloatProperty(name="Stiffness", description="The gain on position, in N·m/rad or N/m", default=100, min=0)
+    kp: FloatProperty(name="Position Gain", description="The gain on position, in N·m/rad or N/m", default=100, min=0)
     kv: FloatProperty(name="Speed Gain", description="The gain on velocity, in N·m·s/rad or N·s/m", default=10, min=0)
     effort: FloatProperty(
         name="Effort Limit", description="The most that the motor gives, in N·m or N. 0 is no limit", min=0
@@ -124,14 +124,14 @@ class JointSettings(bpy.types.PropertyGroup):
         name="Centre", description="Of mass, in its own axes", subtype="TRANSLATION", options=set()
     )
     moments: FloatVectorProperty(
-        name="Inertia (kg·m²)",
-        description="About the centre of mass, in its own axes. All 0 takes it from its shape",
+        name="Inertia",
+        description="In kg·m²: about the centre of mass, in its own axes. All 0 takes it from its shape",
         subtype="XYZ",
         precision=5,
         options=set(),
     )
     products: FloatVectorProperty(
-        name="Products", description="The inertia's xy, xz and yz entries, in kg·m²", precision=5, options=set()
+        name="Products", description="In kg·m²: the inertia's xy, xz and yz entries", precision=5, options=set()
     )
 
 

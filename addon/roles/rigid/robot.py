@@ -50,8 +50,8 @@ class RobotSettings(RigidSettings, bpy.types.PropertyGroup):
         soft_max=50,
     )
     gravity_compensation: FloatProperty(
-        name="Gravity Compensation",
-        description="The share of each link's weight that is carried for it",
+        name="Antigravity",
+        description="Gravity compensation: the share of each link's weight that is carried for it",
         min=0,
         soft_max=1,
         subtype="FACTOR",

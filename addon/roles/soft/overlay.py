@@ -42,7 +42,7 @@ def _show_mesh(settings: Settings, shown: bool) -> None:
 class OverlaySettings:
     """A mix-in for a PropertyGroup."""
 
-    show_nodes: BoolProperty(name="Nodes", description="Draw the points that are solved", options=set())
+    show_nodes: BoolProperty(name="Tet Nodes", description="Draw the points that are solved", options=set())
     show_tets: BoolProperty(name="Tets", description="Draw each tetrahedron, a little shrunk", options=set())
     show_wireframe: BoolProperty(name="Wireframe", description="Draw the edges of the tetrahedra", options=set())
     show_mesh: BoolProperty(

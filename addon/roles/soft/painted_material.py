@@ -19,17 +19,17 @@ QUANTITIES = ("stiffness", "density")
 class PaintedMaterialSettings:
     """A mix-in for a PropertyGroup."""
 
-    stiffness_group: StringProperty(name="Stiffness Group", description="Paints where the body is stiffer or softer")
+    stiffness_group: StringProperty(name="Stiff Group", description="Paints where the body is stiffer or softer")
     stiffness_factor: FloatProperty(
-        name="Stiffness Factor",
+        name="Stiff Factor",
         description="Multiplies the stiffness where the weight is 1. Weight 0 keeps the material's own",
         default=10,
         min=1e-3,
         max=1e3,
     )
-    density_group: StringProperty(name="Density Group", description="Paints where the body is heavier or lighter")
+    density_group: StringProperty(name="Mass Group", description="Paints where the body is heavier or lighter")
     density_factor: FloatProperty(
-        name="Density Factor",
+        name="Mass Factor",
         description="Multiplies the density where the weight is 1. Weight 0 keeps the material's own",
         default=10,
         min=1e-3,
@@ -37,7 +37,7 @@ class PaintedMaterialSettings:
         options=set(),
     )
     yield_stress: FloatProperty(
-        name="Yield Stress (Pa)",
+        name="Yield (Pa)",
         description="Past this stress, dents stay. Try a tenth of the stiffness. At 0 it always springs back",
         min=0,
         soft_max=1e9,

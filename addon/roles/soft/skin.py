@@ -57,7 +57,7 @@ class MappedSkin(ShowsStress):
     """Its `body` is its carrier's."""
 
     key = "skin"
-    label = "Skin"
+    label = "Mapped Mesh"
     description = "Make the selected meshes follow a soft body: a render mesh for imported tets, or eyes and clothes"
     icon = "MOD_MESHDEFORM"
     Settings = SkinSettings
@@ -76,7 +76,7 @@ class MappedSkin(ShowsStress):
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         body = props(obj).skin.body
         if not _is_soft_body(body) or body.name not in scene.objects:
-            yield Diagnostic(f'The skin "{obj.name}" has no soft body in this scene to follow. Choose one as its Body.')
+            yield Diagnostic(f'"{obj.name}" has no soft body in this scene to follow. Choose one as its Body.')
         yield from inspection.render_topology(obj, scene)
 
     @classmethod
@@ -96,7 +96,7 @@ class MappedSkin(ShowsStress):
         self.body = carrier.body
         vertices, triangles = self.stage.surface(self.obj)
         if not len(vertices):
-            raise PliantError(f'The skin "{self.ref.name}" is empty. Give it some geometry, or remove its role.')
+            raise PliantError(f'The mesh "{self.ref.name}" is empty. Give it some geometry, or remove its role.')
         self.mapping = mappings.bind(options.mapping, self.body.mesh, vertices, triangles)
         self._tell_if_far(vertices, carrier)
         if not self.stage.never_changes(self.obj):
@@ -136,7 +136,7 @@ class MappedSkin(ShowsStress):
             where = f"{distances.min():.3g} m or more" if far == 1 else f"up to {distances.max():.3g} m"
             imported = ", or import the tets with its axes and scale" if tets.holds_tets(carrier.obj) else ""
             self.run.world.notices.append(
-                f'The skin "{self.ref.name}" lies far outside the tets of "{carrier.ref.name}" ({far:.0%} of it, by '
+                f'The mesh "{self.ref.name}" lies far outside the tets of "{carrier.ref.name}" ({far:.0%} of it, by '
                 f"{where}), where it magnifies every wobble. Move it onto the body or choose another Body{imported}."
             )
 
@@ -145,18 +145,18 @@ ROLE = MappedSkin
 
 
 def add_skin(obj: Object, body: Object, **settings: object) -> Settings:
-    """Have a mesh follow the soft body `body`, and return its settings.
+    """Make a Mapped Mesh, which follows the soft body `body`, and return its settings.
 
     Keywords set them: `mapping` is BARYCENTRIC or SMOOTH, and `touches` has stored tets collide with this mesh.
     """
     _require_soft_body(body)
     if body == obj:
-        raise PliantError(f'"{obj.name}" cannot be its own skin. Pass another mesh.')
+        raise PliantError(f'"{obj.name}" cannot be mapped to itself. Pass another mesh.')
     return assignment.assign(obj, MappedSkin, body=body, **settings)
 
 
 def extract_surface(body: Object) -> Settings:
-    """Make the boundary of a soft body's tets a new object that follows it. Returns that skin's settings.
+    """Make the boundary of a soft body's tets a new object that follows it. Returns its settings as a Mapped Mesh.
 
     A body that makes its own tets is switched to Fit to Surface.
     """

@@ -71,7 +71,7 @@ class SkinAnimation(Part):
         vertices, skin = self.stage.vertices(self._skin.obj), self._skin
         if len(vertices) != len(self._rest):
             raise PliantError(
-                f'The skin "{skin.ref.name}" goes from {len(self._rest):,} vertices to {len(vertices):,} at frame '
+                f'The mesh "{skin.ref.name}" goes from {len(self._rest):,} vertices to {len(vertices):,} at frame '
                 f"{self.stage.frame}, so it cannot follow its body. Apply the modifier that changes them."
             )
         rounding = _ROUNDING * np.abs(vertices).max()

@@ -47,7 +47,7 @@ class SoftBodySettings(
     bpy.types.PropertyGroup,
 ):
     target_tets: IntProperty(
-        name="Resolution",
+        name="Tet Count",
         description="About how many tetrahedra fill the body. More bend more finely, and bake more slowly",
         default=suiting.LONE_TETS,
         min=1,
@@ -68,9 +68,9 @@ class SoftBodySettings(
         name="Self Collision", description="Keep the body from passing through itself", default=True
     )
     auto_resolution: BoolProperty(
-        name="Auto Resolution",
-        description="At each bake, choose Resolution by the body's thickness and by how many soft bodies there are. "
-        "On for a new body, until you type a Resolution",
+        name="Auto Tet Count",
+        description="At each bake, choose Tet Count by the body's thickness and by how many soft bodies there are. "
+        "On for a new body, until you type a Tet Count",
         options=set(),
     )
     # It is 0 in files of the first release, whose Suit Size goes by size alone.
@@ -93,6 +93,7 @@ class SoftBody(ShowsStress, Pinnable, Muscular):
     split_role = SoftPieces
     can_be_attached = True
     has_tets = True
+    to_save_memory = "Lower its Tet Count."
     release_frames = 4
     body: "FemBody"
     _is_steady = False

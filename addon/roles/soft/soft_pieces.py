@@ -39,6 +39,7 @@ class SoftPieces(PiecesRole["FemBody"], ShowsStress):  # type: ignore[misc]
     """Plays the part of a Soft Body whose Bodies is not One. Once built it has one of `models` for each piece."""
 
     key = "soft_body"
+    to_save_memory = "Lower its Tet Count, or use fewer pieces."
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:

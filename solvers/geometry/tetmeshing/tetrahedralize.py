@@ -43,12 +43,12 @@ def tetrahedralize(
 def tetrahedralizing(vertices: ArrayLike, triangles: ArrayLike, *, target_tets: int, fitted: bool) -> Steps[TetMesh]:
     """`tetrahedralize`, in steps."""
     target = checks.count(target_tets, "The tet count")
-    refuse_past(MAX_TETS, target, "tets", "Lower the resolution.")
+    refuse_past(MAX_TETS, target, "tets", "Lower the tet count.")
     source = checks.triangle_mesh(vertices, triangles, "The mesh")
     if np.abs(source[0]).max() > _FARTHEST:
         raise PliantError(f"The mesh reaches past {_FARTHEST:g} m. Scale it down, or delete its stray vertices.")
     needed = _BYTES_PER_TET * target + _BYTES_PER_TRIANGLE * len(source[1])
-    memory.require(needed, f"Making {target:,} tets", "Lower the resolution, or decimate the mesh.")
+    memory.require(needed, f"Making {target:,} tets", "Lower the tet count, or decimate the mesh.")
     interior = yield from Interior.finding(*source)
     area = _area(interior.vertices, interior.triangles)
     if area == 0:

@@ -232,7 +232,7 @@ class ContactManager:
         """End the substep, and tell the user of any surfaces that have crossed. Gives what `Memory` keeps."""
         self._earlier, world, crossing = self._present_forces(), self._world, self._crossing_pairs()
         if not is_settled and not crossing:
-            sequel = ", so it may slip or hover there. Raise Least Substeps, or look for what crushes it."
+            sequel = ", so it may slip or hover there. Raise Min Substeps, or look for what crushes it."
             world.notify(f"The contacts of {self._unsettled_body()} did not converge", substep.time, sequel)
         for pair, depth in self._depths.items():
             if depth > _NOTABLE_DEPTH and pair not in self._tangled:
