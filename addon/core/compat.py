@@ -1,5 +1,6 @@
 """Every difference between the versions of Blender that Pliant supports."""
 
+import sys
 from collections.abc import Sequence
 
 import bpy
@@ -14,6 +15,8 @@ from .settings import plain
 HAS_IMPORT_PLY = bpy.app.version >= (4, 5, 0)
 HAS_INSTANCE_ATTRIBUTES = bpy.app.version >= (4, 5, 0)  # For Python to read.
 POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
+# What makes a plain Python ignore PYTHONHOME and the like whenever Blender does. The first 4.2 does not say.
+PYTHON_ARGUMENTS = tuple(getattr(bpy.app, "python_args", ["-I"] if sys.flags.ignore_environment else []))
 _HAS_SLOTS = bpy.app.version >= (4, 4, 0)
 _LINEAR = dynamic(Keyframe.bl_rna.properties["interpolation"]).enum_items["LINEAR"].value
 _FEW_KEYS, _BULK_GAIN = 4, 20  # Past these, setting all of a curve's keys again is quicker than inserting some.

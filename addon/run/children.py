@@ -10,6 +10,7 @@ from pathlib import Path
 
 import bpy
 
+from ..core import compat
 from ..core.package import PACKAGE, ROOT
 
 Call = tuple[str, str, Mapping[str, object]]
@@ -23,12 +24,11 @@ class ChildProcess:
     """Starts at once, and makes each of `calls` in turn. With `in_blender` it is a Blender, so they can use `bpy`."""
 
     def __init__(self, calls: list[Call], *, in_blender: bool = False) -> None:
-        # Blender's own arguments make the child ignore PYTHONHOME and the like whenever Blender does.
-        program = [sys.executable, *bpy.app.python_args, "-P", "-X", "utf8", _SCRIPT]
+        program = [sys.executable, *compat.PYTHON_ARGUMENTS, "-P", "-X", "utf8", _SCRIPT]
         if in_blender and bpy.app.binary_path:
             # With the user's own preferences, a second Blender may remove the wheels of add-ons enabled since.
             quiet = ["--background", "--factory-startup", "--python-exit-code", "1"]
-            environment = [] if bpy.app.python_args else ["--python-use-system-env"]
+            environment = [] if compat.PYTHON_ARGUMENTS else ["--python-use-system-env"]
             program = [bpy.app.binary_path, *quiet, *environment, "--python", _SCRIPT, "--"]
         # The wheel adds its own `bpy` package to the path, which works only once the wheel itself has been imported.
         path = [entry for entry in sys.path if bpy.app.binary_path or entry != str(Path(bpy.__file__).parents[1])]
