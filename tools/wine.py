@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -48,13 +49,25 @@ def python(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     environment["WINEDLLOVERRIDES"] += ";ucrtbase=n,b"
     command = ["wine", str(_PYTHON / "python.exe"), *arguments]
     # Under Wine, Python starts only if its streams are pipes.
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, cwd=ROOT, env=environment, **pipes) as process:  # type: ignore[call-overload]
-        process.stdin.close()
-        while chunk := process.stdout.read1():
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as run:
+        assert run.stdin and run.stdout
+        run.stdin.close()
+        _relay(run, run.stdout.fileno())
+    return run.returncode
+
+
+def _relay(run: subprocess.Popen[bytes], output: int) -> None:
+    """Print its output until it ends. Wine's own services inherit the pipe, and may hold it open for longer."""
+    while True:
+        has_ended = run.poll() is not None
+        if select.select([output], [], [], 0.2)[0]:
+            if not (chunk := os.read(output, 2**16)):
+                return
             sys.stdout.buffer.write(chunk)
             sys.stdout.flush()
-    return int(process.returncode)
+        elif has_ended:
+            return
 
 
 def _windows_path(path: Path) -> str:
