@@ -51,7 +51,7 @@ class AnimatedCollider:
         before, matrix = self._parts, self._matrix
         self._matrix, self._parts = self._stage.matrix(self._ref.get()), self._read()
         self.has_had_faces |= bool(self._parts)
-        if not _has_topology(self._parts, before):
+        if not geometry.same_topology(self._parts, before):
             vertices, triangles = self._surface()
             self.collider.replace(self._starts(before, matrix, vertices, triangles), triangles)
             self.collider.move_to(vertices)
@@ -69,7 +69,7 @@ class AnimatedCollider:
             return vertices
         earlier = {part.id: part for part in before}
         starts = [earlier.get(part.id, part) for part in self._parts]
-        if (self._label or not self._is_baked) and _has_topology(starts, self._parts):
+        if (self._label or not self._is_baked) and geometry.same_topology(starts, self._parts):
             return self._vertices(starts)
         carried = meshes.transformed(vertices, matrix @ np.linalg.pinv(self._matrix))
         return _previous_positions(self.collider.surface(), carried, triangles)
@@ -77,7 +77,7 @@ class AnimatedCollider:
     def _pose(self) -> Array | None:
         """The vertices as the stage shows them, if the mesh is still the same."""
         parts = self._read()
-        return self._vertices(parts) if _has_topology(parts, self._parts) else None
+        return self._vertices(parts) if geometry.same_topology(parts, self._parts) else None
 
     def _read(self) -> list[Instance]:
         parts = [part for ref in self._objects for part in self._stage.parts(ref.get()) if len(part.shape.triangles)]
@@ -118,15 +118,6 @@ class AnimatedCollider:
                 f'The collider "{self._ref.name}" has a NaN or infinite vertex at frame {self._stage.frame}. Mend it.'
             )
         return vertices
-
-
-def _has_topology(parts: list[Instance], others: list[Instance]) -> bool:
-    return len(parts) == len(others) and all(
-        part.id == other.id
-        and len(part.shape.points) == len(other.shape.points)
-        and (part.shape is other.shape or np.array_equal(part.shape.corners, other.shape.corners))
-        for part, other in zip(parts, others, strict=True)
-    )
 
 
 def _is_unmoved(part: Instance, other: Instance) -> bool:

@@ -88,6 +88,16 @@ def mesh_copy(shown: Object, mesh: Mesh) -> Mesh:
     return copy
 
 
+def same_topology(parts: list[Instance], others: list[Instance]) -> bool:
+    """Whether the one may have moved to become the other."""
+    return len(parts) == len(others) and all(
+        part.id == other.id
+        and len(part.shape.points) == len(other.shape.points)
+        and (part.shape is other.shape or np.array_equal(part.shape.corners, other.shape.corners))
+        for part, other in zip(parts, others, strict=True)
+    )
+
+
 def joined_vertices(parts: Sequence[Instance], name: str) -> Array:
     """(n, 3), in m. `name` is the object's, for the refusal of too many."""
     way_out = "Use fewer or simpler instances, or pin their modifier to last, which leaves them out."

@@ -17,7 +17,7 @@ from ...core import modifier_stack, registry
 from ...core.rna import Value, mesh_data, props
 from ...core.role import Diagnostic, MemoryNeed, Role, Work
 from ...run.run import Run
-from ...scene import fluid_box, instancing, meshes
+from ...scene import fluid_box, geometry, instancing, meshes
 from ...scene.fluid_box import Box
 from ...scene.stage import Move, Stage
 from ..common import assignment, solids
@@ -181,6 +181,7 @@ class SourceRole(Role):
     def __init__(self, run: Run, obj: Object) -> None:
         super().__init__(run, obj)
         self.flows: list[Source] = []
+        self._parts: list[geometry.Instance] = []
         self._triangles: Array | None = None
 
     @classmethod
@@ -269,10 +270,14 @@ class SourceRole(Role):
         values = {name: value for name, value in values.items() if self.changed(name, value)}
         vertices, triangles = self.stage.surface(self.obj)
         moved = self.changed("vertices", vertices) | self.changed("triangles", triangles)
+        before, self._parts = self._parts, self.stage.parts(self.obj) if moved else self._parts
+        is_same_mesh = geometry.same_topology(before, self._parts)  # Though a quad may now be split the other way.
         for flow in self.flows:
             for name, value in values.items():
                 setattr(flow, name, value)
-            if moved and flow.has_topology(vertices, triangles):
+            if moved and (
+                flow.has_topology(vertices, triangles) or (is_same_mesh and len(flow.vertices) == len(vertices))
+            ):
                 flow.move_to(vertices)
                 read, take_via = partial(self.stage.vertices, self.obj), partial(flow.move_to, vertices)
                 self.stage.moves.append(Move(self.ref.name, flow.vertices, vertices, read, take_via, flow.loose_parts))

@@ -162,7 +162,7 @@ class RobotSkin(Robot):
 
 
 class Liquid(Role):
-    tolerance = 0.02
+    tolerance = 0.01  # Particles are scattered at random within their cells.
 
     def surround(self):
         self.domain = tank()

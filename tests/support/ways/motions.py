@@ -79,9 +79,9 @@ def bone_parent(objects):
 
 
 def cloth_vertex_parent(objects):
-    """The cloth falls, with no air, and is pinned nowhere."""
+    """The cloth is pinned nowhere, and falls."""
     cloth = linked(mesh([(0, 0, 0), (1, 0, 0), (0, 1, 0)], [(0, 1, 2)]), "Cloth")
-    cloth.modifiers.new("Cloth", "CLOTH").settings.time_scale = 3
+    cloth.modifiers.new("Cloth", "CLOTH").settings.time_scale = 4
     parent(objects, cloth)
     for obj in objects:
         obj.parent_type = "VERTEX"
