@@ -17,6 +17,10 @@ from .hierarchy import empty_bounds
 _MARGIN_OF_EDGE = 0.3  # A wider margin on a fine surface would make every neighbour a candidate.
 _LEAST_MARGIN = 4.0  # thicknesses
 
+OWNER, KIND, FIRST_FEATURES = 0, 1, slice(2, 5)
+"""The columns of a layout. The last three are a part's first vertex, edge and triangle, numbered as features."""
+NO_LAYOUT = np.zeros((1, 5), np.int64)
+
 
 class _Piece(NamedTuple):
     """One part, numbered by itself."""
@@ -60,7 +64,7 @@ class CollisionMesh:
     """The *owners* are the bodies, then the colliders. `owners` gives that of each part, and `main_parts` the reverse.
 
     `positions` are the bodies' (c, 3) control points, which only shape the trees; contacts do not depend on that shape.
-    Two meshes with the same `layout` number their features alike.
+    Two meshes with the same `layout` number their features alike. It has a row for each part, and one that ends them.
     """
 
     def __init__(
@@ -72,7 +76,6 @@ class CollisionMesh:
         self.main_parts = {piece.owner: part for part, piece in enumerate(pieces) if piece.kind != DETAIL}
         vertex_starts = _starts([len(piece.vertices) for piece in pieces])
         self.triangle_starts = _starts([len(piece.triangles) for piece in pieces])
-        self.layout = np.concatenate([vertex_starts, self.triangle_starts])
         self.surfaces = _surfaces(pieces, vertex_starts)
         self.edge_starts = np.searchsorted(self.surfaces.edges[:, :2].min(axis=1), vertex_starts).astype(np.int64)
 
@@ -92,6 +95,8 @@ class CollisionMesh:
             normal_bounds=empty_bounds(tree_starts[len(pieces) - len(colliders)]),
         )
         count, carried = int(vertex_starts[-1]), len(self.surfaces.weights)
+        firsts = vertex_starts, count + self.edge_starts, count + len(self.surfaces.edges) + self.triangle_starts
+        self.layout = np.column_stack([np.append(self.owners, -1), np.append(self.parts.kinds, -1), *firsts])
         self.paths = Paths(
             origins=np.zeros((count, 3)),
             starts=np.zeros((count, 3)),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...contact.arrays import MARGIN
-from ...contact.proximity.collision_mesh import CollisionMesh
+from ...contact.proximity.collision_mesh import NO_LAYOUT, OWNER, CollisionMesh
 from ...contact.response.warm_start import WarmStart
 from ...contact.stops import Stops
 from ...contact.untangler import Untangler
@@ -18,6 +18,7 @@ from ...scene.attachment import Attachment
 from ...scene.collider import Collider
 from ..body import ImplicitBody
 from ..link_solver import LinkSolver
+from . import renumbering
 from .memory import ROW_KINDS, Memory, Pace
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _CHORD_ERROR = 0.02  # margins, so under a thickness, by which a turning collider may leave its arc in a substep
 _MOST_ARC_SUBSTEPS = 64
+_UNKNOWN = -math.inf  # A mark that no place has.
 _SAMPLES = 256  # of a collider's vertices, to tell whether it has jumped
 
 
@@ -37,6 +39,10 @@ def _mark(points: Array) -> float:
     return total
 
 
+def _unknown_marks(count: int) -> Array:
+    return np.full((count, 2), _UNKNOWN)
+
+
 class ContactScene:
     """The *owners* are the world's implicit bodies, then its colliders.
 
@@ -45,6 +51,7 @@ class ContactScene:
     """
 
     bodies: list[ImplicitBody]
+    owners: list[Any]
     memories: list[Memory]
     _layout: Array
     _marks: Array
@@ -57,12 +64,8 @@ class ContactScene:
     def begin(self, span: Substep, links: LinkSolver | None) -> None:
         """Take in the world as it is at the start of its substep."""
         world, self.links = self._world, links
-        bodies: list[ImplicitBody] = world.things(ImplicitBody)
-        if bodies != self.bodies:
-            paces = {body: memory.pace for body, memory in zip(self.bodies, self.memories, strict=True)}
-            self.bodies, self.memories = bodies, [Memory(paces.get(body, Pace())) for body in bodies]
-        self.colliders: list[Collider] = world.things(Collider)
-        self.owners: list[Any] = [*bodies, *self.colliders]
+        self._follow_owners()
+        bodies, self.colliders = self.bodies, world.things(Collider)
         self.numbers: dict[Any, int] = {body: number for number, body in enumerate(bodies)}
         self.attachments: dict[int, tuple[Attachment, list[int]]] = {
             number: (attachment, [self.numbers[body] for body in attachment.bodies])
@@ -74,9 +77,27 @@ class ContactScene:
         if self.has_surfaces:
             self._build_mesh()
             marks = self._marks_at(span.start)
-            known = len(self._marks) == len(marks)
-            self.jumped = (marks != self._marks).any(axis=1) if known else np.ones(len(marks), bool)
+            self.jumped = (marks != self._marks).any(axis=1)
             """(owners,)."""
+
+    def _follow_owners(self) -> None:
+        """Renumber what is remembered, if things have come or gone."""
+        bodies: list[ImplicitBody] = self._world.things(ImplicitBody)
+        owners = [*bodies, *self._world.things(Collider)]
+        if owners == self.owners:
+            return
+        places = {owner: number for number, owner in enumerate(owners)}
+        numbers = np.array(
+            [*(places.get(owner, renumbering.GONE) for owner in self.owners), renumbering.GONE], np.int64
+        )
+        changed, known = set(owners).symmetric_difference(self.owners), numbers[:-1] != renumbering.GONE
+        only_adds_soft = known.all() and all(isinstance(each, ImplicitBody) and not each.is_rigid for each in changed)
+        self.memories = renumbering.with_new_bodies(self.memories, numbers, len(bodies), keeps_all_rows=only_adds_soft)
+        marks, self._marks = self._marks, _unknown_marks(len(owners))
+        self._marks[numbers[:-1][known]] = marks[known]
+        self._layout = self._layout.copy()
+        self._layout[:, OWNER] = numbers[self._layout[:, OWNER]]
+        self.bodies, self.owners = bodies, owners
 
     def _collision_table(self) -> Array:
         count = len(self.bodies)
@@ -95,8 +116,10 @@ class ContactScene:
             self.mesh = CollisionMesh(shapes, [body.control_points() for body in self.bodies], self.colliders)
             self.untangler, self._built_from = Untangler(self.mesh), sources
         if not np.array_equal(self._layout, self.mesh.layout):
-            self._layout, self._marks = self.mesh.layout, np.zeros((0, 2))
-            self.memories = [Memory(memory.pace) for memory in self.memories]
+            old, self._layout = self._layout, self.mesh.layout
+            parts = renumbering.matching_parts(old, self._layout)
+            self._marks[np.delete(self.mesh.owners, parts[parts != renumbering.GONE])] = _UNKNOWN
+            self.memories = renumbering.with_new_parts(self.memories, old, self._layout, parts)
 
     def _marks_at(self, fraction: float) -> Array:
         """(owners, 2): a number for where each one is, and one for what it may touch."""
@@ -105,7 +128,11 @@ class ContactScene:
             vertices = collider.vertices_at(fraction)
             places.append(vertices[:: len(vertices) // _SAMPLES + 1])
         sums = [_mark(np.ascontiguousarray(each)) for each in places]
-        return np.column_stack([sums, (self.can_collide * np.arange(1.0, len(places) + 1)).sum(axis=1)])
+        # What a body may not touch is counted, since that seldom changes when others come or go.
+        count, filters = len(self.bodies), np.zeros(len(places))
+        bodies, others = np.nonzero(~self.can_collide[:count])
+        filters[:count] = np.bincount(bodies, np.where(bodies == others, 0.5, others + 1.0), count)
+        return np.column_stack([sums, filters])
 
     def longest_substep(self, numbers: Array) -> float:
         """In s, so that the turning colliders near the bodies of these `numbers` keep to their arcs."""
@@ -129,7 +156,7 @@ class ContactScene:
         warm_starts = {
             kind: WarmStart.joined([each[kind].of_bodies(own) for each, own in groups]) for kind in ROW_KINDS
         }
-        tangled = (pair for k in numbers for pair in self.memories[k].tangled if self.mesh.owners[pair[0]] == k)
+        tangled = (pair for k in numbers for pair in self.memories[k].tangled if self._layout[pair[0], OWNER] == k)
         return warm_starts, frozenset(tangled)
 
     def forget(self, numbers: Sequence[int]) -> None:
@@ -141,17 +168,18 @@ class ContactScene:
         """Gather what the islands have left."""
         warm_starts, tangled = self.recall(range(len(self.bodies)))
         self.memories = [Memory(memory.pace, warm_starts, tangled, memory.stops) for memory in self.memories]
-        self._marks = self._marks_at(span.end) if self.has_surfaces else np.zeros((0, 2))
+        self._marks = self._marks_at(span.end) if self.has_surfaces else _unknown_marks(len(self.owners))
 
     def name_of(self, part: int) -> str:
         thing: Thing = self.owners[self.mesh.owners[part]]
         return thing.name
 
     def state(self) -> State:
-        is_current = self.memories and self.bodies == self._world.things(ImplicitBody)
-        memories = self.memories if is_current else []
+        if self.memories:
+            self._follow_owners()
+        memories = self.memories
         shared = memories[0] if memories else Memory()
-        state = {"layout": self._layout.copy(), "marks": self._marks.copy()}
+        state = {"layout": self._layout.flatten(), "marks": self._marks.copy()}
         state["paces"] = np.array([memory.pace for memory in memories], float).reshape(-1, len(Pace._fields))
         state["tangled"] = np.array(sorted(shared.tangled), np.int64).reshape(-1, 2)
         for kind, warm_start in shared.warm_starts.items():
@@ -161,16 +189,17 @@ class ContactScene:
 
     def restore(self, state: State) -> None:
         """An empty state, as format 1 gives, means that nothing is known of earlier contacts."""
-        self._layout = state["layout"].copy() if state else np.zeros(0, np.int64)
-        self._marks = state["marks"].copy() if state else np.zeros((0, 2))
-        self.bodies, self.memories = [], []
+        self._layout, self._marks = NO_LAYOUT, _unknown_marks(0)
+        self.bodies, self.owners, self.memories = [], [], []
         if len(state.get("paces", ())):
+            self._layout, self._marks = state["layout"].reshape(-1, NO_LAYOUT.shape[1]).copy(), state["marks"].copy()
             columns = {kind: {name: each.copy() for name, each in unnest(kind, state).items()} for kind in ROW_KINDS}
             shared = (
                 {kind: WarmStart(**columns[kind]) for kind in ROW_KINDS},
                 frozenset(map(tuple, state["tangled"].tolist())),
             )
             self.bodies = self._world.things(ImplicitBody)
+            self.owners = [*self.bodies, *self._world.things(Collider)]
             stops = Stops(**unnest("stops", state))
             for number, (limit, short, left, run, still, dt, calm_dt) in enumerate(state["paces"].tolist()):
                 pace = Pace(limit, int(short), int(left), int(run), bool(still), dt, calm_dt)
