@@ -57,7 +57,9 @@ def test_a_press_that_leaves_a_little_room_is_not_held_back():
     world, body, step_to = pressed("brick", "sheet")
     for height in (0.15, 0.1, 0.05, 0.02, 0.02):
         step_to(height)
-    assert body.surface()[0][:, 2].max() < 0.02 and not world.notices
+    assert body.surface()[0][:, 2].max() < 0.02 and not len(world.state()["ImplicitSolver/islands/stops/vertices"])
+    # It buckles at a ninth of its height, and rounding decides whether one substep has to be split.
+    assert all("that step was split" in notice for notice in world.notices)
 
 
 def test_a_run_resumes_bit_for_bit_in_a_pinch():
