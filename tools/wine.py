@@ -15,6 +15,8 @@ from environments import PYTHON_OF_BPY, ROOT, VENVS, announce, conda_commands, i
 HOME = VENVS / "windows"
 _PYTHON = HOME / "python"
 _VERSION = PYTHON_OF_BPY["4.5"]  # Its NumPy 1.26 counts in 32 bits, which NumPy 2 no longer does.
+# Wine's C library sets no errno when a file is locked, and Blender crashes in the mutexes of its C++ library.
+_MICROSOFTS_OWN = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,concrt140,vcomp140"
 
 
 def prepare() -> None:
@@ -45,8 +47,7 @@ def prepare() -> None:
 def python(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     """Run the Windows Python in the checkout, and return its exit code."""
     environment = {**variables, **_wine_variables(), "PLIANT_KERNEL_CACHE": _windows_path(VENVS / "kernels-windows")}
-    # Microsoft's own C library, since Wine's sets no errno when a file is locked.
-    environment["WINEDLLOVERRIDES"] += ";ucrtbase=n,b"
+    environment["WINEDLLOVERRIDES"] += f";{_MICROSOFTS_OWN}=n,b"
     command = ["wine", str(_PYTHON / "python.exe"), *arguments]
     # Under Wine, Python starts only if its streams are pipes.
     pipe = subprocess.PIPE

@@ -5,7 +5,7 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon.bake import playback
-from pliant.addon.cache import vdb
+from pliant.addon.cache import paths, vdb
 from pliant.addon.outputs import volume
 
 
@@ -47,7 +47,10 @@ def seen(shown, grains):
         data = next(obj for obj in bpy.context.scene.objects if obj.type == "VOLUME")
         grids = data.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.grids
         grids.load()
-        return _density(grids.frame_filepath)
+        first = paths.absolute(data.data.filepath)
+        if vdb.blender_can_read(first.parent):
+            return _density(grids.frame_filepath)
+        return _density(first.with_name(first.name.replace("000000.", f"{grids.frame:06d}.")))
 
     def seen(frame):
         objects = {obj.name.removeprefix("../In:flow/"): obj for obj in bpy.context.scene.objects}
