@@ -6,7 +6,7 @@ from bpy.types import UILayout
 from ..addon.bake import freezing, playback, relinking, retention, shape_keys, summary
 from ..addon.cache import cache_folder, paths
 from ..addon.cli import examples
-from ..addon.core import registry, units
+from ..addon.core import modifier_stack, registry, units
 from ..addon.core.rna import props
 from ..addon.core.role import Diagnostic
 from ..addon.run import compiling, jobs, notices
@@ -17,6 +17,7 @@ from . import live
 from .base import ScenePanel, SidebarPanel, draw_props, paragraph
 
 _MOST_NOTICES = 6
+_BAKE_BUTTON_HEIGHT = 1.4
 
 
 class PLIANT_MT_examples(bpy.types.Menu):
@@ -35,14 +36,14 @@ class PLIANT_PT_bake(SidebarPanel):
     def draw(self, context: ActiveContext) -> None:
         layout, job = self.layout, jobs.current()
         if job is not None:
-            layout.progress(factor=getattr(job, "progress", 0), text=job.status)
+            _draw_progress(layout, job.status, getattr(job, "progress", 0))
             live.draw_controls(layout)
             layout.operator("pliant.stop", icon="CANCEL")
             _draw_notices(layout, context, getattr(job, "notices", []))
             return
         baked, problems = summary.of_scene(context.scene), inspection.problems(context.scene)
         row = layout.row(align=True)
-        row.scale_y = 1.4
+        row.scale_y = _BAKE_BUTTON_HEIGHT
         row.operator("pliant.bake", icon="PHYSICS")
         free = row.row(align=True)
         free.enabled = bool(props(context.scene).cache_folder or baked)
@@ -61,6 +62,18 @@ class PLIANT_PT_bake(SidebarPanel):
             paragraph(layout, context, compiling.failure, icon="INFO")
         _draw_problems(layout, context, problems)
         layout.menu("PLIANT_MT_examples", icon="ASSET_MANAGER")
+
+
+def _draw_progress(layout: UILayout, status: str, share: float) -> None:
+    """The bar lies between the places of two buttons, where no click leaves the pointer.
+
+    If a job ends with the pointer on its bar, Blender draws the next label as that bar until the pointer moves.
+    """
+    column = layout.column(align=True)
+    words, bar = column.row(), column.row()
+    words.scale_y, bar.scale_y = _BAKE_BUTTON_HEIGHT, 0.3
+    words.label(text=status, translate=False)
+    bar.progress(factor=share, text="")
 
 
 def _draw_problems(layout: UILayout, context: ActiveContext, problems: list[Diagnostic]) -> None:
@@ -97,7 +110,7 @@ def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary 
     if baked is None:
         return
     frames = f"Frames {baked.first_frame} to {baked.last_frame}" if baked.frames else "Kept results"
-    paragraph(layout, context, f"{frames}, {baked.size / 1e6:,.1f} MB", icon="DISK_DRIVE")
+    paragraph(layout, context, f"{frames}, {_megabytes(baked.size)}", icon="DISK_DRIVE")
     if not baked.attached:
         paragraph(layout, context, "This bake was made after the file was last saved. Resume brings it back.")
     elif baked.displaced and baked.resumable:
@@ -117,7 +130,11 @@ def _draw_bake(layout: UILayout, context: ActiveContext, baked: summary.Summary 
 def _draw_kept(layout: UILayout, context: ActiveContext) -> None:
     if kept := retention.kept.values():
         size, holders = sum(each.size for each in kept), dict.fromkeys(each.holder for each in kept)
-        paragraph(layout, context, f"{size / 1e6:,.1f} MB of earlier bakes stay for {' and '.join(holders)}.")
+        paragraph(layout, context, f"{_megabytes(size)} of earlier bakes stay for {' and '.join(holders)}.")
+
+
+def _megabytes(size: int) -> str:
+    return f"{max(size / 1e6, 0.1):,.1f} MB"
 
 
 class PLIANT_PT_scene(ScenePanel):
@@ -147,12 +164,17 @@ class PLIANT_PT_object(SidebarPanel):
             row = layout.row()
             row.label(text=f"{obj.name}: {role.label}", icon=role.icon, translate=False)
             row.operator("pliant.remove", text="", icon="X", emboss=False)
+            if (double := modifier_stack.host(obj)) != obj:
+                paragraph(layout, context, f'Hidden while "{double.name}" shows its bake.', icon="HIDE_ON")
             if props(obj).frozen:
                 layout.operator("pliant.freeze", text="Unfreeze", icon="FREEZE", depress=True).frozen = False
             elif props(obj).cache_bake and freezing.can_freeze(obj):
                 layout.operator("pliant.freeze", icon="FREEZE")
             if shape_keys.can_key(obj):
                 layout.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
+            return
+        if obj is not None and (original := modifier_stack.original_of(obj)):
+            paragraph(layout, context, f'This shows the bake of "{original.name}". Select that in the Outliner.')
             return
         offered = [role for role in registry.roles().values() if role.takes(obj)]
         if not offered:

@@ -31,11 +31,10 @@ class PLIANT_PT_soft_body(MainRolePanel):
         if tets.holds_tets(context.object):
             layout.label(text=f"Holds {len(mesh_data(context.object)[tets.TETS]) // 4:,} tets", icon="MESH_ICOSPHERE")
         else:
-            row = layout.row(align=True, heading=settings.bl_rna.properties["target_tets"].name)
-            row.prop(settings, "auto_resolution", text="", icon="AUTO")
-            count = row.row(align=True)
-            count.active = not settings.auto_resolution
-            count.prop(settings, "target_tets", text="")
+            row = layout.row()
+            row.active = not settings.auto_resolution
+            row.prop(settings, "target_tets")
+            layout.prop(settings, "auto_resolution")
         group_field(layout, settings, "pin_group")
         if settings.bodies == ONE:
             draw_solver_switch(layout, context.object)

@@ -224,7 +224,7 @@ def test_no_text_of_a_bake_is_cut_off(jelly, scene):
 
     layout = Layout([])
     for status in (compiling.STATUS, baking.ProgressClock(0, 0).status(10_000, 10_000) + ", 100:00:00 left"):
-        layout.progress(text=status)
+        layout.label(text=status)
     grid = layout.grid_flow(columns=2)
     for _, label, icon, _ in (*live._controls(paused=False), *live._controls(paused=True)):
         grid.progress(text=label, icon=icon)

@@ -86,6 +86,16 @@ def test_the_controls_of_accuracy_and_contact_are_offered(add, draw):
     assert "restitution" in draw(rigid.PLIANT_PT_robot).controls
 
 
+def test_a_hidden_instancer_and_its_result_name_each_other(add, draw):
+    scatter = add("plane")
+    add("cube", size=0.5).parent, scatter.instance_type = scatter, "VERTS"
+    pliant.add_soft_body(scatter, target_tets=40)
+    pliant.bake()
+    for obj, other in ((scatter, "Plane Result"), (bpy.data.objects["Plane Result"], "Plane")):
+        bpy.context.view_layer.objects.active = obj
+        assert any(f'"{other}"' in text for text in draw(sidebar.PLIANT_PT_object).labels)
+
+
 def test_a_failure_to_compile_in_the_background_is_shown(jelly, draw, monkeypatch):
     monkeypatch.setattr(compiling, "failure", "No second process.")
     assert "No second process." in draw(sidebar.PLIANT_PT_bake).labels
