@@ -171,7 +171,9 @@ class PLIANT_PT_object(SidebarPanel):
             elif props(obj).cache_bake and freezing.can_freeze(obj):
                 layout.operator("pliant.freeze", icon="FREEZE")
             if shape_keys.can_key(obj):
-                layout.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
+                row = layout.row()
+                row.enabled = jobs.current() is None
+                row.operator("pliant.bake_to_keyframes", icon="SHAPEKEY_DATA")
             return
         if obj is not None and (original := modifier_stack.original_of(obj)):
             paragraph(layout, context, f'This shows the bake of "{original.name}". Select that in the Outliner.')

@@ -5,13 +5,16 @@ import runpy
 import shutil
 import time
 import traceback
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 import bpy
+import numpy as np
 
 WORK = Path(__file__).parent
 PACKAGE = "bl_ext.user_default.pliant"
+DIGITS = ("ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE")
 
 
 class User:
@@ -54,7 +57,7 @@ class User:
 
     def press(self, key, at=None, **modifiers):
         """A key or a mouse button, over the middle of the viewport unless `at` says otherwise."""
-        view = self.region()
+        view = None if at else self.region()
         x, y = at or (view.x + view.width // 3, view.y + view.height // 2)
         yield from self.move(x, y)
         for value in ("PRESS", "RELEASE"):
@@ -63,24 +66,68 @@ class User:
         yield
 
     def click(self, operator):
-        """Hover down the sidebar until the pointer is on that operator's button, and click it."""
+        """Click that operator's button in the sidebar."""
+        yield from self._click_on(f"bpy.ops.{operator}(", bpy.ops.ui.copy_python_command_button, (0.25, 0.7))
+
+    def click_field(self, path):
+        """Click the field of the property with that data path. Returns where it is."""
+        return (yield from self._click_on(path, bpy.ops.ui.copy_data_path_button, (0.6,)))
+
+    def choose(self, path, place):
+        """Open a field's menu, and take the item at that place, from 1."""
+        at = yield from self.click_field(path)
+        yield from self.press(DIGITS[place], at)
+
+    def type(self, path, number):
+        at = yield from self.click_field(path)
+        for letter in str(number):
+            key = "PERIOD" if letter == "." else DIGITS[int(letter)]
+            self.window.event_simulate(key, "PRESS", unicode=letter, x=int(at[0]), y=int(at[1]))
+            self.window.event_simulate(key, "RELEASE", x=int(at[0]), y=int(at[1]))
+        yield from self.press("RET", at)
+
+    def _click_on(self, start, copy, shares):
+        """Hover down the sidebar until what Blender would `copy` from under the pointer has that start."""
         sidebar = self.region("UI")
         for y in range(sidebar.y + sidebar.height - 45, sidebar.y, -17):
-            for share in (0.25, 0.7):
+            for share in shares:
                 at = sidebar.x + share * sidebar.width, y
                 yield from self.move(*at)
                 yield from self.move(at[0] + 1, y)  # The first move only leaves the button before.
-                if self._hovered().startswith(f"bpy.ops.{operator}("):
+                with self.in_viewport("UI"):
+                    is_there = copy.poll() and copy() and bpy.context.window_manager.clipboard.startswith(start)
+                if is_there:
                     yield from self.press("LEFTMOUSE", at)
-                    return
-        raise AssertionError(f"the sidebar has no button for {operator}")
+                    return at
+        raise AssertionError(f"the sidebar has nothing for {start}")
 
-    def _hovered(self):
-        with self.in_viewport("UI"):
-            if not bpy.ops.ui.copy_python_command_button.poll():
-                return ""
-            bpy.ops.ui.copy_python_command_button()
-        return bpy.context.window_manager.clipboard
+    @contextmanager
+    def opened(self, *titles):
+        """Show only these subpanels, or else all, and open. A script cannot open one, so open twins stand in."""
+        classes = [kind for name in self.module("panels").MODULES for kind in self.module(f"panels.{name}").CLASSES]
+        closed = [kind for kind in classes if "DEFAULT_CLOSED" in getattr(kind, "bl_options", ())]
+        wanted = [kind for kind in closed if not titles or kind.bl_label in titles]
+        twins = [type(f"{kind.__name__}_open", (kind,), {"bl_options": set()}) for kind in wanted]
+        for kind in closed:
+            bpy.utils.unregister_class(kind)
+        for twin in twins:
+            twin.bl_idname = twin.__name__
+            bpy.utils.register_class(twin)
+        yield
+        for twin in twins:
+            bpy.utils.unregister_class(twin)
+        for kind in closed:
+            bpy.utils.register_class(kind)
+
+    def bake(self):
+        yield from self.click("pliant.bake")
+        yield from self.until(lambda: self.module("addon.run.jobs").current() is None, seconds=1000)
+
+    def shown(self, obj, frame):
+        """The world positions of the vertices that an object shows at a frame."""
+        bpy.context.scene.frame_set(frame)
+        evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+        return np.array([evaluated.matrix_world @ vertex.co for vertex in evaluated.to_mesh().vertices])
 
     def select(self, obj):
         self.module("addon.roles.common.objects").select_only(obj)

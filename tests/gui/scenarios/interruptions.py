@@ -75,23 +75,12 @@ def scenario(user):
 
 def _open_every_panel(user):
     """An error in drawing prints a traceback, which fails the test."""
-    classes = [kind for name in user.module("panels").MODULES for kind in user.module(f"panels.{name}").CLASSES]
-    closed = [kind for kind in classes if "DEFAULT_CLOSED" in getattr(kind, "bl_options", ())]
-    twins = [type(f"{kind.__name__}_open", (kind,), {"bl_options": set()}) for kind in closed]
-    for kind in closed:
-        bpy.utils.unregister_class(kind)
-    for twin in twins:
-        twin.bl_idname = twin.__name__
-        bpy.utils.register_class(twin)
     bpy.context.preferences.view.ui_scale = 0.6
     cube = bpy.data.objects["Cube"]
-    for key, role in user.module("addon.core.registry").roles().items():
-        if cube.type in role.object_types:
-            cube.pliant.role = key
-            yield from user.screenshot(f"panels_{key}")
+    with user.opened():
+        for key, role in user.module("addon.core.registry").roles().items():
+            if cube.type in role.object_types:
+                cube.pliant.role = key
+                yield from user.screenshot(f"panels_{key}")
     cube.pliant.role = "soft_body"
     bpy.context.preferences.view.ui_scale = 1
-    for twin in twins:
-        bpy.utils.unregister_class(twin)
-    for kind in closed:
-        bpy.utils.register_class(kind)
