@@ -84,13 +84,14 @@ def _pieces(sides: Pair, segments: Segments) -> list[tuple[Segments, Segments, A
     twins = _first_equal(np.sort(corners, axis=1))
     single = np.flatnonzero(twins == np.arange(len(faces), dtype=np.int64))
     oriented, sheets, _ = orient_patches(points, corners[single])
-    patches = contours.pieces(corners[single] + len(names) * sheets[:, None].astype(np.int64), inner[single])
+    sheet_starts = len(names) * sheets.astype(np.int64)
+    patches = contours.pieces(corners[single] + sheet_starts[:, None], inner[single])
     rows = tri.position_in(faces[single], segments.faces[:, 1])
     segments, rows = segments.chosen(rows >= 0), rows[rows >= 0]
     segments = segments.turned((oriented != corners[single]).any(axis=1)[rows])
     # Ends are linked by the welded edge, and only within a sheet that has one winding.
     edges, own = segments.edges.copy(), segments.owners == 1
-    edges[own] = welded[np.searchsorted(names, edges[own])] + len(names) * sheets[rows[np.nonzero(own)[0]], None]
+    edges[own] = welded[np.searchsorted(names, edges[own])] + sheet_starts[rows[np.nonzero(own)[0]], None]
     linked = segments._replace(edges=edges)
     groups = contours.merged(contours.link(linked).labels, patches[rows])
     pieces = []
