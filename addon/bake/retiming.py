@@ -1,6 +1,11 @@
-"""Offsets and retimes a finished bake: turns a scene's Playback settings into the keys of its clock."""
+"""Offsets and retimes a finished bake: turns a scene's Playback settings into the keys of its clock.
+
+The files hold velocities in simulated seconds. So under a Time Scale or Time Stretching, the results that have them
+follow a clock too, even at the bake's own timing.
+"""
 
 import hashlib
+import math
 from collections.abc import Mapping
 
 import bpy
@@ -23,10 +28,13 @@ _CLOCK, _KEYED_FOR = "pliant_clock", "pliant_keyed_for"
 _CURVE, _TIME_SCALE = "pliant.playback.frame", "pliant.shot.time_scale"
 _STEP, _MOST_STEPS = 1 / 8, 40_000  # The clock's keys are this many frames apart, unless there would be more.
 _PROBES = 32
+_ROUNDING = 0.01  # Frames. Keys are in single precision.
 _MOST_FRAMES = 1_000_000
 
-_wired: list[tuple[int, str]] | None = None
-"""The `session_uid` and the bake of each retimed scene, as of the last rewiring. None if that is not known."""
+_wired: list[tuple[int, str, bool]] | None = None
+"""The `session_uid`, the bake and `is_retimed` of each scene with a clock, at the last rewiring. None if not known."""
+_has_velocities: dict[tuple[int, str], bool] = {}
+"""By a scene's `session_uid` and its bake, since looking at every object at every frame would slow playback."""
 _is_busy = _is_saving = False
 
 
@@ -135,15 +143,22 @@ def bake_frame(scene: Scene) -> float:
     return clocks.bake_frame(scene.get(_CLOCK), units.frame_shown(scene))
 
 
+def frames_playing(scene: Scene, first: int, last: int) -> tuple[int, int]:
+    """The scene's frame range, widened to hold all that it plays of these frames of the bake."""
+    refresh()
+    span = units.first_frame(scene), units.last_frame(scene)
+    clock = scene.get(_CLOCK)
+    start, end = (clock and clocks.frames_showing(clock, first, last)) or span
+    return min(span[0], math.floor(start + _ROUNDING)), max(span[1], math.ceil(end - _ROUNDING))
+
+
 def caveat(scene: Scene) -> str:
     """Why the bake does not play as the scene's settings say. Blank if it does."""
-    animation = scene.animation_data
-    if animation is not None and props(scene).playback.use_curve:
-        strips = [strip for track in animation.nla_tracks for strip in track.strips if strip.action]
-        others = [*animation.drivers, *(curve for strip in strips for curve in compat.action_fcurves(strip))]
-        if any(curve.data_path == _CURVE for curve in others):
-            return "Bake Frame follows neither drivers nor NLA strips. Keyframe it in the scene's own action."
-    for other in _retimed_scenes():
+    if props(scene).playback.use_curve and _is_driven(scene, _CURVE):
+        return "Bake Frame follows neither drivers nor NLA strips. Keyframe it in the scene's own action."
+    if _is_driven(scene, _TIME_SCALE) and _shows_velocities(scene):
+        return "Motion blur follows no driver or NLA strip on Time Scale. Keyframe it in the scene's own action."
+    for other in filter(is_retimed, playback.baked_scenes()):
         if other == scene:
             break
         if playback.name_of(other) == playback.name_of(scene) and set(playback.baked_objects(scene)) & set(
@@ -161,8 +176,10 @@ def refresh(*_: object) -> None:
     global _wired, _is_busy
     if _is_busy:
         return
-    scenes = _retimed_scenes() if jobs.current() is None or _is_saving else []
-    layout = [(scene.session_uid, playback.name_of(scene)) for scene in scenes]
+    if not (is_idle := jobs.current() is None):
+        _has_velocities.clear()
+    scenes = list(filter(_needs_clock, playback.baked_scenes())) if is_idle or _is_saving else []
+    layout = [(scene.session_uid, playback.name_of(scene), is_retimed(scene)) for scene in scenes]
     _is_busy = True
     try:
         is_rewired = layout != _wired or any(scene.get(_CLOCK) is None for scene in scenes)
@@ -183,17 +200,41 @@ def rewire(*_: object) -> None:
     """`refresh`, after anything that may have brought in playback of another timing."""
     global _wired
     _wired = None
+    _has_velocities.clear()
     refresh()
 
 
-def _retimed_scenes() -> list[Scene]:
-    return [scene for scene in playback.baked_scenes() if is_retimed(scene)]
+def _needs_clock(scene: Scene) -> bool:
+    if is_retimed(scene):
+        return True
+    is_scaled = _curve(scene, _TIME_SCALE) is not None or _fixed_time_scale(scene) != 1
+    return (is_scaled or units.stretch(scene) != 1) and _shows_velocities(scene)
 
 
-def _hand_out_clocks(retimed: list[Scene]) -> None:
+def _shows_velocities(scene: Scene) -> bool:
+    if (key := (scene.session_uid, playback.name_of(scene))) not in _has_velocities:
+        _has_velocities[key] = any(map(rewiring.shows_velocity, playback.baked_objects(scene)))
+    return _has_velocities[key]
+
+
+def _fixed_time_scale(scene: Scene) -> float:
+    """Its Time Scale where that has no keys. A driver's value is that of one frame, and says nothing of the others."""
+    return 1.0 if _is_driven(scene, _TIME_SCALE) else props(scene).shot.time_scale
+
+
+def _is_driven(scene: Scene, data_path: str) -> bool:
+    """By a driver or an NLA strip, neither of which can be read at another frame."""
+    if (animation := scene.animation_data) is None:
+        return False
+    strips = [strip for track in animation.nla_tracks for strip in track.strips if strip.action]
+    others = [*animation.drivers, *(curve for strip in strips for curve in compat.action_fcurves(strip))]
+    return any(curve.data_path == data_path for curve in others)
+
+
+def _hand_out_clocks(clocked: list[Scene]) -> None:
     taken: set[Object] = set()
     for scene in sorted(bpy.data.scenes, key=lambda scene: scene.session_uid):
-        if scene in retimed:
+        if scene in clocked:
             if scene.get(_CLOCK) in (None, *taken):  # A copy of a scene starts with the original's.
                 scene[_CLOCK] = clocks.new()
             taken.add(scene[_CLOCK])
@@ -201,15 +242,17 @@ def _hand_out_clocks(retimed: list[Scene]) -> None:
             scene.pop(_CLOCK, None)
 
 
-def _rewire(retimed: list[Scene]) -> None:
+def _rewire(clocked: list[Scene]) -> None:
     wanted: dict[Object, Object | None] = {}
-    for scene in (*retimed, *(scene for scene in bpy.data.scenes if scene not in retimed and not scene.library)):
-        own = ("", playback.name_of(scene))
+    others = [scene for scene in bpy.data.scenes if scene not in clocked and not scene.library]
+    for scene in (*sorted(clocked, key=is_retimed, reverse=True), *others):
+        own, is_whole = ("", playback.name_of(scene)), is_retimed(scene)
         for obj in scene.objects:
             if obj.library is None and props(obj).cache_bake in own and playback.is_saved(obj):
-                wanted.setdefault(obj, scene.get(_CLOCK))
+                follows = scene in clocked and (is_whole or rewiring.shows_velocity(obj))
+                wanted.setdefault(obj, scene[_CLOCK] if follows else None)
     rewiring.follow(wanted)
-    if spare := [clock for clock in clocks.local() if all(scene[_CLOCK] != clock for scene in retimed)]:
+    if spare := [clock for clock in clocks.local() if all(scene[_CLOCK] != clock for scene in clocked)]:
         users = bpy.data.user_map(subset=spare)
         clocks.delete([clock for clock in spare if not any(map(playback.is_saved, users[clock]))])
 
@@ -219,9 +262,10 @@ def _rekey(scene: Scene) -> bool:
     own, clock = props(scene).playback, scene[_CLOCK]
     curves = [_curve(scene, _CURVE) if own.use_curve else None, _curve(scene, _TIME_SCALE)]
     span = units.first_frame(scene), units.last_frame(scene)
-    fixed = own.frame if own.use_curve else None, props(scene).shot.time_scale
+    time_scale, stretch = _fixed_time_scale(scene), units.stretch(scene)
+    fixed = own.frame if own.use_curve else None, time_scale
     shapes = [value if curve is None else _shape(curve, span) for curve, value in zip(curves, fixed, strict=True)]
-    inputs = own.offset, own.speed, span, units.frame_seconds(scene), shapes, props(scene).cache_folder
+    inputs = own.offset, own.speed, span, stretch, units.frame_seconds(scene), shapes, props(scene).cache_folder
     digest = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16]
     if clock.get(_KEYED_FOR) == digest:
         return False
@@ -231,8 +275,8 @@ def _rekey(scene: Scene) -> bool:
     frames = np.arange(start, end + step, step, dtype=np.float64)
     first = _baked_range(scene)[0]
     shown = _values(curves[0], frames, own.frame) if own.use_curve else first + (frames - first) * own.speed
-    scale = _values(curves[1], np.ceil(shown), props(scene).shot.time_scale)
-    locations = np.array([shown, _rates(shown) / step * scale, scale * units.frame_seconds(scene)])
+    scale = _values(curves[1], np.ceil(shown), time_scale)
+    locations = np.array([shown, _rates(shown) / step * scale * stretch, scale * units.frame_seconds(scene)])
     clocks.set_keys(clock, frames + own.offset, locations)
     clock[_KEYED_FOR] = digest
     return True

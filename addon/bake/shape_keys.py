@@ -16,6 +16,7 @@ from ..scene import meshes
 from . import ownership, playback, retiming
 
 MAX_KEYED_VERTICES = 200_000_000
+MAX_RETIMED_KEYS = 10_000  # A slow or late bake may play far beyond the scene's range.
 
 
 def can_key(obj: Object) -> bool:
@@ -42,8 +43,13 @@ def bake_to_keyframes(obj: Object, *, step: int = 1) -> Object:
         raise PliantError(f'"{obj.name}" is disabled in the viewport. Show it, then try again.')
     first, last = folder.manifest.first_frame, folder.manifest.last_frame
     is_of_an_earlier_bake = folder.manifest.kept.keys() & ownership.stems_of(obj)
-    if is_of_an_earlier_bake or retiming.is_retimed(scene):
+    if is_of_an_earlier_bake:
         first, last = units.first_frame(scene), units.last_frame(scene)
+    if retiming.is_retimed(scene):
+        first, last = retiming.frames_playing(scene, first, last)
+        most = max(MAX_RETIMED_KEYS, units.last_frame(scene) - units.first_frame(scene) + 1)
+        what = f'keys for frames {first:,} to {last:,}, where "{obj.name}" plays,'
+        refuse_past(most, (last - first) // step + 1, what, "Raise the frame step, or change the Playback settings.")
     frames = [*range(first, last, step), last]
     if (role := registry.role_of(obj)) and role.can_key(obj):
         ownership.forget(obj)

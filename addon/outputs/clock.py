@@ -3,12 +3,14 @@
 | Axis | Holds |
 |---|---|
 | x | The frame of the bake |
-| y | The factor on velocities: simulated seconds in each second of playback |
+| y | The factor on velocities: simulated seconds in each second of the timeline |
 | z | The simulated seconds in a frame of the bake |
 
 Nodes read it with Object Info, and all else with drivers. Those are simple expressions, which Blender evaluates
 itself, even with Auto Run Python Scripts off.
 """
+
+from itertools import pairwise
 
 import bpy
 import numpy as np
@@ -54,6 +56,22 @@ def bake_frame(clock: Object | None, frame: float) -> float:
     """The frame of the bake that is shown at a frame of the scene."""
     curves = compat.fcurves(clock)
     return curves[0].evaluate(frame) if curves else frame
+
+
+def frames_showing(clock: Object, first: float, last: float) -> tuple[float, float] | None:
+    """The first and last frame of the scene at which the clock moves between two frames of the bake, if any."""
+    curve = compat.fcurves(clock)[0]
+    keys = np.array([key.co[:] for key in curve.keyframe_points], np.float64)
+    moving = []
+    for index, ((start, before), (end, after)) in enumerate(pairwise(keys.tolist())):
+        if before != after:
+            enters, leaves = sorted(
+                start + (each - before) * (end - start) / (after - before) for each in (first, last)
+            )
+            enters = max(enters, start) if index > 0 else enters
+            leaves = min(leaves, end) if index < len(keys) - 2 else leaves
+            moving += [enters, leaves] if enters < leaves else []
+    return (min(moving), max(moving)) if moving else None
 
 
 def followed_by(block: ID, data_path: str) -> Object | None:

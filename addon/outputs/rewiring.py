@@ -52,6 +52,17 @@ def clock_of(group: NodeTree) -> Object | None:
     return graph.input_of(group.nodes, _CLOCK_NODE, "Object").default_value if _CLOCK_NODE in group.nodes else None
 
 
+def shows_velocity(obj: Object) -> bool:
+    """Whether its playback has a `velocity`, which renderers blur by: that of points, a liquid or smoke."""
+    groups = modifier_stack.node_groups(obj, modifier_stack.RESULT)
+    return volume.volume_of(obj) is not None or any(map(_stores_velocity, groups))
+
+
+def _stores_velocity(group: NodeTree) -> bool:
+    names = (dynamic(node.inputs["Name"]).default_value for node in group.nodes if node.type == "STORE_NAMED_ATTRIBUTE")
+    return graph.RANGE_NODE in group.nodes and "velocity" in names
+
+
 def _follow_with_mesh_caches(obj: Object, readers: list[MeshCacheModifier], clock: Object | None) -> None:
     starts = {reader.path_from_id("eval_frame"): reader.frame_start for reader in readers}
     mode: Literal["SCENE", "CUSTOM"] = "SCENE" if clock is None else "CUSTOM"
@@ -97,10 +108,7 @@ class _Retiming(graph.Graph):
         frame, speed, seconds = self.node("ShaderNodeSeparateXYZ", location, name=_AXES_NODE).outputs
         for socket in self._frames:
             self._move_links(socket, frame)
-        stores = [node for node in nodes if node.type == "STORE_NAMED_ATTRIBUTE"]
-        if graph.RANGE_NODE in nodes and any(
-            dynamic(node.inputs["Name"]).default_value == "velocity" for node in stores
-        ):
+        if _stores_velocity(self.group):
             self._retime_velocity(speed, seconds if advances else None)
         for place, node in enumerate([node for node in nodes if node.name not in before]):
             node.name, node.location = _PREFIX + node.name.removeprefix(_PREFIX), (place * _ROW[1], _ROW[0])

@@ -8,8 +8,9 @@ import numpy as np
 import pliant
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from pliant.addon.bake import retiming, summary
+from pliant.addon.bake import playback, retiming, summary
 from pliant.addon.core import compat
+from pliant.addon.outputs import clock as clocks
 from pliant.addon.scene import fingerprint
 
 RELEASED = Path(__file__).resolve().parents[4] / "shared" / "released" / "73e182f"
@@ -126,14 +127,77 @@ def test_velocities_follow_the_speed_and_the_time_scale(every_kind, scene, grain
     scene.pliant.shot.time_scale = 0.5
     pliant.bake()
     sand, (smoke,) = bpy.data.objects["Sand"], bpy.data.volumes
-    baked, smoke.velocity_scale = grains(sand, 3), 2
+    scene.pliant.shot.time_scale = 1
+    scene.frame_set(3)
+    smoke.velocity_scale, scene.pliant.shot.time_scale = 2, 0.5
+    baked = grains(sand, 3)
     pliant.retime(curve={1: 4, 13: 1})
-    assert_allclose(grains(sand, 5)["velocity"], -0.125 * baked["velocity"], atol=1e-5)
+    assert_allclose(grains(sand, 5)["velocity"], -0.25 * baked["velocity"], atol=1e-5)
     assert smoke.evaluated_get(bpy.context.evaluated_depsgraph_get()).velocity_scale == pytest.approx(0.25)
     moved = grains(sand, 6)["position"] - baked["position"]
-    assert_allclose(moved, -0.25 * 0.5 / 24 * baked["velocity"], atol=1e-5)
+    assert_allclose(moved, -0.25 / 24 * baked["velocity"], atol=1e-5)
+    scene.pliant.shot.time_scale = 1
     pliant.retime()
     assert smoke.velocity_scale == 2
+
+
+@pytest.mark.parametrize("slowed_by", ["time_scale", "keys", "stretching"])
+def test_velocities_are_those_on_screen_at_the_bakes_own_timing(
+    slowed_by, every_kind, scene, key, save, grains, attribute, tmp_path
+):
+    if slowed_by == "stretching":
+        scene.frame_end, scene.render.frame_map_new = 16, 400
+    elif slowed_by == "keys":
+        key(scene.pliant.shot, "time_scale", {1: 1, 3: 0.25}, steps=True)
+    else:
+        scene.pliant.shot.time_scale = 0.25
+    pliant.bake()
+    assert not summary.of_scene(scene).out_of_date
+    (clock,) = clocks.local()
+    assert not bpy.data.objects["Soft"].animation_data and len(bpy.data.user_map(subset=[clock])[clock]) == 4
+    frame, speed = {"stretching": (12, 2), "keys": (3, 1.25), "time_scale": (3, 0.5)}[slowed_by]
+    blend = save(tmp_path / "shot.blend")
+    pliant.unregister()
+    bpy.ops.wm.open_mainfile(filepath=str(blend), use_scripts=False)
+    falling = -0.25 * speed * 9.81 / 24
+    assert grains(bpy.data.objects["Sand"], frame)["velocity"][:, 2].mean() == pytest.approx(falling, rel=0.02)
+    assert attribute(bpy.data.objects["Tank"], "velocity", frame)[:, 2].mean() == pytest.approx(falling, rel=0.1)
+    smoke = bpy.data.volumes[0].evaluated_get(bpy.context.evaluated_depsgraph_get())
+    assert smoke.velocity_scale == pytest.approx(0.25)
+
+
+def test_a_time_scale_blurs_points_as_far_as_they_move(flier, scene, silhouette):
+    scene.pliant.shot.time_scale = 0.25
+    flier("POINTS")
+    scene.frame_set(3)
+    widths = []
+    for scene.render.use_motion_blur, scene.render.motion_blur_shutter in ((False, 2), (True, 2)):
+        widths.append((silhouette(samples=32).max(axis=0) > 0.02).sum() / 6)
+    assert widths[1] - widths[0] == pytest.approx(0.5, abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["soft", "rigid", "MESH"])
+def test_a_time_scale_adds_no_clock_where_nothing_has_a_velocity(flier, scene, kind, monkeypatch):
+    scene.pliant.shot.time_scale = 0.5
+    flier(kind)
+    monkeypatch.setattr(playback, "baked_objects", lambda _: pytest.fail("Playback looks at every object."))
+    retiming.refresh()
+    monkeypatch.undo()
+    assert not clocks.local()
+
+
+def test_the_clock_of_a_time_scale_goes_with_the_bake_and_a_driver_is_named(flier, scene, grains):
+    scene.pliant.shot.time_scale = 0.5
+    cube = flier("POINTS")
+    scene.frame_end = 6
+    pliant.bake(resume=True)
+    assert grains(cube, 5)["velocity"][:, 0].mean() == pytest.approx(12, rel=1e-3) and not retiming.caveat(scene)
+    scene.pliant.shot.driver_add("time_scale").driver.expression = "frame / 4"
+    assert "no driver" in retiming.caveat(scene)
+    scene.pliant.shot.driver_remove("time_scale")
+    pliant.free_bake()
+    scene.frame_set(1)
+    assert not clocks.local()
 
 
 def test_a_robot_its_bones_and_a_mirrored_body_keep_their_poses(add, scene, shown):
@@ -258,6 +322,34 @@ def test_bake_to_keyframes_takes_the_timing_with_it(flier, scene, shown, kind):
     keyed = pliant.bake_to_keyframes(cube)
     pliant.free_bake()
     assert [shown(keyed, frame)[:, 0].mean() for frame in (2, 4, 9)] == pytest.approx([-2, -1.5, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["soft", "rigid"])
+@pytest.mark.parametrize(
+    ("timing", "span"),
+    [
+        ({"speed": 0.1, "offset": 2.5}, (1, 34)),
+        ({"offset": -6}, (-5, 4)),
+        ({"curve": {10: 4, 16: 1, 90: 1}}, (1, 16)),
+        ({"curve": {1: 2}}, (1, 4)),
+    ],
+)
+def test_bake_to_keyframes_keys_what_plays_outside_the_scenes_range(flier, scene, shown, kind, timing, span):
+    cube, frames = flier(kind), range(-8, 40, 3)
+    pliant.retime(**timing)
+    played = [shown(cube, frame) for frame in frames]
+    keyed = pliant.bake_to_keyframes(cube)
+    pliant.free_bake()
+    assert_allclose([shown(keyed, frame) for frame in frames], played, atol=1e-4)
+    assert (keyed.data.shape_keys or keyed).animation_data.action.frame_range[:] == span
+
+
+def test_a_bake_that_plays_too_late_to_key_says_so_and_is_kept(flier, shown):
+    cube = flier("rigid")
+    pliant.retime(offset=500_000)
+    with pytest.raises(pliant.PliantError, match="frames 1 to 500,004"):
+        pliant.bake_to_keyframes(cube)
+    assert shown(cube, 500_004)[:, 0].mean() == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.parametrize("is_animated", [False, True])
