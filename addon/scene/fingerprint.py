@@ -8,14 +8,17 @@ import bpy
 import numpy as np
 from bpy.types import (
     ID,
+    Collection,
     Curve,
     Depsgraph,
     FCurve,
     GeometryNodeGroup,
+    Material,
     Mesh,
     Modifier,
     NlaStrip,
     NodesModifier,
+    NodeTree,
     Object,
     Scene,
     bpy_prop_collection,
@@ -23,9 +26,9 @@ from bpy.types import (
 
 from ...solvers.core.checks import Array
 from ..core import compat, hierarchy, modifier_stack, registry, settings, units
-from ..core.rna import dynamic, has_custom, mesh_data, present, props
+from ..core.rna import Value, dynamic, has_custom, mesh_data, present, props
 from ..core.settings import Leaf
-from . import instances, instancing, meshes
+from . import attributes, instances, instancing, meshes
 from .staging import handlers
 
 READS_SHAPES = "reads_shapes"
@@ -33,8 +36,10 @@ READS_SHAPES = "reads_shapes"
 _TRANSFORM = handlers.CHANNELS
 _DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
 _CONSTANTS = ("boolean", "integer", "rotation_euler", "string", "vector")
+_HELD = ("material", "object", "collection")
 _REPEATING = ("instance_type", "use_instance_vertices_rotation", "use_instance_faces_scale", "instance_faces_scale")
 _NOT_SHAPE = ("select", "texspace", "use_auto_texspace", "render_resolution", *bpy.types.ID.bl_rna.properties.keys())
+_NOT_SHAPE += ("trail_count",)  # Opening a file raises it from 0 to 1.
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
 _COSMETIC: tuple[str, ...] = (
     "active",
@@ -67,6 +72,8 @@ _QUICK_VERTICES = 20_000
 
 _weight_hashes: dict[int, tuple[list[int], int]] = {}
 """By the object's session_uid: some vertex groups, and the hash that they had when it was last edited."""
+_attribute_hashes: dict[int, list[tuple[str, int]]] = {}
+"""By the mesh's session_uid, for Edit Mode, where attributes cannot be read."""
 
 
 def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str:
@@ -103,10 +110,12 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
     ]
     queue += [empty for empty, _ in instances.instanced_colliders(scene)]
     seen, reads_shapes = set(), any(has_custom(props(obj), READS_SHAPES) for obj in queue)
+    copies = {obj: _copied_for(obj) for obj in queue}
+    copied = {source for sources in copies.values() for source in sources}
     for obj in queue:
         if obj not in seen:
             seen.add(obj)
-            queue += [*instancing.sources(obj), *instancing.family(obj)]
+            queue += [*instancing.sources(obj), *instancing.family(obj), *copies.get(obj, ())]
             values, animated = _properties(obj), animated_paths(obj)
             yield repr("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
             yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
@@ -118,12 +127,52 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
                 *_node_terms(obj, queue, reads_shapes),
             ]
             if isinstance(obj.data, Mesh):
-                terms += [*_mesh_terms(obj.data), _weights_hash(obj, [*own_values, *values], quick)]
+                masks = obj.data.shape_keys.key_blocks if reads_shapes and obj.data.shape_keys else ()
+                own_values += [(key, "vertex_group") for key in masks]
+                weights = _weights_hash(obj, [*own_values, *values], quick, every=obj in copied)
+                terms += [*_mesh_terms(obj.data), weights]
             elif obj.type in ("CURVE", "SURFACE") and isinstance(obj.data, Curve):
                 terms += _curve_terms(obj.data)
             terms += _instancer_terms(obj, animated)
             terms += _shape_terms(obj, animated, queue) if reads_shapes else ()
+            terms += _shape_key_terms(obj) if reads_shapes else ()
+            terms += _look_terms(obj) if obj in copied else ()
             yield from map(repr, terms)
+
+
+def _copied_for(obj: Object) -> list[Object]:
+    """The objects whose meshes a bake may keep copies of, to show in this one's place: as pieces, or as its double."""
+    role = registry.role_of(obj)
+    if role is None or not role.takes_results:
+        return []
+    if role.played_as(obj) is role:
+        is_copied = instancing.needs_double(obj) and (role.realizes_instances or not instancing.moves_as_one(obj))
+        is_copied = is_copied and has_custom(props(obj), READS_SHAPES)
+    else:
+        is_copied = instancing.needs_double(obj) or instancing.has_nodes(obj)
+    found = dict.fromkeys(queue := [obj] if is_copied else [])
+    for each in queue:
+        read = [value for value in _node_values(each) if isinstance(value, Object | Collection)]
+        shown = [member for value in read for member in getattr(value, "all_objects", [value])]
+        shown = [member for member in shown if not modifier_stack.is_internal(member)]
+        new = [other for other in (*instancing.sources(each), *shown) if other not in found]
+        found |= dict.fromkeys(new)
+        queue += new
+    return list(found)
+
+
+def _look_terms(obj: Object) -> Iterator[object]:
+    """Its materials, UVs and other attributes, which only matter where they are copied."""
+    yield [slot.material and slot.material.name for slot in obj.material_slots]
+    yield [value.name for value in _node_values(obj) if isinstance(value, Material)]
+    if isinstance(mesh := obj.data, Mesh):
+        if not mesh.is_editmode:
+            # Blender drops some attributes that are all zeros, and so those count as absent.
+            layers = [(name, each.values) for name, each in attributes.read_attributes(mesh).items()]
+            hashes = [(name, zlib.crc32(values.tobytes())) for name, values in layers if values.any()]
+            _attribute_hashes[mesh.session_uid] = sorted(hashes)
+        yield _attribute_hashes.get(mesh.session_uid)
+        yield [layer.name for layer in mesh.uv_layers if layer.active_render]
 
 
 def _settings_texts(
@@ -186,6 +235,14 @@ def _mesh_terms(mesh: Mesh) -> Iterator[object]:
     yield from _property_terms(mesh.shape_keys, [(key, name) for key in keys for name in ("value", "mute")], [])
 
 
+def _shape_key_terms(obj: Object) -> Iterator[object]:
+    """How its shape keys mix, beyond their values."""
+    keys = obj.data.shape_keys if isinstance(obj.data, Mesh) else None
+    for key in keys.key_blocks if keys else ():
+        group = obj.vertex_groups.find(key.vertex_group)
+        yield key.slider_min, key.slider_max, group, present(keys).key_blocks.find(key.relative_key.name)
+
+
 def _curve_terms(curve: Curve) -> Iterator[object]:
     yield from _property_terms(curve, [(curve, name) for name in ("bevel_depth", "extrude", "resolution_u")], [])
     if curve.animation_data is None:  # Keyed points change with the frame.
@@ -232,14 +289,14 @@ def _shape_leaves(owner: bpy.types.bpy_struct) -> list[Leaf]:
     return [(owner, name) for name in names if not name.startswith(_NOT_SHAPE)]
 
 
-def _weights_hash(obj: Object, values: list[Leaf], quick: bool) -> int:
-    """A hash of the vertex groups that a setting or a modifier uses."""
+def _weights_hash(obj: Object, values: list[Leaf], quick: bool, *, every: bool) -> int:
+    """A hash of the vertex groups that a setting or a modifier uses, or of `every` one."""
     if not obj.vertex_groups:
         return 0
     named = {
         getattr(owner, name) for owner, name in values if "group" in name and isinstance(getattr(owner, name), str)
     }
-    every = any(modifier.type in _READ_ALL_GROUPS for modifier in _input_modifiers(obj))
+    every = every or any(modifier.type in _READ_ALL_GROUPS for modifier in _input_modifiers(obj))
     used = [group.index for group in obj.vertex_groups if every or group.name in named]
     known = _weight_hashes.get(obj.session_uid)
     if not (quick and len(mesh_data(obj).vertices) > _QUICK_VERTICES and known and known[0] == used):
@@ -250,14 +307,34 @@ def _weights_hash(obj: Object, values: list[Leaf], quick: bool) -> int:
     return known[1]
 
 
+def _node_modifiers(obj: Object) -> list[NodesModifier]:
+    return [each for each in _input_modifiers(obj) if isinstance(each, NodesModifier) and each.node_group]
+
+
+def _trees(modifiers: list[NodesModifier]) -> list[NodeTree]:
+    """Their node groups, and those inside."""
+    trees = [present(modifier.node_group) for modifier in modifiers]
+    for tree in trees:
+        inner = [node.node_tree for node in tree.nodes if isinstance(node, GeometryNodeGroup)]
+        trees += [group for group in inner if group is not None and group not in trees]
+    return trees
+
+
+def _node_values(obj: Object) -> Iterator[Value]:
+    """What its geometry nodes are given: by their modifiers, in sockets, and in nodes that hold a data-block."""
+    modifiers = _node_modifiers(obj)
+    yield from (value for modifier in modifiers for _, value in compat.node_inputs(modifier))
+    for node in (node for tree in _trees(modifiers) for node in tree.nodes):
+        yield from (getattr(socket, "default_value", None) for socket in node.inputs)
+        yield from (getattr(node, name, None) for name in _HELD)
+
+
 def _node_terms(obj: Object, referred: list[Object], reads_shapes: bool) -> Iterator[object]:
     """The geometry nodes before the simulation: which nodes there are, their links, and the values typed in.
 
     If it `reads_shapes`, the objects of collections count too, and the values of constant nodes.
     """
-    modifiers = [
-        modifier for modifier in _input_modifiers(obj) if isinstance(modifier, NodesModifier) and modifier.node_group
-    ]
+    modifiers = _node_modifiers(obj)
     animated = animated_paths(obj) if modifiers else set()
     for path, value in (each for modifier in modifiers for each in compat.node_inputs(modifier)):
         if isinstance(value, bpy.types.Object):
@@ -266,11 +343,8 @@ def _node_terms(obj: Object, referred: list[Object], reads_shapes: bool) -> Iter
             yield _refer_to(value, referred)
         elif path not in animated and not isinstance(value, bpy.types.ID):
             yield settings.plain(value)
-    trees = [present(modifier.node_group) for modifier in modifiers]
-    for tree in trees:
+    for tree in _trees(modifiers):
         nodes = [node for node in tree.nodes if node.type != "FRAME"]
-        inner = [node.node_tree for node in nodes if isinstance(node, GeometryNodeGroup)]
-        trees += [group for group in inner if group is not None and group not in trees]
         yield [(node.bl_idname, node.mute, getattr(node, "operation", None)) for node in nodes]
         links = map(dynamic, tree.links)
         yield sorted((link.from_node.name, link.to_node.name, link.to_socket.identifier) for link in links)

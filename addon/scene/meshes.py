@@ -27,7 +27,9 @@ def mesh_of(evaluated: Object) -> Iterator[Mesh]:
 def positions(mesh: Mesh) -> Array:
     """(n, 3) float32, in the mesh's own space."""
     result = np.empty((len(mesh.vertices), 3), np.float32)
-    if len(result):
+    if mesh.is_editmode:  # Its attributes cannot be read, and its vertices are as they were before.
+        mesh.vertices.foreach_get("co", result.ravel())
+    elif len(result):
         dynamic(mesh.attributes["position"]).data.foreach_get("vector", result.ravel())
     return result
 

@@ -18,8 +18,9 @@ from ...outputs import columns, graph
 from ...outputs.base import Slot
 from ...outputs.deformation import KEEP_COUNT_NODE, PIECE, Deformation, sampled
 from ...scene import instancing, meshes
+from ...scene.attributes import Attribute, joined_attributes, write_attributes
 from .census import Census
-from .mesh_copy import Attribute, MeshCopy, joined_attributes, write_attributes
+from .mesh_copy import MeshCopy
 
 BIRTH, DEATH, REST = "birth", "death", "rest_position"
 """Attributes of the result, beside PIECE."""

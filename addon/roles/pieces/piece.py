@@ -7,8 +7,9 @@ import numpy as np
 
 from ....solvers.core.checks import Array
 from ...scene import meshes
+from ...scene.attributes import Attribute
 from .loose_parts import Part
-from .mesh_copy import Attribute, MeshCopy
+from .mesh_copy import MeshCopy
 
 Key = tuple[int, ...]
 """Tells an instance from the others of its object, at every frame: its number at each depth, from the outside in."""

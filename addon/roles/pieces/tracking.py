@@ -17,8 +17,9 @@ from ...core import compat
 from ...core.references import Ref
 from ...core.rna import dynamic, present
 from ...scene import instancing, meshes
+from ...scene.attributes import Attribute, read_attributes
 from ...scene.stage import Stage
-from .mesh_copy import Attribute, MeshCopy, read_attributes
+from .mesh_copy import MeshCopy
 from .numbering import Numbering, keyed
 from .piece import Key
 

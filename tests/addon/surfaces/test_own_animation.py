@@ -4,6 +4,8 @@ import bpy
 import numpy as np
 import pliant
 import pytest
+from pliant.addon.bake import summary
+from pliant.addon.core import compat
 
 QUARTER_TURN = {1: (0, 0, 0), 5: (np.pi / 2, 0, 0)}
 SLIDE = {1: (0, 0, 0), 5: (0.6, 0, 0.2)}
@@ -61,6 +63,26 @@ def pin(body, paint):
 def bind(obj, bone, paint):
     paint(obj, bone.name, lambda *_: 1)
     obj.modifiers.new("Armature", "ARMATURE").object = bone.id_data
+
+
+@pytest.mark.parametrize("edit", ["key", "shape", "mute", "range", "group", "parent shape"])
+def test_a_bake_is_out_of_date_once_a_skins_shape_keys_change(edit, scene, eye, paint, monkeypatch):
+    monkeypatch.setattr(summary, "_FRESH_SECONDS", -1)
+    scene.frame_end, keys = 2, eye.data.shape_keys
+    shape, group, other = keys.key_blocks[1], paint(eye, "Lid", lambda x, y, z: z > 0), eye.shape_key_add()
+    pliant.bake()
+    scene.frame_set(2)
+    assert not summary.of_scene(scene).out_of_date
+    changes = {
+        "key": (compat.fcurves(keys)[0].keyframe_points[1], "co_ui", (5, 0.3)),
+        "shape": (shape.data[0], "co", (1, 2, 3)),
+        "mute": (shape, "mute", True),
+        "range": (shape, "slider_max", 0.1),
+        "group": (shape, "vertex_group", group),
+        "parent shape": (shape, "relative_key", other),
+    }
+    setattr(*changes[edit])
+    assert summary.of_scene(scene).out_of_date
 
 
 @pytest.mark.parametrize("mapping", ["BARYCENTRIC", "SMOOTH"])
