@@ -1,12 +1,14 @@
 """Pieces with pins, filters, fields, measures, live play, freezing and keyframes."""
 
 import csv
+import time
 
 import bpy
 import numpy as np
 import pliant
 import pytest
 from pliant import solvers as ps
+from pliant.addon.bake.background import Background
 from pliant.addon.live.play import Play
 
 FALL = 9.81 / 2 * (5 / 24) ** 2  # By frame 6.
@@ -48,6 +50,49 @@ def test_held_parts_follow_the_animation_and_the_others_fall(way, add, paint, ri
     pliant.add_soft_body(second, bodies="LOOSE_PARTS", target_tets=30, **options)
     pliant.bake()
     assert centres(second, 6)[:, 2] == pytest.approx([0.1, -FALL], abs=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_each_piece_keeps_within_the_largest_distance_of_its_own_instance(unit, scatter, scene, centres):
+    def sliding(nodes, frame, index):
+        along = nodes.add("ShaderNodeMath", frame, index, operation="MULTIPLY")
+        return nodes.add("ShaderNodeCombineXYZ", index, nodes.add("ShaderNodeMath", along, 0.01, operation="MULTIPLY"))
+
+    scene.unit_settings.scale_length, obj = unit, scatter(one_a_frame, place=sliding)
+    animated = {frame: centres(obj, frame) for frame in range(3, 7)}
+    pliant.add_soft_body(obj, bodies="INSTANCES", target_tets=30, max_distance=0.05)
+    pliant.bake()
+    misses = np.array([np.linalg.norm(centres(obj, frame) - animated[frame], axis=1)[:3] for frame in animated])
+    assert misses.max(axis=0) == pytest.approx(0.046, abs=0.006)
+
+
+def test_a_keyed_largest_distance_catches_loose_parts_and_lets_them_go(row, key, centres, scene):
+    scene.frame_end = 12
+    settings = pliant.add_soft_body(row, bodies="LOOSE_PARTS", target_tets=30)
+    key(settings, "max_distance", {1: 0, 3: 0.06, 8: 0}, steps=True)
+    pliant.bake()
+    heights = np.array([centres(row, frame)[:, 2] for frame in range(1, 13)])
+    assert heights[:7].min(axis=0) == pytest.approx(0.94, abs=0.002) and heights[-1].max() < 0.85
+
+
+def test_a_bake_in_the_background_equals_one_in_this_blender(scatter, row, floor, seen, scene):
+    objects = scatter(one_a_frame), scatter(one_a_frame), row
+    objects[0].location, objects[1].location = (0, 2, 0.2), (0, 4, 0.2)
+    pliant.add_soft_body(objects[0], bodies="INSTANCES", target_tets=30)
+    pliant.add_rigid_body(objects[1], bodies="INSTANCES")
+    pliant.add_rigid_body(row, bodies="LOOSE_PARTS")
+    pliant.bake()
+    baked = [seen(obj, frame) for obj in objects for frame in (1, 3, 6)]
+    pliant.free_bake()
+    job = Background(scene)
+    try:
+        list(job.starting())
+        while not job.poll():
+            time.sleep(0.05)
+    finally:
+        job.close()
+    assert job.status == "Frame 6 of 6" and not job.notices
+    np.testing.assert_equal([seen(obj, frame) for obj in objects for frame in (1, 3, 6)], baked)
 
 
 def test_a_group_that_no_piece_has_is_named(scatter):

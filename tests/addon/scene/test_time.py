@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
+from pliant import solvers
 from pliant.addon.bake import summary
 from pliant.addon.bake.background import Background
 from pliant.addon.bake.baking import Bake
@@ -163,6 +164,48 @@ def test_a_switch_that_is_on_for_the_first_frame_only_acts_for_one_step(make, ad
             sim.step(2)
             found.append(measure(sim))
     assert found[0] == pytest.approx(found[1]) and found[0] != pytest.approx(found[2], rel=0.05)
+
+
+def test_a_sink_that_takes_the_outside_on_the_first_frame_only_does_so_for_one_step(add, key):
+    pliant.add_mpm_body(sand := add("cube", size=1), preset="SAND", target_particles=512, gravity_scale=0)
+    key(pliant.add_mpm_sink(add("cube", size=0.5)), "outside", {1: True, 2: False}, steps=True)
+    with pliant.simulate() as sim:
+        count = sim[sand].particle_count
+        sim.step()
+        assert sim[sand].particle_count == pytest.approx(count / 8, rel=0.3)
+        sim.step()
+        assert sim[sand].particle_count == 0
+
+
+def _soft_self_collision(add):
+    settings = pliant.add_soft_body(cube := add("cube"), target_tets=20)
+    return settings, "self_collision", lambda sim: sim[cube].self_collision
+
+
+def _pieces_self_collision(add):
+    settings = pliant.add_soft_body(cube := add("cube"), target_tets=20, bodies="LOOSE_PARTS")
+    return settings, "self_collision", lambda sim: all(body.self_collision for body in sim[cube])
+
+
+def _robot_self_collision(add):
+    link, root = add("cube"), geometries.linked(None)
+    link.parent = root
+    settings = pliant.add_robot(root)
+    pliant.set_joint(link, kind="FIXED")
+    return settings, "self_collision", lambda sim: sim[root].self_collision
+
+
+def _collide(add):
+    return _attachment(add)[0], "collide", lambda sim: sim.world.things(solvers.Attachment)[0].collide
+
+
+@pytest.mark.parametrize("make", [_soft_self_collision, _pieces_self_collision, _robot_self_collision, _collide])
+def test_collisions_that_are_on_for_the_first_frame_only_last_one_step(make, add, key):
+    settings, name, is_on = make(add)
+    for first in (True, False):
+        key(settings, name, {1: first, 2: False, 4: True}, steps=True)
+        with pliant.simulate() as sim:
+            assert [[sim.step(), is_on(sim)][1] for _ in range(3)] == [first, False, True]
 
 
 def test_a_script_may_switch_a_source_off_before_the_first_step(add):
