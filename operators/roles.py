@@ -11,15 +11,16 @@ from ..addon.core.rna import props
 from ..addon.core.role import Role
 from ..addon.roles.common import assignment
 from ..addon.run import notices
-from ..addon.scene import inspection
+from ..addon.scene import inspection, instancing
 from ..solvers.core.steps import Steps
 from .base import ActiveContext, PliantOperator, StepwiseOperator, compile_ahead
 
 
 def selection(context: Context) -> list[Object]:
-    """The active object, and the rest of the selection."""
-    active = [context.object] if context.object else []
-    return active + [obj for obj in context.selected_objects if obj != context.object]
+    """The active object, and the rest of the selection. A metaball with no role stands for the first of its family."""
+    chosen = filter(None, (context.object, *context.selected_objects))
+    firsts = (instancing.family(obj)[0] if obj.type == "META" and not props(obj).role else obj for obj in chosen)
+    return list(dict.fromkeys(firsts))
 
 
 def _add_operator(role: type[Role]) -> type[PliantOperator]:
@@ -33,8 +34,10 @@ def _add_operator(role: type[Role]) -> type[PliantOperator]:
             return super().poll(context) and role.takes(context.object)
 
         def steps(self, context: ActiveContext) -> Steps[None]:
-            others = [obj for obj in selection(context)[1:] if not props(obj).role]
-            objects = [obj for obj in (context.object, *others) if role.takes(obj)]
+            active, *others = selection(context)
+            objects = [obj for obj in (active, *(each for each in others if not props(each).role)) if role.takes(obj)]
+            if active != context.object and active.name in context.view_layer.objects:
+                context.view_layer.objects.active = active  # The sidebar shows the active object's settings.
             yield from assignment.assigning_by_click(objects, role, context.scene)
             compile_ahead(cast(ActiveContext, bpy.context))  # The click's own context has ended by now.
 

@@ -11,6 +11,7 @@ from ...solvers.core.errors import PliantError
 from ..cache import leases, lock, paths
 from ..core import modifier_stack
 from ..core.rna import props
+from ..outputs import doubles
 from ..run import compiling, jobs
 from ..scene import stage
 from . import background, freezing, ownership, playback, retention
@@ -84,6 +85,7 @@ def _before_save(blend: str, *_: object) -> None:
             if folder := playback.folder_of(scene):
                 _folders_before_save[scene.name] = folder.path, playback.move_with_file(scene, folder, blend)
     stage.sweep()
+    doubles.keep_originals_hidden()
 
 
 def _after_save(blend: str, *_: object) -> None:

@@ -9,7 +9,7 @@ from bpy.types import Object
 
 from ...solvers.core.errors import PliantError
 from ..cache import cache_folder, paths
-from ..core import modifier_stack, registry
+from ..core import modifier_stack, registry, units
 from ..core.properties import FORMAT_VERSION
 from ..core.rna import props
 from ..outputs.base import Output, Slot
@@ -32,6 +32,7 @@ class Recording:
         self._origin = run.frame if folder is None else run.first_frame
         self._is_new = folder is None
         outputs = run.outputs
+        self._watch = None if run.stage.is_live else fingerprint.watch(run.scene, is_new=self._is_new)
         if folder is None:
             stems = {
                 cache_folder.stem(index, output.target.name): output.target.name for index, output in enumerate(outputs)
@@ -64,6 +65,8 @@ class Recording:
             for output, slot in self._written_slots:
                 output.write(slot, index)
         self._unflushed = index + 1
+        if self._watch and index:
+            self._watch.look(self.run.scene, surely=self.run.frame >= units.last_frame(self.run.scene))
         if not (may_wait and len(self._stems) > _MANY_OUTPUTS and time.perf_counter() < self._next_flush):
             self.flush()
 

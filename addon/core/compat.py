@@ -46,6 +46,13 @@ def action_fcurves(user: AnimData | NlaStrip) -> list[FCurve]:
     return [curve for bag in bags if bag for curve in bag.fcurves]
 
 
+def share_action(source: AnimData | NlaStrip, target: AnimData | NlaStrip) -> None:
+    """Have `target` play the F-curves that `source` does."""
+    target.action = source.action
+    if _HAS_SLOTS and source.action is not None:
+        target.action_slot = source.action_slot
+
+
 def node_inputs(modifier: NodesModifier) -> list[tuple[str, Value]]:
     """The data path and the value of each input of a Geometry Nodes modifier."""
     items = dynamic(modifier.node_group).interface.items_tree

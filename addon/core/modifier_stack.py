@@ -11,6 +11,7 @@ from typing import Literal
 import bpy
 from bpy.types import ID, Mesh, MeshCacheModifier, Modifier, NodesModifier, NodeTree, Object
 
+from . import hiding
 from .rna import dynamic, has_custom, present
 
 MARK = "pliant_purpose"
@@ -63,7 +64,7 @@ def hand_over(obj: Object, double: Object) -> None:
         obj[_HIDDEN_BEFORE] = {"viewport": obj.hide_viewport, "render": obj.hide_render}
     view = next(iter(node_groups(obj, VIEW)), obj.get(_ITS_VIEW))
     double[MARK], double.hide_render, obj[_ITS_DOUBLE] = _DOUBLE, bool(obj[_HIDDEN_BEFORE]["render"]), double
-    obj.hide_viewport = obj.hide_render = True
+    hiding.hide(obj, double=double)
     if view is not None:
         add_view(double, view)
 
@@ -80,9 +81,12 @@ def remove_idle_doubles(objects: Iterable[Object]) -> None:
         if has_custom(obj, _HIDDEN_BEFORE) and obj.library is None:
             is_posed = any(each.name.startswith(("Pliant Result", "Pliant Preview")) for each in obj.constraints)
             if not (is_posed or with_purpose(obj, RESULT) or with_purpose(obj, PREVIEW)):
-                idle += [double, double.data] if (double := host(obj)) != obj else []
+                if (double := host(obj)) != obj:
+                    hiding.drop_cue(double)
+                    idle += [double, double.data]
                 before = obj[_HIDDEN_BEFORE]
-                obj.hide_viewport, obj.hide_render = bool(before["viewport"]), bool(before["render"])
+                hiding.show(obj, hide_viewport=bool(before["viewport"]), hide_render=bool(before["render"]))
+                hiding.show_kin(obj, in_viewports=True)
                 forget_double(obj)
     if idle:
         bpy.data.batch_remove(idle)

@@ -222,6 +222,10 @@ class Role(Part):
         energies = own.kinetic_energy, own.elastic_energy, -body.gravity_scale * mass * (world.gravity @ centre)
         return np.array([(world.time, mass, own.volume), energies, centre, body.momentum, own.contact_force])
 
+    def follows_shape(self) -> bool:
+        """Whether it has come to follow its changing geometry in this run, though its kind `keeps_shape`."""
+        return False
+
     def starts_free(self) -> bool:
         """Whether nothing holds the body, so that its particles may not start beyond a collider."""
         return False

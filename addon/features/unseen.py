@@ -1,18 +1,23 @@
 """Says what is on screen and yet not in the bake as it is seen: geometry that is left out, and motion that is."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from bpy.types import Object, ParticleSystemModifier, Scene
 
-from ..core import compat, hierarchy, modifier_stack, registry, units
+from ..core import compat, hiding, hierarchy, modifier_stack, registry, units
 from ..core.references import Ref
+from ..core.rna import present
 from ..core.role import Diagnostic, Feature, Role
+from ..outputs import doubles
 from ..outputs.deformation import Deformation
 from ..scene import instancing, still
-from ..scene.staging import copies, handlers, stepping
+from ..scene.stage import Stage
+from ..scene.staging import copies, stepping
 
 _FACELESS = {"CURVE": "curves", "CURVES": "curves", "POINTCLOUD": "points", "VOLUME": "volumes"}
+_NEVER_RENDERED = ("EMPTY", "ARMATURE", "LATTICE", "META")  # An instanced metaball has a message of its own.
 _SLIGHT = 1e-3  # Of a shape's size.
 
 
@@ -28,6 +33,15 @@ class Unseen(Feature):
             elif family and role.takes_results and (others := stepping.instancers_of_family(obj, scene)):
                 message = f'The instances of the metaball "{obj.name}" on "{others[0].name}" cannot be simulated.'
                 yield Diagnostic(f"{message} Convert it to a mesh.")
+            elif (
+                obj.hide_render
+                and not role.takes_results
+                and (kin := [each for each in family if not each.hide_render])
+            ):
+                message = (
+                    f'"{kin[0].name}" would be rendered without "{obj.name}", which it melts into. Hide it in renders.'
+                )
+                yield Diagnostic(message, blocking=False, fix=partial(hiding.hide_kin, obj, kin, in_viewports=False))
             messages = [*_geometry_left_out(obj), *_motion_left_out(obj, role)]
             yield from (Diagnostic(message, blocking=False) for message in messages)
         for obj in scene.objects:
@@ -50,37 +64,56 @@ class Unseen(Feature):
                         f'The {count:,} instances of "{role.ref.name}" bend as one mesh, so a shader no longer tells '
                         "them apart by Object Info. If that is fine, end its nodes with Realize Instances."
                     )
+            is_joined = (role.outputs and copies.realizes(role.obj)) or any(map(doubles.plays_on_double, role.outputs))
+            if is_joined and (lost := _faceless_members(self.stage, role.obj)):
+                others = f" and {len(lost) - 1} more" * (len(lost) > 1)
+                notices.append(
+                    f'The result of "{role.ref.name}" leaves out what has no faces: "{lost[0]}"{others}. Give each a '
+                    "place in the scene itself, where a vertex of the result can be its parent."
+                )
         if restless := self.stage.moved_by_counting([role.obj for role in self.run.roles]):
             notices.append(
                 f'A frame handler moves "{restless[0].name}" each time that it runs, so its place in the bake may not '
                 "be the one on screen. Have the handler work that out from the frame."
             )
-        is_handled = handlers.frame_handlers() and not self.stage.is_live
         with hierarchy.unchanging():
-            inputs = stepping.inputs(self.run.scene) if is_handled else []
-            self._watch = handlers.Watch(obj for obj in inputs if isinstance(obj, Object) and obj.library is None)
             kept = [(obj, role) for role in self.run.roles if role.keeps_shape for obj in _may_deform(role)]
-        self._shapes = [(Ref(obj), role.label, self.stage.local_vertices(obj)) for obj, role in kept]
+        self._shapes = [(Ref(obj), role, self.stage.local_vertices(obj)) for obj, role in kept]
 
     def update(self) -> None:
-        self._watch.look()
         # Reading every shape at every frame would slow a crowd of rigid bodies, so the looks get ever rarer.
         since_first = self.stage.frame - self.run.first_frame
         if since_first.bit_count() != 1 and self.stage.frame != units.last_frame(self.run.scene):
             return
         unchanged = []
-        for ref, label, first in self._shapes:
+        for ref, role, first in self._shapes:
+            if role.follows_shape():
+                continue
             shape = self.stage.local_vertices(ref.get())
             if shape.shape == first.shape and np.allclose(
                 shape, first, 0, _SLIGHT * np.ptp(first if len(first) else 0)
             ):
-                unchanged.append((ref, label, first))
+                unchanged.append((ref, role, first))
             else:
                 self.run.world.notices.append(
-                    f'"{ref.name}" changes shape by frame {self.stage.frame}, but a {label} keeps the shape of its '
-                    "first frame. Animate the object, and not its points or instances."
+                    f'"{ref.name}" changes shape by frame {self.stage.frame}, but a {role.label} keeps the shape of '
+                    "its first frame. Animate the object, and not its points or instances."
                 )
         self._shapes = unchanged
+
+
+def _faceless_members(stage: Stage, obj: Object) -> list[str]:
+    """The names of the lights, cameras, hair, volumes and such that it instances, and that a mesh cannot stand for."""
+    if not instancing.may_instance(obj):
+        return []
+    has_faces = {each.name: False for each in instancing.sources(obj) if each.type in ("LIGHT", "CAMERA", "VOLUME")}
+    with stage.unrealized(obj):
+        for shown in stage.instanced_objects(obj):
+            source = present(shown.original)
+            if not (modifier_stack.is_internal(source) or source.type in _NEVER_RENDERED):
+                # A mesh with no faces only carries instances. A text is listed twice, once as its mesh.
+                has_faces[source.name] = has_faces.get(source.name) or "MESH" in (source.type, shown.type)
+    return sorted(name for name, found in has_faces.items() if not found)
 
 
 def _may_deform(role: Role) -> Iterator[Object]:

@@ -11,7 +11,7 @@ import bpy
 import numpy as np
 from bpy.types import CopyTransformsConstraint, Material, Mesh, Object
 
-from ..core import modifier_stack
+from ..core import hiding, modifier_stack
 from ..core.references import Ref
 from ..core.rna import present
 from ..scene import instancing, meshes
@@ -49,13 +49,15 @@ class Double:
         """Put it in the original's place, unless it is there."""
         obj = self._original.get()
         double = modifier_stack.host(obj)
-        if double == obj:
+        if not (was_there := double != obj):
             double = bpy.data.objects.new(f"{obj.name} Result", self._mesh(obj.name))
             _take_the_place_of(obj, double)
         elif not self._is_shown:
             earlier, double.data = double.data, self._mesh(obj.name)
             if earlier is not None and not earlier.users:
                 bpy.data.batch_remove([earlier])
+        if not (self._is_shown and was_there):
+            _keep_hidden(obj)
         self._is_shown = True
 
     def _mesh(self, name: str) -> Mesh:
@@ -73,11 +75,29 @@ def needed_by(stage: Stage, outputs: Iterable[Output]) -> list[Double]:
     """The doubles that these outputs play on."""
     previews_only: dict[Object, bool] = {}
     for output in outputs:
-        if isinstance(output, Deformation | Sequence | Volume | Poses):
+        if plays_on_double(output):
             obj = output.target.get()
-            if instancing.needs_double(obj) and not (isinstance(output, Poses) and instancing.moves_as_one(obj)):
-                previews_only[obj] = previews_only.get(obj, True) and isinstance(output, Volume)
+            previews_only[obj] = previews_only.get(obj, True) and isinstance(output, Volume)
     return [Double(stage, obj, previews_only=only) for obj, only in previews_only.items()]
+
+
+def plays_on_double(output: Output) -> bool:
+    if not isinstance(output, Deformation | Sequence | Volume | Poses):
+        return False
+    obj = output.target.get()
+    return instancing.needs_double(obj) and not (isinstance(output, Poses) and instancing.moves_as_one(obj))
+
+
+def keep_originals_hidden() -> None:
+    """Catch up with visibility keys and metaballs that have been added since the doubles were made."""
+    for obj in [each for each in bpy.data.objects if each.library is None and modifier_stack.host(each) != each]:
+        if obj.animation_data or obj.type == "META":
+            _keep_hidden(obj)
+
+
+def _keep_hidden(obj: Object) -> None:
+    hiding.hide(obj, double=modifier_stack.host(obj))
+    hiding.hide_kin(obj, instancing.family(obj)[1:], in_viewports=True)
 
 
 def _material_indices(mesh: Mesh) -> np.ndarray:

@@ -25,7 +25,7 @@ from bpy.types import (
 )
 
 from ...solvers.core.checks import Array
-from ..core import compat, hierarchy, modifier_stack, registry, settings, units
+from ..core import compat, hiding, hierarchy, modifier_stack, registry, settings, units
 from ..core.rna import Value, dynamic, has_custom, mesh_data, present, props
 from ..core.settings import Leaf
 from . import attributes, instances, instancing, meshes
@@ -33,7 +33,7 @@ from .staging import handlers
 
 READS_SHAPES = "reads_shapes"
 """A key that `obj.pliant` gains with a role. The first release's files lack it, and so keep the hash that they had."""
-_TRANSFORM = handlers.CHANNELS
+_TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 _DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
 _CONSTANTS = ("boolean", "integer", "rotation_euler", "string", "vector")
 _HELD = ("material", "object", "collection")
@@ -62,7 +62,7 @@ _LATER_DEFAULTS: dict[str, object] = {
     "tolerance": 1,
     "weightless": False,
 }
-_LATER_DEFAULTS |= {"flesh": "OFF", "flesh_depth": 0, "max_distance": 0}
+_LATER_DEFAULTS |= {"inherit": 0, "flesh": "OFF", "flesh_depth": 0, "max_distance": 0}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
 _PLAYBACK_TRACK = "Pliant Retime"
@@ -83,6 +83,21 @@ def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str
     `quick` a large mesh's are read again only once Blender has reported an edit. Bodies that were frozen in the bake
     named `unfrozen_in` count as not frozen.
     """
+    text = ", ".join(filter(None, handlers.as_at_first(scene, _texts(scene, quick, unfrozen_in)).values()))
+    return hashlib.sha256(f"[{text}]".encode()).hexdigest()[:16]
+
+
+def watch(scene: Scene, *, is_new: bool) -> handlers.Watch:
+    """Keeps the hash of a bake that starts now from changing with what frame handlers do during it."""
+    return handlers.Watch(scene, lambda each: _texts(each, True, ""), is_new=is_new)
+
+
+def _texts(scene: Scene, quick: bool, unfrozen_in: str) -> list[str]:
+    with hierarchy.unchanging():
+        return [*_scene_texts(scene), *_object_texts(scene, quick, unfrozen_in)]
+
+
+def _scene_texts(scene: Scene) -> list[str]:
     fields = [field for field in settings.fields(props(scene)) if field.identifier != "playback"]
     values: list[Leaf] = [(scene, "gravity"), (scene, "use_gravity")]
     values += [leaf for field in fields for leaf in settings.leaves_of_field(props(scene), field)]
@@ -92,14 +107,12 @@ def of_scene(scene: Scene, *, quick: bool = False, unfrozen_in: str = "") -> str
         units.metres_per_unit(scene),
         *_property_terms(scene, values, []),
     ]
-    with hierarchy.unchanging():
-        text = ", ".join([*map(repr, terms), *_object_texts(scene, quick, unfrozen_in)])
-    return hashlib.sha256(f"[{text}]".encode()).hexdigest()[:16]
+    return list(map(repr, terms))
 
 
 def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
     """The `repr` of each term of each object."""
-    untouched: dict[str, str] = {}
+    untouched: dict[str, list[str]] = {}
     queue = [
         member
         for obj, _ in registry.participants(scene)
@@ -120,7 +133,7 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
             yield repr("" if props(obj).frozen == unfrozen_in else props(obj).frozen)
             yield from map(repr, _value_terms([(obj, "parent")], animated, queue))
             texts, own_values = _settings_texts(obj, animated, queue, untouched)
-            yield from filter(None, texts)
+            yield from texts
             terms = [
                 *_value_terms(values, animated, queue),
                 *_animation_terms(obj),
@@ -176,7 +189,7 @@ def _look_terms(obj: Object) -> Iterator[object]:
 
 
 def _settings_texts(
-    obj: Object, animated: set[str], referred: list[Object], untouched: dict[str, str]
+    obj: Object, animated: set[str], referred: list[Object], untouched: dict[str, list[str]]
 ) -> tuple[list[str], list[Leaf]]:
     """The terms of each field of `obj.pliant`, and the properties that were read for them.
 
@@ -187,13 +200,13 @@ def _settings_texts(
         name = field.identifier
         is_untouched = not animated and not own.is_property_set(name, ghost=False)
         if is_untouched and name in untouched:
-            texts.append(untouched[name])
+            texts += untouched[name]
             continue
         leaves = list(settings.leaves_of_field(own, field))
-        texts.append(", ".join(map(repr, _value_terms(leaves, animated, referred))))
+        texts += (found := list(map(repr, _value_terms(leaves, animated, referred))))
         read += leaves
         if is_untouched:
-            untouched[name] = texts[-1]
+            untouched[name] = found
     return texts, read
 
 
@@ -251,7 +264,9 @@ def _curve_terms(curve: Curve) -> Iterator[object]:
 
 def _instancer_terms(obj: Object, animated: set[str]) -> Iterator[object]:
     """How it repeats other objects on its mesh. Nothing, if it does not."""
-    modifiers = instancing.particle_modifiers(obj)
+    modifiers, role = instancing.particle_modifiers(obj), registry.role_of(obj)
+    if role and not (role.takes_results or role.is_collider) and has_custom(props(obj), READS_SHAPES):
+        modifiers += instancing.point_modifiers(obj)  # A source of fluid acts with those too.
     if modifiers or instancing.instanced_children(obj):
         yield obj.show_instancer_for_render, obj.show_instancer_for_viewport
         yield from _value_terms([(obj, name) for name in _REPEATING], animated, [])
@@ -262,8 +277,11 @@ def _instancer_terms(obj: Object, animated: set[str]) -> Iterator[object]:
 
 def _shape_terms(obj: Object, animated: set[str], referred: list[Object]) -> Iterator[object]:
     """Delta transforms that are in use, and all that shapes a text, a curve, a metaball or a lattice."""
-    deltas = [name for name in _DELTAS if getattr(obj, name)[:] != _default(obj, name)]
-    yield from _value_terms([(obj, name) for name in deltas], animated, [])
+    for name in _DELTAS:
+        is_used = getattr(obj, name)[:] != _default(obj, name)
+        yield from (
+            _value_terms([(obj, name)], animated, []) if is_used else [handlers.Unsaid(name)] * (name not in animated)
+        )
     if obj.type not in ("FONT", "CURVE", "SURFACE", "META", "LATTICE"):
         return
     data = dynamic(obj.data)
@@ -377,7 +395,8 @@ def _curves(block: ID | None) -> list[FCurve]:
 
 
 def _drivers(block: ID | None) -> Iterable[FCurve]:
-    return _without_playback(animation.drivers) if (animation := compat.animation_data(block)) else ()
+    found = animation.drivers if (animation := compat.animation_data(block)) else ()
+    return _without_playback(curve for curve in found if not hiding.is_own_driver(curve))
 
 
 def _without_playback(curves: Iterable[FCurve]) -> list[FCurve]:
@@ -397,7 +416,7 @@ def _property_terms(block: ID | None, values: list[Leaf], referred: list[Object]
 
 def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object]) -> Iterator[object]:
     for owner, name in values:
-        field, value = owner.bl_rna.properties[name], handlers.value_at_first(owner, name)
+        field, value = owner.bl_rna.properties[name], getattr(owner, name)
         if isinstance(value, bpy.types.Object):
             referred.append(value)
         if name.startswith(_COSMETIC) or field.is_readonly or (animated and owner.path_from_id(name) in animated):
@@ -405,8 +424,8 @@ def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object])
         setting = name.removeprefix("pliant_")  # As a bone's are named.
         is_setting = setting != name or isinstance(owner, bpy.types.PropertyGroup)
         if is_setting and setting in _LATER_DEFAULTS and value == _LATER_DEFAULTS[setting]:
-            continue
-        if isinstance(value, bpy.types.Collection):
+            yield handlers.Unsaid(name)
+        elif isinstance(value, bpy.types.Collection):
             members = value.all_objects
             yield name, sorted(props(obj).cache_name or obj.name_full for obj in members if _is_participant(obj))
         elif value is not None and field.type == "POINTER":

@@ -9,9 +9,9 @@ from bpy.types import Object, Scene
 from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ...solvers.fluid.grid.mac_grid import cell_counts
-from ..core import modifier_stack, units
+from ..core import hiding, modifier_stack, units
 from ..core.rna import has_custom, mesh_data
-from . import meshes
+from . import instancing, meshes
 
 _DISPLAY_BEFORE = "pliant_display"
 
@@ -91,6 +91,8 @@ def show_as_wire(obj: Object, *, renders: bool) -> None:
     if not has_custom(obj, _DISPLAY_BEFORE):
         obj[_DISPLAY_BEFORE] = {"type": obj.display_type, "hide_render": obj.hide_render}
         obj.display_type, obj.hide_render = "WIRE", obj.hide_render or not renders
+    if not renders:
+        hiding.hide_kin(obj, instancing.family(obj)[1:], in_viewports=False)
 
 
 def show_as_before(obj: Object) -> None:
@@ -98,6 +100,7 @@ def show_as_before(obj: Object) -> None:
         before = obj[_DISPLAY_BEFORE]
         obj.display_type, obj.hide_render = before["type"], bool(before["hide_render"])
         del obj[_DISPLAY_BEFORE]
+        hiding.show_kin(obj, in_viewports=False)
 
 
 def show_fluid(domain: Object, shown: bool) -> None:

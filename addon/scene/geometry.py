@@ -98,6 +98,19 @@ def same_topology(parts: list[Instance], others: list[Instance]) -> bool:
     )
 
 
+def earlier_parts(parts: list[Instance], before: list[Instance]) -> list[Instance | None]:
+    """Each part as it was a frame ago, or None if it is new.
+
+    Nodes number their instances afresh when one goes, so one that is exactly where another was is taken for that one.
+    """
+    places = {(part.shape.key, part.matrix.tobytes()): part for part in before}
+    stayed = [places.get((part.shape.key, part.matrix.tobytes())) for part in parts]
+    taken = {part.id for part in stayed if part}
+    by_id = {part.id: part for part in before if part.id not in taken}
+    found = [part if same else by_id.get(part.id) for part, same in zip(parts, stayed, strict=True)]
+    return [old if old and same_topology([old], [part]) else None for part, old in zip(parts, found, strict=True)]
+
+
 def joined_vertices(parts: Sequence[Instance], name: str) -> Array:
     """(n, 3), in m. `name` is the object's, for the refusal of too many."""
     way_out = "Use fewer or simpler instances, or pin their modifier to last, which leaves them out."

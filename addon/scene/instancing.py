@@ -37,6 +37,18 @@ def particle_modifiers(obj: Object) -> list[ParticleSystemModifier]:
     return [each for each in found if each.show_viewport and particle_sources(each)]
 
 
+def point_modifiers(obj: Object) -> list[ParticleSystemModifier]:
+    """The emitters whose particles are not drawn as objects, but as halos or not at all."""
+    found = [each for each in obj.modifiers if isinstance(each, ParticleSystemModifier) and not each.use_pin_to_last]
+    found = [each for each in found if each.particle_system.settings.type == "EMITTER"]
+    return [each for each in found if each.show_viewport and not particle_sources(each)]
+
+
+def emits(obj: Object) -> bool:
+    """Whether it shows particles that are born, fly and die, and not only hair."""
+    return any(each.particle_system.settings.type == "EMITTER" for each in particle_modifiers(obj))
+
+
 def particle_sources(modifier: ParticleSystemModifier) -> list[Object]:
     """The objects that its particles are drawn as."""
     options = modifier.particle_system.settings
@@ -79,6 +91,11 @@ def may_instance(obj: Object) -> bool:
     return obj.instance_type != "NONE" or any(each.type in ("NODES", "PARTICLE_SYSTEM") for each in obj.modifiers)
 
 
+def may_come_and_go(obj: Object) -> bool:
+    """Whether it may have geometry at some frames only: instances, or a mesh that is being built."""
+    return may_instance(obj) or any(each.type == "BUILD" for each in obj.modifiers)
+
+
 def needs_double(obj: Object) -> bool:
     """Whether no modifier of its own could reshape what it shows, so that a double has to play its results."""
     return not modifier_stack.takes_modifiers(obj) or bool(instanced_children(obj) or particle_modifiers(obj))
@@ -86,5 +103,4 @@ def needs_double(obj: Object) -> bool:
 
 def moves_as_one(obj: Object) -> bool:
     """Whether all that it shows goes along with its transform. Emitted particles and other metaballs stay behind."""
-    emits = any(each.particle_system.settings.type == "EMITTER" for each in particle_modifiers(obj))
-    return not emits and len(family(obj)) < 2
+    return not emits(obj) and len(family(obj)) < 2

@@ -205,13 +205,21 @@ class Stage:
 
     def realized_count(self, obj: Object) -> int:
         """How many instances of meshes its nodes make, that are part of its own mesh on the stage."""
-        if (realize := self._copies.of(obj).modifiers.get(copies.REALIZE)) is None:
+        if copies.REALIZE not in self._copies.of(obj).modifiers:
             return 0
-        realize.show_viewport, self._needs_update = False, True
-        try:
+        with self.unrealized(obj):
             return sum(shown.type == "MESH" for shown in self.instanced_objects(obj))
+
+    @contextmanager
+    def unrealized(self, obj: Object) -> Iterator[None]:
+        """Within it, `instanced_objects` has the instances of its nodes even if its role `realizes_instances`."""
+        if realize := self._copies.of(obj).modifiers.get(copies.REALIZE):
+            realize.show_viewport, self._needs_update = False, True
+        try:
+            yield
         finally:
-            realize.show_viewport = self._needs_update = True
+            if realize:
+                realize.show_viewport = self._needs_update = True
 
     def local_vertices(self, obj: Object) -> Array:
         """`vertices` in the object's own space and units. Those of its own mesh are exact."""

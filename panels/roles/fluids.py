@@ -107,6 +107,7 @@ class PLIANT_PT_fluid_source(MainRolePanel):
                 settings,
                 *(("density", "temperature") if isinstance(settings, Smoke.Settings) else ()),
                 "velocity",
+                *(("inherit",) if settings.behaviour == "INFLOW" else ()),
             )
         for fluid, source in SOURCES.items():
             if isinstance(settings, source.Settings) and not source.domains(context.scene):

@@ -101,19 +101,23 @@ class Domain(Body):
             raise PliantError(f"{self.name}'s side {side} can only slide along itself, when closed. Use a collider.")
         self._sides[index] = Side(kind, tuple(sliding))
 
-    def drain(self, vertices: ArrayLike, triangles: ArrayLike, *, name: str = "The outflow") -> Outflow:
+    def drain(
+        self, vertices: ArrayLike, triangles: ArrayLike, *, name: str = "The outflow", scattered: bool = False
+    ) -> Outflow:
         """Remove the fluid inside a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`, at every step.
 
         It returns the outflow, which you may switch off with `enabled` or move with `move_to`. `name` is what errors
-        call it.
+        call it. A `scattered` mesh, such as particles make, may start outside the box, and a part of it that is smaller
+        than a cell acts as one cell.
         """
-        return self._add_source(Outflow, vertices, triangles, name)
+        return self._add_source(Outflow, vertices, triangles, name, scattered)
 
-    def _add_source(self, kind: Callable[..., Kind], vertices: ArrayLike, triangles: ArrayLike, name: str) -> Kind:
-        source = kind(self._grid, vertices, triangles, name, self.name)
+    def _add_source(
+        self, kind: Callable[..., Kind], vertices: ArrayLike, triangles: ArrayLike, name: str, scattered: bool
+    ) -> Kind:
+        source = kind(self._grid, vertices, triangles, name, self.name, scattered=scattered)
         self._sources.append(source)
-        if source.feeds:
-            self._register_fluid(source.region(0).probes())
+        self._has_new_fluid |= source.feeds
         return source
 
     def _register_fluid(self, probes: Array) -> None:
@@ -151,6 +155,9 @@ class Domain(Body):
     def _subcycle(self, world: "World", interval: Substep) -> Iterator[None]:
         """Cross the interval in as many substeps as the flow needs. Their length is chosen afresh after each one."""
         colliders = self._colliders(world)
+        for source in self._sources:
+            source.step_seconds = world.dt
+            self._has_new_fluid |= (source.arrives(interval.start) or source.arrives(interval.end)) and source.feeds
         if self._has_new_fluid or len(colliders) != len(self._is_container):
             self._is_container = np.array([self._encloses_a_source(collider) for collider in colliders], bool)
         gravity = self.gravity_scale * world.gravity @ self._grid.rotation
@@ -209,8 +216,9 @@ class Domain(Body):
     def _encloses_a_source(self, collider: Collider) -> bool:
         """A closed collider with a source wholly inside it is a container, and not a solid."""
         interior = closed_interior(self._grid.mesh_to_cells(collider.vertices), collider.triangles)
+        places = [*self._probes, *(source.probes for source in self._sources if source.feeds)]
         return interior is not None and any(
-            interior.contains(probes).mean() > _ENCLOSED_SHARE for probes in self._probes
+            interior.contains(probes).mean() > _ENCLOSED_SHARE for probes in places if len(probes)
         )
 
     def _boundary_limit(self, colliders: list[Collider], step: float) -> float:
@@ -221,7 +229,10 @@ class Domain(Body):
             if collider.turn and self._coupling.reaches(box(*collider.swept_box())[0]):
                 travel = max(travel, collider.turn / _COLLIDER_TURN)
         speeds = [np.abs(self._stirrer.velocity(step)).max(), *(np.abs(side.velocity).max() for side in self._sides)]
-        speeds += [source.travel() / step for source in self._enabled(Source)]
+        for source in self._enabled(Source):
+            speeds.append((distance := source.travel()) / step)
+            if distance and source.region(0).has_slight_parts:  # With longer strides they would leave dotted trails.
+                travel = max(travel, distance / grid.cell)
         return step / max(travel, max(speeds) * step / (self.cfl * grid.cell))
 
     def _max_body_travel(self) -> float:

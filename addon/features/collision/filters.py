@@ -14,6 +14,7 @@ from ...core import registry, settings
 from ...core.rna import Settings, props, require_object
 from ...core.role import Diagnostic, Feature
 from ...roles.common.collision_groups import CollisionGroups, Filter
+from ...roles.fluid.fluids import DomainRole
 from ...run.run import Run
 from ...scene.instances import InstancedColliders
 from . import weak_pairs
@@ -50,8 +51,27 @@ class CollisionFilter(Feature):
     @classmethod
     def check(cls, scene: Scene) -> Iterator[Diagnostic]:
         groups = cache(lambda: CollisionGroups(scene))
-        for message in weak_pairs.notices(registry.participants(scene), lambda *pair: groups().collide(*pair)):
+        roles = dict(registry.participants(scene))
+
+        def meet(domain: Object, other: Object) -> bool:
+            return groups().collide(domain, other) and weak_pairs.start_together(domain, other, roles[other], scene)
+
+        for message in weak_pairs.notices(list(roles.items()), meet):
             yield Diagnostic(message, blocking=False)
+
+    def stepped(self) -> None:
+        """Name the weak pairs that have come together since the start."""
+        run, groups = self.run, cache(lambda: CollisionGroups(self.run.scene))
+        if not run.parts_of(DomainRole):
+            return
+
+        def meet(domain: Object, other: Object) -> bool:
+            return weak_pairs.are_together(run.role_for(domain), run.role_for(other)) and groups().collide(
+                domain, other
+            )
+
+        roles = [(role.obj, type(role)) for role in run.roles]
+        run.world.notices.extend(list(weak_pairs.notices(roles, meet, said=run.world.notices)))
 
     def update(self) -> None:
         """Only changes reach the world, so that what a script has set there stays."""

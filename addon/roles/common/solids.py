@@ -35,11 +35,14 @@ def initial_surface(obj: Object) -> tuple[Array, Array]:
     """The object's surface at the first frame, in metres, outside any run. Raises unless it has three dimensions."""
     if obj in _stages:
         return solid_surface(_stages[obj], obj)
-    scene = scene_or_active()
-    if len(bpy.data.scenes) > 1 and (homes := obj.users_scene) and scene not in homes:
-        scene = homes[0]
-    with Stage(scene) as stage:
+    with Stage(home_scene(obj)) as stage:
         return solid_surface(stage, obj)
+
+
+def home_scene(obj: Object) -> Scene:
+    """The active scene, unless the object is only in others."""
+    scene = scene_or_active()
+    return homes[0] if len(bpy.data.scenes) > 1 and (homes := obj.users_scene) and scene not in homes else scene
 
 
 def solid_surface(stage: Stage, obj: Object) -> tuple[Array, Array]:

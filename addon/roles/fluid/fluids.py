@@ -13,15 +13,16 @@ from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ....solvers.fluid.grid import estimate
 from ....solvers.fluid.grid.mac_grid import SIDES
-from ...core import modifier_stack, registry
+from ...core import modifier_stack, registry, units
 from ...core.rna import Value, mesh_data, props
 from ...core.role import Diagnostic, MemoryNeed, Role, Work
 from ...run.run import Run
 from ...scene import fluid_box, geometry, instancing, meshes
+from ...scene.animated_collider import DISTANT_TRIANGLE
 from ...scene.fluid_box import Box
 from ...scene.stage import Move, Stage
 from ..common import assignment, solids
-from . import fluid_materials
+from . import fluid_materials, source_parts
 
 if TYPE_CHECKING:
     from ....solvers.fluid.boundaries.sources import Source
@@ -71,6 +72,13 @@ class SourceSettings:
         description="What the fluid leaves with, in world space. At zero it is left to itself",
         subtype="VELOCITY",
         unit="VELOCITY",
+    )
+    inherit: FloatProperty(
+        name="Inherit Speed",
+        description="The share of its own motion, or of each particle's or instance's, that an inflow gives the fluid",
+        min=0,
+        soft_max=1,
+        max=10,
     )
 
 
@@ -182,7 +190,8 @@ class SourceRole(Role):
         super().__init__(run, obj)
         self.flows: list[Source] = []
         self._parts: list[geometry.Instance] = []
-        self._triangles: Array | None = None
+        self._has_joined = False
+        self.is_scattered = instancing.may_come_and_go(obj)
 
     @classmethod
     def domain_role(cls) -> type[DomainRole]:
@@ -204,7 +213,7 @@ class SourceRole(Role):
             yield Diagnostic(message, fix=partial(fit_domain, _objects_with_role(scene, cls.key), role))
             return
         shape, boxes = fluid_box.plain_shape(obj, scene), [static_box(domain, scene) for domain in domains]
-        if shape is None or any(box is None for box in boxes):
+        if shape is None or instancing.may_come_and_go(obj) or any(box is None for box in boxes):
             return
         containing = [
             (each, box) for each, box in zip(domains, boxes, strict=True) if box and box.overlap(shape[0]).min() >= 0
@@ -222,11 +231,12 @@ class SourceRole(Role):
     @classmethod
     def validate(cls, obj: Object) -> None:
         may_gain_faces = obj.type == "MESH" and not obj.data.polygons and obj.modifiers
-        if not (may_gain_faces or instancing.particle_modifiers(obj)):
+        if not (may_gain_faces or source_parts.emitters(obj)):
             try:
                 solids.initial_surface(obj)
             except PliantError as error:
-                raise PliantError(str(error).replace(", or make it a Collider", "")) from None
+                if not (instancing.may_come_and_go(obj) and len(source_parts.first_vertices(obj))):
+                    raise PliantError(str(error).replace(", or make it a Collider", "")) from None
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
@@ -238,17 +248,23 @@ class SourceRole(Role):
 
     def joining_domains(self) -> Iterator[None]:
         """Called once the domains are built; only the first call acts."""
-        if self._triangles is not None:
+        if self._has_joined:
             return
-        vertices, self._triangles = self.stage.surface(self.obj)
+        self._has_joined, name, behaviour = True, f'"{self.ref.name}"', self.settings.behaviour
+        self._parts = source_parts.at_frame(self.stage, self.obj)
+        if not self._parts and not self.is_scattered:
+            solids.solid_surface(self.stage, self.obj)
+        if not self._parts and behaviour == "VOLUME":
+            raise PliantError(f"{name} has no volume at the first frame. To pour later, set its Behaviour to Inflow.")
+        vertices, triangles = self._surface()
         domains = [role for role in self.run.parts_of(DomainRole) if role.key == self.domain_key]
-        reached = [role for role in domains if len(vertices) and role.box.overlap(vertices).min() > 0]
-        name = f'"{self.ref.name}"'
+        may_arrive = self.is_scattered and behaviour != "VOLUME"
+        reached = [role for role in domains if may_arrive or role.box.overlap(vertices).min() > 0]
         for domain in reached or domains[:1]:
-            if self.settings.behaviour == "OUTFLOW":
-                self.flows.append(domain.body.drain(vertices, self._triangles, name=name))
+            if behaviour == "OUTFLOW":
+                self.flows.append(domain.body.drain(vertices, triangles, name=name, scattered=self.is_scattered))
             else:
-                yield from self.add_fluid(domain.body, vertices, self._triangles, name) or ()
+                yield from self.add_fluid(domain.body, vertices, triangles, name) or ()
                 domain.has_source = True
             yield
         self.body = next(iter(self.flows), None)
@@ -259,7 +275,7 @@ class SourceRole(Role):
 
     def inflow_values(self) -> dict[str, object]:
         velocity = np.array(self.settings.velocity) * self.stage.scale
-        return {"velocity": velocity if velocity.any() else None}
+        return {"velocity": velocity if velocity.any() else None, "inherit": self.settings.inherit}
 
     def update(self) -> None:
         if not self.flows:
@@ -268,28 +284,62 @@ class SourceRole(Role):
         if self.flows[0].feeds:
             values |= self.inflow_values()
         values = {name: value for name, value in values.items() if self.changed(name, value)}
-        vertices, triangles = self.stage.surface(self.obj)
-        moved = self.changed("vertices", vertices) | self.changed("triangles", triangles)
-        before, self._parts = self._parts, self.stage.parts(self.obj) if moved else self._parts
-        is_same_mesh = geometry.same_topology(before, self._parts)  # Though a quad may now be split the other way.
         for flow in self.flows:
             for name, value in values.items():
                 setattr(flow, name, value)
-            if moved and (
-                flow.has_topology(vertices, triangles) or (is_same_mesh and len(flow.vertices) == len(vertices))
-            ):
-                flow.move_to(vertices)
-                read, take_via = partial(self.stage.vertices, self.obj), partial(flow.move_to, vertices)
+        self._follow()
+
+    def _follow(self) -> None:
+        """Have the flows move to where the parts are at the stage's frame. A new part starts where it is."""
+        before, self._parts = self._parts, source_parts.at_frame(self.stage, self.obj)
+        vertices, triangles = self._surface()
+        if not self.changed("vertices", vertices) | self.changed("triangles", triangles):
+            return
+        earlier = geometry.earlier_parts(self._parts, before)
+        starts = [old or part for part, old in zip(self._parts, earlier, strict=True)]
+        start = geometry.joined_vertices(starts, self.ref.name) if starts else vertices
+        is_same_mesh = geometry.same_topology(before, self._parts)  # Though a quad may now be split the other way.
+        for flow in self.flows:
+            if is_same_mesh and len(flow.vertices) == len(vertices) and all(earlier):
+                read, take_via = self._pose, partial(flow.move_to, vertices)
                 self.stage.moves.append(Move(self.ref.name, flow.vertices, vertices, read, take_via, flow.loose_parts))
-            elif moved:
-                flow.replace(vertices, triangles)
+            else:
+                flow.replace(start, triangles)
+            flow.move_to(vertices)
+
+    def _surface(self) -> tuple[Array, Array]:
+        if not self._parts:
+            return DISTANT_TRIANGLE
+        if not np.isfinite(vertices := geometry.joined_vertices(self._parts, self.ref.name)).all():
+            self.stage.vertices(self.obj)  # It names the vertex.
+        return vertices, geometry.joined_triangles(self._parts)
+
+    def _pose(self) -> Array | None:
+        """The vertices as the stage shows them, if the mesh is still the same."""
+        parts = source_parts.at_frame(self.stage, self.obj)
+        return geometry.joined_vertices(parts, self.ref.name) if geometry.same_topology(parts, self._parts) else None
+
+    def stepped(self) -> None:
+        is_over = self.run.frame == units.last_frame(self.run.scene)
+        if is_over and self.flows and not any(len(flow.probes) for flow in self.flows):
+            self.run.world.notices.append(
+                f'"{self.ref.name}" has no volume inside a {self.domain_role().label} on any frame, and so does '
+                "nothing. Give it faces, instances or particles there."
+            )
 
 
 def fit_domain(objects: list[Object], role: type[DomainRole]) -> Object:
     """A new domain round some objects, with room for the fluid to move."""
     scene = objects[0].users_scene[0]
     with Stage(scene) as stage:
-        points = np.vstack([stage.vertices(obj) for obj in objects]) / stage.scale
+        shapes = [stage.vertices(obj) for obj in objects]
+        shapes += [
+            meshes.transformed(meshes.positions(mesh_data(obj)), stage.matrix(obj))
+            for obj in objects
+            if source_parts.emitters(obj)
+        ]
+    shapes += [source_parts.first_vertices(obj) for obj in objects if instancing.may_come_and_go(obj)]
+    points = np.vstack(shapes) / stage.scale
     if not len(points) or not np.ptp(points, axis=0).any():
         raise PliantError(f'"{objects[0].name}" has no size, so no domain fits it. Select a mesh with some volume.')
     below, above = np.ptp(points, axis=0).max() * np.array(role.padding)

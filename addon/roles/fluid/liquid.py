@@ -1,17 +1,22 @@
 """A mesh that starts as liquid, pours it, or drains it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
 from bpy.props import EnumProperty
-from bpy.types import Object
+from bpy.types import Object, Scene
 
 from ....solvers.core.checks import Array
+from ....solvers.core.errors import PliantError
+from ...core import units
 from ...core.rna import Settings
-from ..common import assignment
-from . import fluids
+from ...core.role import Diagnostic
+from ...scene import instancing
+from ..common import assignment, solids
+from . import fluids, source_parts
 
 if TYPE_CHECKING:
     from ....solvers.fluid.liquid import body as engine
@@ -38,12 +43,36 @@ class Liquid(fluids.SourceRole):
     Settings = LiquidSettings
     domain_key = "liquid_domain"
 
+    @classmethod
+    def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
+        yield from super().check(obj, scene)
+        last_births = (each.particle_system.settings.frame_end for each in source_parts.emitters(obj))
+        is_late = any(frame > units.first_frame(scene) for frame in last_births)
+        if is_late and cls.settings_of(obj).behaviour == "VOLUME":
+            message = f'The particles that "{obj.name}" emits after the first frame give no liquid. Make it an Inflow.'
+            yield Diagnostic(message, blocking=False, fix=partial(setattr, cls.settings_of(obj), "behaviour", "INFLOW"))
+
+    @classmethod
+    def on_add(cls, obj: Object) -> None:
+        """What has its volume only later can be nothing but an inflow."""
+        super().on_add(obj)
+        if instancing.may_come_and_go(obj) and not cls.settings_of(obj).is_property_set("behaviour"):
+            try:
+                solids.initial_surface(obj)
+            except PliantError:
+                cls.settings_of(obj).behaviour = "INFLOW"
+
+    @classmethod
+    def set_defaults(cls, obj: Object) -> None:
+        if source_parts.emitters(obj):
+            cls.settings_of(obj).behaviour = "INFLOW"
+
     def add_fluid(self, domain: "engine.Liquid", vertices: Array, triangles: Array, name: str) -> Iterator[None]:
         if self.settings.behaviour == "VOLUME":
             velocity = np.array(self.settings.velocity) * self.stage.scale
-            yield from domain.filling(vertices, triangles, velocity=velocity, name=name)
+            yield from domain.filling(vertices, triangles, velocity=velocity, name=name, scattered=self.is_scattered)
         else:
-            self.flows.append(domain.emit(vertices, triangles, name=name))
+            self.flows.append(domain.emit(vertices, triangles, name=name, scattered=self.is_scattered))
 
 
 ROLE = Liquid

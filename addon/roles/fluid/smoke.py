@@ -46,7 +46,7 @@ class Smoke(fluids.SourceRole):
     domain_key = "smoke_domain"
 
     def add_fluid(self, domain: "engine.Smoke", vertices: Array, triangles: Array, name: str) -> None:
-        self.flows.append(domain.emit(vertices, triangles, name=name))
+        self.flows.append(domain.emit(vertices, triangles, name=name, scattered=self.is_scattered))
 
     def inflow_values(self) -> dict[str, object]:
         settings = self.settings

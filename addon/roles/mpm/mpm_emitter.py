@@ -15,14 +15,15 @@ from ....solvers.core.protocol import State
 from ...core import registry, units
 from ...core.rna import Settings, props, scene_or_active
 from ...core.role import Diagnostic, MemoryNeed
-from ...scene import meshes
+from ...scene import geometry, instancing, meshes
 from ...scene.stage import Move, Stage
 from ..common.body_settings import BodySettings, copy_property
-from . import particle_role
+from . import instance_nozzles, particle_role
 from .mpm_sink import MpmSink
 
 _PILE_OVER_NOZZLE = 3  # Presets are scaled to the pile, which is about this much wider.
 _CHORD_TURN = 0.02  # rad. A turning nozzle goes straight for this long.
+_LOOKS = 8  # At frames spread over the shot, to find how large an opening instances come to have.
 _MIN_GAP = 0.65  # In spacings. Packed material has few gaps as wide.
 
 
@@ -65,7 +66,11 @@ class MpmEmitter(particle_role.ParticleRole):
     @classmethod
     def measure(cls, obj: Object) -> tuple[Array, float]:
         with Stage(obj.users_scene[0] if obj.users_scene else scene_or_active()) as stage:
-            vertices, _, area = _nozzle_mesh(stage, obj)
+            if _opens_later(stage, obj):
+                area = _widest_opening(stage, obj)
+                vertices = _square(area)
+            else:
+                vertices, _, area = _nozzle_mesh(stage, obj)
         return _PILE_OVER_NOZZLE * vertices, area
 
     @classmethod
@@ -100,9 +105,16 @@ class MpmEmitter(particle_role.ParticleRole):
     def build(self) -> None:
         from ....solvers.geometry.sampling.nozzle import Nozzle
 
-        vertices, triangles, area = _nozzle_mesh(self.stage, self.obj)
+        self._parts = self._earlier_parts = self.stage.parts(self.obj)
+        self._by_instance, self._born = _opens_later(self.stage, self.obj), 0.0
+        if self._by_instance:
+            area = self.settings.suited_measure * self.scale_since_added(self.obj) ** 2
+            vertices = _square(area)
+        else:
+            vertices, triangles, area = _nozzle_mesh(self.stage, self.obj)
         spacing = self.settings.spacing * self.stage.scale or math.sqrt(area) / self.settings.across
-        self._nozzle = Nozzle(vertices, triangles, spacing)
+        if not self._by_instance:
+            self._nozzle = Nozzle(vertices, triangles, spacing)
         self._height = float(vertices[:, 2].min())
         self._poured, self._pose = 0.0, _pose(self.stage, self.obj)
         self._next_pose = self._pose
@@ -114,9 +126,15 @@ class MpmEmitter(particle_role.ParticleRole):
         super().update()
         self._speed = self.switch(self.settings, "speed") * self.stage.scale
         self._next_pose, self._via = _pose(self.stage, self.obj), []
+        if instancing.may_come_and_go(self.obj):
+            self._earlier_parts, self._parts = self._parts, self.stage.parts(self.obj)
+            self._by_instance |= not geometry.same_topology(self._earlier_parts, self._parts)
         if not np.array_equal(self._pose, self._next_pose):
             ends = self._marked(self._pose), self._marked(self._next_pose)
             self.stage.moves.append(Move(self.ref.name, *ends, self._marked, self._take_via))
+
+    def follows_shape(self) -> bool:
+        return self._by_instance
 
     def _marked(self, pose: Array | None = None) -> Array:
         """Six points on its axes, which stand for the nozzle: in this pose, or as the stage shows it."""
@@ -142,8 +160,35 @@ class MpmEmitter(particle_role.ParticleRole):
         options, dt = self.settings, self.run.world.dt
         earlier, self._pose = self._pose, self._next_pose
         speed = self._speed
-        if not (options.pour_start < self.run.frame <= options.pour_end and self.body.active and speed * dt > 0):
-            return
+        if options.pour_start < self.run.frame <= options.pour_end and self.body.active and speed * dt > 0:
+            starts, velocities, ages = self._from_instances() if self._by_instance else self._from_nozzle(earlier)
+            falls = self.run.world.gravity * self.body.gravity_scale * ages
+            ends = starts + ages * (velocities + falls / 2)
+            free = ~self._blocked(starts, ends)
+            self.body.add_particles(ends[free], (velocities + falls)[free])
+        is_idle = self._by_instance and not (self._born or self._poured)
+        if is_idle and self.run.frame == units.last_frame(self.run.scene):
+            self.run.world.notices.append(
+                f'"{self.ref.name}" pours nothing. An instance must last two frames or more between Pour Start and End.'
+            )
+
+    def _from_instances(self) -> tuple[Array, Array, Array]:
+        """As `_from_nozzle`, for the parts that were there throughout the frame."""
+        pairs = zip(self._parts, geometry.earlier_parts(self._parts, self._earlier_parts), strict=True)
+        lasting, up, dt = [(old, part) for part, old in pairs if old], self._pose[:3, 2], self.run.world.dt
+        start, end = (geometry.joined_vertices([pair[k] for pair in lasting], self.ref.name) for k in (0, 1))
+        triangles, areas = instance_nozzles.openings([part for _, part in lasting], end, up)
+        if not (count := float(areas.sum()) * self._speed * dt / self.body.spacing**3) > 0:
+            return np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 1))
+        rows, weights, fractions = instance_nozzles.births(areas, self._born, count)
+        self._born += count
+        first, last = (np.einsum("nk,nkd->nd", weights, each[triangles[rows]]) for each in (start, end))
+        moves, fractions = last - first, fractions[:, None]
+        return first + fractions * moves, moves / dt - self._speed * up, (1 - fractions) * dt
+
+    def _from_nozzle(self, earlier: Array) -> tuple[Array, Array, Array]:
+        """The (n, 3) places and velocities at which the frame's particles leave, and their (n, 1) ages at its end."""
+        speed, dt = self._speed, self.run.world.dt
         points, fractions = self._nozzle.between(self._poured, self._poured + speed * dt)
         self._poured += speed * dt
         local = np.column_stack([points, np.full(len(points), self._height), np.ones(len(points))])
@@ -154,10 +199,7 @@ class MpmEmitter(particle_role.ParticleRole):
         own_poses = poses[chords] + (fractions * count - chords)[:, None, None] * changes
         starts = np.einsum("nij,nj->ni", own_poses, local)
         velocities = np.einsum("nij,nj->ni", changes, local) * (count / dt) - speed * own_poses[:, :, 2]
-        falls = self.run.world.gravity * self.body.gravity_scale * ages
-        ends = starts + ages * (velocities + falls / 2)
-        free = ~self._blocked(starts, ends)
-        self.body.add_particles(ends[free], (velocities + falls)[free])
+        return starts, velocities, ages
 
     def _blocked(self, starts: Array, ends: Array) -> Array:
         from ....solvers.core.protocol import Solid
@@ -174,10 +216,12 @@ class MpmEmitter(particle_role.ParticleRole):
         return blocked
 
     def state(self) -> State:
-        return {"poured": np.array(self._poured), "pose": self._pose.copy()}
+        state = {"poured": np.array(self._poured), "pose": self._pose.copy()}
+        return state | {"born": np.array(self._born)} if self._by_instance else state
 
     def restore(self, state: State) -> None:
         self._poured, self._pose = float(state["poured"]), state["pose"].copy()
+        self._by_instance, self._born = "born" in state, float(state.get("born", 0))
 
 
 def _pose(stage: Stage, obj: Object) -> Array:
@@ -186,6 +230,35 @@ def _pose(stage: Stage, obj: Object) -> Array:
     left, _, right = np.linalg.svd(pose[:3, :3])
     pose[:3, :3] = left @ right
     return pose
+
+
+def _opening(stage: Stage, obj: Object) -> float:
+    """The area that all its parts pour through, in m²."""
+    parts = stage.parts(obj)
+    vertices = geometry.joined_vertices(parts, obj.name)
+    return float(instance_nozzles.openings(parts, vertices, _pose(stage, obj)[:3, 2])[1].sum())
+
+
+def _opens_later(stage: Stage, obj: Object) -> bool:
+    """Whether its first frame does not tell what it will pour through."""
+    return instancing.emits(obj) or (instancing.may_come_and_go(obj) and not _opening(stage, obj))
+
+
+def _widest_opening(stage: Stage, obj: Object) -> float:
+    """About the greatest `_opening` in the shot. It leaves the stage at a later frame."""
+    first, last, widest = stage.frame, units.last_frame(stage.scene), 0.0
+    for frame in range(first, last + 1):
+        if not widest or (last - frame) % ((last - first) // _LOOKS + 1) == 0:
+            stage.set_frame(frame)
+            widest = max(widest, _opening(stage, obj))
+    if not widest:
+        raise PliantError(f'"{obj.name}" has no faces to pour through on any frame. Give it some, or instances.')
+    return widest
+
+
+def _square(area: float) -> Array:
+    """The corners of one that stands for an opening of this area."""
+    return math.sqrt(area) / 2 * np.array([(-1.0, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
 
 
 def _nozzle_mesh(stage: Stage, obj: Object) -> tuple[Array, Array, float]:

@@ -7,8 +7,11 @@ import numpy as np
 from bpy.props import BoolProperty
 from bpy.types import Object, Scene
 
+from ....solvers.core.protocol import State
+from ...core import hiding, units
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, Role
+from ...scene import instancing
 from ..common import assignment, solids
 from ..common.capabilities import ParticleBased
 from ..common.collision_groups import CollisionGroups
@@ -39,6 +42,7 @@ class MpmSink(Role):
         if _DISPLAY_BEFORE not in props(obj).mpm_sink:
             props(obj).mpm_sink[_DISPLAY_BEFORE] = {"display_type": obj.display_type, "hide_render": obj.hide_render}
             obj.display_type, obj.hide_render = "WIRE", True
+        hiding.hide_kin(obj, instancing.family(obj)[1:], in_viewports=False)
 
     @classmethod
     def on_remove(cls, obj: Object) -> None:
@@ -46,8 +50,23 @@ class MpmSink(Role):
             before = props(obj).mpm_sink[_DISPLAY_BEFORE]
             obj.display_type, obj.hide_render = before["display_type"], bool(before["hide_render"])
             del props(obj).mpm_sink[_DISPLAY_BEFORE]
+            hiding.show_kin(obj, in_viewports=False)
+
+    def build(self) -> None:
+        self._has_had_faces = False
+
+    def state(self) -> State:
+        return {} if self._has_had_faces else {"faceless": np.array(True)}
+
+    def restore(self, state: State) -> None:
+        self._has_had_faces = "faceless" not in state
 
     def update(self) -> None:
+        self._has_had_faces = self._has_had_faces or any(
+            len(part.shape.triangles) for part in self.stage.parts(self.obj)
+        )
+        if not self._has_had_faces and self.stage.frame == units.last_frame(self.run.scene):
+            self.run.world.notices.append(f'The sink "{self.ref.name}" has no faces on any frame. Give it some.')
         self._enabled, self._outside = (self.switch(self.settings, name) for name in ("enabled", "outside"))
 
     def stepped(self) -> None:

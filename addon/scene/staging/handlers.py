@@ -1,17 +1,20 @@
 """The user's Python that moves objects: frame change handlers, and functions that drivers call."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import bpy
-from bpy.types import Driver, Object, bpy_struct
+from bpy.types import Driver, Scene
 
-from ...core import compat, package, settings
-from ...core.references import Ref
-from ...core.rna import Value
+from ...core import compat, package
+from ...core.rna import has_custom
 
-CHANNELS = ("location", "rotation_euler", "rotation_quaternion", "scale")
+_AT_FIRST = "pliant_at_first"  # A custom property of the scene.
+_QUICK_LOOK = 0.02  # s
 _DRIVEN = ("objects", "meshes", "curves", "metaballs", "lattices", "shape_keys", "armatures", "node_groups")
-_AT_FIRST = "pliant_at_first"  # A custom property.
 
 
 def frame_handlers() -> list[Callable[..., object]]:
@@ -46,29 +49,43 @@ def _is_the_users(value: object) -> bool:
     return callable(value) and module not in ("math", "bl_math", "builtins")
 
 
-class Watch:
-    """Notes on each object the transform that it had at first, once a handler has changed that.
+class Unsaid(NamedTuple):
+    """Holds the place of a setting that the fingerprint leaves out at its default, which a handler may change."""
 
-    The fingerprint takes those values, and so is the same wherever the playhead is.
+    name: str
+
+
+def as_at_first(scene: Scene, texts: list[str]) -> dict[str, str]:
+    """The fingerprint's terms, each by its name and its turn among those. What a `Watch` has noted takes its place."""
+    found, turns = {}, Counter[str]()
+    for text in texts:
+        is_unsaid = text.startswith(Unsaid.__name__)
+        name = text.split("'")[1] if is_unsaid or text.startswith("('") else ""
+        turns[name] += 1
+        found[f"{name} {turns[name]}"] = "" if is_unsaid else text
+    if has_custom(scene, _AT_FIRST) and frame_handlers():
+        found |= {key: text for key, text in json.loads(scene[_AT_FIRST]).items() if key in found}
+    return found
+
+
+class Watch:
+    """Notes on the scene what each term that `read` gives was at the first frame, once a handler has changed it.
+
+    The fingerprint takes those, and so is the same wherever the playhead is. A bake that `is_new` starts them afresh.
     """
 
-    def __init__(self, objects: Iterable[Object]) -> None:
-        self._unmoved = []
-        for obj in objects:
-            obj.pop(_AT_FIRST, None)
-            self._unmoved += [(Ref(obj), name, settings.plain(getattr(obj, name))) for name in CHANNELS]
+    def __init__(self, scene: Scene, read: Callable[[Scene], list[str]], *, is_new: bool) -> None:
+        if is_new:
+            scene.pop(_AT_FIRST, None)
+        self._read, self._next_look = read, 0.0
+        self._first = as_at_first(scene, read(scene)) if frame_handlers() else {}
 
-    def look(self) -> None:
-        unmoved = []
-        for ref, name, first in self._unmoved:
-            if (obj := ref.find()) is not None and settings.plain(getattr(obj, name)) != first:
-                obj[_AT_FIRST] = {**obj.get(_AT_FIRST, {}), name: first}
-            else:
-                unmoved.append((ref, name, first))
-        self._unmoved = unmoved
-
-
-def value_at_first(owner: bpy_struct, name: str) -> Value:
-    """A property's value; that of the first frame, if it is an object's transform and a handler sets it."""
-    noted = owner.get(_AT_FIRST) if name in CHANNELS and isinstance(owner, Object) else None
-    return tuple(noted[name]) if noted and name in noted and frame_handlers() else getattr(owner, name)
+    def look(self, scene: Scene, *, surely: bool) -> None:
+        """Call it at each frame. In a heavy scene it lets some pass, unless `surely`."""
+        if not self._first or ((start := time.process_time()) < self._next_look and not surely):
+            return
+        now = as_at_first(scene, self._read(scene))
+        if changed := {key: text for key, text in self._first.items() if now.get(key, text) != text}:
+            scene[_AT_FIRST] = json.dumps(json.loads(scene.get(_AT_FIRST, "{}")) | changed)
+        cost = time.process_time() - start
+        self._next_look = start + 10 * cost * (cost > _QUICK_LOOK)

@@ -22,6 +22,8 @@ class SampledRegion:
     `inside` is (x, y, z) bool and covers the cells from `lower` up to `upper`.
     """
 
+    has_slight_parts = False
+
     def __init__(self, grid: MacGrid, vertices: Array, triangles: Array) -> None:
         finished(self._sampling(grid, vertices, triangles))
 
@@ -34,7 +36,7 @@ class SampledRegion:
 
     def _sampling(self, grid: MacGrid, vertices: Array, triangles: Array) -> Steps[None]:
         vertices = grid.mesh_to_cells(vertices)
-        self.lower, self.upper = _cells_round(grid, vertices)
+        self.lower, self.upper = cells_round(grid, vertices)
         self.inside = np.zeros(2 * (self.upper - self.lower), bool)
         if self.inside.size:
             interior = yield from Interior.finding(vertices, triangles)
@@ -67,7 +69,7 @@ class SampledRegion:
         )
 
 
-def _cells_round(grid: MacGrid, points: Array) -> tuple[Array, Array]:
+def cells_round(grid: MacGrid, points: Array) -> tuple[Array, Array]:
     """The lower and upper corners of the domain's cells that bound `points`, which are in cells."""
     limit = PAD + np.array(grid.counts, np.int64)
     lower, upper = np.clip([np.floor(points.min(axis=0)), np.ceil(points.max(axis=0))], PAD, limit).astype(np.int64)
@@ -77,7 +79,7 @@ def _cells_round(grid: MacGrid, points: Array) -> tuple[Array, Array]:
 def least_samples(grid: MacGrid, vertices: Array, triangles: Array) -> float:
     """A count that a mesh's region is all but sure to reach, from a few random points. It is 0 for a small one."""
     vertices = grid.mesh_to_cells(vertices)
-    lower, upper = _cells_round(grid, vertices)
+    lower, upper = cells_round(grid, vertices)
     if (boxed := SAMPLES_PER_CELL * float((upper - lower).prod())) < 100 * _TRIALS:
         return 0.0
     hits = Interior(vertices, triangles).contains(np.random.default_rng(0).uniform(lower, upper, (_TRIALS, 3))).sum()

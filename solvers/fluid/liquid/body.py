@@ -14,7 +14,8 @@ from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import Body, ParticleBody, State, nest, unnest
 from ...core.steps import Steps, finished
-from ..boundaries.region import checking_region, least_samples
+from ..boundaries.region import SampledRegion, checking_region, least_samples
+from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
 from ..coupling.tank import Tank
 from ..coupling.two_way import TwoWayCoupling
@@ -219,11 +220,15 @@ class Liquid(Domain, ParticleBody):
         """
         finished(self.filling(vertices, triangles, velocity=velocity, name=name))
 
-    def filling(self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike, name: str) -> Steps[None]:
-        """`fill`, in steps."""
+    def filling(
+        self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike, name: str, scattered: bool = False
+    ) -> Steps[None]:
+        """`fill`, in steps. `scattered` is as for `drain`, but some of the mesh must be in the box."""
         mesh = checks.triangle_mesh(vertices, triangles, name)
         self._refuse_too_much(*mesh)
-        region = yield from checking_region(self._grid, *mesh, name, self.name)
+        region: SampledRegion | None = ScatteredRegion(self._grid, mesh[0], Parts(*mesh)) if scattered else None
+        if region is None or not region.inside.any():
+            region = yield from checking_region(self._grid, *mesh, name, self.name)
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
         yield from seeding.filling(self._particles, region, local_velocity, self.name)
         self._register_fluid(region.probes())
@@ -239,16 +244,23 @@ class Liquid(Domain, ParticleBody):
             memory.require(needed, self.name, estimate.COARSER, emptied=True)
 
     def emit(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike | None = None, name: str = "The inflow"
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        velocity: ArrayLike | None = None,
+        name: str = "The inflow",
+        scattered: bool = False,
     ) -> Inflow:
         """Keep a mesh of (v, 3) `vertices` in m and (t, 3) `triangles` full of liquid, at every step.
 
         It pours at the (3,) `velocity`, in m/s; with None, the liquid falls out by itself. It returns the inflow, whose
         `enabled` and `velocity` you may change, and which `move_to` moves. `name` is what errors call it.
+        `scattered` is as for `drain`.
         """
         velocity = optional_vector(velocity, f"{name}'s velocity")
         self._refuse_too_much(*checks.triangle_mesh(vertices, triangles, name))
-        inflow = self._add_source(Inflow, vertices, triangles, name)
+        inflow = self._add_source(Inflow, vertices, triangles, name, scattered)
         inflow.velocity = velocity
         return inflow
 
@@ -275,6 +287,7 @@ class Liquid(Domain, ParticleBody):
             if inflow.velocity is not None and region.inside.size:
                 # A stream breaks if it leaves its inflow within one substep.
                 depths = np.minimum(np.maximum(region.upper - region.lower - 1, 0.5), self.cfl) * self._grid.spacing
+                depths = np.minimum(depths, self._grid.spacing) if region.has_slight_parts else depths
                 limits.append(float((depths / np.maximum(np.abs(inflow.velocity @ self._grid.rotation), 1e-30)).min()))
         return min(limits)
 

@@ -48,22 +48,14 @@ def filling(particles: LiquidParticles, region: SampledRegion, velocity: Array, 
         particles.add(region.positions(samples), velocity, name)
 
 
-def top_up(
-    particles: LiquidParticles,
-    region: SampledRegion,
-    velocity: Array,
-    grid: MacGrid,
-    walls: Walls,
-    seed: int,
-    name: str,
-) -> None:
-    """Add jittered particles wherever an inflow's region lacks them."""
+def top_up(particles: LiquidParticles, region: SampledRegion, grid: MacGrid, walls: Walls, seed: int) -> Array:
+    """The jittered (n, 3) positions, in cells, of the particles that an inflow's region lacks."""
     positions = region.positions(np.argwhere(vacancies(particles, region)))
     positions = positions[~is_in_solid(positions, grid, walls)]
     jitter = np.random.default_rng(seed).uniform(-_JITTER, _JITTER, positions.shape)
     # Beside a collider, jitter could carry a particle across it.
     jitter[walls.tangent_planes[positions.astype(np.int64) @ grid.strides].any(axis=1)] = 0
-    particles.add(positions + jitter, velocity, name)
+    return positions + jitter
 
 
 def push_out_of_body(particles: LiquidParticles, narrow_band: NarrowBand, grid: MacGrid, walls: Walls) -> None:

@@ -93,10 +93,11 @@ class LiquidStepper:
         for inflow in step.sources(Inflow):
             region = inflow.region(step.start)
             if region.inside.size:
-                velocity = np.zeros(3) if inflow.velocity is None else inflow.velocity @ grid.rotation
-                if inflow.velocity is not None:
-                    particles.set_velocities(seeding.particles_in(particles, region), velocity)
-                seeding.top_up(particles, region, velocity, grid, self._walls, self.top_ups, settings.name)
+                if inflow.sets_velocity:
+                    inside = seeding.particles_in(particles, region)
+                    particles.set_velocities(inside, inflow.velocities_at(particles.positions[inside], step.start))
+                added = seeding.top_up(particles, region, grid, self._walls, self.top_ups)
+                particles.add(added, inflow.velocities_at(added, step.start), settings.name)
                 self.top_ups += 1
 
     def _advance_empty(self, step: FluidSubstep, settings: LiquidParameters) -> None:

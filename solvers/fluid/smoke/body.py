@@ -141,17 +141,18 @@ class Smoke(Domain):
         temperature: float = 100.0,
         velocity: ArrayLike | None = None,
         name: str = "The emitter",
+        scattered: bool = False,
     ) -> Emitter:
         """Give off smoke from inside a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`, at every step.
 
         The smoke has this `density`, and is `temperature` kelvins warmer than the air. It is blown at the (3,)
         `velocity`, in m/s; with None, it moves by itself. It returns the emitter, on which you may change these three
-        and `enabled`, and which `move_to` moves. `name` is what errors call it.
+        and `enabled`, and which `move_to` moves. `name` is what errors call it. `scattered` is as for `drain`.
         """
         density = checks.non_negative(density, f"{name}'s density")
         temperature = checks.number(temperature, f"{name}'s temperature")
         velocity = optional_vector(velocity, f"{name}'s velocity")
-        emitter = self._add_source(Emitter, vertices, triangles, name)
+        emitter = self._add_source(Emitter, vertices, triangles, name, scattered)
         emitter.density, emitter.temperature, emitter.velocity = density, temperature, velocity
         return emitter
 
