@@ -221,7 +221,7 @@ def simulation_zone(obj):
         return False
     kinds = "SimulationInput", "Transform", "SimulationOutput"
     links, start, enter, move, leave, end = add_nodes(obj, *(f"GeometryNode{kind}" for kind in kinds))
-    obj.modifiers.move(obj.modifiers.find(added.name), 0)  # Blender 5 does not add every kind at the end.
+    obj.modifiers.move(len(obj.modifiers) - 1, 0)
     enter.pair_with_output(leave)
     speed = start.id_data.nodes.new("ShaderNodeVectorMath")
     speed.operation, speed.inputs[0].default_value = "SCALE", _local(obj, STEP) * bpy.context.scene.render.fps
