@@ -32,7 +32,7 @@ def births(areas: Array, poured: float, count: float) -> tuple[Array, Array, Arr
     refuse_past(MAX_PARTICLES, count, "particles in a frame", "Pour more slowly, or space the particles more widely.")
     numbers = np.arange(np.ceil(poured), np.ceil(poured + count), dtype=np.float64)
     along, u, v = ((0.5 + numbers[:, None] * _STRIDES) % 1).T
-    ends = np.cumsum(areas)
+    ends = np.cumsum(areas, dtype=np.float64)
     rows = np.minimum(np.searchsorted(ends, along * ends[-1], side="right"), len(areas) - 1)
     root = np.sqrt(u)
     return rows, np.column_stack([1 - root, root * (1 - v), root * v]), (numbers - poured) / count
