@@ -29,7 +29,8 @@ def left_out(*cases):
     command, environment = [sys.executable, __file__, *cases], os.environ | {"NUMBA_NUM_THREADS": "2"}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=1500)
     assert run.returncode == 0, run.stderr
-    return json.loads(run.stdout.splitlines()[-1])
+    # On Windows, Blender has the last word, about memory that it has not freed.
+    return json.loads(next(line for line in reversed(run.stdout.splitlines()) if line.startswith("{")))
 
 
 @pytest.mark.parametrize(
