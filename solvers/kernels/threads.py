@@ -125,10 +125,37 @@ def call_at(_: Any, address: Any, first: Any, last: Any, arguments: Any) -> Any:
     return types.float64(types.int64, types.int64, types.int64, arguments), generate
 
 
+@intrinsic
+def _claim(_: Any, taken: Any, index: Any) -> Any:
+    """Set a flag of (n,) int64 `taken`. True for the one thread that finds it clear."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flag = builder.gep(context.make_array(taken)(context, builder, values[0]).data, [values[1]])
+        return builder.icmp_unsigned("==", builder.atomic_rmw("xchg", flag, _WORD(1), "monotonic"), _WORD(0))
+
+    return types.boolean(taken, types.int64), generate
+
+
+@lean
+def _work_outward(start: int, taken: Array, code: int, data: int) -> None:
+    """Take the chunks from `start` on, and then those before it, each way until another thread's are met."""
+    if _claim(taken, start):
+        call_at(code, start, 1, (data,))
+        for step in (1, len(taken) - 1):
+            chunk = (start + step) % len(taken)
+            while _claim(taken, chunk):
+                call_at(code, chunk, 1, (data,))
+                chunk = (chunk + step) % len(taken)
+
+
 @parallel_kernel
 def _each_chunk(first: int, last: int, code: int, data: int) -> float:
-    for chunk in numba.prange(first, last):  # type: ignore[attr-defined]
-        call_at(code, np.int64(chunk), 1, (data,))
+    """Numba deals each thread a fixed run of chunks, so all would wait for one that wakes late or has more work."""
+    taken = np.empty(last, np.int64)
+    for chunk in range(last):
+        taken[chunk] = chunk < first
+    for start in numba.prange(first, last):  # type: ignore[attr-defined]
+        _work_outward(np.int64(start), taken, code, data)
     return 0.0
 
 

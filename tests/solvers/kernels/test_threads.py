@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -44,3 +47,29 @@ def test_a_kernel_may_allocate_and_take_other_types_at_each_call():
 def test_an_error_on_the_calling_thread_is_raised():
     with pytest.raises(ValueError, match="negative"):
         sum_of_copy(even_edges(3, 3), -np.ones(3))
+
+
+@threaded(least_chunks=2)
+def count_slowly(first, last, visits, delays):
+    total = 0.0
+    for index in range(first, last):
+        for step in range(delays[index]):
+            total += np.sqrt(step)
+        visits[index] += 1
+    return total
+
+
+def visit_uneven_chunks():
+    rng = np.random.default_rng(0)
+    for count in rng.integers(2, 60, 300):
+        visits, delays = np.zeros(count, np.int64), rng.integers(0, 2, count) * rng.integers(0, 20_000, count)
+        count_slowly(even_edges(count, 1), visits, delays)
+        assert (visits == 1).all()
+
+
+def test_threads_that_take_each_others_chunks_run_each_once():
+    subprocess.run([sys.executable, __file__], env=os.environ | {"NUMBA_NUM_THREADS": "5"}, check=True)
+
+
+if __name__ == "__main__":
+    visit_uneven_chunks()
