@@ -76,6 +76,15 @@ def plain_shape(obj: Object, scene: Scene) -> tuple[Array, Array] | None:
     return (vertices, matrix) if np.isfinite(vertices).all() else None
 
 
+def static_box(obj: Object, scene: Scene) -> Box | None:
+    """A domain's box, if it is valid and is known without evaluating the scene."""
+    shape = plain_shape(obj, scene)
+    try:
+        return None if shape is None else Box.around(*shape, obj.name)
+    except PliantError:
+        return None
+
+
 def _plain_matrix(obj: Object) -> Array | None:
     """The world matrix from the parents' own transforms, since `matrix_world` may be stale. None if it is animated."""
     if obj.animation_data or obj.constraints or (obj.parent and obj.parent_type != "OBJECT"):

@@ -10,6 +10,7 @@ from ...addon.roles.fluid import fluids
 from ...addon.roles.fluid.liquid_domain import LiquidDomain
 from ...addon.roles.fluid.smoke import Smoke
 from ...addon.roles.fluid.smoke_domain import SmokeDomain
+from ...addon.scene import fluid_box
 from ...operators.base import ActiveContext
 from ...operators.fluids import SOURCES
 from ..base import MainRolePanel, RolePanel, draw_props
@@ -19,7 +20,7 @@ def _draw_resolution(layout: UILayout, settings: Settings, context: ActiveContex
     layout.prop(settings, "resolution")
     role = registry.role_of(context.object)
     assert role is not None and issubclass(role, fluids.DomainRole)
-    if box := fluids.static_box(context.object, context.scene):
+    if box := fluid_box.static_box(context.object, context.scene):
         counts, cell = box.counts(settings.resolution), box.cell(settings.resolution)
         column = layout.column(align=True)
         column.label(text=f"{' × '.join(map(str, counts))} cells of {1000 * cell:,.3g} mm", icon="MESH_GRID")

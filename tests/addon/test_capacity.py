@@ -4,9 +4,9 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon.core import registry
-from pliant.addon.roles.fluid import fluids, liquid_amounts
+from pliant.addon.roles.fluid import liquid_amounts
 from pliant.addon.roles.soft import suiting
-from pliant.addon.scene import inspection
+from pliant.addon.scene import fluid_box, inspection
 from pliant.solvers.core import limits, memory, system_memory
 from pliant.solvers.geometry.primitives import join, sphere
 
@@ -78,7 +78,7 @@ def test_a_domain_that_only_evaluating_tells_is_refused_as_it_is_built(add):
 def test_a_liquids_particles_are_foreseen_and_too_many_refused(add, scene, shape, options):
     pliant.add_liquid_domain(tank := add("cube", location=(0, 0, 0)), resolution=20)
     pliant.add_liquid(source := add(shape, **{"location": (0, 0, 0)} | options))
-    foreseen = liquid_amounts.particle_counts(fluids.static_box(tank, scene), 20, [source], scene)
+    foreseen = liquid_amounts.particle_counts(fluid_box.static_box(tank, scene), 20, [source], scene)
     with pliant.simulate() as sim:
         assert foreseen == pytest.approx((sim[tank].particle_count, 0), rel=0.05)
     tank.pliant.liquid_domain.resolution = 500

@@ -13,8 +13,8 @@ from ....solvers.core.protocol import Thing
 from ...core import registry, settings
 from ...core.rna import Settings, props, require_object
 from ...core.role import Diagnostic, Feature
+from ...roles.common.capabilities import Enclosing
 from ...roles.common.collision_groups import CollisionGroups, Filter
-from ...roles.fluid.fluids import DomainRole
 from ...run.run import Run
 from ...scene.instances import InstancedColliders
 from . import weak_pairs
@@ -62,7 +62,7 @@ class CollisionFilter(Feature):
     def stepped(self) -> None:
         """Name the weak pairs that have come together since the start."""
         run, groups = self.run, cache(lambda: CollisionGroups(self.run.scene))
-        if not run.parts_of(DomainRole):
+        if not run.parts_of(Enclosing):
             return
 
         def meet(domain: Object, other: Object) -> bool:

@@ -7,7 +7,7 @@ from bpy.types import Object, Scene
 
 from ....solvers.core.checks import Array
 from ...core.role import Phase, Role
-from ...roles.fluid.fluids import DomainRole, static_box
+from ...roles.common.capabilities import Enclosing
 from ...run.run import bodies_of
 from ...scene import fluid_box
 from ...scene.fluid_box import Box
@@ -50,10 +50,10 @@ def notices(
 
 def start_together(domain: Object, other: Object, role: type[Role], scene: Scene) -> bool:
     """Whether the other is plainly in a domain, or is a body over it. What takes evaluating is left to the run."""
-    if (box := static_box(domain, scene)) is None:
+    if (box := fluid_box.static_box(domain, scene)) is None:
         return False
-    if issubclass(role, DomainRole):
-        return (other_box := static_box(other, scene)) is not None and _cross(box, other_box)
+    if issubclass(role, Enclosing):
+        return (other_box := fluid_box.static_box(other, scene)) is not None and _cross(box, other_box)
     if (shape := fluid_box.plain_shape(other, scene)) is None:
         return False
     points, corners = shape[0], _corners(box)
@@ -63,9 +63,9 @@ def start_together(domain: Object, other: Object, role: type[Role], scene: Scene
 
 def are_together(domain: Role, other: Role) -> bool:
     """Whether they are now, in a run."""
-    if not isinstance(domain, DomainRole):
+    if not isinstance(domain, Enclosing):
         return False
-    if isinstance(other, DomainRole):
+    if isinstance(other, Enclosing):
         return _cross(domain.box, other.box)
     clouds = (body.sample_points() for body in bodies_of(other))
     return any(len(points) and domain.box.overlap(points).min() >= 0 for points in clouds)

@@ -15,6 +15,7 @@ from ....solvers.core.checks import Array
 from ...core import registry
 from ...core.role import Role
 from ...outputs.deformation import Deformation
+from ...scene.fluid_box import Box
 from . import vertex_groups
 
 if TYPE_CHECKING:
@@ -143,6 +144,12 @@ class ShowsStress(Role):
     """From the tets to the mesh."""
     deformation: Deformation
     """The output that moves the mesh."""
+
+
+class Enclosing(Role):
+    """A domain, whose fluid meets only what is in its `box`."""
+
+    box: Box
 
 
 class ParticleBased(Role):

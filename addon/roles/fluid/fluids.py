@@ -22,6 +22,7 @@ from ...scene.animated_collider import DISTANT_TRIANGLE
 from ...scene.fluid_box import Box
 from ...scene.stage import Move, Stage
 from ..common import assignment, solids
+from ..common.capabilities import Enclosing
 from . import fluid_materials, source_parts
 
 if TYPE_CHECKING:
@@ -86,16 +87,7 @@ def _objects_with_role(scene: Scene, key: str) -> list[Object]:
     return [obj for obj, role in registry.participants(scene) if role.key == key]
 
 
-def static_box(obj: Object, scene: Scene) -> Box | None:
-    """A domain's box, if it is valid and is known without evaluating the scene."""
-    shape = fluid_box.plain_shape(obj, scene)
-    try:
-        return None if shape is None else Box.around(*shape, obj.name)
-    except PliantError:
-        return None
-
-
-class DomainRole(Role):
+class DomainRole(Enclosing):
     """Once built it has `body` and its `box`."""
 
     body: "Domain"
@@ -126,7 +118,7 @@ class DomainRole(Role):
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
         """That of the grid. A box that only evaluating can tell is judged by the engine, before it is built."""
-        box, resolution = static_box(obj, scene), cls.settings_of(obj).resolution
+        box, resolution = fluid_box.static_box(obj, scene), cls.settings_of(obj).resolution
         return MemoryNeed(0 if box is None else estimate.grid_bytes(box.counts(resolution), cls.bytes_per_cell))
 
     @classmethod
@@ -212,7 +204,7 @@ class SourceRole(Role):
             message = f'"{obj.name}" has no domain to flow in. Make a box round it a {role.label}.'
             yield Diagnostic(message, fix=partial(fit_domain, _objects_with_role(scene, cls.key), role))
             return
-        shape, boxes = fluid_box.plain_shape(obj, scene), [static_box(domain, scene) for domain in domains]
+        shape, boxes = fluid_box.plain_shape(obj, scene), [fluid_box.static_box(domain, scene) for domain in domains]
         if shape is None or instancing.may_come_and_go(obj) or any(box is None for box in boxes):
             return
         containing = [

@@ -189,7 +189,7 @@ class LiquidDomain(fluids.DomainRole):
 
     @classmethod
     def _particle_counts(cls, obj: Object, scene: Scene) -> liquid_amounts.ParticleCounts:
-        if (box := fluids.static_box(obj, scene)) is None:
+        if (box := fluid_box.static_box(obj, scene)) is None:
             return liquid_amounts.ParticleCounts(0, 0)
         return liquid_amounts.particle_counts(box, cls.settings_of(obj).resolution, cls.feeding_sources(scene), scene)
 

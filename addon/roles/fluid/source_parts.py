@@ -6,7 +6,6 @@ import numpy as np
 from bpy.types import Object, ParticleSystemModifier
 
 from ....solvers.core.checks import Array
-from ....solvers.geometry.primitives import sphere
 from ...core import units
 from ...core.rna import has_custom, props
 from ...scene import fingerprint, geometry, instancing
@@ -70,6 +69,8 @@ def _points(stage: Stage, obj: Object) -> list[Instance]:
 @cache
 def _ball() -> Shape:
     """Few faces, with the volume of a sphere of radius 1."""
+    from ....solvers.geometry.primitives import sphere
+
     points, triangles = sphere(segments=6)
     points = points * np.cbrt(8 * np.pi / np.linalg.det(points[triangles]).sum())
     return Shape(b"ball", points.astype(np.float32), triangles.ravel(), triangles)
