@@ -6,11 +6,12 @@
 from typing import Any
 
 from ...kernels import matrix, simd
-from ...kernels.jit import inlined
+from ...kernels.jit import inlined, lean
 from ...kernels.matrix import Matrix
 
 SMALLEST_LOG_VOLUME = 0.05
 CRUSHED_VOLUME = 0.6
+_TIED, _TIE_BREAK = 1e-6, 0.01
 
 
 @inlined
@@ -23,10 +24,10 @@ def logarithm(x: Any) -> Any:
 
 
 @inlined
-def polar_rotation(f: Matrix) -> Any:
-    """The rotation nearest to F, inverted or not, and the sum of F's signed singular values.
+def _rotation_by_invariants(f: Matrix) -> Any:
+    """As `polar_rotation`, and then a number that falls to zero where several rotations are equally near.
 
-    That sum is the largest root of a quartic in F's invariants, and the rotation is its derivative, so no SVD is
+    The sum is the largest root of a quartic in F's invariants, and the rotation is its derivative, so no SVD is
     needed (Lin, Chitalu and Komura 2022). Newton's method descends to the root from an upper bound.
     """
     cofactors = matrix.cofactor(f)
@@ -40,10 +41,28 @@ def polar_rotation(f: Matrix) -> Any:
         total -= simd.minimum(change, 0.25 * total)
         if not simd.any_lane(change > 1e-6):
             break
-    scale = 1.0 / simd.maximum(total * (total * total - stretch) - 2.0 * volume, 1e-9)
+    uniqueness = total * (total * total - stretch) - 2.0 * volume
+    scale = 1.0 / simd.maximum(uniqueness, 1e-9)
     left = matrix.scaled(-2.0 * scale, matrix.product(f, matrix.transposed(f)))
     rotation = matrix.product(matrix.plus_diagonal(left, (total * total + stretch) * scale), f)
-    return matrix.plus_scaled(rotation, 2.0 * total * scale, cofactors), total
+    return matrix.plus_scaled(rotation, 2.0 * total * scale, cofactors), total, uniqueness
+
+
+@lean
+def _breaking_ties(f: Matrix, uniqueness: Any) -> Matrix:
+    """Were rounding to choose, the tets of a mirrored body would each turn their own way, and might knot it."""
+    bias = simd.select(uniqueness < _TIED, simd.splat(_TIE_BREAK, f[0]), 0.0)
+    x, z = 1.0 + bias, 1.0 - bias
+    return _rotation_by_invariants((x * f[0], f[1], z * f[2], x * f[3], f[4], z * f[5], x * f[6], f[7], z * f[8]))[0]
+
+
+@inlined
+def polar_rotation(f: Matrix) -> Any:
+    """The rotation nearest to F, inverted or not, and the sum of F's signed singular values."""
+    rotation, total, uniqueness = _rotation_by_invariants(f)
+    if simd.any_lane(uniqueness < _TIED):
+        rotation = _breaking_ties(f, uniqueness)
+    return rotation, total
 
 
 @inlined
