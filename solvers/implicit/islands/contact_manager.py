@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ...core.world import World
 
 _PENALTY_KEPT = 0.5  # from one substep to the next, of what a row needed beyond the usual
+_PENALTY_KEPT_IF_STILL = 1.0  # A soft row gives way as its force changes, which feeds a slight wobble.
 _NOTABLE_DEPTH = 10.0  # thicknesses
 _STALLED, _MOST_STALLS = 0.02, 5  # of the way; and sweeps in a row that get no farther
 _FREE_LINK_SEARCHES, _MOST_LINK_SEARCHES = 2, 14
@@ -75,8 +76,9 @@ class ContactManager:
         self._stalls = self._link_searches = 0
         self._outdated_links: list[Rows] = []
         # Penalties go as the inverse square of the step, where inertia sets them.
-        last_dt = min(self._scene.memories[owner].pace.last_dt for owner in self._owners.tolist())
-        self._kept = _PENALTY_KEPT * min(1.0, (last_dt / substep.dt) ** 2)
+        paces = [self._scene.memories[owner].pace for owner in self._owners.tolist()]
+        kept = _PENALTY_KEPT_IF_STILL if all(pace.still for pace in paces) else _PENALTY_KEPT
+        self._kept = kept * min(1.0, (min(pace.last_dt for pace in paces) / substep.dt) ** 2)
         self._ties = []
         for number, (attachment, (first, second)) in self._scene.attachments.items():
             if first in self._offsets:

@@ -132,5 +132,7 @@ def test_a_limp_block_stops_rocking(size):
     body = brick((0, 0, 0.3254 * size), sides, 2e4 * size, cells=(5, 4, 3), stiffness_damping=0.016 * size**0.5)
     body.velocities = np.outer(body.positions[:, 2], [0.2, 0.25, 0]) / size**0.5
     world = world_of(body, ps.Collider(*grid(4)), dt=size**0.5 / 20)
-    run(world, 400)
-    assert np.abs(body.velocities).max() < 3e-3 * size**0.5 and not world.notices
+    run(world, 570)
+    for _ in range(30):  # A whole swing.
+        world.step()
+        assert np.abs(body.velocities).max() < 3e-3 * size**0.5 and not world.notices
