@@ -300,9 +300,14 @@ class Stage:
 
     def close(self) -> None:
         """Remove the stage copies and their scene, and put the playhead back."""
-        if "_copies" in vars(self):
+        if self._has_copies:
             self._copies.remove()
         self._playhead.go_home()
+
+    @property
+    def _has_copies(self) -> bool:
+        """Asking `_copies` takes a look at the whole scene, which a script that adds many bodies cannot afford."""
+        return "_copies" in vars(self)
 
     @cached_property
     def _copies(self) -> copies.Copies:
@@ -314,9 +319,9 @@ class Stage:
             self._plain[uid] = still.is_plain(obj)
         if not self._plain[uid]:
             return False
-        if self.in_place and handlers.frame_handlers():
+        if handlers.frame_handlers() and self.in_place:
             _ = self.depsgraph  # They may move it.
-        return obj not in self._copies
+        return not self._has_copies or obj not in self._copies
 
     def _may_have_instances(self, obj: Object) -> bool:
         """Pliant's own nodes make none."""

@@ -150,3 +150,9 @@ def test_free_deletes_the_pose_empties_and_leaves_nothing_pointing_at_them(add, 
     assert user != "driver" or other.animation_data.drivers[0].driver.variables[0].targets[0].id is None
     bpy.context.scene.frame_set(2)
     assert pliant.bake() == []
+
+
+def test_reading_a_plain_object_takes_no_look_at_the_whole_scene(cubes, scene):
+    with Stage(scene) as stage:
+        assert len(stage.surface(cubes[0])[1]) == 12
+    assert "in_place" not in vars(stage)
