@@ -43,28 +43,12 @@ def _link_only(library: Any) -> Any:
         names = [each.name for each in linked.global_variables if each.name.startswith("_ZN08NumbaEnv")]
         stub = parse_assembly("\n".join(f'@"{name}" = common global ptr null' for name in names))
         stub.triple, stub.data_layout = linked.triple, linked.data_layout
-        library._final_module, library.get_function = stub, linked.get_function
+        library._final_module = stub
         finalize()
 
     library._optimize_final_module = lambda: None
     library._finalize_final_module = finalize_without_code
     return library
-
-
-@contextmanager
-def _linking_loops_only(codegen: Any) -> Iterator[None]:
-    """Numba wraps the body of a parallel loop three times, each in a library that it calls a gufunc's."""
-    create = codegen.create_library
-
-    def create_library(name: str, **options: Any) -> Any:
-        library = create(name, **options)
-        return _link_only(library) if "gufunc" in name.lower() else library
-
-    codegen.create_library = create_library
-    try:
-        yield
-    finally:
-        codegen.create_library = create
 
 
 class Helper(compiler.Compiler):
@@ -95,7 +79,7 @@ class _SelfContained(compiler.Compiler):
             optimise()
 
         library._optimize_final_module = optimise_privately
-        with _seldom_collecting(), _linking_loops_only(library.codegen):
+        with _seldom_collecting():
             return super().compile_extra(function)
 
 
