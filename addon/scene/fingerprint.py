@@ -41,18 +41,18 @@ _REPEATING = ("instance_type", "use_instance_vertices_rotation", "use_instance_f
 _NOT_SHAPE = ("select", "texspace", "use_auto_texspace", "render_resolution", *bpy.types.ID.bl_rna.properties.keys())
 _NOT_SHAPE += ("trail_count",)  # Opening a file raises it from 0 to 1.
 # Prefixes of the properties that affect only the interface, or that record the bake itself.
-_COSMETIC: tuple[str, ...] = (
+_COSMETIC = (
     "active",
     "cache_",
     "execution_time",
     "frozen",
     "is_",
+    "jiggle_amount",
     "open_bake",
     "persistent_uid",
     "show_",
     "version",
 )
-_COSMETIC += ("jiggle_amount",)
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
 _LATER_DEFAULTS: dict[str, object] = {
     "auto_resolution": False,
@@ -61,8 +61,11 @@ _LATER_DEFAULTS: dict[str, object] = {
     "restitution": 0,
     "tolerance": 1,
     "weightless": False,
+    "inherit": 0,
+    "flesh": "OFF",
+    "flesh_depth": 0,
+    "max_distance": 0,
 }
-_LATER_DEFAULTS |= {"inherit": 0, "flesh": "OFF", "flesh_depth": 0, "max_distance": 0}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
 _PLAYBACK_TRACK = "Pliant Retime"
