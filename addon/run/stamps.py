@@ -56,7 +56,7 @@ def _digest() -> str:
     parts = [PACKAGE, sys.version, np.__version__]
     with suppress(metadata.PackageNotFoundError):
         parts.append(metadata.version("numba"))
-    for file in sorted([*ROOT.glob("solvers/**/*.py"), *ROOT.glob("addon/run/warm/*.py")]):
+    for file in sorted([*ROOT.glob("solvers/**/*.py"), *ROOT.glob("addon/run/warm/**/*.py")]):
         source = file.read_text("utf-8")
         # The strings of `kernels` may be LLVM code, and a kernel's key includes the name of its module.
         parts += [file.relative_to(ROOT).as_posix(), source if file.parent.name == "kernels" else without_prose(source)]

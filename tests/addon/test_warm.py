@@ -123,7 +123,8 @@ def main(cases):
     pliant.register()
     for case in cases:
         if case == "all":
-            inner = run_modules({module.name for module in pkgutil.iter_modules(warm.__path__)})
+            modules = pkgutil.walk_packages(warm.__path__, prefix := f"{warm.__name__}.")
+            inner = run_modules({module.name.removeprefix(prefix) for module in modules})
             for module in pkgutil.walk_packages(pliant.solvers.__path__, "pliant.solvers."):
                 import_module(module.name)
             compiled = [each for each in gc.get_objects() if isinstance(each, Dispatcher)]

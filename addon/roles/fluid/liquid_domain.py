@@ -200,7 +200,7 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
-        return ("liquid", "liquid_quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
+        return ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
 
     @classmethod
     def on_add(cls, obj: Object) -> None:

@@ -1,7 +1,7 @@
 """Pours thick liquid over a ball, in a tank small enough for one thread and in one large enough for many."""
 
-from .... import solvers
-from ....solvers.geometry.primitives import box, sphere
+from ..... import solvers
+from .....solvers.geometry.primitives import box, sphere
 
 
 def warm(kernel: str = "linear") -> None:

@@ -1,6 +1,6 @@
 """The liquid's run, with quadratic weights."""
 
-from . import liquid
+from .. import liquid
 
 
 def warm() -> None:
