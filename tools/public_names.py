@@ -117,7 +117,7 @@ ENGINE: Sections = {
         Name("ps.Smoke", "advection buoyancy weight vorticity dissipation cooling density temperature velocities emit"),
     ],
     "Colliders, attachments and forces": [
-        Name("ps.Collider", "vertices triangles friction restitution surface move_to contact_force"),
+        Name("ps.Collider", "vertices triangles friction restitution adhesion surface move_to contact_force"),
         Name("ps.Attachment", "active collide"),
         Name("ps.Load", "body points forces active"),
         Name("ps.Cavity", "body pressure target_volume volume rest_volume active"),

@@ -59,6 +59,7 @@ _LATER_DEFAULTS: dict[str, object] = {
     "bodies": "ONE",
     "suited_factor": 0,
     "restitution": 0,
+    "adhesion": 0,
     "tolerance": 1,
     "weightless": False,
     "inherit": 0,

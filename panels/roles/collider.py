@@ -14,6 +14,7 @@ class PLIANT_PT_collider(MainRolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         layout.prop(settings, "friction")
         layout.prop(settings, "restitution")
+        layout.prop(settings, "adhesion")
 
 
 CLASSES = [PLIANT_PT_collider]

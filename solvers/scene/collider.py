@@ -24,15 +24,24 @@ class Collider(Thing):
     """Coulomb's coefficient of friction for whatever touches it, 0 or more; 0.5 by default."""
     restitution = Checked(checks.fraction)
     """The share of its speed that a rigid body bounces back with, from 0 to 1. The larger of the two is used."""
+    adhesion = Checked(checks.non_negative)
+    """In Pa, the greatest pull per area with which it holds liquid and particles, and the shear that it holds them
+    against besides friction. The default is 0."""
     _via: list[Array]
     _trajectory: Trajectory | None
     _box: Array | None
 
     def __init__(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, friction: float = 0.5, restitution: float = 0.0
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        friction: float = 0.5,
+        restitution: float = 0.0,
+        adhesion: float = 0.0,
     ) -> None:
         super().__init__()
-        self.friction, self.restitution = friction, restitution
+        self.friction, self.restitution, self.adhesion = friction, restitution, adhesion
         self._revision = 0
         self.replace(vertices, triangles)
 

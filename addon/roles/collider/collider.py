@@ -29,6 +29,16 @@ class ColliderSettings(bpy.types.PropertyGroup):
         max=1,
         subtype="FACTOR",
     )
+    adhesion: FloatProperty(
+        name="Adhesion",
+        description="In Pa: how hard liquid, goo and snow cling to it. Each 10 Pa holds about 1 mm of them under a "
+        "ceiling. Soft and rigid bodies ignore it",
+        default=0,
+        min=0,
+        soft_max=10_000,
+        step=100,
+        precision=1,
+    )
 
 
 class Collider(Role):
@@ -54,7 +64,8 @@ class Collider(Role):
         if not self._obstacle.has_had_faces and self.stage.frame == units.last_frame(self.run.scene):
             self.run.world.notices.append(f'The collider "{self.ref.name}" has no faces on any frame. Give it some.')
         options = self.settings
-        self.assign_changed(self.body, {"friction": options.friction, "restitution": options.restitution})
+        names = ("friction", "restitution", "adhesion")
+        self.assign_changed(self.body, {name: getattr(options, name) for name in names})
 
 
 ROLE = Collider
@@ -64,6 +75,7 @@ def add_collider(obj: Object, **settings: object) -> Settings:
     """Make an object a collider, which pushes bodies and is not pushed back, and return its settings.
 
     It may be a mesh, text, curve, surface, metaball, or anything that instances those. Keywords set the settings, such
-    as `friction`, and `restitution`, from 0 to 1, which is how well rigid bodies and robots bounce off it.
+    as `friction`; `restitution`, from 0 to 1, which is how well rigid bodies and robots bounce off it; and `adhesion`,
+    in Pa, which is how hard liquid and particles cling to it.
     """
     return assignment.assign(obj, Collider, **settings)
