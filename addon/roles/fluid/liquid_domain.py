@@ -229,8 +229,8 @@ class LiquidDomain(fluids.DomainRole):
         self.update_domain(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Steps[Geometry]:
-        vertices, triangles, velocities = yield from self.body.meshing(smoothing=self._smoothing, overlap=True)
-        return Geometry(vertices, velocities, triangles)
+        surface = yield from self.body.meshing(smoothing=self._smoothing, overlap=True)
+        return Geometry(surface.vertices, surface.velocities, surface.triangles, surface.values)
 
     def _particles(self) -> Geometry:
         points, velocities = self.body.particles()

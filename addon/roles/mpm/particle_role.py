@@ -197,10 +197,10 @@ class ParticleRole(ParticleBased):
         from ....solvers.geometry.surfacing.particle_surface import surfacing
 
         body = self.body
-        vertices, triangles, velocities = yield from surfacing(
+        surface = yield from surfacing(
             body.positions, body.spacing, body.velocities, bounds=None, smoothing=self._smoothing
         )
-        return Geometry(vertices, velocities, triangles)
+        return Geometry(surface.vertices, surface.velocities, surface.triangles, surface.values)
 
 
 def _largest_spacing(scene: Scene, spacing: float) -> float:

@@ -14,6 +14,7 @@ from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import Body, ParticleBody, State, nest, unnest
 from ...core.steps import Steps, finished
+from ...geometry.surfacing.particle_surface import ParticleSurface
 from ..boundaries.region import SampledRegion, checking_region, least_samples
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
@@ -203,9 +204,9 @@ class Liquid(Domain, ParticleBody):
         little into the bodies that it wets, as a render needs. The mesh is moved slightly to hold the volume that the
         particles stand for.
         """
-        return finished(self.meshing(smoothing=smoothing, overlap=overlap))
+        return finished(self.meshing(smoothing=smoothing, overlap=overlap))[:3]
 
-    def meshing(self, *, smoothing: float, overlap: bool) -> Steps[tuple[Array, Array, Array]]:
+    def meshing(self, *, smoothing: float, overlap: bool) -> Steps[ParticleSurface]:
         """`moving_surface`, in steps."""
         bodies = self._two_way.wet_surfaces() if overlap else []
         return meshing_liquid(self._grid, self._walls, self._particles, bodies, smoothing)

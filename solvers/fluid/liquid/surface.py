@@ -1,13 +1,13 @@
 """The surface mesh of a liquid. Ghost particles carry it into the bodies that it wets, so no film of air shows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...core.checks import Array
 from ...core.steps import Steps
 from ...geometry.queries.interior import CappedMesh
-from ...geometry.surfacing.particle_surface import surfacing
+from ...geometry.surfacing.particle_surface import ParticleSurface, surfacing
 from ...geometry.triangles import unit
 from ..boundaries.walls import Walls
 from ..grid.layout import PAD
@@ -18,9 +18,20 @@ _REACH, _COVER = 0.9, 0.4  # In cells. A wall must hide an image by `_COVER`, or
 
 
 def meshing_liquid(
-    grid: MacGrid, walls: Walls, particles: LiquidParticles, bodies: Sequence[tuple[Array, Array]], smoothing: float
-) -> Steps[tuple[Array, Array, Array]]:
-    """The vertices (m), triangles and velocities (m/s), in world space. It reaches into the meshes of `bodies`."""
+    grid: MacGrid,
+    walls: Walls,
+    particles: LiquidParticles,
+    bodies: Sequence[tuple[Array, Array]],
+    smoothing: float,
+    *,
+    blended: Mapping[str, Array] | None = None,
+    nearest: Mapping[str, Array] | None = None,
+) -> Steps[ParticleSurface]:
+    """The surface in world space, which reaches into the meshes of `bodies`.
+
+    `blended` and `nearest` are as for `surfacing`, with their rows in the order in which the particles are stored.
+    """
+    blended, nearest = dict(blended or {}), dict(nearest or {})
     # It is made in cells, where the box is upright.
     points = particles.export_plane(POSITION, np.eye(3), np.float32, origin=np.zeros(3), in_birth_order=False)
     velocities = particles.export_plane(VELOCITY, grid.rotation.T, np.float32, origin=np.zeros(3), in_birth_order=False)
@@ -29,9 +40,13 @@ def meshing_liquid(
         sources, ghosts = _ghost_particles(grid, walls, particles, grid.to_cells(body_vertices), body_triangles)
         points = np.vstack([points, ghosts.astype(np.float32)])
         velocities = np.vstack([velocities, velocities[sources]])
+        for values in (blended, nearest):
+            values |= {name: np.concatenate([rows, rows[sources]]) for name, rows in values.items()}
     bounds = np.full(3, PAD, np.int64), np.add(grid.counts, PAD)
-    vertices, triangles, velocities = yield from surfacing(points, 0.5, velocities, bounds=bounds, smoothing=smoothing)
-    return grid.to_world(vertices), triangles, velocities
+    surface = yield from surfacing(
+        points, 0.5, velocities, bounds=bounds, smoothing=smoothing, blended=blended, nearest=nearest
+    )
+    return surface._replace(vertices=grid.to_world(surface.vertices))
 
 
 def _ghost_particles(

@@ -1,11 +1,14 @@
 """Surface reconstruction from particles: marching cubes on their density, then fairing and volume correction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import cKDTree
 
 from ...core import checks, memory
 from ...core.checks import Array
@@ -24,6 +27,15 @@ _NARROW_ROUNDS, _WIDE_ROUNDS = 3, 24
 _LARGEST_DROPLET, _SMALL_PIECE = 12, 64  # In particles.
 _BYTES_PER_NODE, _BYTES_PER_DROPLET = 30, 2000
 _AS_POINTS = "Use fewer particles, or show them as points."
+
+
+class ParticleSurface(NamedTuple):
+    """As `surface_particles` gives it, and with a row for each vertex of the `values` that were carried, by name."""
+
+    vertices: Array
+    triangles: Array
+    velocities: Array
+    values: dict[str, Array]
 
 
 @dataclass
@@ -67,13 +79,38 @@ def surface_particles(
     zero if none were given. Each piece of the surface is moved, by half a spacing at most, to hold the volume of its
     particles, and particles that belong to no piece become droplets.
     """
-    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing))
+    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing))[:3]
 
 
 def surfacing(
-    points: ArrayLike, spacing: float, velocities: ArrayLike | None, *, bounds: ArrayLike | None, smoothing: float
+    points: ArrayLike,
+    spacing: float,
+    velocities: ArrayLike | None,
+    *,
+    bounds: ArrayLike | None,
+    smoothing: float,
+    blended: Mapping[str, Array] | None = None,
+    nearest: Mapping[str, Array] | None = None,
+) -> Steps[ParticleSurface]:
+    """`surface_particles`, in steps. It also carries named (n,) or (n, k) values from the particles to the vertices.
+
+    A vertex has the float32 mean of the `blended` values round it, and the `nearest` values of its nearest particle.
+    """
+    vertices, triangles, motion = yield from _surfacing(points, spacing, velocities, bounds, smoothing)
+    values = {name: rows[:0] for name, rows in {**(blended or {}), **(nearest or {})}.items()}
+    if values and len(vertices):
+        distances, found = cKDTree(points).query(vertices, 8)
+        weights = np.exp(-((distances / spacing) ** 2) + (distances[:, :1] / spacing) ** 2)
+        weights, found = weights / weights.sum(axis=1, keepdims=True), np.where(np.isfinite(distances), found, 0)
+        for name, rows in (blended or {}).items():
+            values[name] = np.einsum("vn,vn...->v...", weights, rows[found]).astype(np.float32)
+        values |= {name: rows[found[:, 0]] for name, rows in (nearest or {}).items()}
+    return ParticleSurface(vertices, triangles, motion, values)
+
+
+def _surfacing(
+    points: ArrayLike, spacing: float, velocities: ArrayLike | None, bounds: ArrayLike | None, smoothing: float
 ) -> Steps[tuple[Array, Array, Array]]:
-    """`surface_particles`, in steps."""
     spacing = checks.positive(spacing, "The particle spacing")
     smoothing = checks.number(smoothing, "The surface's smoothing", least=0, most=10)
     positions = _rows(points, "The particles' positions")

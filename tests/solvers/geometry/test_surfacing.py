@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pliant import solvers as ps
-from pliant.solvers.geometry.surfacing.particle_surface import surface_particles
+from pliant.solvers.core.steps import finished
+from pliant.solvers.geometry.surfacing.particle_surface import surface_particles, surfacing
 from pliant.solvers.geometry.triangles import area_vectors, components, cone_volumes, lengths
 
 
@@ -102,6 +103,24 @@ def test_vertices_take_the_velocity_of_the_material():
     points = lattice(20, 20, 20) - 10
     vertices, _, motion = surface_particles(points, 1.0, np.cross((0, 0, 1), points) + 5)
     assert np.abs(motion - np.cross((0, 0, 1), vertices) - 5).max() < 1.5
+
+
+def test_values_are_blended_or_taken_from_the_nearest_particle():
+    points = np.vstack([lattice(20, 12, 12, jitter=0.3), [[40, 6, 6]]])
+    side = np.where(points[:, 0] > 10, 7, 3).astype(np.int32)
+    blended = {"place": np.hstack([points, points[:, :2]]).astype(np.float32), "mixed": side.astype(np.float32)}
+    nearest = {"side": side, "owner": points}
+    vertices, _, _, values = finished(
+        surfacing(points, 1.0, None, bounds=None, smoothing=1, blended=blended, nearest=nearest)
+    )
+    assert np.abs(values["place"] - vertices[:, [0, 1, 2, 0, 1]]).max() < 1.5
+    assert values["mixed"][vertices[:, 0] < 7] == pytest.approx(3)
+    assert values["mixed"][vertices[:, 0] > 13] == pytest.approx(7)
+    assert (np.abs(values["mixed"] - 5) < 1).any()
+    assert values["side"].dtype == np.int32
+    assert set(values["side"]) == {3, 7}
+    least = np.min([lengths(vertices - point) for point in points], axis=0)
+    assert lengths(values["owner"] - vertices) == pytest.approx(least, abs=1e-4)
 
 
 def test_distance_costs_neither_memory_nor_precision():
