@@ -12,6 +12,7 @@ from ..core.protocol import Solid, Substep, Thing
 from . import particle_targets
 from .constitutive.parameters import parameters_of
 from .contact import projected_jacobi
+from .contact.adhesion import LAYER_RADII, AdhesiveContacts
 from .contact.collider_bins import ColliderBins
 from .contact.constraints import ParticleConstraints
 from .contact.obstacles import Obstacles
@@ -115,11 +116,16 @@ class BodyStepper:
         radius = min(body.spacing / (2 * cell), 0.5)
         self._max_travel = radius + 1.5 * dt * self.speed(cell) / cell
         reach = self._max_travel + dt * obstacles.speed / cell + 0.02
+        if obstacles.adhesions is not None:
+            reach = max(reach, LAYER_RADII * radius)
         rows = self._contact_rows = self._collider_bins.contacts(dt, radius, reach)
         if obstacles.solids and (coupled := rows.ids[:, ANCHORS] >= obstacles.first_solid_vertex).any():
             self._contacts.append(ParticleConstraints(rows.select(coupled), "solid_forces"))
             rows = rows.select(~coupled)
-        if len(rows.ids):
+        if len(rows.ids) and obstacles.adhesions is not None:
+            layer = radius * cell, body.material.density * body.spacing
+            self._contacts.append(AdhesiveContacts(rows, "collider_forces", obstacles.adhesions, *layer))
+        elif len(rows.ids):
             self._contacts.append(ParticleConstraints(rows, "collider_forces"))
 
     def particles_to_grid(self, dt: float, two_sided: Array | None) -> None:

@@ -37,7 +37,7 @@ def _warm_cut() -> None:
     lattice = np.indices((9, 9, 9), np.int64).reshape(3, -1).T - 4.5
     world.add(solvers.MpmBody(0.01 * lattice, 1e-6, jelly))
     world.add(solvers.MpmBody(0.1 * lattice + 2, 1e-6, jelly)).velocities = (10, 0, 0)
-    blade = world.add(solvers.Collider([(-1, -1, 0), (1, -1, 0), (0, 1, 0)], [(0, 1, 2)]))
+    blade = world.add(solvers.Collider([(-1, -1, 0), (1, -1, 0), (0, 1, 0)], [(0, 1, 2)], adhesion=100))
     blade.move_to(blade.vertices + 0.001)
     world.step()
 

@@ -27,7 +27,7 @@ class Obstacles:
     A solid that is not active is moved from outside, so it is followed as a collider is, from where it was last seen.
     Whatever turns goes along its arcs, a chord in each substep of MPM.
 
-    `revision` rises when blocks must list their triangles again.
+    `revision` rises when blocks must list their triangles again. `adhesions` has each vertex's in Pa, if any has one.
     """
 
     def __init__(self, world: "World") -> None:
@@ -46,7 +46,7 @@ class Obstacles:
 
     def begin(self, substep: Substep) -> None:
         colliders, solids = self._world.things(Collider), self._world.things(Solid)
-        signature = [(each, each.revision, each.friction, self._world.number_of(each)) for each in colliders]
+        signature = [(c, c.revision, c.friction, c.adhesion, self._world.number_of(c)) for c in colliders]
         self.in_motion = bool(solids) or any(collider.moving for collider in colliders)
         unmoved = signature == self._signature and all(
             c.vertices is v for c, v in zip(colliders, self._sources, strict=True)
@@ -69,6 +69,8 @@ class Obstacles:
         self.first_solid_vertex = int(firsts[len(colliders)])
         self.owners = [*colliders, *solids]
         self.vertex_ends = firsts[1:]
+        adhesions = np.array([each.adhesion for each in colliders] + [0.0] * len(solids))
+        self.adhesions = np.repeat(adhesions, np.diff(firsts)) if adhesions.any() else None
         self.numbers = np.array(list(map(self._world.number_of, self.owners)), np.int64)
         self._rows = {owner: slice(firsts[k], firsts[k + 1]) for k, owner in enumerate(self.owners)}
         self.solids = {solid: self._rows[solid] for solid in solids}

@@ -148,7 +148,7 @@ def sweep(rows: Array, impulses: Array, velocities: Array, changes: Array) -> No
 
 
 @inlined
-def _quad_at(tiles: Array, slot: int) -> Any:
+def quad_at(tiles: Array, slot: int) -> Any:
     at = 48 * (slot >> 4) + (slot & 15)
     return pack((peek(tiles, at), peek(tiles, at + 16), peek(tiles, at + 32), np.float32(0)))
 
@@ -159,7 +159,7 @@ def warm_start(rows: Array, ids: Array, forces: Array, dt: float, impulses: Arra
     for row in range(len(rows)):
         slot = ids[row, SLOT]
         scale = WARM_START * dt if row == 0 or slot != ids[row - 1, SLOT] else 0.0
-        store(impulses, 4 * row, _in_friction_cone(rows, row, _quad_at(forces, slot) * scale))
+        store(impulses, 4 * row, _in_friction_cone(rows, row, quad_at(forces, slot) * scale))
 
 
 @lean_kernel
@@ -180,7 +180,7 @@ def project_positions(
         while last < len(rows) and ids[last, SLOT] == slot:
             last += 1
         tile, p = slot >> 4, slot & 15
-        point = _quad_at(positions, slot)
+        point = quad_at(positions, slot)
         for _ in range(1 if last == first + 1 else 16):
             moved = False
             for row in range(first, last):
