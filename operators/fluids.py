@@ -7,6 +7,7 @@ from ..addon.core import registry
 from ..addon.core.rna import props
 from ..addon.roles.common import assignment
 from ..addon.roles.fluid import fluids
+from ..addon.roles.fluid.fitting.new_domain import fit_domain
 from ..addon.roles.fluid.liquid import Liquid
 from ..addon.roles.fluid.smoke import Smoke
 from .base import ActiveContext, PliantOperator
@@ -39,7 +40,9 @@ class PLIANT_OT_fit_domain(PliantOperator):
         objects, source = _meshes(context), SOURCES[self.fluid]
         if not props(objects[0]).role and not any(registry.role_of(obj) is source for obj in objects):
             assignment.assign(objects[0], source)
-        domain = fluids.fit_domain(objects, source.domain_role())
+        domain, warning = fit_domain(objects, source.domain_role(), source.key)
+        if warning:
+            self.report({"WARNING"}, warning)
         for obj in context.selected_objects:
             obj.select_set(False)
         domain.select_set(True)

@@ -181,7 +181,7 @@ def test_a_frozen_body_keeps_its_choice_and_takes_no_attachment(add, floor):
 def test_two_domains_are_named_only_if_they_cross(x, keyed, add, scene):
     scene.frame_end = 3
     for fluid, place in (("liquid", 0), ("smoke", x)):
-        getattr(pliant, f"add_{fluid}")(add("cube", size=0.6, location=(place, 0, 0)))
+        getattr(pliant, f"add_{fluid}")(add("cube", size=0.8, location=(place, 0, 0)))
         getattr(pliant, f"add_{fluid}_domain")(domain := add("cube", location=(place, 0, 0)), resolution=8)
     if keyed:
         domain.keyframe_insert("location", frame=1)
@@ -190,7 +190,7 @@ def test_two_domains_are_named_only_if_they_cross(x, keyed, add, scene):
 
 @pytest.mark.parametrize("speed", [0, -24])
 def test_a_body_is_named_only_if_it_reaches_the_smoke(speed, add):
-    pliant.add_smoke(add("cube", size=0.6))
+    pliant.add_smoke(add("cube", size=0.8))
     pliant.add_smoke_domain(add("cube"), resolution=8)
     pliant.add_rigid_body(add("cube", size=0.5, location=(4, 0, 0)), velocity=(speed, 0, 0))
     assert ["pushes the smoke" in notice for notice in pliant.bake()] == [True] * bool(speed)

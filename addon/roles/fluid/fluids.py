@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-import bpy
 import numpy as np
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty
 from bpy.types import Object, Scene
@@ -14,16 +13,18 @@ from ....solvers.core.errors import PliantError
 from ....solvers.fluid.grid import estimate
 from ....solvers.fluid.grid.mac_grid import SIDES
 from ...core import modifier_stack, registry, units
-from ...core.rna import Value, mesh_data, props
+from ...core.rna import Value, props
 from ...core.role import Diagnostic, MemoryNeed, Role, Work
 from ...run.run import Run
-from ...scene import fluid_box, geometry, instancing, meshes
+from ...scene import fluid_box, geometry, instancing
 from ...scene.animated_collider import DISTANT_TRIANGLE
 from ...scene.fluid_box import Box
-from ...scene.stage import Move, Stage
-from ..common import assignment, solids
+from ...scene.stage import Move
+from ..common import solids
 from ..common.capabilities import Enclosing
 from . import fluid_materials, source_parts
+from .fitting import resolution as fineness
+from .fitting.new_domain import fit_domain
 
 if TYPE_CHECKING:
     from ....solvers.fluid.boundaries.sources import Source
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 MAX_RESOLUTION = 4096
 SIDE_NAMES = ("left", "right", "front", "back", "bottom", "top")
-_CUBE_FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]], np.int64)
 
 
 def open_side(name: str, *, default: bool = False) -> object:
@@ -93,8 +93,6 @@ class DomainRole(Enclosing):
     body: "Domain"
     source_key: ClassVar[str]
     bytes_per_cell: ClassVar[int]
-    padding: ClassVar[tuple[tuple[float, ...], tuple[float, ...]]]
-    """What a fitted domain adds below and above the selection along each axis, in its longest sides."""
     is_rendered: ClassVar[bool]
     to_save_memory = "Lower its resolution."
     can_be_frozen = False
@@ -202,7 +200,7 @@ class SourceRole(Role):
         domains, role = cls.domains(scene), cls.domain_role()
         if not domains:
             message = f'"{obj.name}" has no domain to flow in. Make a box round it a {role.label}.'
-            yield Diagnostic(message, fix=partial(fit_domain, _objects_with_role(scene, cls.key), role))
+            yield Diagnostic(message, fix=partial(fit_domain, _objects_with_role(scene, cls.key), role, cls.key))
             return
         shape, boxes = fluid_box.plain_shape(obj, scene), [fluid_box.static_box(domain, scene) for domain in domains]
         if shape is None or instancing.may_come_and_go(obj) or any(box is None for box in boxes):
@@ -219,6 +217,17 @@ class SourceRole(Role):
                     f'"{obj.name}" is smaller than a cell of "{domain.name}", which is {cell:.3g} m. '
                     "Make it larger, or raise the domain's Resolution."
                 )
+            elif message := cls._too_narrow(obj, shape[0], domain, box):
+                yield Diagnostic(message, blocking=False)
+
+    @classmethod
+    def _too_narrow(cls, obj: Object, vertices: Array, domain: Object, box: Box) -> str | None:
+        """What to say if it has too few cells across it. Its (n, 3) `vertices` are in m."""
+        settings, resolution = cls.settings_of(obj), cls.domain_role().settings_of(domain).resolution
+        if settings.behaviour == "OUTFLOW":
+            return None
+        width = fineness.stream_width(vertices, np.array(settings.velocity) * (settings.behaviour == "INFLOW"))
+        return fineness.too_narrow(obj.name, domain.name, box, resolution, width)
 
     @classmethod
     def validate(cls, obj: Object) -> None:
@@ -258,8 +267,16 @@ class SourceRole(Role):
             else:
                 yield from self.add_fluid(domain.body, vertices, triangles, name) or ()
                 domain.has_source = True
+                self._check_width(vertices, domain)
             yield
         self.body = next(iter(self.flows), None)
+
+    def _check_width(self, vertices: Array, domain: DomainRole) -> None:
+        """For one that is animated or modified, which `check` cannot see."""
+        notices, is_whole = self.run.world.notices, len(self._parts) and not self.is_scattered
+        message = self._too_narrow(self.obj, vertices, domain.obj, domain.box) if is_whole else None
+        if message and not any(notice.startswith(f'"{self.ref.name}" is only ') for notice in notices):
+            notices.append(message)
 
     def add_fluid(self, domain: "Domain", vertices: Array, triangles: Array, name: str) -> Work:
         """Put fluid into the engine's domain, and append to `flows` whatever goes on doing so."""
@@ -318,28 +335,3 @@ class SourceRole(Role):
                 f'"{self.ref.name}" has no volume inside a {self.domain_role().label} on any frame, and so does '
                 "nothing. Give it faces, instances or particles there."
             )
-
-
-def fit_domain(objects: list[Object], role: type[DomainRole]) -> Object:
-    """A new domain round some objects, with room for the fluid to move."""
-    scene = objects[0].users_scene[0]
-    with Stage(scene) as stage:
-        shapes = [stage.vertices(obj) for obj in objects]
-        shapes += [
-            meshes.transformed(meshes.positions(mesh_data(obj)), stage.matrix(obj))
-            for obj in objects
-            if source_parts.emitters(obj)
-        ]
-    shapes += [source_parts.first_vertices(obj) for obj in objects if instancing.may_come_and_go(obj)]
-    points = np.vstack(shapes) / stage.scale
-    if not len(points) or not np.ptp(points, axis=0).any():
-        raise PliantError(f'"{objects[0].name}" has no size, so no domain fits it. Select a mesh with some volume.')
-    below, above = np.ptp(points, axis=0).max() * np.array(role.padding)
-    lower, upper = points.min(axis=0) - below, points.max(axis=0) + above
-    domain = bpy.data.objects.new(role.label, bpy.data.meshes.new(role.label))
-    corners = np.indices((2, 2, 2), float).reshape(3, -1).T - 0.5
-    meshes.fill(mesh_data(domain), corners * (upper - lower), _CUBE_FACES)
-    domain.location = (lower + upper) / 2
-    objects[0].users_collection[0].objects.link(domain)
-    assignment.assign(domain, role)
-    return domain

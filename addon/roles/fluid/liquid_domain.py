@@ -168,7 +168,6 @@ class LiquidDomain(fluids.DomainRole):
     body: "engine.Liquid"
     source_key = "liquid"
     bytes_per_cell = estimate.LIQUID_BYTES_PER_CELL
-    padding = (0.75, 0.75, 0.75), (0.75, 0.75, 0.25)
     is_rendered = True
 
     @classmethod

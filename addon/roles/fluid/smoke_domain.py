@@ -86,7 +86,6 @@ class SmokeDomain(fluids.DomainRole):
     body: "engine.Smoke"
     source_key = "smoke"
     bytes_per_cell = estimate.SMOKE_BYTES_PER_CELL
-    padding = (1.0, 1.0, 0.25), (1.0, 1.0, 3.5)
     is_rendered = False
 
     @classmethod

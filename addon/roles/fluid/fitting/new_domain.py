@@ -1,0 +1,45 @@
+"""Makes the object of a fitted domain."""
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from .....solvers.core.errors import PliantError
+from ....core import units
+from ....core.rna import mesh_data
+from ....core.role import Phase, Role
+from ....scene import meshes
+from ....scene.fluid_box import Box
+from ...common import assignment
+from . import resolution, room, shapes
+
+MOST_RESOLUTION = 256
+"""A finer bake takes hours, which is for the user to choose."""
+_CUBE_FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]], np.int64)
+
+
+def fit_domain(objects: list[Object], role: type[Role], source_key: str) -> tuple[Object, str | None]:
+    """A new domain round some objects, and what to tell the user if it cannot resolve the narrowest source."""
+    scene = objects[0].users_scene[0]
+    selected = shapes.selected(objects, scene, source_key)
+    if not any(each.size for each in [each for each in selected if each.feeds] or selected):
+        raise PliantError(f'"{objects[0].name}" has no size, so no domain fits it. Select a mesh with some volume.')
+    for layer in scene.view_layers:
+        layer.update()  # A script may have moved the floor.
+    under = shapes.underneath(room.outlets(selected), scene, objects)
+    gravity = max(-units.gravity(scene, units.gravity_unit(scene))[2], 0.0)
+    lower, upper = room.fitted_bounds(selected, under, gravity, is_gas=role.phase(objects[0]) is Phase.GAS)
+
+    scale, domain = units.metres_per_unit(scene), bpy.data.objects.new(role.label, bpy.data.meshes.new(role.label))
+    corners = np.indices((2, 2, 2), float).reshape(3, -1).T - 0.5
+    meshes.fill(mesh_data(domain), corners * (upper - lower) / scale, _CUBE_FACES)
+    domain.location = (lower + upper) / (2 * scale)
+    objects[0].users_collection[0].objects.link(domain)
+    settings, box = assignment.assign(domain, role), Box(lower, upper, np.eye(3), False)
+
+    whole = [each for each in selected if each.feeds and not each.is_scattered]
+    widths = [(resolution.stream_width(each.vertices, each.velocity * each.pours), each.name) for each in whole]
+    width, name = min((pair for pair in widths if pair[0] > 0), default=(np.inf, ""))
+    if (needed := resolution.needed_resolution(box, width)) > settings.resolution:
+        settings.resolution = min(needed, MOST_RESOLUTION)
+    return domain, resolution.too_narrow(name, domain.name, box, settings.resolution, width)

@@ -1,0 +1,112 @@
+"""Domain Round Selection."""
+
+import bpy
+import numpy as np
+import pliant
+import pytest
+from mathutils import Euler
+from pliant.addon.roles.fluid.fitting.resolution import stream_width
+from pliant.addon.scene import fluid_box, inspection
+from pliant.solvers.geometry.primitives import box
+
+
+def fit(*objects, fluid="LIQUID"):
+    """The new domain's corners in m, and its settings."""
+    for obj in bpy.context.scene.objects:
+        obj.select_set(obj in objects)
+    bpy.context.view_layer.objects.active = objects[0]
+    assert bpy.ops.pliant.fit_domain(fluid=fluid) == {"FINISHED"}
+    domain = bpy.context.object
+    found = fluid_box.static_box(domain, bpy.context.scene)
+    return found.lower, found.upper, getattr(domain.pliant, domain.pliant.role)
+
+
+@pytest.fixture
+def pour(add):
+    def make(*, table=0.0, radius=0.005, size=1.0, **settings):
+        place = {"location": (0, 0, size * (table + 0.05)), "end_fill_type": "NOTHING"}
+        glass = add("cylinder", radius=size * 0.038, depth=size * 0.1, **place)
+        tap = add("cylinder", radius=size * radius, depth=size * 0.01, location=(0, 0, size * (table + 0.18)))
+        tap.name = "Tap"
+        pliant.add_collider(glass)
+        pliant.add_liquid(tap, behaviour="INFLOW", **settings)
+        return tap, glass
+
+    return make
+
+
+@pytest.mark.parametrize("ground", ["none", "plane", "table", "unselected"])
+@pytest.mark.parametrize(("size", "unit"), [(1, 1), (100, 0.01), (7, 1)])
+def test_a_pour_gets_a_snug_box_on_its_table(add, scene, pour, ground, size, unit):
+    scene.unit_settings.scale_length, metres = unit, size * unit
+    tap, glass = pour(table=0.75, size=size)
+    others = [glass] * (ground != "unselected")
+    if ground != "none":
+        plane = add("plane", size=50 * size, location=(0, 0, 0.75 * size * (ground != "table")))
+        others += [plane] * (ground != "unselected")
+    if ground == "table":
+        others.append(add("cube", size=size, scale=(0.5, 0.4, 0.75), location=(0.1 * size, 0, 0.375 * size)))
+    lower, upper, settings = fit(tap, *others)
+    assert lower[2] / metres == pytest.approx(0.75, abs=1e-5) and 0.935 < upper[2] / metres < 0.98
+    assert (np.abs([lower[:2], upper[:2]]) / metres == pytest.approx(0.06, abs=0.015)) and settings.resolution == 64
+    assert (upper - lower).max() / 64 <= 0.01 * metres / 3 and not inspection.problems(scene)
+
+
+def test_a_fine_tap_raises_the_resolution_and_a_finer_one_is_named(scene, pour):
+    tap, glass = pour(radius=0.002)
+    lower, upper, settings = fit(tap, glass)
+    assert 0.004 * settings.resolution / (upper - lower).max() == pytest.approx(3.02, abs=0.03)
+    assert not inspection.problems(scene)
+    bpy.data.objects.remove(bpy.context.object)
+    tap.scale = 0.4, 0.4, 1
+    lower, upper, settings = fit(tap, glass)
+    (problem,) = inspection.problems(scene)
+    assert settings.resolution == 256 and not problem.blocking and '"Tap" is only 2 cells' in problem.message
+    settings.resolution = int(problem.message.split("Resolution to ")[1].split(",")[0])
+    assert not inspection.problems(scene)
+
+
+@pytest.mark.parametrize("animated", [False, True])
+def test_a_run_names_a_narrow_source_once(add, animated):
+    slot = add("cube", size=1, scale=(0.8, 0.2, 0.5))
+    pliant.add_liquid(slot, behaviour="INFLOW", velocity=(0, 0, -1))
+    pliant.add_liquid_domain(add("cube", size=1), resolution=10)
+    if animated:
+        slot.keyframe_insert("location", frame=1)
+    assert ["Resolution to 15" in notice for notice in pliant.simulate().world.notices] == [True]
+
+
+def test_the_box_takes_in_a_path_and_a_throw(add, scene, pour):
+    scene.frame_end = 20
+    tap, glass = pour(velocity=(0, 1, 1))
+    for frame, x in ((1, 0), (10, 0.3), (20, 0)):
+        glass.location.x = x
+        glass.keyframe_insert("location", frame=frame)
+    lower, upper, _ = fit(tap, glass)
+    flight = (1 + np.sqrt(1 + 2 * 9.81 * 0.175)) / 9.81
+    assert 0.338 < upper[0] < 0.45 and flight < upper[1] < flight + 0.15 and 0.185 + 1 / 19.62 < upper[2] < 0.28
+    assert lower[2] == pytest.approx(0, abs=1e-6) and scene.frame_current == 1
+
+
+def test_what_the_liquid_runs_over_is_inside(add):
+    cake, tap = add("cylinder", radius=0.1, depth=0.1, location=(0, 0, 0.05)), add("cube", size=0.02)
+    tap.location.z = 0.2
+    pliant.add_liquid(tap, behaviour="INFLOW")
+    lower, upper, _ = fit(tap, cake, add("plane", size=20))
+    assert lower[2] == pytest.approx(0, abs=1e-6) and 0.11 < upper[0] < 0.15
+
+
+def test_smoke_stands_on_the_floor_and_has_room_to_rise(add):
+    fire = add("ico_sphere", radius=0.1, location=(3, 1, 2.1))
+    lower, upper, settings = fit(fire, add("plane", size=100, location=(0, 0, 2)), fluid="SMOKE")
+    assert lower[2] == pytest.approx(2) and 2.8 < upper[2] < 3.2 and (upper - lower)[:2].max() < 0.7
+    assert settings.resolution == 64
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_streams_width_does_not_depend_on_how_it_is_turned(seed):
+    random = np.random.default_rng(seed)
+    turn, sides = np.array(Euler(random.uniform(0, 6, 3)).to_matrix()), random.permutation([1.0, 2.5, 7.0])
+    vertices = box((0, 0, 0), sides)[0] @ turn.T + random.normal(size=3)
+    assert stream_width(vertices, np.zeros(3)) == pytest.approx(2.5, rel=0.02)
+    assert stream_width(vertices, turn[:, 2]) == pytest.approx(sides[:2].min(), rel=0.02)
