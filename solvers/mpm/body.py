@@ -10,8 +10,12 @@ from ..core.checks import Array
 from ..core.contact_log import PARTICLES, TIES
 from ..core.errors import PliantError
 from ..core.limits import MAX_PARTICLES, refuse_past
-from ..core.protocol import Binding, CouplingSurface, ParticleBody, Solid, State, nest, unnest
+from ..core.protocol import Binding, CouplingSurface, Solid, State, nest, unnest
+from ..core.steps import finished
 from ..scene.attachment import Attachment
+from ..scene.attributes.carrier import AttributeCarrier
+from ..scene.attributes.table import AttributeTable
+from ..scene.attributes.values import PHYSICAL, Attributes, checked_attributes
 from ..scene.materials import Elastic, Muscle
 from ..scene.muscle import Fibres
 from ..scene.targets import PinnableBody
@@ -24,22 +28,33 @@ from .solver import MpmSolver
 
 if TYPE_CHECKING:
     from ..core.world import World
+    from ..geometry.surfacing.particle_surface import ParticleSurface
 
 _SUBSTEPS_PER_KICK = 2  # Rarer kicks from a liquid make an undamped body ring.
 _FIBRE_ARRAYS = ("groups", "directions", "actuation")
 _GRAZING = 0.1  # In spacings: a particle no deeper than this in a solid lies on it.
 
 
-class MpmBody(ParticleBody, PinnableBody):
+class MpmBody(AttributeCarrier, PinnableBody):
     """A body of n particles, solved by the material point method: jelly, snow, sand, goo, plastic or muscle.
 
     `points` is (n, 3) in m, and may have no rows at first. Each particle stands for `particle_volume` m³ of `material`.
     Every array is in the order of `ids`, which is the order in which the particles were added.
+    The particles carry `attributes` for life, as in `{"color": (1, 0, 0)}`: each is one value, or n. "source" is one
+    whole number, 1 by default.
     """
 
     solver_type = MpmSolver
 
-    def __init__(self, points: ArrayLike, particle_volume: float, material: Elastic, *, friction: float = 0.5) -> None:
+    def __init__(
+        self,
+        points: ArrayLike,
+        particle_volume: float,
+        material: Elastic,
+        *,
+        friction: float = 0.5,
+        attributes: Attributes | None = None,
+    ) -> None:
         super().__init__(friction=friction)
         self._volume = checks.positive(particle_volume, f"{self.name}'s particle_volume")
         self._spacing = float(np.cbrt(self._volume))
@@ -51,6 +66,27 @@ class MpmBody(ParticleBody, PinnableBody):
         self._exposed: dict[str, Array] = {}
         self.material = material
         self._begin_targets()
+        self._begin_attributes(AttributeTable(), mixing=0.0)
+        self._append_attributes(attributes, self.particle_count)
+
+    def _append_attributes(self, attributes: Attributes | None, count: int) -> None:
+        given = checked_attributes(attributes, self.name, count)
+        self._declare_attributes(given.values, self.name)
+        self._attribute_table.append(count, given._replace(source=given.source or 1), self.name)
+
+    def _declare_attributes(self, values: dict[str, Array], owner: str) -> None:
+        if names := [name for name in PHYSICAL if name in values]:
+            raise PliantError(f"{owner} takes its {names[0]} from its material. For another, make another body.")
+        super()._declare_attributes(values, owner)
+
+    def _vorticity(self) -> Array:
+        gradients = self._particles.read("gradients").reshape(-1, 3, 3)
+        return (gradients - gradients.transpose(0, 2, 1))[:, [2, 0, 1], [1, 2, 0]]
+
+    def _surface_with(self, carried: dict[str, dict[str, Array]]) -> "ParticleSurface":
+        from ..geometry.surfacing.particle_surface import surfacing
+
+        return finished(surfacing(self.positions, self.spacing, self.velocities, bounds=None, smoothing=1.0, **carried))
 
     def _checked_points(self, points: ArrayLike, present: int) -> Array:
         given = len(points) if isinstance(points, np.ndarray) and points.ndim else 0
@@ -217,7 +253,7 @@ class MpmBody(ParticleBody, PinnableBody):
         return surface_particles(self.positions, self.spacing)[:2]
 
     def memory_needed(self) -> float:
-        return BYTES_PER_PARTICLE * self.particle_count
+        return BYTES_PER_PARTICLE * self.particle_count + 2 * self._attribute_table.nbytes
 
     def estimate(self, dt: float, *, cell_size: float | None = None) -> Estimate:
         """What a step of `dt` seconds will cost: its `substeps`, `memory` in bytes, and `seconds`.
@@ -226,11 +262,17 @@ class MpmBody(ParticleBody, PinnableBody):
         """
         return estimate(self._material, self.particle_count, self._volume, dt, cell_size=cell_size)
 
-    def add_particles(self, points: ArrayLike, velocities: ArrayLike = (0, 0, 0)) -> Array:
-        """Add particles at (k, 3) `points` in m, with (k, 3) or (3,) `velocities` in m/s. Returns their ids."""
+    def add_particles(
+        self, points: ArrayLike, velocities: ArrayLike = (0, 0, 0), *, attributes: Attributes | None = None
+    ) -> Array:
+        """Add particles at (k, 3) `points` in m, with (k, 3) or (3,) `velocities` in m/s. Returns their ids.
+
+        `attributes` are as for a new body.
+        """
         places = self._checked_points(points, self.particle_count)
         speeds = checks.shaped(velocities, f"{self.name}'s new velocities", places.shape)
         ids = self._next_id + np.arange(len(places), dtype=np.int64)
+        self._append_attributes(attributes, len(ids))
         if len(ids):
             self._absorb_edits()
             self._particles.append(places, speeds)
@@ -252,6 +294,8 @@ class MpmBody(ParticleBody, PinnableBody):
             self._particles.keep(kept)
             self.targets.keep(kept)
             self._attachments.keep(kept)
+            self._attribute_table.take(np.flatnonzero(kept))
+            self._attribute_table.renumber(np.cumsum(kept, dtype=np.int64))
             self._ids = self._ids[kept]
             if (fibres := self._fibres) is not None:
                 fibres.groups, fibres.directions = fibres.groups[kept], fibres.directions[kept]
@@ -366,6 +410,7 @@ class MpmBody(ParticleBody, PinnableBody):
         self._absorb_edits()
         state = nest("particles", self._particles.state())
         state |= nest("holds", particle_targets.state_of(self.targets) | self._attachments.state())
+        state |= nest("attributes", self._attribute_table.state())
         if self._fibres is not None:
             state |= nest("fibres", {name: getattr(self._fibres, name).copy() for name in _FIBRE_ARRAYS})
         return state | {"ids": self.ids, "next_id": np.array(self._next_id, np.int64), "force": self.force.copy()}
@@ -375,6 +420,7 @@ class MpmBody(ParticleBody, PinnableBody):
         self._particles.restore(unnest("particles", state))
         particle_targets.restore(self.targets, unnest("holds", state), self.particle_count)
         self._attachments.restore(unnest("holds", state))
+        self._attribute_table.restore(unnest("attributes", state), self.particle_count)
         self._ids, self._next_id, self.force = state["ids"].copy(), int(state["next_id"]), state["force"]
         if self._fibres is not None:
             saved, groups = unnest("fibres", state), len(self._fibres.actuation)

@@ -14,6 +14,7 @@ from ..scene.rubber.materials import rubber_of
 from .contact.multi_body import MultiBodyContact
 from .contact.obstacles import Obstacles, top_speed
 from .estimate import MOST_POISSON, PARTICLES_ACROSS_CELL
+from .mixing import age_and_mix
 from .stepper import BodyStepper
 
 if TYPE_CHECKING:
@@ -137,6 +138,7 @@ class MpmSolver(Solver):
             yield
         obstacles.end()
         if substep.end == 1:
+            age_and_mix([stepper.body for stepper in steppers], cell, self.world.dt)
             log = self.world.contact_log.pending
             log += [*self._multi_body.tallies(), *(each for stepper in steppers for each in stepper.tallies())]
         self.world.stats["mpm_substeps"] = taken + (self.world.stats["mpm_substeps"] if substep.start else 0)

@@ -13,6 +13,7 @@ from bpy.types import Object
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ....solvers.core.protocol import Body, State, nest, unnest
+from ....solvers.scene.attributes.carrier import AttributeCarrier
 from ...core.rna import props
 from ...core.role import Role
 
@@ -28,11 +29,14 @@ def state_of(role: Role, bodies: list[Body]) -> State:
 
 
 def signature(role: Role, bodies: list[Body]) -> Array:
-    """Numbers that differ if the object was moved or reshaped, or got another resolution."""
+    """Numbers that differ if the object was moved or reshaped, or got another resolution or other attributes."""
     numbers = list(role.stage.matrix(role.obj).ravel())
     for body in bodies:
         points = body.solved_points()
         numbers += [len(points), *(np.r_[points.min(axis=0), points.max(axis=0)] if len(points) else ())]
+        if isinstance(body, AttributeCarrier) and len(points):
+            for values in map(body.attribute, body.attribute_names):
+                numbers += [*np.ravel(values.mean(axis=0)), *np.ravel(values.std(axis=0))]
     return np.array(numbers, np.float64)
 
 
@@ -47,6 +51,9 @@ def swap_velocities(body: Body, wanted: dict[str, Array] | None = None) -> dict[
 
 def store(obj: Object, before: State, after: State, numbers: Array) -> None:
     changes = {name: value for name, value in after.items() if not np.array_equal(value, before.get(name, ()))}
+    changes = {
+        name: value for name, value in changes.items() if not name.endswith("attributes/clock")
+    }  # Age starts at 0.
     arrays = nest("changes", changes) | {"version": np.array(VERSION, np.int64), "landmarks": numbers}
     file = io.BytesIO()
     np.savez(file, **arrays)

@@ -11,6 +11,7 @@ from ...core.checks import Array, Checked
 from ...core.protocol import State, Thing
 from ...core.steps import finished
 from ...geometry.queries.bvh import TriangleBvh
+from ...scene.attributes.values import Attributes, Newborn, check_fit, checked_attributes, values_on_mesh
 from ...scene.collider import Collider
 from ..grid.mac_grid import MacGrid
 from .region import SampledRegion, checking_region
@@ -127,6 +128,30 @@ class Inflow(Source):
     ) -> None:
         super().__init__(grid, vertices, triangles, name, domain, scattered=scattered)
         self.inherit = 0.0
+        self._newborn = Newborn(0, {})
+
+    @property
+    def attributes(self) -> Attributes:
+        """What the liquid that it pours from now on carries, as for `Liquid.fill`. Assign a dictionary to change it."""
+        values = self._newborn.values
+        return {name: (each[0] if each.ndim < 3 and len(each) == 1 else each).copy() for name, each in values.items()}
+
+    @attributes.setter
+    def attributes(self, attributes: Attributes | None) -> None:
+        vertices, triangles = self._mesh.surface()
+        self.give(checked_attributes(attributes, self.name, len(vertices), triangle_count=len(triangles)))
+
+    def give(self, newborn: Newborn) -> None:
+        """Take checked attributes. Without a source's number among them, it keeps the one that it has."""
+        self._newborn = newborn._replace(source=newborn.source or self._newborn.source)
+
+    def attributes_at(self, positions: Array, fraction: float) -> Newborn:
+        """Those of particles born at (n, 3) positions in cells, `fraction` of the way through the step."""
+        if not self._newborn.values:
+            return self._newborn
+        vertices, triangles = self._mesh.vertices_at(fraction), self._mesh.triangles
+        check_fit(self._newborn, vertices, triangles, self.name)
+        return values_on_mesh(self._newborn, self._grid.to_cells(vertices), triangles, positions)
 
     @property
     def sets_velocity(self) -> bool:

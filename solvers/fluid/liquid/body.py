@@ -1,7 +1,7 @@
 """`Liquid`, as its users see it. The algorithm is in `stepper`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,11 @@ from ...core import checks, memory
 from ...core.checks import Array, Checked
 from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
-from ...core.protocol import Body, ParticleBody, State, nest, unnest
+from ...core.protocol import Body, State, nest, unnest
 from ...core.steps import Steps, finished
 from ...geometry.surfacing.particle_surface import ParticleSurface
+from ...scene.attributes.carrier import AttributeCarrier
+from ...scene.attributes.values import Attributes, Newborn, checked_attributes, values_on_mesh
 from ..boundaries.region import SampledRegion, checking_region, least_samples
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
@@ -24,6 +26,7 @@ from ..domain import Domain, DomainSolver
 from ..grid import estimate
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
+from ..mixture.cell_means import CellMeans
 from ..pressure.viscosity import no_slip_weight
 from ..substep import FluidSubstep
 from . import seeding
@@ -52,7 +55,7 @@ class LiquidSolver(DomainSolver):
         return min(liquid.longest_substep(self.world) for liquid in self.domains())
 
 
-class Liquid(Domain, ParticleBody):
+class Liquid(Domain, AttributeCarrier):
     """A tank of liquid, simulated by particles on a grid. It starts empty: add liquid with `fill` or `emit`.
 
     `lower` and `upper` are the (3,) corners of its box, in m, along the columns of the (3, 3) `rotation`; None means
@@ -101,9 +104,11 @@ class Liquid(Domain, ParticleBody):
         self._coupling = self._two_way = TwoWayCoupling(grid, self, self._walls)
         self._stepper = LiquidStepper(grid, self._particles, self._walls, self._projection, self._two_way)
         self._tank, self.holds_bodies = Tank(grid, name), True
+        self._cell_means, self._unmixed_seconds = CellMeans(grid, self._walls), 0.0
+        self._begin_attributes(self._particles.attributes, mixing=2.0)
 
     def memory_needed(self) -> float:
-        return self._grid_bytes + estimate.BYTES_PER_PARTICLE * self.particle_count
+        return self._grid_bytes + estimate.BYTES_PER_PARTICLE * self.particle_count + 2 * self._attribute_table.nbytes
 
     def companions(self) -> list[Tank]:
         return [self._tank]
@@ -206,32 +211,71 @@ class Liquid(Domain, ParticleBody):
         """
         return finished(self.meshing(smoothing=smoothing, overlap=overlap))[:3]
 
-    def meshing(self, *, smoothing: float, overlap: bool) -> Steps[ParticleSurface]:
-        """`moving_surface`, in steps."""
+    def meshing(self, *, smoothing: float, overlap: bool, **carried: Mapping[str, Array]) -> Steps[ParticleSurface]:
+        """`moving_surface`, in steps. It carries the `blended` and `nearest` values of `meshing_liquid`."""
         bodies = self._two_way.wet_surfaces() if overlap else []
-        return meshing_liquid(self._grid, self._walls, self._particles, bodies, smoothing)
+        return meshing_liquid(self._grid, self._walls, self._particles, bodies, smoothing, **carried)
+
+    def _surface_with(self, carried: dict[str, dict[str, Array]]) -> ParticleSurface:
+        return finished(self.meshing(smoothing=1.0, overlap=False, **carried))
+
+    def _birth_ranks(self) -> Array:
+        return self._particles.birth_order
+
+    def _vorticity(self) -> Array:
+        positions, velocities = self._particles.data[: VELOCITY + 1, : self.particle_count]
+        return self._cell_means.curl(positions, velocities) @ self._grid.rotation.T.astype(np.float32)
+
+    def _checked_attributes(self, attributes: Attributes | None, mesh: tuple[Array, Array], name: str) -> Newborn:
+        given = checked_attributes(attributes, name, len(mesh[0]), triangle_count=len(mesh[1]))
+        self._attribute_table.check(given.values, name)
+        return given
+
+    def _numbered(self, given: Newborn, name: str) -> Newborn:
+        """For a source that has been accepted."""
+        self._declare_attributes(given.values, name)
+        return given._replace(source=given.source or self._attribute_table.next_source())
 
     def fill(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike = (0, 0, 0), name: str = "The liquid"
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        velocity: ArrayLike = (0, 0, 0),
+        attributes: Attributes | None = None,
+        name: str = "The liquid",
     ) -> None:
         """Put liquid inside a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`, once. It returns nothing.
 
         The liquid starts at the (3,) `velocity`, in m/s. Space that is already full gets no more, and what lands inside
         a collider is dropped at the next step. `name` is what errors call the mesh.
+
+        Its particles carry `attributes` for life, as in `{"color": (1, 0, 0)}`. Each is one value, one for each vertex,
+        or (t, 3, k) for the triangles' corners. "density" and "viscosity" replace the tank's own. "source" is a whole
+        number; by default the sources are counted from 1.
         """
-        finished(self.filling(vertices, triangles, velocity=velocity, name=name))
+        finished(self.filling(vertices, triangles, velocity=velocity, attributes=attributes, name=name))
 
     def filling(
-        self, vertices: ArrayLike, triangles: ArrayLike, *, velocity: ArrayLike, name: str, scattered: bool = False
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        velocity: ArrayLike,
+        name: str,
+        attributes: Attributes | None = None,
+        scattered: bool = False,
     ) -> Steps[None]:
         """`fill`, in steps. `scattered` is as for `drain`, but some of the mesh must be in the box."""
         mesh = checks.triangle_mesh(vertices, triangles, name)
+        given = self._checked_attributes(attributes, mesh, name)
         self._refuse_too_much(*mesh)
         region: SampledRegion | None = ScatteredRegion(self._grid, mesh[0], Parts(*mesh)) if scattered else None
         if region is None or not region.inside.any():
             region = yield from checking_region(self._grid, *mesh, name, self.name)
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
-        yield from seeding.filling(self._particles, region, local_velocity, self.name)
+        attributes_at = partial(values_on_mesh, self._numbered(given, name), self._grid.to_cells(mesh[0]), mesh[1])
+        yield from seeding.filling(self._particles, region, local_velocity, self.name, attributes_at)
         self._register_fluid(region.probes())
 
     def _refuse_too_much(self, vertices: Array, triangles: Array) -> None:
@@ -250,6 +294,7 @@ class Liquid(Domain, ParticleBody):
         triangles: ArrayLike,
         *,
         velocity: ArrayLike | None = None,
+        attributes: Attributes | None = None,
         name: str = "The inflow",
         scattered: bool = False,
     ) -> Inflow:
@@ -257,12 +302,15 @@ class Liquid(Domain, ParticleBody):
 
         It pours at the (3,) `velocity`, in m/s; with None, the liquid falls out by itself. It returns the inflow, whose
         `enabled` and `velocity` you may change, and which `move_to` moves. `name` is what errors call it.
-        `scattered` is as for `drain`.
+        `attributes` are as for `fill`, and `scattered` is as for `drain`.
         """
         velocity = optional_vector(velocity, f"{name}'s velocity")
-        self._refuse_too_much(*checks.triangle_mesh(vertices, triangles, name))
+        mesh = checks.triangle_mesh(vertices, triangles, name)
+        given = self._checked_attributes(attributes, mesh, name)
+        self._refuse_too_much(*mesh)
         inflow = self._add_source(Inflow, vertices, triangles, name, scattered)
         inflow.velocity = velocity
+        inflow.give(self._numbered(given, name))
         return inflow
 
     def grab(self, point: ArrayLike) -> None:
@@ -304,7 +352,15 @@ class Liquid(Domain, ParticleBody):
             is_quadratic=self.kernel == "quadratic",
             volume_control=self.volume_control,
         )
-        return self._stepper.advance(step, settings)
+        yield from self._stepper.advance(step, settings)
+        self._attribute_table.clock += step.dt
+        self._unmixed_seconds += step.dt
+
+    def end_step(self) -> None:
+        super().end_step()
+        share, self._unmixed_seconds = self.mixed_share(self._unmixed_seconds), 0.0
+        for values in self.mixing_columns().values() if share else ():
+            self._cell_means.mix(self._particles.data[POSITION, : self.particle_count], values, share)
 
     def state(self) -> State:
         pours = np.array(self._stepper.top_ups, np.int64)
@@ -313,4 +369,4 @@ class Liquid(Domain, ParticleBody):
     def restore(self, state: State) -> None:
         super().restore(state)
         self._particles.restore(unnest("particles", state), self.name)
-        self._stepper.top_ups = int(state["pours"])
+        self._stepper.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0

@@ -9,7 +9,9 @@ from ...core import memory
 from ...core.checks import Array
 from ...core.lane_counts import LANES
 from ...core.limits import MAX_PARTICLES, refuse_past
-from ...core.protocol import State
+from ...core.protocol import State, nest, unnest
+from ...scene.attributes.table import AttributeTable
+from ...scene.attributes.values import Newborn
 from ..grid.estimate import BYTES_PER_PARTICLE
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid, as_floats
@@ -35,6 +37,7 @@ class LiquidParticles:
         self.data = np.zeros((planes, 0, 4), np.float32)
         self.scratch = np.zeros((0, 4), np.float32)
         self.birth_order = np.zeros(0, np.int32)
+        self.attributes = AttributeTable()
         self._sorts = 0
 
     def __len__(self) -> int:
@@ -71,8 +74,9 @@ class LiquidParticles:
     def free_memory(self) -> None:
         self.scratch = np.zeros(self.scratch.shape, np.float32)
 
-    def add(self, positions: Array, velocities: Array, name: str) -> None:
+    def add(self, positions: Array, velocities: Array, name: str, newborn: Newborn | None = None) -> None:
         self.reserve(len(positions), name)
+        self.attributes.append(len(positions), newborn, name)
         new = slice(len(self), len(self) + len(positions))
         self.birth_order = np.append(self.birth_order, np.arange(new.start, new.stop, dtype=np.int32))
         self.data[POSITION, new, :3] = positions
@@ -84,7 +88,10 @@ class LiquidParticles:
             kernels.reorder(self.data, kept, self.scratch)
             survives = np.zeros(len(self), bool)
             survives[self.birth_order[kept]] = True
-            self.birth_order = (np.cumsum(survives, dtype=np.int32) - 1)[self.birth_order[kept]]
+            survivors = np.cumsum(survives, dtype=np.int32)
+            self.birth_order = survivors[self.birth_order[kept]] - np.int32(1)
+            self.attributes.take(kept)
+            self.attributes.renumber(survivors)
 
     def drop(self, dropped: Array) -> None:
         if len(dropped):
@@ -117,6 +124,7 @@ class LiquidParticles:
         kernels.sort_into_tiles(self.data, tiles, self.scratch.ravel().view(np.int32), offsets, order)
         if self._sorts % _SORTS_PER_REORDER == 0:
             kernels.reorder(self.data, order, self.scratch)
+            self.attributes.take(order)
             self.birth_order, order = self.birth_order[order], np.arange(len(self), dtype=np.int32)
         self._sorts += 1
         row_starts, row_count = offsets[: -1 : tiles[3]].astype(np.int64), tiles[1] * tiles[2]
@@ -138,6 +146,7 @@ class LiquidParticles:
         """Planes of zeros, as at the start, are left out: at 256³ each is 400 MB."""
         used = self.data[:, : len(self)]
         state = {f"plane {k}": plane[:, :3].copy() for k, plane in enumerate(used) if not k or plane[:, :3].any()}
+        state |= nest("attributes", self.attributes.state())
         return state | {
             "fractions": used[VELOCITY, :, 3].copy(),
             "ranks": self.birth_order.copy(),
@@ -151,6 +160,7 @@ class LiquidParticles:
             is_permutation and (positions >= PAD - 1).all() and (positions <= np.add(self._grid.counts, PAD + 1)).all()
         ):
             raise ValueError("The particles do not fit the grid.")
+        self.attributes.restore(unnest("attributes", state), len(birth_order))
         self.birth_order = self.birth_order[:0]
         self.reserve(len(birth_order), name)
         self.data.fill(0)

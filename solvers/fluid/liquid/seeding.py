@@ -1,10 +1,13 @@
 """Seeds particles in the regions of sources, and keeps them out of solids."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial import cKDTree
 
 from ...core.checks import Array
 from ...core.steps import Steps
+from ...scene.attributes.values import Newborn
 from ..boundaries.narrow_band import NarrowBand
 from ..boundaries.region import SampledRegion, per_cell
 from ..boundaries.walls import Walls
@@ -37,7 +40,13 @@ def vacancies(particles: LiquidParticles, region: SampledRegion) -> Array:
     return empty
 
 
-def filling(particles: LiquidParticles, region: SampledRegion, velocity: Array, name: str) -> Steps[None]:
+def filling(
+    particles: LiquidParticles,
+    region: SampledRegion,
+    velocity: Array,
+    name: str,
+    attributes_at: Callable[[Array], Newborn],
+) -> Steps[None]:
     """Add particles on the lattice itself, where a level surface is exactly level."""
     empty = vacancies(particles, region)
     particles.reserve(int(np.count_nonzero(empty)), name)
@@ -45,7 +54,8 @@ def filling(particles: LiquidParticles, region: SampledRegion, velocity: Array, 
     for first in range(0, len(empty), slabs):
         yield
         samples = np.argwhere(empty[first : first + slabs]) + np.array([first, 0, 0], np.int64)
-        particles.add(region.positions(samples), velocity, name)
+        positions = region.positions(samples)
+        particles.add(positions, velocity, name, attributes_at(positions))
 
 
 def top_up(particles: LiquidParticles, region: SampledRegion, grid: MacGrid, walls: Walls, seed: int) -> Array:

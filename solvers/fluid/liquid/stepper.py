@@ -97,7 +97,8 @@ class LiquidStepper:
                     inside = seeding.particles_in(particles, region)
                     particles.set_velocities(inside, inflow.velocities_at(particles.positions[inside], step.start))
                 added = seeding.top_up(particles, region, grid, self._walls, self.top_ups)
-                particles.add(added, inflow.velocities_at(added, step.start), settings.name)
+                newborn = inflow.attributes_at(added, step.start)
+                particles.add(added, inflow.velocities_at(added, step.start), settings.name, newborn)
                 self.top_ups += 1
 
     def _advance_empty(self, step: FluidSubstep, settings: LiquidParameters) -> None:

@@ -1,0 +1,1 @@
+"""A liquid whose particles differ: colours that mix, and densities and viscosities that vary."""

@@ -1,0 +1,184 @@
+"""Means of the particles' values at the centres of cells, with trilinear weights that do not reach through a wall.
+
+A value is three of an (n, k) array's columns. With its weight it is one vector of four lanes.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.checks import Array
+from ...kernels.jit import inlined, lean_inlined, lean_kernel
+from ...kernels.simd import constant, floor, lane, load, pack, peek, poke, store
+from ...kernels.simd_grids import quad_cross, quad_dot
+from ...kernels.threads import even_edges, threaded
+from ..boundaries.wall_kernels import is_near_wall, is_visible
+from ..boundaries.walls import Walls
+from ..grid.mac_grid import MacGrid, as_floats
+
+_PARTICLES_PER_CHUNK = 8192
+_LEAST_SPREAD = 1e-3  # In cell². It leaves no gradient along a direction in which the particles have no extent.
+_zero = constant((0, 0, 0, 0))
+
+
+class Stencils(NamedTuple):
+    positions: Array  # (n, 4) float32, in cells
+    tangent_planes: Array  # of the walls
+    has_walls: bool
+    steps: tuple[int, int, int, int]  # from cell to cell along x, y and z; the last is not used
+
+
+class CellMeans:
+    """`positions` are the particles' (n, 4) rows in cells."""
+
+    def __init__(self, grid: MacGrid, walls: Walls) -> None:
+        self._grid, self._walls = grid, walls
+        self._spare_sums: list[Array] = []
+
+    def free_memory(self) -> None:
+        self._spare_sums = []
+
+    def _stencils(self, positions: Array) -> Stencils:
+        steps = (*self._grid.strides.tolist(), 0)
+        return Stencils(positions, self._walls.tangent_planes, bool(len(self._walls.band)), steps)
+
+    @contextmanager
+    def summed(self, positions: Array, values: Array, column: int = 0) -> Iterator[Array]:
+        """Four floats for each cell: the weighted sums of three columns from `column` on, and the weight."""
+        sums = self._spare_sums.pop() if self._spare_sums else self._grid.field(4).ravel()
+        stencils = self._stencils(positions)
+        _scatter(stencils, values, column, sums)
+        yield sums
+        _clear(stencils, sums)
+        self._spare_sums.append(sums)
+
+    def mix(self, positions: Array, values: Array, share: float) -> None:
+        """Move (n, k) values by `share` toward the means round them.
+
+        The weights out are the weights back, so the sum is kept, and no value leaves the range that there was.
+        """
+        edges = even_edges(len(positions), _PARTICLES_PER_CHUNK)
+        for column in range(0, values.shape[1], 3):
+            with self.summed(positions, values, column) as sums:
+                _blend(edges, self._stencils(positions), sums, share, values, column)
+
+    def curl(self, positions: Array, velocities: Array) -> Array:
+        """(n, 3) along the box's axes, of (n, 4) velocities.
+
+        Each cell's mean velocity is set at its mean position, so a rigid turn is exact at the surface too.
+        """
+        edges, result = even_edges(len(positions), _PARTICLES_PER_CHUNK), np.empty((len(positions), 4), np.float32)
+        scale = as_floats([*(self._grid.spacing / self._grid.cell), 0])
+        with self.summed(positions, positions) as places, self.summed(positions, velocities) as speeds:
+            _curl(edges, self._stencils(positions), places, speeds, scale, result)
+        return result[:, :3] / np.float32(self._grid.cell)
+
+
+@lean_inlined
+def _corners(stencils: Stencils, index: int) -> Any:
+    """The lowest of the eight cells round a particle, its place among them, and a bit for each that a wall hides."""
+    position, steps = load(stencils.positions, 4 * index, 4), stencils.steps
+    lowest = floor(position - 0.5)
+    place = position - 0.5 - lowest
+    cell = int(lane(lowest, 0)) + int(lane(lowest, 1)) * steps[1] + int(lane(lowest, 2)) * steps[2]
+    hidden = 0
+    if stencils.has_walls:
+        i, j, k = int(lane(place, 0) >= 0.5), int(lane(place, 1) >= 0.5), int(lane(place, 2) >= 0.5)
+        home = cell + i + j * steps[1] + k * steps[2]
+        if is_near_wall(stencils.tangent_planes, home):
+            offset = float(lane(place, 0)) - i, float(lane(place, 1)) - j, float(lane(place, 2)) - k
+            for corner in range(8):
+                other = (corner & 1) - i, (corner >> 1 & 1) - j, (corner >> 2) - k
+                hidden |= int(not is_visible(stencils.tangent_planes, steps, home, offset, other)) << corner
+    return cell, place, hidden
+
+
+@inlined
+def _corner(steps: Any, cell: int, place: Any, hidden: int, corner: int) -> tuple[int, Any]:
+    """Where its four lanes start, and its weight."""
+    rest = 1.0 - place
+    x, y, z = corner & 1, corner >> 1 & 1, corner >> 2
+    weight = lane(place if x else rest, 0) * lane(place if y else rest, 1) * lane(place if z else rest, 2)
+    return 4 * (cell + x + y * steps[1] + z * steps[2]), np.float32(0) if hidden >> corner & 1 else weight
+
+
+@inlined
+def _value(values: Array, index: int, column: int) -> Any:
+    """Past the last column, that one is repeated."""
+    at, last = index * values.shape[1] + column, values.shape[1] - 1 - column
+    return pack((peek(values, at), peek(values, at + min(1, last)), peek(values, at + min(2, last)), np.float32(1)))
+
+
+@inlined
+def _mean(sums: Array, at: int) -> Any:
+    node = load(sums, at, 4)
+    return node * (np.float32(1) / (lane(node, 3) + np.float32(1e-30)))
+
+
+@lean_kernel
+def _scatter(stencils: Stencils, values: Array, column: int, sums: Array) -> None:
+    for index in range(len(stencils.positions)):
+        cell, place, hidden = _corners(stencils, index)
+        value = _value(values, index, column)
+        for corner in range(8):
+            at, weight = _corner(stencils.steps, cell, place, hidden, corner)
+            store(sums, at, load(sums, at, 4) + value * weight)
+
+
+@lean_kernel
+def _clear(stencils: Stencils, sums: Array) -> None:
+    steps = stencils.steps
+    for index in range(len(stencils.positions)):
+        lowest = floor(load(stencils.positions, 4 * index, 4) - 0.5)
+        cell = int(lane(lowest, 0)) + int(lane(lowest, 1)) * steps[1] + int(lane(lowest, 2)) * steps[2]
+        for row in (cell, cell + steps[1], cell + steps[2], cell + steps[1] + steps[2]):
+            store(sums, 4 * row, _zero())
+            store(sums, 4 * row + 4, _zero())
+
+
+@threaded()
+def _blend(first: int, last: int, stencils: Stencils, sums: Array, share: float, values: Array, column: int) -> float:
+    width = values.shape[1]
+    for index in range(first, last):
+        cell, place, hidden = _corners(stencils, index)
+        value, change = _value(values, index, column), _zero()
+        for corner in range(8):
+            at, weight = _corner(stencils.steps, cell, place, hidden, corner)
+            change = change + (_mean(sums, at) - value) * weight
+        value = value + change * share
+        for k in range(min(3, width - column)):
+            poke(values, index * width + column + k, lane(value, k))
+    return 0.0
+
+
+@threaded()
+def _curl(first: int, last: int, stencils: Stencils, places: Array, speeds: Array, scale: Array, out: Array) -> float:
+    """From the velocity gradient that fits the eight cells best, by least squares, with lengths in cells."""
+    stretch = load(scale, 0, 4)
+    for index in range(first, last):
+        cell, place, hidden = _corners(stencils, index)
+        own = load(stencils.positions, 4 * index, 4)
+        centre = velocity = xs = ys = zs = by_x = by_y = by_z = _zero()
+        total = np.float32(1e-30)
+        for corner in range(8):
+            at = _corner(stencils.steps, cell, place, hidden, corner)[0]
+            weight = np.float32(0) if hidden >> corner & 1 else min(peek(places, at + 3), np.float32(1))
+            offset, mean = (_mean(places, at) - own) * stretch, _mean(speeds, at) * weight
+            x, y, z = lane(offset, 0), lane(offset, 1), lane(offset, 2)
+            offset = offset * weight
+            total, centre, velocity = total + weight, centre + offset, velocity + mean
+            xs, ys, zs = xs + offset * x, ys + offset * y, zs + offset * z
+            by_x, by_y, by_z = by_x + mean * x, by_y + mean * y, by_z + mean * z
+        x, y, z = lane(centre, 0) / total, lane(centre, 1) / total, lane(centre, 2) / total
+        by_x, by_y, by_z = by_x - velocity * x, by_y - velocity * y, by_z - velocity * z
+        least, none = np.float32(_LEAST_SPREAD), np.float32(0)
+        xs = xs - centre * x + pack((least, none, none, none))
+        ys = ys - centre * y + pack((none, least, none, none))
+        zs = zs - centre * z + pack((none, none, least, none))
+        # The rows of the spread's inverse are these cross products over its determinant.
+        a, b, c = quad_cross(ys, zs), quad_cross(zs, xs), quad_cross(xs, ys)
+        curl = quad_cross(a, by_x) + quad_cross(b, by_y) + quad_cross(c, by_z)
+        store(out, 4 * index, curl / max(quad_dot(xs, a), np.float32(_LEAST_SPREAD**3)))
+    return 0.0
