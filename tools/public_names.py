@@ -61,6 +61,11 @@ ENGINE: Sections = {
             "links link_names link_poses link_twists restitution force contact_force",
         ),
         Shared(
+            "Liquids and particle bodies",
+            "MpmBody Liquid",
+            "attribute attribute_names set_attribute surface_attribute mixing mixed_attributes",
+        ),
+        Shared(
             "Fluid domains",
             "Liquid Smoke",
             "shape cell_size cell_transform cfl tolerance viscosity stats set_side drain",
@@ -113,7 +118,7 @@ ENGINE: Sections = {
             "density surface_tension transfer flip_blend kernel volume_control positions velocities pressure "
             "fill emit moving_surface",
         ),
-        Name("ps.Liquid.emit()", "enabled velocity move_to"),
+        Name("ps.Liquid.emit()", "enabled velocity attributes move_to"),
         Name("ps.Smoke", "advection buoyancy weight vorticity dissipation cooling density temperature velocities emit"),
     ],
     "Colliders, attachments and forces": [

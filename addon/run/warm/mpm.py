@@ -19,6 +19,8 @@ def warm() -> None:
     jelly = world.add(solvers.MpmBody(points, spacing**3, solvers.Elastic(1e5, 0.4, 1000, damping=1)))
     world.add(solvers.MpmBody(points + np.array([1, 0, 0], np.int64), spacing**3, solvers.Sand()))
     world.add(solvers.Collider(*floor))
+    jelly.set_attribute("color", points)
+    jelly.mixing = 1
     world.step()
     jelly.pin(pinned_particles(points, spacing, vertices, triangles, np.arange(3, dtype=np.int64)))
     jelly.grab((0, 0, 0.5))

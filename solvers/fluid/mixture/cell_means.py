@@ -27,7 +27,7 @@ class Stencils(NamedTuple):
     positions: Array  # (n, 4) float32, in cells
     tangent_planes: Array  # of the walls
     has_walls: bool
-    steps: tuple[int, int, int, int]  # from cell to cell along x, y and z; the last is not used
+    steps: tuple[int, ...]  # from cell to cell along x, y and z
 
 
 class CellMeans:
@@ -41,7 +41,7 @@ class CellMeans:
         self._spare_sums = []
 
     def _stencils(self, positions: Array) -> Stencils:
-        steps = (*self._grid.strides.tolist(), 0)
+        steps = tuple(self._grid.strides.tolist())
         return Stencils(positions, self._walls.tangent_planes, bool(len(self._walls.band)), steps)
 
     @contextmanager
