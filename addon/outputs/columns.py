@@ -1,5 +1,8 @@
 """Named attributes as the float columns that files and proxies hold."""
 
+import hashlib
+import re
+
 import bpy
 import numpy as np
 from bpy.types import Object
@@ -11,27 +14,49 @@ from ..scene import meshes
 
 POSITION = ("x", "y", "z")
 PROXY = "proxy"
+UV_MAP = "UVMap"
+HAS_COLOR = "has_color"
+"""Is 1 on geometry that has the attribute "color". A shader cannot tell one that is missing from black."""
+_PLAIN_NAME = re.compile(r"[a-z]{3,16}(_[a-z]{2,16}){0,2}")
+_RESERVED = ("red", "green", "blue", "alpha", "placeholder")  # The importer makes colours of the first four.
 
 
-def names(attribute: str) -> tuple[str, ...]:
-    """The three columns of a vector."""
-    return tuple(f"v{axis}" if attribute == "velocity" else f"{attribute}_{axis}" for axis in POSITION)
+def stem(attribute: str) -> str:
+    """What its columns are named after. A user's name may be any text, which a file's header cannot hold."""
+    if _PLAIN_NAME.fullmatch(attribute) and attribute not in _RESERVED:
+        return attribute
+    return "uv" if attribute == UV_MAP else f"a{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
+
+
+def names(attribute: str, width: int = 3) -> tuple[str, ...]:
+    """The columns of a vector."""
+    return tuple(f"v{axis}" if attribute == "velocity" else f"{attribute}_{axis}" for axis in POSITION[:width])
 
 
 def split(points: Array, attributes: dict[str, Array]) -> dict[str, Array]:
-    """(n, 3) points, and (n,) or (n, 3) attributes, as (n,) columns by name."""
+    """(n, 3) points, and (n,), (n, 2) or (n, 3) attributes, as (n,) columns by name."""
     columns = dict(zip(POSITION, points.T, strict=True))
     for name, values in attributes.items():
-        columns |= dict(zip(names(name), values.T, strict=True)) if values.ndim == 2 else {name: values}
+        columns |= (
+            dict(zip(names(name, values.shape[1]), values.T, strict=True)) if values.ndim == 2 else {name: values}
+        )
     return columns
 
 
 def data_types(attributes: dict[str, Array]) -> dict[str, str]:
     """Blender's attribute data type for each."""
-    return {
-        name: "FLOAT_VECTOR" if values.ndim == 2 else "INT" if values.dtype.kind in "iu" else "FLOAT"
-        for name, values in attributes.items()
-    }
+    return {name: _data_type(name, values) for name, values in attributes.items()}
+
+
+def _data_type(name: str, values: Array) -> str:
+    if values.ndim == 1:
+        return "INT" if values.dtype.kind in "iu" else "FLOAT"
+    return "FLOAT2" if values.shape[1] == 2 else "FLOAT_COLOR" if name == "color" else "FLOAT_VECTOR"
+
+
+def names_of_type(attribute: str, data_type: str) -> tuple[str, ...]:
+    """The columns of an attribute of any of the `data_types`."""
+    return (attribute,) if data_type in ("INT", "FLOAT") else names(attribute, 2 if data_type == "FLOAT2" else 3)
 
 
 def new_proxy() -> Object:

@@ -67,13 +67,13 @@ class Graph:
 
     def attribute(self, name: str, data_type: str = "FLOAT") -> NodeSocket:
         """The field of an attribute that `columns.split` stored."""
-        if data_type == "FLOAT_VECTOR":
-            return self.add("ShaderNodeCombineXYZ", *map(self.attribute, columns.names(name)))
+        if len(parts := columns.names_of_type(name, data_type)) > 1:
+            return self.add("ShaderNodeCombineXYZ", *map(self.attribute, parts))
         return self.add("GeometryNodeInputNamedAttribute", name, data_type="FLOAT")
 
-    def store(self, geometry: NodeSocket, name: str, value: Value, data_type: str) -> NodeSocket:
+    def store(self, geometry: NodeSocket, name: str, value: Value, data_type: str, domain: str = "POINT") -> NodeSocket:
         named = {"Name": name, "Value": value}
-        return self.add("GeometryNodeStoreNamedAttribute", geometry, named=named, data_type=data_type)
+        return self.add("GeometryNodeStoreNamedAttribute", geometry, named=named, data_type=data_type, domain=domain)
 
     def proxy(self, proxy: Object) -> NodeSocket:
         return self.node("GeometryNodeObjectInfo", proxy, name=PROXY_NODE).outputs["Geometry"]

@@ -24,7 +24,7 @@ _UNIT_DIAGONAL = (3**-0.5,) * 3
 class Geometry:
     """(n, 3) points in m and velocities in m/s, where n may be 0; (t, 3) outward triangles, or None for points.
 
-    `attributes` are (n,) or (n, 3), with the same names at every frame. "radius" is in m. Blender drops "id".
+    `attributes` have up to three numbers each, and the same names at every frame. "radius" is in m, and "speed" in m/s.
     """
 
     points: Array
@@ -89,9 +89,13 @@ class Sequence(Output):
         points, attributes = geometry.points, {"velocity": geometry.velocities} | geometry.attributes
         if scale != 1:
             points = points / scale
-            attributes |= {name: attributes[name] / scale for name in ("velocity", "radius") if name in attributes}
+            attributes |= {
+                name: attributes[name] / scale for name in ("velocity", "radius", "speed") if name in attributes
+            }
         self._layout = geometry.triangles is not None, columns.data_types(attributes)
-        return columns.split(points, attributes), geometry.triangles
+        return columns.split(
+            points, {columns.stem(name): each for name, each in attributes.items()}
+        ), geometry.triangles
 
     def _add(self, nodes: graph.Graph, geometry: NodeSocket) -> None:
         if self._layout is None:
@@ -101,14 +105,26 @@ class Sequence(Output):
         local = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition"), inverse)
         geometry = nodes.add("GeometryNodeSetPosition", geometry, None, local)
         for name, data_type in data_types.items():
-            value = nodes.attribute(name, data_type)
             if name == "velocity":
-                value = nodes.add("FunctionNodeTransformDirection", value, inverse)
-            if data_type != "FLOAT":
+                value = nodes.add("FunctionNodeTransformDirection", nodes.attribute(name, data_type), inverse)
                 geometry = nodes.store(geometry, name, value, data_type)
+            else:
+                geometry = _from_columns(nodes, geometry, name, data_type, is_mesh=is_mesh)
         geometry = _as_surface(nodes, geometry, obj) if is_mesh else _as_points(nodes, geometry, inverse)
         material = self._material() if self._material else next((slot.material for slot in obj.material_slots), None)
         modifier_stack.add_nodes(obj, nodes.close(nodes.add("GeometryNodeSetMaterial", geometry, None, material)))
+
+
+def _from_columns(nodes: graph.Graph, geometry: NodeSocket, name: str, data_type: str, *, is_mesh: bool) -> NodeSocket:
+    """Put an attribute in the place of its columns."""
+    stem = columns.stem(name)
+    if data_type != "FLOAT" or stem != name:
+        domain = "CORNER" if is_mesh and name == columns.UV_MAP else "POINT"  # Only there is it a UV map.
+        geometry = nodes.store(geometry, name, nodes.attribute(stem, data_type), data_type, domain)
+    for column in columns.names_of_type(stem, data_type):
+        if column != name:
+            geometry = nodes.add("GeometryNodeRemoveAttribute", geometry, named={"Name": column})
+    return nodes.store(geometry, columns.HAS_COLOR, 1.0, "FLOAT") if data_type == "FLOAT_COLOR" else geometry
 
 
 def _as_surface(nodes: graph.Graph, mesh: NodeSocket, obj: Object) -> NodeSocket:

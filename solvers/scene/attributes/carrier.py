@@ -47,6 +47,10 @@ class AttributeCarrier(ParticleBody):
         """Those that its sources or `set_attribute` have given it."""
         return tuple(self._attribute_table.columns)
 
+    def set_default_color(self, color: ArrayLike) -> None:
+        """The (3,) colour, in place of white, of the particles that are given none from now on."""
+        self._attribute_table.default_color = checks.vector(color, f"{self.name}'s default colour")
+
     def attribute(self, name: str) -> Array:
         """A copy of an attribute, (n,) or (n, k), in the order of `positions`.
 

@@ -8,7 +8,7 @@ from ...core import memory
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.protocol import State
-from .values import Newborn, default_of, row_shape
+from .values import BODY_S_OWN, COLOR, PHYSICAL, Newborn, row_shape
 
 _END, _SOURCE, _BIRTH = range(3)
 
@@ -22,7 +22,7 @@ class AttributeTable:
 
     def __init__(self) -> None:
         self.columns: dict[str, Array] = {}
-        self.clock = 0.0
+        self.clock, self.default_color = 0.0, np.ones(3)
         self._batches = np.zeros((0, 3))
         self._last_source = 0
 
@@ -32,6 +32,12 @@ class AttributeTable:
     @property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in self.columns.values())
+
+    def _default(self, name: str, shape: tuple[int, ...]) -> Array | float:
+        """What a particle has if its source gave it none."""
+        if name == COLOR:
+            return np.append(self.default_color, 1)[: shape[0]]
+        return BODY_S_OWN if name in PHYSICAL else 0.0
 
     def next_source(self) -> int:
         """A number that no source has yet, from 1."""
@@ -53,14 +59,16 @@ class AttributeTable:
         for name, shape in zip(values, map(row_shape, values.values()), strict=True):
             if name not in self.columns:
                 memory.require(8 * len(self) * max(shape, default=1), owner, "Give it fewer attributes.")
-                self.columns[name] = np.full((len(self), *shape), default_of(name), np.float32)
+                self.columns[name] = np.full((len(self), *shape), self._default(name, shape), np.float32)
 
     def append(self, count: int, newborn: Newborn | None, owner: str) -> None:
         source, values = newborn or (0, {})
         self.declare(values, owner)
         if count:
             for name, column in self.columns.items():
-                rows = np.broadcast_to(values.get(name, default_of(name)), (count, *column.shape[1:]))
+                rows = np.broadcast_to(
+                    values.get(name, self._default(name, column.shape[1:])), (count, *column.shape[1:])
+                )
                 self.columns[name] = np.concatenate([column, rows], dtype=np.float32)
             self._batches = np.vstack([self._batches, (len(self) + count, source, self.clock)])
 
@@ -105,5 +113,6 @@ class AttributeTable:
         if any(len(column) != count or column.ndim > 2 for column in saved.values()):
             raise ValueError("The attributes do not fit the particles.")
         for name in (name for name in self.columns if name not in saved):
-            saved[name] = np.full((count, *self.columns[name].shape[1:]), default_of(name), np.float32)
+            shape = self.columns[name].shape[1:]
+            saved[name] = np.full((count, *shape), self._default(name, shape), np.float32)
         self.columns = saved

@@ -30,11 +30,6 @@ class Newborn(NamedTuple):
     values: dict[str, Array]
 
 
-def default_of(name: str) -> float:
-    """What a particle has if its source gave it none."""
-    return 1.0 if name == COLOR else BODY_S_OWN if name in PHYSICAL else 0.0
-
-
 def checked_name(name: Any, owner: str) -> str:
     if not isinstance(name, str) or not name:
         raise PliantError(f"{owner} has an attribute named {name!r}. Name it with some text.")
@@ -85,8 +80,8 @@ def _checked_rows(name: str, values: Array, what: str, count: int, triangle_coun
 
 def values_on_mesh(given: Newborn, vertices: Array, triangles: Array, points: Array) -> Newborn:
     """For particles at (n, 3) points: what varies over the mesh is taken from the nearest place on it."""
-    if not len(points) or not any(map(_varies, given.values.values())):
-        return given._replace(values={name: each for name, each in given.values.items() if not _varies(each)})
+    if not any(map(_varies, given.values.values())):
+        return given
     from ...geometry.queries.bvh import TriangleBvh
 
     nearest, weights, _ = TriangleBvh(vertices, triangles).closest(points.astype(np.float64))
