@@ -58,19 +58,22 @@ class MpmSolver(Solver):
             if body.active and body.particle_count:
                 self._check_cost(body, cell)
         self._obstacles.note_inactive_solids()
-        for stepper in self._active_steppers() if self.world.things(Solid) else ():
+        steppers = self._active_steppers() if self.world.things(Solid) else []
+        self._obstacles.predictor.begin_step(has_particles=bool(steppers))
+        for stepper in steppers:
             stepper.sort(cell)
 
     def longest_substep(self) -> float:
-        """Solids move without feeling the particles, so near them the world's substeps must be short."""
+        """Solids feel the particles' forces a substep late, so near them the world's substeps must be short."""
         cell, longest = self._cell_size(), math.inf
-        for index, solid in enumerate(self.world.things(Solid)):
+        for solid in self.world.things(Solid):
             for stepper in self._steppers.values():
                 if solid.active and (stepper.touches(solid) or stepper.holds(solid)):
-                    longest = min(
-                        longest, self._longest_near(stepper, solid, self._obstacles.last_acceleration(index), cell)
-                    )
+                    longest = min(longest, self._longest_near(stepper, solid, cell))
         return longest
+
+    def begin_substep(self, substep: Substep) -> None:
+        self._obstacles.predictor.predict(substep.dt)
 
     def _check_cost(self, body: "MpmBody", cell: float) -> None:
         cost, speed = body.estimate(self.world.dt, cell_size=cell), body._particles.speed
@@ -96,7 +99,7 @@ class MpmSolver(Solver):
             self._notified.add((body, topic))
             self.world.notices.append(f"{body.name}: {text}")
 
-    def _longest_near(self, stepper: BodyStepper, solid: Solid, push: float, cell: float) -> float:
+    def _longest_near(self, stepper: BodyStepper, solid: Solid, cell: float) -> float:
         vertices, keys, gravity = solid.surface()[0], stepper.grid.layout.keys, math.hypot(*self.world.gravity)
         speed = top_speed(solid.surface_velocities()) + stepper.speed(cell) + gravity * self.world.dt
         if not len(vertices):
@@ -105,6 +108,7 @@ class MpmSolver(Solver):
         if gaps.max(axis=1).min() > 2 * speed * self.world.dt and not stepper.holds(solid):
             return math.inf
         own, spacing = stepper.longest_substep(cell, 0.0), stepper.body.spacing
+        push = 0.0 if (pushed := self._obstacles.predictor.accelerations(solid)) is None else top_speed(pushed)
         sag = max(math.sqrt(SOLID_SAG * spacing / max(gravity, push, 1e-30)), own / 2)
         return min(SOLID_SUBSTEPS * own, sag, SOLID_TRAVEL * spacing / max(speed, 1e-30))
 
@@ -172,7 +176,7 @@ class MpmSolver(Solver):
         obstacles.move(dt, cell)
 
     def state(self) -> State:
-        return self._obstacles.state()
+        return self._obstacles.predictor.state()
 
     def restore(self, state: State) -> None:
-        self._obstacles.restore(state)
+        self._obstacles.predictor.restore(state)

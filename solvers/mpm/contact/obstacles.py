@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.checks import Array
-from ...core.protocol import Solid, State, Substep, Thing
+from ...core.protocol import Solid, Substep, Thing
 from ...scene.collider import Collider
 from ...scene.trajectory import Trajectory, turning_surface
 from .detection import ObstacleMesh
+from .predictor import ForcePredictor
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -21,8 +22,8 @@ class Obstacles:
     """Follows the surfaces through one substep of the world, in the shorter ones of MPM.
 
     A solid has taken its substep already, so a copy of its surface retraces that path, answering the particles'
-    impulses as the solid says it would; `end` hands the solid their sum. The copy also gains, little by little, the
-    velocity that the solid's own solver last added, so that a solid at rest on particles is at rest for both solvers.
+    impulses as the solid says it would; `end` hands the solid their sum. The solid went that way under the forces of
+    the `predictor`, which the copy gives back as it gets the true ones, so the two end at the same velocity.
 
     A solid that is not active is moved from outside, so it is followed as a collider is, from where it was last seen.
     Whatever turns goes along its arcs, a chord in each substep of MPM.
@@ -33,7 +34,7 @@ class Obstacles:
     def __init__(self, world: "World") -> None:
         self._world = world
         self._signature: list[Any] | None = None
-        self._history: dict[int, Array] = {}  # By solid: its velocities, and the accelerations that particles gave it.
+        self.predictor = ForcePredictor(world)
         self._sources: list[Array] = []
         self._travel = 0.0
         self.solids: dict[Solid, slice] = {}
@@ -55,7 +56,6 @@ class Obstacles:
             return
         self._signature, self._sources = None if self.in_motion else signature, [c.vertices for c in colliders]
         self._travel, self.revision = 0.0, self.revision + 1
-        self._span = substep.dt
         self._arcs: dict[Thing, Callable[[float], Array]] = {}  # The vertices at a fraction of the world's step.
         self._arc_speed = 0.0
 
@@ -79,10 +79,9 @@ class Obstacles:
         self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self.owners], bool)
         self.occupied_sides = np.zeros((2, len(self.triangles)), bool)
         self._impulses, self._accelerations = np.zeros_like(self.vertices), np.zeros_like(self.vertices)
-        for index, (solid, span) in enumerate(self.solids.items()):
-            if solid.active and index in self._history and self._history[index].shape[1] == span.stop - span.start:
-                before, pushed = self._history[index]
-                self._accelerations[span] = (self.velocities[span] - before) / substep.dt - pushed
+        for solid, span in self.solids.items():
+            if (predicted := self.predictor.accelerations(solid)) is not None:
+                self._accelerations[span] = -predicted
         self.speed = max(top_speed(self.velocities), self._arc_speed)
 
     def _follow_collider(self, collider: Collider, substep: Substep) -> tuple[Array, Array, Array]:
@@ -157,22 +156,8 @@ class Obstacles:
         self.velocities += response
 
     def end(self) -> None:
-        self._history = {}
-        for index, (solid, span) in enumerate(self.solids.items()):
-            if solid.active and self._impulses[span].any():
-                before = solid.surface_velocities().copy()
-                solid.apply_impulses(self._impulses[span])
-                self._history[index] = np.stack([before, (solid.surface_velocities() - before) / self._span])
-
-    def last_acceleration(self, index: int) -> float:
-        """The greatest acceleration that particles gave the world's solid of this number in the last substep."""
-        return top_speed(self._history[index][1]) if index in self._history else 0.0
-
-    def state(self) -> State:
-        return {str(index): arrays.copy() for index, arrays in self._history.items()}
-
-    def restore(self, state: State) -> None:
-        self._history = {int(index): arrays.copy() for index, arrays in state.items()}
+        impulses = {solid: self._impulses[span] for solid, span in self.solids.items() if solid.active}
+        self.predictor.correct({solid: each for solid, each in impulses.items() if each.any()})
 
 
 def top_speed(velocities: Array) -> float:

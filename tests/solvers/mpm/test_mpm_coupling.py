@@ -44,6 +44,52 @@ def test_a_box_rests_on_tilted_jelly_and_dents_it(block, sheet, run):
     assert 0.001 < 0.08 - settled[2] < 0.006
 
 
+def hinged_paddle(lower, upper):
+    paddle = ps.Link("Paddle", shapes=[ps.Shape(*primitives.box(lower, upper))], density=600)
+    hinge = ps.Joint("Hinge", "revolute", "Base", "Paddle", axis=np.array([0, 1.0, 0]), damping=1e-3)
+    return ps.Robot([ps.Link("Base"), paddle], [hinge])
+
+
+BEDS = {
+    "sand": ps.Sand(young=1e5),
+    "snow": ps.Snow(young=4e4),
+    "goo": ps.Goo(yield_stress=3000),
+    "jelly": ps.Elastic(3e4, 0.3, 1000, damping=30),
+}
+SOLIDS = {
+    "light": lambda *corners: ps.RigidBody(*primitives.box(*corners), density=20),
+    "heavy": lambda *corners: ps.RigidBody(*primitives.box(*corners), density=3000),
+    "soft": lambda *corners: ps.FemBody(primitives.tet_box(*corners, (1, 1, 1)), ps.Elastic(5e4, 0.3, 600, damping=30)),
+    "robot": hinged_paddle,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "bed"), [("light", "snow"), ("heavy", "goo"), ("soft", "jelly"), ("soft", "sand"), ("robot", "sand")]
+)
+def test_a_solid_that_rests_on_particles_has_no_velocity(block, run, kind, bed):
+    """Stepped apart from the particles, it would be left with the speed of a substep's fall, 3 cm/s, or far more."""
+    world = ps.World(dt=0.02)
+    world.add(ps.Collider(*primitives.box((0, 0, -0.04), (0.1, 0.1, 1)), friction=0.6))
+    world.add(block(BEDS[bed], (0, 0, -0.04), (0.1, 0.1, 0)))
+    solid = world.add(SOLIDS[kind]((0.02, 0.02, 0.001), (0.08, 0.08, 0.031)))
+    run(world, 0.4)
+    assert np.abs(solid.surface_velocities()).max() < 2e-3
+    assert solid.surface()[0][:, 2].min() > -0.005 and solid.contact_force[2] > 0
+
+
+def test_a_solid_falls_freely_once_the_particles_under_it_are_gone(block, sheet, run):
+    world = ps.World()
+    floor = world.add(sheet())
+    bed = world.add(block(BEDS["jelly"], (-0.05, -0.05, 0), (0.05, 0.05, 0.04)))
+    box = world.add(SOLIDS["heavy"]((-0.03, -0.03, 0.04), (0.03, 0.03, 0.07)))
+    run(world, 0.3)
+    world.remove(floor)
+    bed.remove_particles(np.ones(bed.particle_count, bool))
+    run(world, 0.05)
+    assert box.momentum[2] / box.mass == pytest.approx(-9.81 * 0.05, abs=2e-3)
+
+
 def test_a_light_plate_on_the_floor_bears_heavy_sand(block, sheet, run):
     world = ps.World()
     world.add(sheet())
@@ -106,6 +152,7 @@ def struck_ball(block, jelly, tolerance):
 def test_a_smaller_tolerance_solves_the_contact_with_a_solid_more_exactly(block, jelly, run):
     def push(tolerance):
         world, solid = struck_ball(block, jelly, tolerance)
+        world.substeps = 12  # More than it would choose: one substep more or less matters as much as the tolerance.
         run(world, 0.06)
         assert not world.notices or tolerance < 0.1
         return solid.momentum[0]
