@@ -1,7 +1,8 @@
-"""Materials for particle bodies, chosen by eye for Blender's 2 m cube.
+"""Materials for particle bodies.
 
-For another size, stresses scale with length and times with its square root. That keeps the look of the motion, and
-the share of the substeps that damping costs.
+Those in `REAL` are the same at every size; docs/grains.md has their sources. The rest are chosen by eye for Blender's
+2 m cube. For another size, stresses scale with length and times with its square root. That keeps the look of the
+motion, and the share of the substeps that damping costs.
 """
 
 SIZE_POWERS = {"young": 1.0, "yield_stress": 1.0, "cohesion": 1.0, "viscosity": 1.5, "stiffness_damping": 0.5}
@@ -32,4 +33,22 @@ PRESETS: dict[str, tuple[str, dict[str, object]]] = {
         "Like modelling clay, it keeps its dents",
         _COMMON | {"behaviour": "PLASTIC", "young": 1.5e6, "poisson": 0.35, "yield_stress": 3e4},
     ),
+    "MUD": (
+        "Real mud, which keeps ruts a few centimetres deep and splatters. Give colliders an Adhesion for it to cling",
+        _COMMON
+        | {"behaviour": "GOO", "young": 1e5, "poisson": 0.4, "density": 1700, "viscosity": 5, "yield_stress": 1200},
+    ),
+    "WET_SAND": (
+        "Real damp sand, which stands in walls as high as a bucket, and crumbles",
+        _COMMON | {"behaviour": "SAND", "young": 1e6, "density": 1800, "friction_angle": 35, "cohesion": 1000},
+    ),
+    "POWDER_SNOW": (
+        "Real fresh snow, which is light, packs underfoot and keeps a print",
+        _COMMON
+        | {"behaviour": "SNOW", "young": 3e4, "poisson": 0.05, "density": 100}
+        | {"critical_compression": 0.03, "critical_stretch": 0.01, "hardening": 3},
+    ),
 }
+
+REAL = {"MUD": 1, "WET_SAND": 64, "POWDER_SNOW": 64}
+"""The presets of real materials, and how many finer grains each shows for a particle."""

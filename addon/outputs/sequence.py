@@ -44,7 +44,7 @@ class Sequence(Output):
         obj: Object,
         read: Callable[[], Geometry | Steps[Geometry]],
         *,
-        material: Callable[[], Material] | None = None,
+        material: Callable[[], Material | None] | None = None,
     ) -> None:
         super().__init__(obj)
         self.read = read

@@ -45,13 +45,16 @@ _COSMETIC = (
     "active",
     "cache_",
     "execution_time",
+    "fine_grains",
     "frozen",
     "is_",
     "jiggle_amount",
     "open_bake",
     "persistent_uid",
+    "ready_shading",
     "show_",
     "version",
+    "viewport_grains",
 )
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
 _LATER_DEFAULTS: dict[str, object] = {

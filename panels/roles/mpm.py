@@ -64,6 +64,11 @@ def draw_resolution(layout: UILayout, settings: Settings, count: str) -> None:
 def draw_output_setting(layout: UILayout, settings: Settings, output: str) -> None:
     if output != "MESH" or detail.applies_to(object_of(settings)):
         layout.prop(settings, {"POINTS": "grain_size", "SURFACE": "smoothing", "MESH": "detail"}[output])
+    if output == "POINTS":
+        layout.prop(settings, "fine_grains")
+        row = layout.row()
+        row.active = settings.fine_grains > 1
+        row.prop(settings, "viewport_grains")
 
 
 class PLIANT_PT_mpm_body(MainRolePanel):

@@ -1,11 +1,14 @@
 """Sets up the nodes of shading materials."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import bpy
 from bpy.types import Material, Node, World
 
 from ...core import compat
-from ...core.rna import dynamic
+from ...core.rna import dynamic, has_custom
+
+_STOCK_KIND = "pliant_material"
 
 
 def find_node(owner: Material | World, kind: str = "BSDF_PRINCIPLED") -> Node:
@@ -16,3 +19,18 @@ def find_node(owner: Material | World, kind: str = "BSDF_PRINCIPLED") -> Node:
 def set_inputs(node: Node, values: Mapping[str, object]) -> None:
     for name, value in values.items():
         dynamic(node.inputs[name]).default_value = value
+
+
+def stock_material(kind: str, shade: Callable[[Material], None]) -> Material:
+    """The file's material of this kind. If it has none yet, one is made, and `shade` sets it up."""
+    for material in bpy.data.materials:
+        if material.get(_STOCK_KIND) == kind and material.library is None:
+            return material
+    material = bpy.data.materials.new(f"Pliant {kind.replace('_', ' ').title()}")
+    material[_STOCK_KIND] = kind
+    shade(material)
+    return material
+
+
+def is_stock(material: Material) -> bool:
+    return has_custom(material, _STOCK_KIND)

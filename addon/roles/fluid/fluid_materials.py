@@ -1,13 +1,15 @@
 """Stock shading materials for liquids and smoke. They are ordinary materials, for the user to edit or replace."""
 
+from functools import partial
+
 import bpy
 from bpy.types import Material
 
 from ...core import compat
-from ...core.rna import Settings, dynamic, has_custom
-from ..common.shading import find_node, set_inputs
+from ...core.rna import Settings, dynamic
+from ..common import shading
+from ..common.shading import find_node, is_stock, set_inputs
 
-_STOCK_KIND = "pliant_material"
 # Colour, index of refraction and roughness.
 _LIQUIDS = {
     "WATER": ((0.8, 0.92, 1.0), 1.333, 0.0),
@@ -22,17 +24,7 @@ _LIGHT_PLACES = ((-200, 700), (50, 550), (300, 100), (500, 300), (700, 300))
 
 def stock_material(kind: str) -> Material:
     """The file's material for "SMOKE", "GLASS" or a liquid's preset, made if there is none yet."""
-    for material in bpy.data.materials:
-        if material.get(_STOCK_KIND) == kind and material.library is None:
-            return material
-    material = bpy.data.materials.new(f"Pliant {kind.title()}")
-    material[_STOCK_KIND] = kind
-    (_shade_smoke if kind == "SMOKE" else _shade_liquid)(material, kind)
-    return material
-
-
-def is_stock(material: Material) -> bool:
-    return has_custom(material, _STOCK_KIND)
+    return shading.stock_material(kind, partial(_shade_smoke if kind == "SMOKE" else _shade_liquid, kind=kind))
 
 
 def set_stock(settings: Settings, kind: str | None) -> None:
@@ -68,7 +60,7 @@ def _shade_liquid(material: Material, kind: str) -> None:
         node.location = place
 
 
-def _shade_smoke(material: Material, _: str) -> None:
+def _shade_smoke(material: Material, kind: str) -> None:
     tree = compat.shader_nodes(material)
     tree.nodes.remove(find_node(material))
     shader = tree.nodes.new("ShaderNodeVolumePrincipled")

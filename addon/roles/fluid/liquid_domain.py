@@ -21,7 +21,7 @@ from ...outputs.sequence import Geometry, Sequence
 from ...scene import fluid_box
 from ..common import assignment
 from ..common.objects import object_of
-from ..common.shading import set_inputs
+from ..common.shading import is_stock, set_inputs
 from . import fluid_materials, fluids, liquid_amounts
 from .fluids import open_side
 
@@ -38,7 +38,7 @@ def _apply_preset(settings: Settings, _: object) -> None:
     if preset in PRESETS:
         for name, value in zip(PROPERTIES, PRESETS[preset], strict=True):
             setattr(settings, name, value)
-        if settings.material is None or fluid_materials.is_stock(settings.material):
+        if settings.material is None or is_stock(settings.material):
             fluid_materials.set_stock(settings, preset)
 
 

@@ -217,7 +217,7 @@ ROLE = MpmBody
 def add_mpm_body(obj: Object, **settings: object) -> Settings:
     """Fill a mesh with particles, and return its settings.
 
-    Keywords set them: `preset` is SNOW, JELLY, SAND, GOO or PLASTIC, and `target_particles` or `spacing`, in Blender
-    units, sets how fine it is.
+    Keywords set them: `preset` is SNOW, JELLY, SAND, GOO, PLASTIC, MUD, WET_SAND or POWDER_SNOW. `target_particles` or
+    `spacing`, in Blender units, sets how fine it is, and `fine_grains` how many grains a particle is rendered as.
     """
     return MpmBody.assign(obj, settings)

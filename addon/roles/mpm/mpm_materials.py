@@ -1,11 +1,11 @@
-"""The settings of MPM materials, and presets that scale with the object's size."""
+"""The settings of MPM materials, and their presets, some of which scale with the object's size."""
 
 import math
 
-from bpy.props import EnumProperty, FloatProperty
+from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context
 
-from ....assets.particle_presets import PRESETS, SIZE_POWERS
+from ....assets.particle_presets import PRESETS, REAL, SIZE_POWERS
 from ....solvers.core.checks import Array
 from ....solvers.mpm.estimate import MOST_POISSON
 from ....solvers.scene import materials
@@ -13,6 +13,7 @@ from ...core import compat
 from ...core.rna import Settings, Value, has_custom
 from ..common import elastic, rubber
 from ..common.body_settings import copy_property
+from .fine_grains import count_property
 
 BEHAVIOURS: dict[str, tuple[type[materials.Elastic], tuple[str, ...]]] = {
     "ELASTIC": (materials.Elastic, ()),
@@ -32,7 +33,8 @@ def relative_size(vertices: Array) -> float:
 
 def _preset_values(settings: Settings) -> dict[str, Value]:
     values = PRESETS[settings.preset][1] if settings.preset in PRESETS else {}
-    sized = {name: values[name] * settings.suited_size**power for name, power in SIZE_POWERS.items() if name in values}
+    size = 1 if settings.preset in REAL else settings.suited_size
+    sized = {name: values[name] * size**power for name, power in SIZE_POWERS.items() if name in values}
     model = rubber.preset_values("", settings) if values else {}
     return values | model | {name: float(f"{value:.2g}") for name, value in sized.items()}
 
@@ -42,6 +44,9 @@ def apply_preset(settings: Settings, _context: Context | None = None) -> None:
     for name, value in _preset_values(settings).items():
         setattr(settings, name, value)
     del settings["taking_preset"]
+    shading = settings.preset if settings.preset in REAL else ""
+    if settings.preset != "CUSTOM" and shading != settings.ready_shading:
+        settings.ready_shading, settings.fine_grains = shading, REAL.get(settings.preset, 1)
 
 
 def _switch_to_custom(settings: Settings, _context: Context) -> None:
@@ -65,15 +70,22 @@ class MaterialSettings(rubber.RubberSettings):
     suited_size: FloatProperty(name="Suited Size", default=1, options={"HIDDEN"})
     preset: EnumProperty(
         name="Preset",
-        description="What the particles are made of. Each preset is suited to the object's size",
+        description="What the particles are made of. Mud, Wet Sand and Powder Snow are real materials, the same at "
+        "every size. The rest are suited to the object's size",
         items=[
-            *((key, key.title(), PRESETS[key][0], number) for number, key in enumerate(PRESETS, 1)),
+            *((key, key.replace("_", " ").title(), PRESETS[key][0], number) for number, key in enumerate(PRESETS, 1)),
             ("CUSTOM", "Custom", "The values under Material", 0),
         ],
         default="SNOW",
         update=apply_preset,
         options=set(),
     )
+    # The real material that was last chosen, whose shading outlasts a change to Custom.
+    ready_shading: StringProperty(name="Ready Shading", options={"HIDDEN"})
+    fine_grains: count_property(
+        "Finer Grains", "How many grains each particle is rendered as. Changing it needs no new bake", 1
+    )
+    viewport_grains: count_property("In Viewport", "The most grains that each particle shows in the viewport", 4)
     behaviour: EnumProperty(
         name="Behaviour",
         description="How the material gives way",
@@ -120,7 +132,7 @@ def size_factors(settings: Settings, size: float) -> dict[str, float]:
 
     Pass the original's settings.
     """
-    if settings.preset == "CUSTOM" or math.isclose(size, settings.suited_size, rel_tol=1e-6):
+    if settings.preset in ("CUSTOM", *REAL) or math.isclose(size, settings.suited_size, rel_tol=1e-6):
         return {}
     animation = settings.id_data.animation_data
     curves = [*compat.fcurves(settings.id_data), *(animation.drivers if animation else ())]

@@ -17,11 +17,13 @@ from ....solvers.scene.materials import Elastic
 from ...core import hierarchy, registry, rna, settings, units
 from ...core.rna import props, require_object
 from ...core.role import Diagnostic, MemoryNeed, Phase
-from ...outputs.sequence import Geometry, Sequence
+from ...outputs.sequence import Geometry
 from ...scene import meshes
 from ..common import assignment, detail
 from ..common.capabilities import ParticleBased
 from . import mpm_materials
+from .fine_grains import EQUAL_VOLUME_RADIUS
+from .particle_sequence import ParticleSequence
 
 OUTPUTS = [
     ("AUTO", "Suit Material", "Points for snow and sand, a surface for goo, and a solid's own mesh", 0),
@@ -30,7 +32,6 @@ OUTPUTS = [
     ("MESH", "Original Mesh", "The object's own mesh, with its UVs and materials, carried by the particles", 3),
 ]
 SOLID_BEHAVIOURS = ("ELASTIC", "PLASTIC")
-_EQUAL_VOLUME_RADIUS = (3 / 4 / np.pi) ** (1 / 3)
 _UNEVEN_SPACING = 2.5
 _OUTPUT_BYTES_PER_PARTICLE = 60  # To make each frame's geometry, and a checkpoint.
 
@@ -173,7 +174,8 @@ class ParticleRole(ParticleBased):
         self.particles = points
         self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material()))
         if (kind := self.output_kind(options)) != "MESH":
-            self.outputs.append(Sequence(self.obj, self._point_cloud if kind == "POINTS" else self._surface))
+            read = self._point_cloud if kind == "POINTS" else self._surface
+            self.outputs.append(ParticleSequence(self.obj, read, float(spacing), self.settings_of))
 
     def update(self) -> None:
         options = self.settings
@@ -189,7 +191,7 @@ class ParticleRole(ParticleBased):
 
     def _point_cloud(self) -> Geometry:
         body = self.body
-        radii = np.full(body.particle_count, _EQUAL_VOLUME_RADIUS * body.spacing * self._grain_size)
+        radii = np.full(body.particle_count, EQUAL_VOLUME_RADIUS * body.spacing * self._grain_size)
         attributes = {"index": body.ids, "radius": radii, "strain": body.strain}
         return Geometry(body.positions, body.velocities, attributes=attributes)
 
