@@ -17,8 +17,9 @@ from ..core.protocol import Body, Solver, State, Substep, Thing, nest, unnest
 from ..geometry.primitives import box
 from ..scene.collider import Collider
 from .boundaries.narrow_band import closed_interior
+from .boundaries.sides import Side
 from .boundaries.sources import Outflow, Source
-from .boundaries.walls import Obstacle, Side, Walls
+from .boundaries.walls import Obstacle, Walls
 from .coupling.one_way import OneWayCoupling, cells_along
 from .coupling.tank import Tank
 from .external_forces import ExternalForces

@@ -14,10 +14,12 @@ from scipy import sparse
 
 from ...core.checks import Array
 from ...geometry.triangles import position_in
-from ..grid.layout import PAD, WALL_VELOCITY
-from ..grid.mac_grid import MacGrid
+from ..grid.layout import WALL_VELOCITY
+from ..grid.mac_grid import SIDES, MacGrid
+from ..grid.runs import Runs
 from .collision_kernels import CLEARANCE, TriangleBins, bin_triangles, find_blocked
 from .narrow_band import BAND, SAMPLES, NarrowBand, swept_triangles
+from .sides import Side, Sides
 from .wall_kernels import WALL_OFFSET, slip_velocities
 
 _MIN_OPEN_FRACTION = 0.02
@@ -27,14 +29,6 @@ _NEIGHBOURS = [
     (offset, np.packbits((SAMPLES * offset <= 0).all(axis=1), bitorder="little")[0])
     for offset in np.array(list(product((0, -1, 1), repeat=3)), np.int64)
 ]
-
-
-@dataclass(frozen=True)
-class Side:
-    """One side of the box. `velocity` is along the box's own axes, in m/s."""
-
-    kind: str = "closed"
-    velocity: tuple[float, ...] = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -67,22 +61,37 @@ class Walls:
 
     `band` lists the cells near meshes, and `tangent_planes` (cells, 4) gives each of them the nearest surface.
     `solid_samples` has a bit for each of a cell's samples that is inside a solid. While there are meshes, `bins` holds
-    their triangles.
+    their triangles. `faces` and `solid_samples` are valid only in and beside the band, and where `cover` was called.
     """
 
     def __init__(self, grid: MacGrid) -> None:
         self._grid = grid
-        self.faces = grid.field(6)
-        self.tangent_planes = np.zeros((self.faces[0].size, 4), np.float32)
-        self.solid_samples = np.zeros(self.faces[0].size, np.uint8)
+        self.tangent_planes = grid.field(4).reshape(-1, 4)
         self.band = np.zeros(0, np.int64)
         self.revision = 0
-        self.sides: tuple[Side, ...] = ()
+        self._start_afresh((Side(),) * len(SIDES))
         self._obstacles: list[tuple[Obstacle, NarrowBand]] = []
         self._at_end: list[tuple[Obstacle, NarrowBand]] = []
         self._moved = self._turns = False
         self._no_slip = 1.0
-        self._changed_faces = self._closed_faces = self.band
+        self._closed_faces = self.band
+
+    def _start_afresh(self, sides: tuple[Side, ...]) -> None:
+        self.sides, self._box = sides, Sides(self._grid, sides)
+        self.faces, self.solid_samples = self._box.faces, self._box.solid_samples
+        self._changed_faces = self._solid_cells = np.zeros(0, np.int64)
+
+    def cover(self, cells: Array) -> None:
+        """Make `faces` and `solid_samples` valid in the runs of these flat indices, and round them."""
+        self._box.cover(cells)
+
+    @property
+    def covered_runs(self) -> int:
+        return self._box.written_runs
+
+    @property
+    def have_velocities(self) -> bool:
+        return bool(self._obstacles) or self._box.any_slides
 
     def update(self, sides: Sequence[Side], obstacles: Sequence[Obstacle], dt: float) -> None:
         """Rasterise the sides and obstacles for a substep of `dt` seconds, unless nothing has changed."""
@@ -95,7 +104,7 @@ class Walls:
         self._obstacles = [(obstacle, self._narrow_band(obstacle)) for obstacle in obstacles]
         self._moved, self._turns = moving, any(obstacle.tangents is not None for obstacle in obstacles)
         self.revision += 1
-        self._close_sides(tuple(sides))
+        self._remove_meshes(tuple(sides))
         self.tangent_planes[self.band] = 0
         self.band = self._closed_faces = self.band[:0]
         if obstacles:
@@ -153,25 +162,15 @@ class Walls:
             self._grid, vertices, obstacle.triangles, is_container=obstacle.is_container, is_body=obstacle.is_body
         )
 
-    def _close_sides(self, sides: tuple[Side, ...]) -> None:
-        if sides != self.sides and self.sides:
-            self.faces[WALL_VELOCITY:] = 0
+    def _remove_meshes(self, sides: tuple[Side, ...]) -> None:
+        if sides != self.sides:
+            self._start_afresh(sides)
+            return
         self.faces[WALL_VELOCITY:].ravel()[self._changed_faces] = 0
-        self._changed_faces = self.band[:0]
-        self.sides = sides
-        fluid = np.ones(self._grid.shape, bool)
-        for index, side in enumerate(sides):
-            for depth in range(1, PAD + 1) if side.kind != "open" else ():
-                fluid[self._grid.layer(index, depth)] = False
-        for axis in range(3):
-            self.faces[axis] = fluid & np.roll(fluid, 1, axis=2 - axis)
-        for index, side in enumerate(sides):
-            beside = self._grid.layer(index, 0)
-            for axis in np.flatnonzero(side.velocity):
-                self.faces[WALL_VELOCITY + axis][beside] = side.velocity[axis] * self.faces[axis][beside]
-        solid_samples = self.solid_samples.reshape(self._grid.shape)
-        solid_samples.fill(255)
-        solid_samples[self._grid.interior] = 0
+        self._box.rewrite(self.band)
+        for step in (0, *self._grid.strides):
+            self._box.rewrite(self._solid_cells + step)
+        self._changed_faces = self._solid_cells = self.band[:0]
 
     def _bin_triangles(self) -> None:
         grid = self._grid
@@ -205,6 +204,9 @@ class Walls:
             (weights.ravel(), corners.ravel(), rows), shape=(len(chosen), firsts[-1])
         )
         self._band_owners = np.searchsorted(firsts, corners[:, 0], side="right") - 1
+        self._solid_cells = np.concatenate([each.interior_cells for each in bands])
+        self.cover(self.band)
+        self.cover(self._solid_cells)
         open_fractions = self.faces[:WALL_VELOCITY].reshape(3, -1)
         for each in bands:
             self.solid_samples[each.cells] |= each.solid_samples
@@ -239,7 +241,7 @@ class Walls:
     def _find_enclosed(self) -> Array:
         """Which cells of the band have no free sample round them. Left open, such a crack would swallow liquid."""
         band, steps = self.band, self._grid.strides
-        rows = np.flatnonzero((self.solid_samples[band] == 255) & self._grid.is_inside.ravel()[band])
+        rows = np.flatnonzero((self.solid_samples[band] == 255) & self._grid.contains(band))
         for offset, bits in _NEIGHBOURS:
             rows = rows[self.solid_samples[band[rows] + offset @ steps] & bits == bits]
         is_enclosed = np.zeros(len(band), bool)
@@ -280,24 +282,21 @@ class Walls:
         self._motions[:, 0, :3] = self.tangent_planes[self.band[self._nearer[self._is_closed]], :3]
         self._motions[:, 1, :3] = at_faces[self._is_closed]
 
-    def constrain_velocity(self, flow: Array, no_slip: float) -> None:
-        """Give closed faces the ghost velocities that interpolation needs, from free slip (0) to no slip (1)."""
-        if len(self._closed_faces):
-            velocities = np.empty(len(self._closed_faces))
-            slip_velocities(self._closed_faces, self._motions, flow, self.faces, float(no_slip), velocities)
-            flow.ravel()[self._closed_faces] = velocities
-        layer = self._grid.layer
-        for index, side in enumerate(self.sides):
-            if side.kind != "open":
-                gain = 2 * no_slip * (side.kind == "closed")
-                for axis in {0, 1, 2} - {index // 2}:
-                    inner = flow[axis][layer(index, 0)]
-                    flow[axis][layer(index, 1)] = inner + gain * (side.velocity[axis] - inner) if gain else inner
-        for index, side in enumerate(self.sides):
-            if side.kind != "open":
-                across, wall = flow[index // 2], index % 2
-                across[layer(index, wall)] = 0
-                across[layer(index, wall + 1)] = -across[layer(index, wall - 1)]
+    def constrain_velocity(self, runs: Runs, flow: Array, no_slip: float) -> None:
+        """Give closed faces the ghost velocities that interpolation needs, from free slip (0) to no slip (1).
+
+        The flow is written only within `runs`.
+        """
+        if len(rows := np.flatnonzero(runs.contains(self._closed_faces % len(self.solid_samples)))):
+            faces, velocities = self._closed_faces[rows], np.empty(len(rows))
+            slip_velocities(faces, self._motions[rows], flow, self.faces, float(no_slip), velocities)
+            flow.ravel()[faces] = velocities
+        self._box.mirror_velocity(runs, flow, no_slip)
+
+    def repeat_beyond_sides(self, runs: Runs, plane: Array) -> None:
+        """Within `runs`, copy the last layer of cells inside each side to the first beyond it."""
+        for side in range(len(self.sides)):
+            self._box.copy_layer(runs, plane, side, (0, 1))
 
 
 def _sample_points(centres: Array, planes: Array) -> Array:

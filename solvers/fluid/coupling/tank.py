@@ -10,7 +10,7 @@ from ...core.protocol import Body, State
 from ...geometry.primitives import box
 from ...geometry.triangles import area_vectors
 from ...scene.collider import Collider
-from ..boundaries.walls import Side
+from ..boundaries.sides import Side
 from ..grid.mac_grid import MacGrid
 
 if TYPE_CHECKING:

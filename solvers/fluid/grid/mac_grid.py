@@ -11,6 +11,7 @@ from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_CELLS, refuse_past
 from .layout import PAD, padded_shape
+from .paging import sparse_zeros
 
 SIDES = ("-x", "+x", "-y", "+y", "-z", "+z")
 # Meshes are shifted by this many cells, so that faces at round coordinates do not pass exactly through samples.
@@ -62,8 +63,16 @@ class MacGrid:
         is_inside[self.interior] = True
         return is_inside
 
+    def contains(self, cells: Array) -> Array:
+        """Which flat indices are not in the padding."""
+        is_inside = np.ones(len(cells), bool)
+        for coordinates, count in zip(np.unravel_index(cells, self.shape), self.counts[::-1], strict=True):
+            is_inside &= (coordinates >= PAD) & (coordinates < PAD + count)
+        return is_inside
+
     def field(self, planes: int, dtype: type = np.float32) -> Array:
-        return np.zeros((planes, *self.shape), dtype)
+        """Zeros, which take memory only where they are written."""
+        return sparse_zeros((planes, *self.shape), dtype, math.prod(self.counts))
 
     def unpadded(self, plane: Array) -> Array:
         """An (x, y, z) view of the cells inside the box."""
@@ -83,11 +92,13 @@ class MacGrid:
         """(n, 3) positions in cells, from flat indices."""
         return np.column_stack(np.unravel_index(cells, self.shape)[::-1]) + 0.5
 
+    def layer_coordinate(self, side: int, depth: int) -> int:
+        """That of the layer of cells `depth` beyond one of `SIDES`; 0 is the last layer inside."""
+        return PAD + self.counts[side // 2] - 1 + depth if side % 2 else PAD - depth
+
     def layer(self, side: int, depth: int) -> tuple[slice | int, ...]:
-        """Indexes the layer of cells `depth` beyond one of `SIDES`; 0 is the last layer inside."""
-        axis, is_upper = divmod(side, 2)
-        index = PAD + self.counts[axis] - 1 + depth if is_upper else PAD - depth
-        return tuple(index if 2 - k == axis else slice(None) for k in range(3))
+        """Indexes that layer in a plane."""
+        return tuple(self.layer_coordinate(side, depth) if 2 - k == side // 2 else slice(None) for k in range(3))
 
 
 def as_floats(values: ArrayLike) -> Array:

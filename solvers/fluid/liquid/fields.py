@@ -1,25 +1,24 @@
 """The grid fields of a liquid, and the transfers to and from its particles. They hold no state between substeps."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.threads import even_edges
-from ..boundaries.wall_kernels import measure_capacity
 from ..boundaries.walls import Walls
-from ..grid.face_kernels import clear, combine, extrapolate
+from ..grid.face_kernels import clear_planes, copy_faces, extrapolate, extrapolate_change
 from ..grid.layout import FRACTION, KNOWN, PAD
 from ..grid.mac_grid import MacGrid, as_floats
 from ..grid.runs import Runs
-from . import advection, occlusion, quadratic_transfers, surface_tension, transfers, volume_fractions
-from .particles import PARTICLES_PER_CHUNK, LiquidParticles
+from ..substep import FluidSubstep
+from . import advection, occlusion, quadratic_transfers, surface_tension, transfers
+from .particles import LiquidParticles
+from .volume_fractions import VolumeFractions
 
 _INSET = 1e-3  # Cells that particles keep from a closed side.
 _OVERRUN = 0.4  # Cells that they may pass an open side by, before they are removed.
-# Past this many cells, fields are freed as soon as they have been used. Under it, making them again would cost more.
-_LARGE = 6_000_000
+# Past this many runs, fields are freed as soon as they have been used. Under it, making them again would cost more.
+_LARGE = 400_000
 
 
 class LiquidFields:
@@ -32,44 +31,42 @@ class LiquidFields:
 
     def __init__(self, grid: MacGrid, walls: Walls, markers: Array) -> None:
         self._grid, self._walls, self._markers = grid, walls, markers
-        self.is_large = math.prod(grid.counts) > _LARGE
-        self.free_memory()
+        self._fractions = VolumeFractions(grid, walls)
         self.runs = Runs(np.zeros(0, np.int64), grid.shape)
-        self._capacity = grid.field(4)
-        self._revision = -1
-        self._optional_fields: list[Array] = []
+        self._uses_old_flow = self._uses_delta_v = False
+        self.free_memory()
 
     def free_memory(self) -> None:
         """Replace the fields by new zeros, which take no memory until they are written."""
         field = self._grid.field
         self.flow, self.old_flow, self.advection_flow, self.delta_v = field(4), field(4), field(4), field(3)
-        self.volumes, self._first_markers, self.tension_work = field(3), field(3), field(surface_tension.PLANES)
-        self._sums = _aligned_zeros(16 * self.flow[0].size)
+        self.volumes, self._tension_work, self._sums = field(3), field(surface_tension.PLANES), field(16).ravel()
 
-    def _measure_capacity(self) -> None:
-        grid, walls = self._grid, self._walls
-        shares = []
-        for count, size in zip(grid.counts, grid.shape[::-1], strict=True):
-            samples = 2 * np.arange(size, dtype=np.int64) + np.arange(-1, 3, dtype=np.int64)[:, None] - 2 * PAD
-            inside = (samples >= 0) & (samples < 2 * count) & (samples[1] >= 0) & (samples[1] < 2 * count)
-            shares.append((inside * np.array(volume_fractions.LAYER_SHARES)[:, None]).astype(np.float32))
-        across = np.outer(shares[1].sum(axis=0), shares[0].sum(axis=0))
-        np.multiply(shares[2][:, :, None, None], across, out=self._capacity)
-        cells = walls.band[self._capacity[1].ravel()[walls.band] > 0]
-        measure_capacity(cells, walls.tangent_planes, walls.solid_samples, self._capacity)
-        self._revision = walls.revision
+    @property
+    def is_large(self) -> bool:
+        return len(self.runs) > _LARGE
 
-    def clear(self, *, uses_old_flow: bool, uses_delta_v: bool) -> None:
-        """Start a substep. `old_flow` and `delta_v` cost neither time nor memory unless they are used."""
-        self.flow.fill(0)
-        for field in (self.advection_flow, self.volumes, self._markers, self._first_markers, *self._optional_fields):
-            clear(self.runs.starts, field, 0, 3)
-        self._optional_fields = [self.old_flow] * uses_old_flow + [self.delta_v] * uses_delta_v
+    def begin_substep(self, *, uses_old_flow: bool, uses_delta_v: bool) -> None:
+        """`old_flow` and `delta_v` cost neither time nor memory unless they are used."""
+        if self._uses_old_flow:
+            self.runs.apply(clear_planes, self.old_flow)
+        if self._uses_delta_v:
+            self.runs.apply(clear_planes, self.delta_v)
+        self._uses_old_flow, self._uses_delta_v = uses_old_flow, uses_delta_v
+
+    def move_to(self, runs: Runs | None) -> None:
+        """Make these the runs, or none. Those that stay keep their values until they are written."""
+        runs = runs or Runs(np.zeros(0, np.int64), self._grid.shape)
+        left, self.runs = self.runs.without(runs), runs
+        for field in (self.flow, self.advection_flow[:FRACTION], self.volumes, self._markers) if left else ():
+            left.apply(clear_planes, field)
+        self._walls.cover(runs.starts)
 
     def particles_to_grid(self, particles: LiquidParticles, *, is_quadratic: bool) -> Iterator[None]:
         """Find the runs round the particles, the velocities on their faces, and the volume that each cell gathers."""
         walls, flow, kernels = self._walls, self.flow, quadratic_transfers if is_quadratic else transfers
-        order, colours, self.runs = particles.sort()
+        order, colours, runs = particles.sort()
+        self.move_to(runs)
         yield
         for edges in colours:
             kernels.particles_to_grid(edges, order, particles.data, flow, self._sums)
@@ -77,23 +74,20 @@ class LiquidFields:
                 occlusion.remove_occluded_volume(edges, order, particles.data, flow, walls.tangent_planes, self._sums)
         self.runs.apply(transfers.normalize, self._sums, flow, self._markers, self.volumes)
         if self.is_large:
-            self._sums = _aligned_zeros(len(self._sums))
+            self._sums = self._grid.field(16).ravel()
         yield
 
     def compute_fractions(self) -> None:
         """Turn the gathered volumes into the flow's fluid fractions, which locate the free surface."""
-        if self._revision != self._walls.revision:
-            self._measure_capacity()
-        volume_fractions.estimate(self.runs.starts, self._capacity, self.volumes)
-        volume_fractions.fill_holes(self.runs.starts, self._walls.faces, self.volumes, self.flow)
+        self._fractions.compute(self.runs, self.volumes, self.flow)
 
     def extrapolate(self, layers: int) -> None:
         """Extend the flow from the faces marked `KNOWN` into the air."""
         for layer in range(1, layers + 1):
-            self.runs.apply(extrapolate, self.flow, self._markers, KNOWN - layer)
+            self.runs.apply(extrapolate, self.flow, self._markers, KNOWN - layer, KNOWN - layer)
 
     def copy_flow(self, target: Array) -> None:
-        combine(self.runs.starts, target, self.flow, self.flow, 0.0)
+        self.runs.apply(copy_faces, target, self.flow)
 
     def begin_change(self) -> None:
         """Note the flow for `extrapolate_change`. It borrows `advection_flow`, which is not needed until later."""
@@ -104,30 +98,35 @@ class LiquidFields:
 
         With `resets_first_layer`, the faces next to the liquid take its velocity instead, so the surface does not fray.
         """
-        runs, flow, start = self.runs.starts, self.flow, self.advection_flow
-        combine(runs, self._first_markers, self._markers, self._markers, 0.0)
-        combine(runs, flow, flow, start, -1.0)
-        self.extrapolate(2)
-        combine(runs, flow, flow, start, 1.0)
+        for layer in (1, 2):
+            self.runs.apply(extrapolate_change, self.flow, self.advection_flow, self._markers, KNOWN - layer)
         if resets_first_layer:
-            self.runs.apply(extrapolate, flow, self._first_markers, KNOWN - 1)
+            self.runs.apply(extrapolate, self.flow, self._markers, KNOWN - 1, KNOWN)
 
-    def grid_to_particles(self, particles: LiquidParticles, *, flip_blend: float, is_quadratic: bool) -> None:
-        """Interpolate the flow at the particles. Their velocities wait in their `scratch` for `advect_particles`."""
-        grid, flow, kernels = self._grid, self.flow, quadratic_transfers if is_quadratic else transfers
-        # Liquid against a side is no nearer to being spray.
-        for side in range(len(self._walls.sides)):
-            flow[FRACTION][grid.layer(side, 1)] = flow[FRACTION][grid.layer(side, 0)]
-        edges = even_edges(len(particles), PARTICLES_PER_CHUNK)
-        kernels.grid_to_particles(edges, particles.data, particles.scratch, flow, self.old_flow, flip_blend)
+    def apply_surface_tension(self, scale: float) -> None:
+        """`scale` is σ·dt / (ρ·cell²)."""
+        faces, aspect = self._walls.faces, self._grid.aspect
+        surface_tension.apply_surface_tension(self.runs, self.flow, faces, aspect, self._tension_work, scale)
+        if self.is_large:
+            self._tension_work = self._grid.field(surface_tension.PLANES)
 
-    def advect_particles(self, particles: LiquidParticles, dt: float, gravity: Array, spray: float) -> Iterator[None]:
-        """Move them along `advection_flow`, or ballistically where the fraction is under `spray`, up to the walls."""
-        walls, motion, edges = self._walls, self._motion(dt, gravity), even_edges(len(particles), PARTICLES_PER_CHUNK)
-        fields = advection.AdvectionFields(self.flow, self.advection_flow, self.delta_v, walls.tangent_planes)
-        advection.advect_particles(edges, particles.data, particles.scratch, fields, motion, spray)
+    def advect_particles(
+        self, particles: LiquidParticles, step: FluidSubstep, spray: float, *, flip_blend: float, is_quadratic: bool
+    ) -> Iterator[None]:
+        """Give them the flow's velocities. Then move them, up to the walls: along `advection_flow`, or ballistically
+        where the fraction is under `spray`.
+
+        With meshes or sources in the domain, their old positions are left in their `scratch`.
+        """
+        walls, motion = self._walls, self._motion(step.dt, step.gravity)
+        walls.repeat_beyond_sides(self.runs, self.flow[FRACTION])  # Liquid against a side is no nearer to being spray.
+        edges = particles.edges
+        grids = self.flow, self.advection_flow, self.delta_v, walls.tangent_planes, self.old_flow
+        fields = advection.AdvectionFields(*grids, flip_blend, self._uses_delta_v)
+        origins = particles.scratch if len(walls.band) or step.enabled_sources else particles.scratch[:0]
+        advection.advect_particles(edges, particles.data, origins, fields, motion, spray, is_quadratic or None)
+        yield
         if len(walls.band):
-            yield
             advection.resolve_collisions(edges, particles.data, particles.scratch, walls.bins, motion)
 
     def _motion(self, dt: float, gravity: Array) -> advection.Motion:
@@ -138,10 +137,3 @@ class LiquidFields:
             cells_per_speed=as_floats([*(dt / self._grid.spacing), 1]),
             gravity_delta_v=as_floats([*(gravity * dt), 0]),
         )
-
-
-def _aligned_zeros(count: int) -> Array:
-    """Starts on a line of the cache."""
-    block = np.zeros(count + 16, np.float32)
-    start = -block.ctypes.data % 64 // 4
-    return block[start : start + count]

@@ -1,26 +1,28 @@
 """The particles of a liquid."""
 
-import math
+import weakref
 
 import numpy as np
-from scipy import ndimage
 
 from ...core import memory
 from ...core.checks import Array
-from ...core.lane_counts import LANES
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import State, nest, unnest
+from ...kernels.simd_packing import packed_rows
+from ...kernels.simd_quads import QUADS
+from ...kernels.threads import even_edges
 from ...scene.attributes.table import AttributeTable
 from ...scene.attributes.values import Newborn
 from ..grid.estimate import BYTES_PER_PARTICLE
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid, as_floats
-from ..grid.runs import Runs
+from ..grid.paging import sparse_zeros
 from . import particle_kernels as kernels
-from .particle_kernels import TILE
+from .tiling import PARTICLES_PER_CHUNK, Tiling, sort_into_tiles
 
-POSITION, VELOCITY = range(2)
-PARTICLES_PER_CHUNK = 8192
+POSITION, VELOCITY, DERIVATIVES = range(3)
+_LEAST_LENT = 1_000_000  # Particles. A state of fewer is a copy.
+_SAVED_DERIVATIVES = ("plane 2", "plane 3", "plane 4")  # By x, y and z, in a state that does not have them packed.
 _SORTS_PER_REORDER = 6
 _FEWER = "Lower its resolution, or add an outflow."
 
@@ -34,7 +36,8 @@ class LiquidParticles:
 
     def __init__(self, grid: MacGrid, planes: int) -> None:
         self._grid = grid
-        self.data = np.zeros((planes, 0, 4), np.float32)
+        self._lent: list[weakref.ref[Array]] = []
+        self._data = np.zeros((planes, 0, 4), np.float32)
         self.scratch = np.zeros((0, 4), np.float32)
         self.birth_order = np.zeros(0, np.int32)
         self.attributes = AttributeTable()
@@ -42,6 +45,19 @@ class LiquidParticles:
 
     def __len__(self) -> int:
         return len(self.birth_order)
+
+    @property
+    def data(self) -> Array:
+        if self._lent:
+            if any(each() is not None for each in self._lent):
+                self._data = self._data.copy()
+            self._lent.clear()
+        return self._data
+
+    @property
+    def edges(self) -> Array:
+        """Of the chunks that threads take."""
+        return even_edges(len(self), PARTICLES_PER_CHUNK)
 
     @property
     def positions(self) -> Array:
@@ -63,13 +79,13 @@ class LiquidParticles:
         """Make room for `count` more."""
         needed = len(self) + count
         refuse_past(MAX_PARTICLES, needed, f"particles in {name}", _FEWER)
-        if needed > self.data.shape[1]:
+        if needed + QUADS > self.data.shape[1]:
             # Planes a whole number of pages apart would fight over the same sets of the cache.
             capacity = max(needed, len(self) * 5 // 4) // 256 * 256 + 276
             memory.require(BYTES_PER_PARTICLE * capacity, f"For {needed:,} particles, {name}", _FEWER)
-            data = np.zeros((len(self.data), capacity, 4), np.float32)
+            data = sparse_zeros((len(self.data), capacity, 4), np.float32, 0)
             data[:, : len(self)] = self.data[:, : len(self)]
-            self.data, self.scratch = data, np.zeros((capacity, 4), np.float32)
+            self._data, self.scratch = data, np.zeros((capacity, 4), np.float32)
 
     def free_memory(self) -> None:
         self.scratch = np.zeros(self.scratch.shape, np.float32)
@@ -85,13 +101,19 @@ class LiquidParticles:
     def keep(self, kept: Array) -> None:
         """Drop all but the particles that the rising int32 indices name."""
         if len(kept) < len(self):
-            kernels.reorder(self.data, kept, self.scratch)
+            self._reorder(kept)
             survives = np.zeros(len(self), bool)
             survives[self.birth_order[kept]] = True
             survivors = np.cumsum(survives, dtype=np.int32)
             self.birth_order = survivors[self.birth_order[kept]] - np.int32(1)
             self.attributes.take(kept)
             self.attributes.renumber(survivors)
+
+    def _reorder(self, order: Array) -> None:
+        edges = even_edges(len(order), PARTICLES_PER_CHUNK)
+        for plane in self.data:
+            kernels.gather_rows(edges, plane, order, self.scratch)
+            kernels.copy_rows(edges, self.scratch, plane)
 
     def drop(self, dropped: Array) -> None:
         if len(dropped):
@@ -103,7 +125,7 @@ class LiquidParticles:
         return found[: kernels.find_within(self.data, as_floats([*lower, -1, *upper, 1]), found)]
 
     def max_speed(self, min_fraction: float) -> float:
-        return float(kernels.max_speed(self.data, len(self), min_fraction))
+        return float(np.max(kernels.max_speed(self.edges, self.data, min_fraction)))
 
     def export_plane(
         self, plane: int, matrix: Array, dtype: type, *, origin: Array, in_birth_order: bool = True
@@ -113,42 +135,38 @@ class LiquidParticles:
         affine = np.zeros((4, 4))
         affine[:3, :3], affine[3, :3] = matrix, origin
         birth_order = self.birth_order if in_birth_order else np.arange(len(self), dtype=np.int32)
-        kernels.export_plane(self.data, plane, birth_order, affine, result)
+        kernels.export_plane(self.edges, self.data, plane, birth_order, affine, result)
         return result
 
-    def sort(self) -> tuple[Array, list[Array], Runs]:
-        """An order by tile, the edges of each colour's chunks in that order, and the runs around the particles."""
-        depth, rows, width = self._grid.shape
-        tiles = (4, -(-depth // (2 * TILE[2])), -(-rows // (2 * TILE[1])), width // TILE[0])
-        offsets, order = np.zeros(math.prod(tiles) + 2, np.int32), np.empty(len(self), np.int32)
-        kernels.sort_into_tiles(self.data, tiles, self.scratch.ravel().view(np.int32), offsets, order)
+    def sort(self) -> Tiling:
+        tiling = sort_into_tiles(self.data, len(self), self._grid.shape)
         if self._sorts % _SORTS_PER_REORDER == 0:
-            kernels.reorder(self.data, order, self.scratch)
-            self.attributes.take(order)
-            self.birth_order, order = self.birth_order[order], np.arange(len(self), dtype=np.int32)
+            self._reorder(tiling.order)
+            self.attributes.take(tiling.order)
+            self.birth_order = self.birth_order[tiling.order]
+            tiling = tiling._replace(order=np.arange(len(self), dtype=np.int32))
+            if len(self) >= _LEAST_LENT:
+                self.free_memory()
         self._sorts += 1
-        row_starts, row_count = offsets[: -1 : tiles[3]].astype(np.int64), tiles[1] * tiles[2]
-        colours = []
-        for colour in range(4):
-            starts = row_starts[colour * row_count : (colour + 1) * row_count + 1]
-            is_first = np.diff(starts[:-1] // PARTICLES_PER_CHUNK, prepend=-1) > 0
-            colours.append(np.append(starts[:-1][is_first], starts[-1]))
-        occupied = np.diff(offsets[:-1]).reshape(2, 2, *tiles[1:]).transpose(2, 0, 3, 1, 4) > 0
-        return order, colours, self._runs_around(occupied.reshape(2 * tiles[1], 2 * tiles[2], tiles[3]))
+        return tiling
 
-    def _runs_around(self, occupied: Array) -> Runs:
-        depth, rows, _ = self._grid.shape
-        active = ndimage.maximum_filter(occupied, 3).repeat(TILE[2], 0)[:depth].repeat(TILE[1], 1)[:, :rows]
-        active[:2] = active[-2:] = active[:, :2] = active[:, -2:] = False
-        return Runs(np.flatnonzero(active) * LANES, self._grid.shape)
+    def _snapshot(self) -> Array:
+        """The planes as they are now. Many particles are copied only if this is still in use when they next are."""
+        if len(self) < _LEAST_LENT:
+            return self._data[:, : len(self)].copy()
+        lent = np.frombuffer(self._data.data.toreadonly(), np.float32)  # Every view of it keeps this one alive.
+        self._lent.append(weakref.ref(lent))
+        return lent.reshape(self._data.shape)[:, : len(self)]
 
     def state(self) -> State:
         """Planes of zeros, as at the start, are left out: at 256³ each is 400 MB."""
-        used = self.data[:, : len(self)]
-        state = {f"plane {k}": plane[:, :3].copy() for k, plane in enumerate(used) if not k or plane[:, :3].any()}
+        planes = self._snapshot()
+        state = {"plane 0": planes[POSITION, :, :3]}
+        for k in (k for k in range(VELOCITY, len(planes)) if planes[k, :, :3].any()):
+            state[_saved_name(k)] = planes[k].view(np.int32) if k == DERIVATIVES else planes[k, :, :3]
         state |= nest("attributes", self.attributes.state())
         return state | {
-            "fractions": used[VELOCITY, :, 3].copy(),
+            "fractions": planes[VELOCITY, :, 3],
             "ranks": self.birth_order.copy(),
             "sorts": np.array(self._sorts, np.int64),
         }
@@ -165,6 +183,16 @@ class LiquidParticles:
         self.reserve(len(birth_order), name)
         self.data.fill(0)
         for k, plane in enumerate(self.data):
-            plane[: len(birth_order), :3] = state.get(f"plane {k}", 0)
+            if k != DERIVATIVES:
+                plane[: len(birth_order), :3] = state.get(_saved_name(k), 0)
+            elif _saved_name(k) in state:
+                plane[: len(birth_order)].view(np.int32)[:] = state[_saved_name(k)]
+            else:
+                columns = [state.get(name, np.zeros_like(positions)) for name in _SAVED_DERIVATIVES]
+                plane[: len(birth_order)] = packed_rows(np.stack(columns))
         self.data[VELOCITY, : len(birth_order), 3] = state["fractions"]
         self.birth_order, self._sorts = birth_order.astype(np.int32), int(state["sorts"])
+
+
+def _saved_name(plane: int) -> str:
+    return "derivatives" if plane == DERIVATIVES else f"plane {plane + 2 * (plane > DERIVATIVES)}"

@@ -3,11 +3,21 @@
 from typing import Any
 
 from ...core.checks import Array
-from ...kernels.jit import inlined
-from ...kernels.simd import absolute, constant, convert, floor, load, maximum, pack, select, splat, store
+from ...kernels.jit import inlined, lean_inlined
+from ...kernels.simd import absolute, constant, floor, maximum, select, splat
 from ...kernels.simd_grids import flat_indices, gather_pairs, strides
+from ...kernels.simd_quads import QUADS, gather_quads, in_each_quad
 from ...kernels.threads import threaded
-from .transfers import along_row, deposit, load_modes, node_coordinates, plane_numbers, store_derivatives
+from .transfers import (
+    along_row,
+    deposit,
+    gather_modes,
+    node_coordinates,
+    plane_numbers,
+    presence,
+    store_derivatives,
+    unresolved,
+)
 
 _INVERSE_VARIANCE = 4.0  # Of the weights, in 1/cell².
 _fraction_lane = constant((0, 0, 0, 1))
@@ -18,7 +28,7 @@ def _stencil(x: Any) -> Any:
     """The first of three nodes, its offset from `x`, and their weights."""
     middle = floor(x + 0.5)
     t = x - middle
-    is_linear = _fraction_lane() > 0.0
+    is_linear = in_each_quad(_fraction_lane(), x) > 0.0
     first = select(is_linear, maximum(-t, 0.0), (0.5 - t) * (0.5 - t) * 0.5)
     second = select(is_linear, 1.0 - absolute(t), 0.75 - t * t)
     return middle - 1.0, -t - 1.0, (first, second, maximum(1.0 - first - second, 0.0))
@@ -28,14 +38,15 @@ def _stencil(x: Any) -> Any:
 def particles_to_grid(first: int, last: int, order: Array, particles: Array, flow: Array, sums: Array) -> float:
     """Add the momenta and weights of the particles order[first:last] into `sums`."""
     _, row, slab, _ = strides(flow)
-    for slot in range(first, last):
-        x, y, z = node_coordinates(load(particles, 4 * order[slot], 4))
+    for slot in range(first, last, QUADS):
+        x, y, z = node_coordinates(gather_quads(particles, 0, order, slot, last - 1))
         (i, x, x_weights), (j, y, y_weights), (k, z, z_weights) = _stencil(x), _stencil(y), _stencil(z)
-        nodes, modes = flat_indices(k * float(flow.shape[2]) + j, i, row), load_modes(particles, order[slot])
+        nodes = flat_indices(k * float(flow.shape[2]) + j, i, row)
+        modes, present = gather_modes(particles, order, slot, last - 1), presence(last - slot)
         for c in range(3):
             for b in range(3):
                 value, slope = along_row(modes, y + float(b), z + float(c))
-                value, weight, offset = value + slope * x, y_weights[b] * z_weights[c], c * slab + b * row
+                value, weight, offset = value + slope * x, y_weights[b] * z_weights[c] * present, c * slab + b * row
                 deposit(sums, nodes, offset, value, weight * x_weights[0], value + slope, weight * x_weights[1])
                 deposit(sums, nodes, offset + 2, value + slope * 2.0, weight * x_weights[2], value, splat(0.0, value))
     return 0.0
@@ -47,7 +58,7 @@ def _sample(field: Array, position: Any) -> Any:
     _, row, slab, _ = strides(field)
     x, y, z = node_coordinates(position)
     (i, x, x_weights), (j, y, y_weights), (k, z, z_weights) = _stencil(x), _stencil(y), _stencil(z)
-    layers = plane_numbers() * float(field.shape[1]) + k
+    layers = plane_numbers(x) * float(field.shape[1]) + k
     nodes = flat_indices(layers * float(field.shape[2]) + j, i, row)
     value = by_x = by_y = by_z = by_xy = by_xz = by_yz = by_xyz = splat(0.0, x)
     for c in range(3):
@@ -63,18 +74,11 @@ def _sample(field: Array, position: Any) -> Any:
     return value, by_x, by_y, by_z, by_xy, by_xz, by_yz, by_xyz
 
 
-@threaded()
-def grid_to_particles(
-    first: int, last: int, particles: Array, velocities: Array, flow: Array, old_flow: Array, flip: float
-) -> float:
-    """Give the particles their derivatives, and leave their new velocities in `velocities`."""
-    for index in range(first, last):
-        position = load(particles, 4 * index, 4)
-        modes = _sample(flow, position)
-        store_derivatives(particles, index, modes)
-        velocity = modes[0]
-        if flip:
-            old = load(particles, 4 * (particles.shape[1] + index), 4)
-            velocity = velocity + (old - _sample(old_flow, position)[0]) * convert(pack((flip, flip, flip, 0.0)), flow)
-        store(velocities, 4 * index, velocity)
-    return 0.0
+@lean_inlined
+def grid_to_particles(particles: Array, index: int, positions: Any, flow: Array, old_flow: Array, flip: float) -> Any:
+    """Give those from `index` their derivatives. Returns their velocities, and their fluid fractions after them."""
+    modes = _sample(flow, positions)
+    store_derivatives(particles, index, modes)
+    if not flip:
+        return modes[0]
+    return modes[0] + unresolved(particles, index, _sample(old_flow, positions)[0]) * flip

@@ -17,7 +17,6 @@ from ..substep import FluidSubstep
 from . import seeding
 from .fields import LiquidFields
 from .particles import LiquidParticles
-from .surface_tension import apply_surface_tension
 from .volume_fractions import ESTIMATE
 
 SPRAY_FRACTION = 0.13
@@ -74,9 +73,8 @@ class LiquidStepper:
         self._apply_inflow_velocities(step)
         yield from self._apply_pressure(step, settings)
         self._coupling.end_fluid_substep()
-        self._walls.constrain_velocity(self._fields.flow, settings.no_slip)
+        self._walls.constrain_velocity(self._fields.runs, self._fields.flow, settings.no_slip)
         yield from self._correct_density(step, settings)
-        yield from self._grid_to_particles(settings)
         yield from self._advect_particles(step, settings)
         self._drain_particles(step)
         self._free_large_fields()
@@ -104,13 +102,14 @@ class LiquidStepper:
     def _advance_empty(self, step: FluidSubstep, settings: LiquidParameters) -> None:
         """The bodies must still give back the forces that were predicted for them."""
         self._projection.clear_pressure()
-        self._fields.flow.fill(0)
+        self._fields.begin_substep(uses_old_flow=False, uses_delta_v=False)
+        self._fields.move_to(None)
         self._coupling.begin_fluid_substep(self._fields.flow, step.dt, settings.density, step.gravity)
         self._coupling.end_fluid_substep()
 
     def _particles_to_grid(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         fields, is_flip = self._fields, settings.flip_blend > 0
-        fields.clear(uses_old_flow=is_flip, uses_delta_v=step.forces.are_present)
+        fields.begin_substep(uses_old_flow=is_flip, uses_delta_v=step.forces.are_present)
         yield from fields.particles_to_grid(self._particles, is_quadratic=settings.is_quadratic)
         fields.compute_fractions()
         fields.extrapolate(3)
@@ -119,10 +118,10 @@ class LiquidStepper:
 
     def _apply_external_forces(self, step: FluidSubstep) -> None:
         fields = self._fields
-        add_uniform(fields.runs.starts, fields.flow, as_floats(step.gravity * step.dt))
+        fields.runs.apply(add_uniform, fields.flow, as_floats(step.gravity * step.dt))
         if step.forces.are_present:
             step.forces.add_to(fields.delta_v, fields.flow, fields.volumes[ESTIMATE])
-            add_centred(fields.runs.starts, fields.flow, fields.delta_v)
+            fields.runs.apply(add_centred, fields.flow, fields.delta_v)
 
     def _apply_viscosity(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         """A thick liquid is projected before it is diffused, as well as after."""
@@ -153,12 +152,10 @@ class LiquidStepper:
         """A substep's first projection assembles the matrix, and carries the surface tension."""
         grid, fields = self._grid, self._fields
         fields.begin_change()
+        if is_first and settings.surface_tension:
+            fields.apply_surface_tension(settings.surface_tension * step.dt / (settings.density * grid.cell**2))
         if is_first:
             self._projection.prepare(fields.runs, fields.flow, self._coupling.wet)
-        if is_first and settings.surface_tension:
-            scale = settings.surface_tension * step.dt / (settings.density * grid.cell**2)
-            walls, work = self._walls.faces, fields.tension_work
-            apply_surface_tension(fields.runs.starts, fields.flow, walls, grid.aspect, work, scale)
         # The flux of wet bodies enters the solve through their patches, so their walls must not add it again.
         self._coupling.set_wall_velocities(scale=0)
         yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
@@ -174,14 +171,11 @@ class LiquidStepper:
         else:
             fields.copy_flow(result)
 
-    def _grid_to_particles(self, settings: LiquidParameters) -> Iterator[None]:
-        flip_blend, is_quadratic = settings.flip_blend, settings.is_quadratic
-        self._fields.grid_to_particles(self._particles, flip_blend=flip_blend, is_quadratic=is_quadratic)
-        yield
-
     def _advect_particles(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         spray = 0.0 if settings.is_thick else SPRAY_FRACTION
-        yield from self._fields.advect_particles(self._particles, step.dt, step.gravity, spray)
+        yield from self._fields.advect_particles(
+            self._particles, step, spray, flip_blend=settings.flip_blend, is_quadratic=settings.is_quadratic
+        )
 
     def _drain_particles(self, step: FluidSubstep) -> None:
         """Remove those that have passed an open side, or are inside an outflow."""

@@ -3,11 +3,13 @@
 from typing import Any
 
 from ...core.checks import Array
-from ...kernels.jit import inlined, lean_kernel
+from ...kernels.jit import inlined
 from ...kernels.simd import clamp, maximum, minimum, select, sqrt, store
 from ...kernels.simd_grids import run_at, strides, zeros
-from ..grid.face_kernels import clear
+from ...kernels.threads import threaded
+from ..grid.face_kernels import clear_planes
 from ..grid.layout import FRACTION, SURFACE
+from ..grid.runs import Runs
 from ..pressure.projection_kernels import ghost_fluid_weight
 
 PLANES = 5
@@ -15,18 +17,18 @@ _SMOOTH, _CURVATURE = 3, 4
 _BLURS = 2
 
 
-def apply_surface_tension(runs: Array, flow: Array, walls: Array, aspect: Array, work: Array, scale: float) -> None:
+def apply_surface_tension(runs: Runs, flow: Array, walls: Array, aspect: Array, work: Array, scale: float) -> None:
     """Add the jump's share of the pressure gradient to the faces at the surface. `scale` is σ·dt / (ρ·cell²).
 
     `work` is a field of `PLANES` planes, which is zero before and after.
     """
     for blur in range(_BLURS):
-        _blur(runs, work if blur else flow, _SMOOTH if blur else FRACTION, walls, work, _CURVATURE)
-        _blur(runs, work, _CURVATURE, walls, work, _SMOOTH)
-    _compute_normals(runs, walls, aspect, work)
-    _compute_curvature(runs, walls, aspect, work)
-    _apply_pressure_jump(runs, flow, walls, aspect, work, scale)
-    clear(runs, work, 0, PLANES)
+        runs.apply(_blur, work if blur else flow, _SMOOTH if blur else FRACTION, walls, work, _CURVATURE)
+        runs.apply(_blur, work, _CURVATURE, walls, work, _SMOOTH)
+    runs.apply(_compute_normals, walls, aspect, work)
+    runs.apply(_compute_curvature, walls, aspect, work)
+    runs.apply(_apply_pressure_jump, flow, walls, aspect, work, scale)
+    runs.apply(clear_planes, work)
 
 
 @inlined
@@ -37,23 +39,26 @@ def _differences(field: Array, at: int, walls: Array, face: int, step: int) -> A
     return below, select(run_at(walls, face + step) > 0.0, run_at(field, at + step) - here, 0.0)
 
 
-@lean_kernel
-def _blur(runs: Array, source: Array, plane: int, walls: Array, work: Array, target: int) -> None:
+@threaded()
+def _blur(
+    first: int, last: int, runs: Array, source: Array, plane: int, walls: Array, work: Array, target: int
+) -> float:
     steps = strides(work)
     size = steps[3]
-    for at in runs:
+    for at in runs[first:last]:
         value = run_at(source, plane * size + at)
         for axis in range(3):
             below, above = _differences(source, plane * size + at, walls, axis * size + at, steps[axis])
             value = value + (below + above) * 0.125
         store(work, target * size + at, value)
+    return 0.0
 
 
-@lean_kernel
-def _compute_normals(runs: Array, walls: Array, aspect: Array, work: Array) -> None:
+@threaded()
+def _compute_normals(first: int, last: int, runs: Array, walls: Array, aspect: Array, work: Array) -> float:
     steps = strides(work)
     size = steps[3]
-    for at in runs:
+    for at in runs[first:last]:
         square = zeros(work) + 1e-8
         for axis in range(3):
             below, above = _differences(work, _SMOOTH * size + at, walls, axis * size + at, steps[axis])
@@ -62,13 +67,14 @@ def _compute_normals(runs: Array, walls: Array, aspect: Array, work: Array) -> N
             square = square + slope * slope
         for axis in range(3):
             store(work, axis * size + at, run_at(work, axis * size + at) / sqrt(square))
+    return 0.0
 
 
-@lean_kernel
-def _compute_curvature(runs: Array, walls: Array, aspect: Array, work: Array) -> None:
+@threaded()
+def _compute_curvature(first: int, last: int, runs: Array, walls: Array, aspect: Array, work: Array) -> float:
     steps = strides(work)
     size = steps[3]
-    for at in runs:
+    for at in runs[first:last]:
         curvature = zeros(work)
         for axis in range(3):
             face, step = axis * size + at, steps[axis]
@@ -76,13 +82,16 @@ def _compute_curvature(runs: Array, walls: Array, aspect: Array, work: Array) ->
             upper = select(run_at(walls, face + step) > 0.0, run_at(work, face) + run_at(work, face + step), 0.0)
             curvature = curvature + (upper - lower) * (0.5 * aspect[axis])
         store(work, _CURVATURE * size + at, clamp(curvature, -1.5, 1.5))
+    return 0.0
 
 
-@lean_kernel
-def _apply_pressure_jump(runs: Array, flow: Array, walls: Array, aspect: Array, work: Array, scale: float) -> None:
+@threaded()
+def _apply_pressure_jump(
+    first: int, last: int, runs: Array, flow: Array, walls: Array, aspect: Array, work: Array, scale: float
+) -> float:
     steps = strides(work)
     size = steps[3]
-    for at in runs:
+    for at in runs[first:last]:
         here, curvature = run_at(flow, FRACTION * size + at), run_at(work, _CURVATURE * size + at)
         for axis in range(3):
             face, step = axis * size + at, steps[axis]
@@ -94,3 +103,4 @@ def _apply_pressure_jump(runs: Array, flow: Array, walls: Array, aspect: Array, 
             )
             jump_gradient = select(here > SURFACE, jump, -jump) * ghost_fluid_weight(here, below)
             store(flow, face, run_at(flow, face) + select(crossed, jump_gradient, 0.0))
+    return 0.0

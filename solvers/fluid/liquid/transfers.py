@@ -1,8 +1,9 @@
 """Particle-to-grid and grid-to-particle transfers, with trilinear weights.
 
 Particles are (planes, capacity, 4) float32. Plane 0 is the position in cells, and 1 the velocity. APIC (Jiang et al.
-2015) adds its derivatives by x, y and z, and PolyPIC (Fu et al. 2017) those by xy, xz, yz and xyz. The four lanes of a
-vector are the flow's four planes, so one pass serves the three staggered grids and the fluid fraction.
+2015) adds its derivatives by x, y and z, which `simd_packing` fits in one plane, and PolyPIC (Fu et al. 2017) a plane
+each for those by xy, xz, yz and xyz. The four lanes of a vector are the flow's four planes, so one pass serves the
+three staggered grids and the fluid fraction. The transfers take `QUADS` particles at a time.
 
 Particles add into `sums`, (cells, 4, 4): for each plane of the flow, the momentum and weight of a node and of the next
 node along x. Every addition is then one aligned vector, and none waits on an overlapping store.
@@ -12,66 +13,88 @@ from typing import Any
 
 from ...core.checks import Array
 from ...core.lane_counts import LANES
-from ...kernels.jit import inlined
+from ...kernels.jit import inlined, lean_inlined
 from ...kernels.simd import (
     constant,
-    convert,
     even_lanes,
     floor,
     lane,
     load,
     odd_lanes,
-    pack,
-    peek,
     poke,
+    select,
     splat,
     store,
 )
 from ...kernels.simd_grids import corners, flat_indices, strides, trilinear
+from ...kernels.simd_packing import pack_columns, unpack_columns
+from ...kernels.simd_quads import (
+    QUADS,
+    add_to_rows,
+    gather_quads,
+    in_each_quad,
+    load_quads,
+    quad_numbers,
+    quad_x,
+    quad_y,
+    quad_z,
+)
 from ...kernels.threads import threaded
 from ..grid.layout import FRACTION, KNOWN
 
-AFFINE_PLANES, POLYNOMIAL_PLANES = 5, 9
+AFFINE_PLANES, POLYNOMIAL_PLANES = 3, 7
 PARTICLES_PER_CELL = 8
 
-plane_numbers = constant(range(4))
+_plane_numbers = constant(range(4))
 # From a position in cells to the node coordinates of the x, y and z faces and of the centres.
 _x_stagger = constant((0, -0.5, -0.5, -0.5))
 _y_stagger = constant((-0.5, 0, -0.5, -0.5))
 _z_stagger = constant((-0.5, -0.5, 0, -0.5))
-_zero = constant((0, 0, 0, 0))
+_zero, _velocity_lanes = constant((0, 0, 0, 0)), constant((1, 1, 1, 0))
+
+
+@inlined
+def plane_numbers(like: Any) -> Any:
+    return in_each_quad(_plane_numbers(), like)
 
 
 @inlined
 def node_coordinates(position: Any) -> Any:
     """A position's x, y and z among the nodes of each of the flow's planes."""
-    return _x_stagger() + lane(position, 0), _y_stagger() + lane(position, 1), _z_stagger() + lane(position, 2)
+    x, y = in_each_quad(_x_stagger(), position), in_each_quad(_y_stagger(), position)
+    return x + quad_x(position), y + quad_y(position), in_each_quad(_z_stagger(), position) + quad_z(position)
+
+
+@lean_inlined
+def gather_modes(particles: Array, order: Array, slot: int, last: int) -> Any:
+    """For the particles from order[slot], the velocity and its seven derivatives; those not carried are zero."""
+    plane = 4 * particles.shape[1]
+    value = gather_quads(particles, plane, order, slot, last)
+    x = y = z = xy = xz = yz = xyz = splat(0.0, value)
+    if len(particles) >= AFFINE_PLANES:
+        x, y, z = unpack_columns(gather_quads(particles, 2 * plane, order, slot, last))
+    if len(particles) == POLYNOMIAL_PLANES:
+        xy = gather_quads(particles, 3 * plane, order, slot, last)
+        xz = gather_quads(particles, 4 * plane, order, slot, last)
+        yz = gather_quads(particles, 5 * plane, order, slot, last)
+        xyz = gather_quads(particles, 6 * plane, order, slot, last)
+    return value, x, y, z, xy, xz, yz, xyz
 
 
 @inlined
-def load_modes(particles: Array, index: int) -> Any:
-    """The velocity and its seven derivatives; those that the particles do not carry are zero."""
-    at, plane = 4 * index, 4 * particles.shape[1]
-    value = load(particles, plane + at, 4)
-    x = y = z = xy = xz = yz = xyz = splat(0.0, value)
-    if len(particles) >= AFFINE_PLANES:
-        x, y = load(particles, 2 * plane + at, 4), load(particles, 3 * plane + at, 4)
-        z = load(particles, 4 * plane + at, 4)
-    if len(particles) == POLYNOMIAL_PLANES:
-        xy, xz = load(particles, 5 * plane + at, 4), load(particles, 6 * plane + at, 4)
-        yz, xyz = load(particles, 7 * plane + at, 4), load(particles, 8 * plane + at, 4)
-    return value, x, y, z, xy, xz, yz, xyz
+def presence(count: int) -> Any:
+    """One in the first `count` quads, and zero in any others."""
+    return select(quad_numbers() < count, 1.0, splat(0.0, quad_numbers()))
 
 
 @inlined
 def store_derivatives(particles: Array, index: int, modes: Any) -> None:
     at, plane = 4 * index, 4 * particles.shape[1]
     if len(particles) >= AFFINE_PLANES:
-        for mode in range(1, 4):
-            store(particles, (mode + 1) * plane + at, modes[mode])
+        store(particles, 2 * plane + at, pack_columns(modes[1], modes[2], modes[3]))
     if len(particles) == POLYNOMIAL_PLANES:
         for mode in range(4, 8):
-            store(particles, (mode + 1) * plane + at, modes[mode])
+            store(particles, (mode - 1) * plane + at, modes[mode])
 
 
 @inlined
@@ -84,11 +107,7 @@ def along_row(modes: Any, y: Any, z: Any) -> Any:
 @inlined
 def deposit(sums: Array, nodes: Any, offset: int, value: Any, weight: Any, next_value: Any, next_weight: Any) -> None:
     """Add a weighted velocity, and its weight, to two neighbouring nodes along x in each plane."""
-    momentum, next_momentum = value * weight, next_value * next_weight
-    for k in range(4):
-        at = 16 * (lane(nodes, k) + offset) + 4 * k
-        part = pack((lane(momentum, k), lane(weight, k), lane(next_momentum, k), lane(next_weight, k)))
-        store(sums, at, load(sums, at, 4) + part)
+    add_to_rows(sums, nodes, offset, (value * weight, weight, next_value * next_weight, next_weight))
 
 
 @inlined
@@ -112,17 +131,16 @@ def particles_to_grid(first: int, last: int, order: Array, particles: Array, flo
         return 0.0
     _, row, slab, _ = strides(flow)
     # Loads may have to wait for the addresses of all earlier stores, so those are worked out ahead.
-    ahead = _stencil(flow, load(particles, 4 * peek(order, first), 4))
-    position = load(particles, 4 * peek(order, min(first + 1, last - 1)), 4)
-    for slot in range(first, last):
+    ahead = _stencil(flow, gather_quads(particles, 0, order, first, last - 1))
+    for slot in range(first, last, QUADS):
         nodes, x, y, z = ahead
-        ahead = _stencil(flow, position)
-        position = load(particles, 4 * peek(order, min(slot + 2, last - 1)), 4)
-        modes, rest_y, rest_z = load_modes(particles, peek(order, slot)), 1.0 - y, 1.0 - z
-        _deposit_row(sums, nodes, 0, modes, x, -y, -z, rest_y * rest_z)
-        _deposit_row(sums, nodes, row, modes, x, rest_y, -z, y * rest_z)
-        _deposit_row(sums, nodes, slab, modes, x, -y, rest_z, rest_y * z)
-        _deposit_row(sums, nodes, slab + row, modes, x, rest_y, rest_z, y * z)
+        ahead = _stencil(flow, gather_quads(particles, 0, order, slot + QUADS, last - 1))
+        modes, rest_y, rest_z = gather_modes(particles, order, slot, last - 1), 1.0 - y, 1.0 - z
+        below, above = rest_z * presence(last - slot), z * presence(last - slot)
+        _deposit_row(sums, nodes, 0, modes, x, -y, -z, rest_y * below)
+        _deposit_row(sums, nodes, row, modes, x, rest_y, -z, y * below)
+        _deposit_row(sums, nodes, slab, modes, x, -y, rest_z, rest_y * above)
+        _deposit_row(sums, nodes, slab + row, modes, x, rest_y, rest_z, y * above)
     return 0.0
 
 
@@ -150,21 +168,22 @@ def normalize(first: int, last: int, runs: Array, sums: Array, flow: Array, mark
 def sample(field: Array, position: Any) -> Any:
     """The four planes at a position, and their derivatives."""
     x, y, z = node_coordinates(position)
-    values, place = corners(field, plane_numbers(), x, y, z)
+    values, place = corners(field, plane_numbers(x), x, y, z)
     return trilinear(values, place)
 
 
-@threaded()
-def grid_to_particles(
-    first: int, last: int, particles: Array, velocities: Array, flow: Array, old_flow: Array, flip: float
-) -> float:
-    """Give the particles their derivatives, and leave their new velocities in `velocities`."""
-    for index in range(first, last):
-        position = load(particles, 4 * index, 4)
-        modes = sample(flow, position)
-        store_derivatives(particles, index, modes)
-        store(velocities, 4 * index, modes[0])
-        if flip:
-            unresolved = load(particles, 4 * (particles.shape[1] + index), 4) - sample(old_flow, position)[0]
-            store(velocities, 4 * index, modes[0] + unresolved * convert(pack((flip, flip, flip, 0.0)), flow))
-    return 0.0
+@inlined
+def unresolved(particles: Array, index: int, resolved: Any) -> Any:
+    """What the velocities of the particles from `index` have beyond the grid's."""
+    velocities = load_quads(particles, 4 * (particles.shape[1] + index))
+    return (velocities - resolved) * in_each_quad(_velocity_lanes(), resolved)
+
+
+@lean_inlined
+def grid_to_particles(particles: Array, index: int, positions: Any, flow: Array, old_flow: Array, flip: float) -> Any:
+    """Give those from `index` their derivatives. Returns their velocities, and their fluid fractions after them."""
+    modes = sample(flow, positions)
+    store_derivatives(particles, index, modes)
+    if not flip:
+        return modes[0]
+    return modes[0] + unresolved(particles, index, sample(old_flow, positions)[0]) * flip

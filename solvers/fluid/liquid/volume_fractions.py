@@ -1,45 +1,92 @@
-"""The fluid fraction of each cell, from the volume that it gathered and the capacity that the walls leave it.
+"""The fluid fraction of each cell, from the volume that it gathered and the capacity that the walls leave it."""
 
-`capacity` has a plane for each of the four layers of samples that a cell gathers from, lowest first.
-"""
+from typing import NamedTuple
+
+import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import lean_kernel
 from ...kernels.simd import clamp, maximum, minimum, select, store
 from ...kernels.simd_grids import run_at, strides, zeros
-from ..grid.layout import FRACTION, SURFACE
+from ...kernels.threads import threaded
+from ..boundaries.wall_kernels import measure_capacity
+from ..boundaries.walls import Walls
+from ..grid.layout import FRACTION, PAD, SURFACE
+from ..grid.mac_grid import MacGrid
+from ..grid.runs import Runs
 
 GATHERED, ESTIMATE, TOTAL_CAPACITY = range(3)
 LAYER_SHARES = (0.125, 0.375, 0.375, 0.125)
 _TRACE = 1e-4
 
 
-@lean_kernel
-def estimate(runs: Array, capacity: Array, work: Array) -> None:
+class _Capacity(NamedTuple):
+    """What a cell would gather from each of the four layers of samples round it, lowest first, if all were liquid."""
+
+    x_shares: Array  # (x,) with no mesh near, it is the product of these three
+    y_shares: Array  # (y,)
+    z_shares: Array  # (4, z)
+    measured: Array  # a field of four planes: one more than it near meshes, and zero elsewhere
+    has_meshes: bool
+
+
+class VolumeFractions:
+    def __init__(self, grid: MacGrid, walls: Walls) -> None:
+        self._grid, self._walls = grid, walls
+        shares = []
+        for count, size in zip(grid.counts, grid.shape[::-1], strict=True):
+            samples = 2 * np.arange(size, dtype=np.int64) + np.arange(-1, 3, dtype=np.int64)[:, None] - 2 * PAD
+            inside = (samples >= 0) & (samples < 2 * count) & (samples[1] >= 0) & (samples[1] < 2 * count)
+            shares.append((inside * np.array(LAYER_SHARES)[:, None]).astype(np.float32))
+        self._capacity = _Capacity(shares[0].sum(axis=0), shares[1].sum(axis=0), shares[2], grid.field(4), False)
+        self._measured_cells, self._revision = np.zeros(0, np.int64), -1
+
+    def compute(self, runs: Runs, volumes: Array, flow: Array) -> None:
+        """From the `GATHERED` plane of `volumes` to its others, and to the flow's fractions."""
+        if self._revision != self._walls.revision:
+            self._measure_capacity()
+        runs.apply(estimate, runs.coordinates, self._capacity, volumes)
+        runs.apply(fill_holes, self._walls.faces, volumes, flow)
+
+    def _measure_capacity(self) -> None:
+        walls, measured = self._walls, self._capacity.measured
+        measured.reshape(4, -1)[:, self._measured_cells] = 0
+        cells = self._measured_cells = walls.band[self._grid.contains(walls.band)]
+        measure_capacity(cells, walls.tangent_planes, walls.solid_samples, measured)
+        measured.reshape(4, -1)[:, cells] += 1
+        self._capacity, self._revision = self._capacity._replace(has_meshes=bool(len(cells))), walls.revision
+
+
+@threaded()
+def estimate(first: int, last: int, runs: Array, coordinates: Array, capacity: _Capacity, work: Array) -> float:
     """Liquid is taken to fill the capacity from below, which keeps a level surface level where it meets a slope.
 
     The gathered volume is replaced by its excess over the capacity.
     """
-    size = strides(capacity)[3]
-    for at in runs:
+    (x_shares, y_shares, z_shares, measured, has_meshes), size = capacity, strides(work)[3]
+    for index in range(first, last):
+        at, across = runs[index], run_at(x_shares, coordinates[0, index]) * y_shares[coordinates[1, index]]
         gathered = run_at(work, GATHERED * size + at)
         left, levelled, total_capacity = gathered, zeros(work), zeros(work)
         for layer in range(4):
-            here = run_at(capacity, layer * size + at)
+            here = across * z_shares[layer, coordinates[2, index]]
+            if has_meshes:
+                near_mesh = run_at(measured, layer * size + at)
+                here = select(near_mesh > 0.0, near_mesh - 1.0, here)
             part = select(left > _TRACE, minimum(left / maximum(here, 1e-9), 1.0), 0.0)
             left, levelled, total_capacity = left - here, levelled + part * LAYER_SHARES[layer], total_capacity + here
         fraction = clamp(maximum(levelled, gathered / maximum(total_capacity, 0.01)), 0.0, 1.5)
         store(work, ESTIMATE * size + at, select(total_capacity > 0.0, fraction, 0.0))
         store(work, TOTAL_CAPACITY * size + at, total_capacity)
         store(work, GATHERED * size + at, left)
+    return 0.0
 
 
-@lean_kernel
-def fill_holes(runs: Array, walls: Array, work: Array, flow: Array) -> None:
+@threaded()
+def fill_holes(first: int, last: int, runs: Array, walls: Array, work: Array, flow: Array) -> float:
     """A cell whose open neighbours are all liquid is liquid too: it lacks particles only by chance."""
     steps = strides(flow)
     size = steps[3]
-    for at in runs:
+    for at in runs[first:last]:
         own, driest = run_at(work, ESTIMATE * size + at), zeros(flow) + 2.0
         enough = minimum(run_at(work, TOTAL_CAPACITY * size + at), 0.5)
         for axis in range(3):
@@ -49,3 +96,4 @@ def fill_holes(runs: Array, walls: Array, work: Array, flow: Array) -> None:
                 driest = select(counts, minimum(driest, run_at(work, ESTIMATE * size + other)), driest)
         is_hole = (own <= SURFACE) & (driest > SURFACE) & (driest < 2.0) & (enough > 0.0)
         store(flow, FRACTION * size + at, select(is_hole, driest, own))
+    return 0.0

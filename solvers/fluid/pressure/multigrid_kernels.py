@@ -1,129 +1,108 @@
-"""Kernels of multigrid-preconditioned conjugate gradients. A level is one field with the planes named below.
-
-The matrix is A·x = dirichlet·x + Σ coupling·(x − neighbour's x). Planes 0 to 2 couple a cell to its lower neighbours,
-and `DIRICHLET` ties it to the zero pressure of the air.
-"""
+"""Kernels of multigrid-preconditioned conjugate gradients, on the fields that `levels` describes."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.checks import Array
 from ...core.lane_counts import LANES
-from ...kernels.jit import inlined, lean_kernel
-from ...kernels.simd import any_lane, convert, even_lanes, load, odd_lanes, peek, poke, select, store, total
-from ...kernels.simd_grids import doubled, run_at, strides, zeros
+from ...kernels.jit import inlined, lean, lean_kernel
+from ...kernels.simd import convert, even_lanes, load, odd_lanes, peek, poke, select, store, total
+from ...kernels.simd_grids import doubled, run_at, zeros
 from ...kernels.threads import threaded
+from .levels import DIRECTION, DIRICHLET, GUESS, INVERSE_DIAGONAL, PARENT, RHS, SCRATCH, link, neighbours, slot_of
 
-DIRICHLET, INVERSE_DIAGONAL, RHS, GUESS, SCRATCH, DIRECTION = range(3, 9)
-PLANES = 9
 # Conjugate gradients sum in double precision: in single, rounding alone leaves a residual of 1e-5.
 SOLUTION, RESIDUAL, PRODUCT = range(3)
 FROM_ZERO = -1
+JACOBI_WEIGHTS = (0.5695, 1.7319)
+"""The inverse roots of a Chebyshev polynomial on the upper five sixths of Jacobi's spectrum."""
+
 # Keeps the coarsest matrix definite where a region is sealed.
 _SHIFT = 1 + 1e-6
 
 
+class Factor(NamedTuple):
+    """The Cholesky factor of a level's matrix."""
+
+    cells: Array  # the slots of its unknowns
+    first_columns: Array  # where each row of `lower` starts
+    lower: Array  # with its diagonal inverted
+    work: Array
+
+
 @inlined
-def _laplacian(level: Array, plane: int, at: int, precision: Array) -> Any:
-    steps = strides(level)
-    size = steps[3]
+def _laplacian(links: Array, level: Array, plane: int, index: int, precision: Array) -> Any:
+    size, at, (below, above) = level.shape[1], slot_of(index), neighbours(links, index)
     here = convert(run_at(level, plane * size + at), precision)
     result = convert(run_at(level, DIRICHLET * size + at), precision) * here
     for axis in range(3):
-        value, coupling, step = plane * size + at, axis * size + at, steps[axis]
-        below, above = convert(run_at(level, value - step), precision), convert(run_at(level, value + step), precision)
-        result = result + convert(run_at(level, coupling), precision) * (here - below)
-        result = result + convert(run_at(level, coupling + step), precision) * (here - above)
+        lower = convert(run_at(level, plane * size + below[axis]), precision)
+        upper = convert(run_at(level, plane * size + above[axis]), precision)
+        result = result + convert(run_at(level, axis * size + at), precision) * (here - lower)
+        result = result + convert(run_at(level, axis * size + above[axis]), precision) * (here - upper)
     return result
 
 
 @threaded()
-def jacobi_sweep(first: int, last: int, runs: Array, level: Array, source: int, target: int, damping: float) -> float:
+def jacobi_sweep(first: int, last: int, links: Array, level: Array, source: int, target: int, damping: float) -> float:
     """One damped Jacobi sweep from plane `source` to plane `target`. Returns rhs · result."""
-    size = strides(level)[3]
-    sums = zeros(level)
+    size, sums = level.shape[1], zeros(level)
     for index in range(first, last):
-        at = runs[index]
+        at = slot_of(index)
         rhs, gain = run_at(level, RHS * size + at), run_at(level, INVERSE_DIAGONAL * size + at) * damping
         if source == FROM_ZERO:
             result = gain * rhs
         else:
-            result = run_at(level, source * size + at) + gain * (rhs - _laplacian(level, source, at, level))
+            (below, above), pull = neighbours(links, index), rhs
+            for axis in range(3):
+                pull = pull + run_at(level, axis * size + at) * run_at(level, source * size + below[axis])
+                pull = pull + run_at(level, axis * size + above[axis]) * run_at(level, source * size + above[axis])
+            result = run_at(level, source * size + at) * (1 - damping) + gain * pull
         store(level, target * size + at, result)
         sums = sums + rhs * result
     return total(sums)
 
 
 @threaded()
-def restrict(first: int, last: int, runs: Array, parents: Array, level: Array, plane: int, coarse: Array) -> float:
-    """Add the residual of `plane` into the coarse right-hand side."""
-    size, coarse_size = strides(level)[3], strides(coarse)[3]
+def restrict(first: int, last: int, links: Array, level: Array, coarse: Array) -> float:
+    """Add the residual of the guess into the coarse right-hand side."""
+    size, coarse_size = level.shape[1], coarse.shape[1]
     for index in range(first, last):
-        at, parent = runs[index], RHS * coarse_size + parents[index]
-        residual = run_at(level, RHS * size + at) - _laplacian(level, plane, at, level)
-        store(coarse, parent, load(coarse, parent, 4) + even_lanes(residual) + odd_lanes(residual))
+        parent = link(links, index, PARENT)
+        if parent:
+            residual = run_at(level, RHS * size + slot_of(index)) - _laplacian(links, level, GUESS, index, level)
+            at = RHS * coarse_size + parent
+            store(coarse, at, load(coarse, at, 4) + even_lanes(residual) + odd_lanes(residual))
+    return 0.0
+
+
+@threaded()
+def prolong(first: int, last: int, links: Array, level: Array, coarse: Array) -> float:
+    """Add the coarse level's guess to this one's."""
+    size, coarse_size = level.shape[1], coarse.shape[1]
+    for index in range(first, last):
+        at, correction = slot_of(index), load(coarse, GUESS * coarse_size + link(links, index, PARENT), 4)
+        corrected = run_at(level, GUESS * size + at) + doubled(correction)
+        store(level, GUESS * size + at, select(run_at(level, INVERSE_DIAGONAL * size + at) > 0.0, corrected, 0.0))
     return 0.0
 
 
 @lean_kernel
-def prolong(runs: Array, parents: Array, level: Array, plane: int, coarse: Array) -> None:
-    """Add the coarse level's guess to `plane`."""
-    size, coarse_size = strides(level)[3], strides(coarse)[3]
-    for index in range(len(runs)):
-        at = runs[index]
-        corrected = run_at(level, plane * size + at) + doubled(load(coarse, GUESS * coarse_size + parents[index], 4))
-        store(level, plane * size + at, select(run_at(level, INVERSE_DIAGONAL * size + at) > 0.0, corrected, 0.0))
-
-
-@lean_kernel
-def coarsen(runs: Array, parents: Array, level: Array, coarse: Array, scale: float, pad: int) -> None:
-    """Find each run's parent, and sum into it the couplings that cross coarse faces, and the Dirichlet terms."""
-    _, row, slab, size = strides(level)
-    _, coarse_row, coarse_slab, coarse_size = strides(coarse)
-    for index in range(len(runs)):
-        at = runs[index]
-        x, y, z = at % row, at % slab // row, at // slab
-        parent = (x + pad) // 2 + (y + pad) // 2 * coarse_row + (z + pad) // 2 * coarse_slab
-        parents[index] = parent
-        for plane in range(DIRICHLET + 1):
-            if not ((plane == 1 and y & 1) or (plane == 2 and z & 1)):
-                fine = run_at(level, plane * size + at) * scale
-                part = even_lanes(fine) + odd_lanes(fine) if plane else even_lanes(fine)
-                store(coarse, plane * coarse_size + parent, load(coarse, plane * coarse_size + parent, 4) + part)
-
-
-@lean_kernel
-def invert_diagonal(runs: Array, level: Array, kept: Array) -> tuple[int, int]:
-    """Lists in `kept` the runs that hold unknowns; returns how many they are, and how many unknowns."""
-    steps = strides(level)
-    size, count, unknowns = steps[3], 0, 0
-    for at in runs:
-        diagonal = run_at(level, DIRICHLET * size + at)
-        for axis in range(3):
-            diagonal = diagonal + run_at(level, axis * size + at) + run_at(level, axis * size + at + steps[axis])
-        if any_lane(diagonal > 0.0):
-            store(level, INVERSE_DIAGONAL * size + at, select(diagonal > 0.0, 1.0 / diagonal, 0.0))
-            kept[count] = at
-            count += 1
-            unknowns += int(total(select(diagonal > 0.0, 1.0, zeros(level))))
-    return count, unknowns
-
-
-@lean_kernel
-def cholesky_factor(level: Array, cells: Array, first_columns: Array, lower: Array) -> None:
-    """Cholesky factor of the matrix on `cells`, into the zeroed `lower`; row i starts at column firsts[i]."""
-    steps = strides(level)
-    size = steps[3]
+def cholesky_factor(links: Array, level: Array, factor: Factor) -> None:
+    """Fill in the rest of a `factor` whose `cells` are listed, and whose `lower` is zero."""
+    cells, first_columns, lower, _ = factor
+    size = level.shape[1]
     for i in range(len(cells)):
+        (below, above), lane = neighbours(links, cells[i] // LANES - 1), cells[i] % LANES
         diagonal = np.float64(peek(level, DIRICHLET * size + cells[i]))
         first_columns[i] = i
         for axis in range(3):
             coupling = peek(level, axis * size + cells[i])
-            diagonal = diagonal + coupling + peek(level, axis * size + cells[i] + steps[axis])
+            diagonal = diagonal + coupling + peek(level, axis * size + above[axis] + lane)
             if coupling > 0:
-                while cells[first_columns[i]] > cells[i] - steps[axis]:
+                while cells[first_columns[i]] > below[axis] + lane:
                     first_columns[i] -= 1
                 lower[i, first_columns[i]] = -coupling
         lower[i, i] = diagonal * _SHIFT
@@ -134,10 +113,10 @@ def cholesky_factor(level: Array, cells: Array, first_columns: Array, lower: Arr
             lower[i, j] = value * lower[j, j] if j < i else 1 / math.sqrt(max(value, 1e-7 * diagonal))
 
 
-@lean_kernel
-def cholesky_solve(level: Array, cells: Array, first_columns: Array, lower: Array, work: Array) -> float:
-    """Solve with `cholesky_factor`'s result, whose diagonal is stored inverted. Returns rhs · result."""
-    size, count, energy = strides(level)[3], len(cells), 0.0
+@lean
+def _substitute(level: Array, factor: Factor) -> float:
+    cells, first_columns, lower, work = factor
+    size, count, energy = level.shape[1], len(cells), 0.0
     for i in range(count):
         value = np.float64(peek(level, RHS * size + cells[i]))
         for k in range(first_columns[i], i):
@@ -153,84 +132,75 @@ def cholesky_solve(level: Array, cells: Array, first_columns: Array, lower: Arra
 
 
 @lean_kernel
-def update_direction(runs: Array, level: Array, beta: float) -> None:
-    """direction = preconditioned residual + beta · direction."""
-    size = strides(level)[3]
-    for at in runs:
-        direction = run_at(level, GUESS * size + at) + run_at(level, DIRECTION * size + at) * beta
-        store(level, DIRECTION * size + at, direction)
+def cholesky_solve(level: Array, factor: Factor) -> float:
+    """From the right-hand side to the guess. Returns rhs · result."""
+    return _substitute(level, factor)
+
+
+_sweep, _restrict, _prolong = jacobi_sweep.serial, restrict.serial, prolong.serial
+
+
+@lean_kernel
+def two_grid_cycles(links: Array, level: Array, coarse: Array, factor: Factor, source: int, cycles: int) -> float:
+    """The cycles of the last two levels, which are too small to be worth a call for each step. Returns rhs · guess."""
+    count, energy, (gentle, bold) = len(links), 0.0, JACOBI_WEIGHTS
+    start, guess, scratch = np.int64(0), np.int64(GUESS), np.int64(SCRATCH)  # Literals would each compile a copy.
+    for _ in range(cycles):
+        if source != SCRATCH:
+            _sweep(start, count, links, level, source, scratch, gentle)
+        _sweep(start, count, links, level, scratch, guess, bold)
+        for slot in range(coarse.shape[1]):
+            coarse[RHS, slot] = 0
+        _restrict(start, count, links, level, coarse)
+        _substitute(coarse, factor)
+        _prolong(start, count, links, level, coarse)
+        _sweep(start, count, links, level, guess, scratch, bold)
+        energy, source = _sweep(start, count, links, level, scratch, guess, gentle), guess
+    return energy
 
 
 @threaded()
-def apply_matrix(first: int, last: int, runs: Array, level: Array, cg_vectors: Array) -> float:
-    """Returns direction · A · direction."""
-    size = strides(level)[3]
-    sums = zeros(cg_vectors)
+def update_direction(first: int, last: int, level: Array, beta: float) -> float:
+    """direction = preconditioned residual + beta · direction."""
+    size = level.shape[1]
     for index in range(first, last):
-        at = runs[index]
-        product = _laplacian(level, DIRECTION, at, cg_vectors)
+        at = slot_of(index)
+        direction = run_at(level, GUESS * size + at) + run_at(level, DIRECTION * size + at) * beta
+        store(level, DIRECTION * size + at, direction)
+    return 0.0
+
+
+@threaded()
+def apply_matrix(first: int, last: int, links: Array, level: Array, cg_vectors: Array) -> float:
+    """Returns direction · A · direction."""
+    size, sums = level.shape[1], zeros(cg_vectors)
+    for index in range(first, last):
+        at, product = slot_of(index), _laplacian(links, level, DIRECTION, index, cg_vectors)
         store(cg_vectors, PRODUCT * size + at, product)
         sums = sums + product * convert(run_at(level, DIRECTION * size + at), cg_vectors)
     return total(sums)
 
 
 @threaded()
-def update_solution(first: int, last: int, runs: Array, level: Array, cg_vectors: Array, alpha: float) -> float:
-    """Step by `alpha` along the direction, and hand the residual to the preconditioner. Returns its squared norm."""
-    size = strides(level)[3]
-    sums = zeros(cg_vectors)
+def update_solution(first: int, last: int, level: Array, cg_vectors: Array, alpha: float) -> float:
+    """Step by `alpha` along the direction; an `alpha` of zero starts from zero. Returns the residual's squared norm.
+
+    It hands the residual to the preconditioner, and takes that one's first sweep.
+    """
+    size, sums = level.shape[1], zeros(cg_vectors)
     for index in range(first, last):
-        at = runs[index]
-        step = convert(run_at(level, DIRECTION * size + at), cg_vectors) * alpha
-        store(cg_vectors, SOLUTION * size + at, run_at(cg_vectors, SOLUTION * size + at) + step)
-        residual = run_at(cg_vectors, RESIDUAL * size + at) - run_at(cg_vectors, PRODUCT * size + at) * alpha
+        at = slot_of(index)
+        solution, residual = zeros(cg_vectors), run_at(cg_vectors, RESIDUAL * size + at)
+        if alpha:
+            step = convert(run_at(level, DIRECTION * size + at), cg_vectors) * alpha
+            solution = run_at(cg_vectors, SOLUTION * size + at) + step
+            residual = residual - run_at(cg_vectors, PRODUCT * size + at) * alpha
+        else:
+            store(level, DIRECTION * size + at, zeros(level))
+        store(cg_vectors, SOLUTION * size + at, solution)
         store(cg_vectors, RESIDUAL * size + at, residual)
-        store(level, RHS * size + at, convert(residual, level))
+        rhs = convert(residual, level)
+        store(level, RHS * size + at, rhs)
+        store(level, SCRATCH * size + at, rhs * run_at(level, INVERSE_DIAGONAL * size + at) * JACOBI_WEIGHTS[0])
         sums = sums + residual * residual
     return total(sums)
-
-
-@lean_kernel
-def find_sealed_regions(runs: Array, level: Array, cells: Array, ends: Array) -> int:
-    """List the regions that touch no air: region r is cells[ends[r]:ends[r + 1]]. Returns how many there are."""
-    steps = strides(level)
-    size, regions = steps[3], 0
-    for at in runs:
-        store(level, SCRATCH * size + at, run_at(level, INVERSE_DIAGONAL * size + at))
-    ends[0] = 0
-    for at in runs:
-        for seed in range(at, at + LANES):
-            if peek(level, SCRATCH * size + seed) > 0:
-                done = top = ends[regions]
-                cells[top], touches_air = seed, False
-                top += 1
-                poke(level, SCRATCH * size + seed, 0.0)
-                while done < top:
-                    cell = cells[done]
-                    done += 1
-                    touches_air |= peek(level, DIRICHLET * size + cell) > 0
-                    for neighbour in range(6):
-                        other = cell + steps[neighbour >> 1] * (2 * (neighbour & 1) - 1)
-                        if peek(level, SCRATCH * size + other) > 0 and peek(
-                            level, (neighbour >> 1) * size + max(cell, other)
-                        ):
-                            poke(level, SCRATCH * size + other, 0.0)
-                            cells[top] = other
-                            top += 1
-                if not touches_air:
-                    regions += 1
-                    ends[regions] = top
-    return regions
-
-
-@lean_kernel
-def remove_means(cg_vectors: Array, plane: int, cells: Array, ends: Array) -> None:
-    """Make each sealed region's sum zero, which is the compatibility condition of a pure Neumann problem."""
-    start = plane * strides(cg_vectors)[3]
-    for region in range(len(ends) - 1):
-        mean = 0.0
-        for index in range(ends[region], ends[region + 1]):
-            mean += peek(cg_vectors, start + cells[index])
-        mean /= ends[region + 1] - ends[region]
-        for index in range(ends[region], ends[region + 1]):
-            poke(cg_vectors, start + cells[index], peek(cg_vectors, start + cells[index]) - mean)

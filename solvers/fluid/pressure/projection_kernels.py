@@ -1,18 +1,23 @@
 """The Poisson problem of the pressure, and what its solution does to the flow.
 
 The unknown is a potential, pressure · dt / (density · cell), in m/s. Walls are cut cells (Batty, Bertails and Bridson
-2007), and the free surface uses the ghost fluid method (Gibou, Fedkiw, Cheng and Kang 2002).
+2007), and the free surface uses the ghost fluid method (Gibou, Fedkiw, Cheng and Kang 2002). `level` and
+`cg_vectors` have the slots of the multigrid's finest level, and the other fields are the grid's.
 """
 
 from typing import Any
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_kernel
-from ...kernels.simd import clamp, convert, maximum, minimum, select, store
+from ...kernels.simd import any_lane, clamp, convert, maximum, minimum, pair_permutation, peek, select, store
 from ...kernels.simd_grids import run_at, strides, zeros
+from ...kernels.threads import threaded
 from ..grid.layout import FRACTION, KNOWN, SURFACE, WALL_VELOCITY
-from .multigrid_kernels import DIRICHLET, INVERSE_DIAGONAL, RESIDUAL, SOLUTION
+from .levels import DIRICHLET, INVERSE_DIAGONAL, slot_of
+from .multigrid_kernels import RESIDUAL, SOLUTION
 
+_one_lane_back = pair_permutation(range(LANES - 1, 2 * LANES - 1))
 _MAX_GHOST_WEIGHT = 1e4
 
 
@@ -25,77 +30,117 @@ def ghost_fluid_weight(first: Any, second: Any) -> Any:
 
 
 @lean_kernel
-def assemble(runs: Array, flow: Array, walls: Array, aspect: Array, level: Array) -> None:
+def find_wet_runs(runs: Array, flow: Array, wet: Array) -> int:
+    """List those that have a cell with a pressure. Returns how many they are."""
+    fractions, count = FRACTION * strides(flow)[3], 0
+    for at in runs:
+        wet[count] = at
+        count += any_lane(run_at(flow, fractions + at) > SURFACE)
+    return count
+
+
+@threaded()
+def assemble(first: int, last: int, runs: Array, flow: Array, walls: Array, aspect: Array, level: Array) -> float:
     """Write the couplings and the Dirichlet terms of the finest level."""
     steps = strides(flow)
-    size = steps[3]
-    for at in runs:
+    size, slots = steps[3], level.shape[1]
+    for index in range(first, last):
+        at, slot = runs[index], slot_of(index)
         here = run_at(flow, FRACTION * size + at)
         dirichlet = zeros(flow)
         for axis in range(3):
             step, face, scale = steps[axis], axis * size + at, aspect[axis] * aspect[axis]
             below, above = run_at(flow, FRACTION * size + at - step), run_at(flow, FRACTION * size + at + step)
             lower, upper = run_at(walls, face) * scale, run_at(walls, face + step) * scale
-            store(level, face, select(minimum(here, below) > SURFACE, lower, 0.0))
+            store(level, axis * slots + slot, select(minimum(here, below) > SURFACE, lower, 0.0))
             dirichlet = dirichlet + select(below > SURFACE, 0.0, lower * ghost_fluid_weight(here, below))
             dirichlet = dirichlet + select(above > SURFACE, 0.0, upper * ghost_fluid_weight(here, above))
-        store(level, DIRICHLET * size + at, select(here > SURFACE, dirichlet, 0.0))
+        store(level, DIRICHLET * slots + slot, select(here > SURFACE, dirichlet, 0.0))
+    return 0.0
 
 
 @inlined
-def _flux(flow: Array, walls: Array, face: int, size: int) -> Any:
-    wall = run_at(walls, WALL_VELOCITY * size + face)
+def _flux(flow: Array, walls: Array, face: int, size: int, walls_move: bool) -> Any:
+    wall = run_at(walls, WALL_VELOCITY * size + face) if walls_move else zeros(walls)
     return wall + run_at(walls, face) * (run_at(flow, face) - wall)
 
 
-@lean_kernel
-def divergence_rhs(runs: Array, flow: Array, walls: Array, aspect: Array, level: Array, cg_vectors: Array) -> None:
-    """The negative divergence, the walls' flux included, as the right-hand side."""
-    steps = strides(flow)
-    size = steps[3]
-    for at in runs:
-        net = zeros(cg_vectors)
+@threaded()
+def divergence_rhs(
+    first: int, last: int, runs: Array, flow: Array, walls: Any, level: Array, cg_vectors: Array
+) -> float:
+    """The negative divergence, the walls' flux included, as the right-hand side.
+
+    `walls` has their faces, whether any has a velocity, and the grid's aspect.
+    """
+    (faces, walls_move, aspect), steps = walls, strides(flow)
+    size, slots = steps[3], level.shape[1]
+    for index in range(first, last):
+        at, slot, net = runs[index], slot_of(index), zeros(cg_vectors)
         for axis in range(3):
             face = axis * size + at
-            change = _flux(flow, walls, face, size) - _flux(flow, walls, face + steps[axis], size)
+            change = _flux(flow, faces, face, size, walls_move) - _flux(
+                flow, faces, face + steps[axis], size, walls_move
+            )
             net = net + convert(change * aspect[axis], cg_vectors)
-        store(cg_vectors, RESIDUAL * size + at, select(run_at(level, INVERSE_DIAGONAL * size + at) > 0.0, net, 0.0))
+        is_unknown = run_at(level, INVERSE_DIAGONAL * slots + slot) > 0.0
+        store(cg_vectors, RESIDUAL * slots + slot, select(is_unknown, net, 0.0))
+    return 0.0
 
 
-@lean_kernel
-def density_error_rhs(runs: Array, excess: Array, rate: float, level: Array, cg_vectors: Array) -> None:
+@threaded()
+def density_error_rhs(
+    first: int, last: int, runs: Array, excess: Array, rate: float, level: Array, cg_vectors: Array
+) -> float:
     """A right-hand side that expands cells with an excess of particles, and contracts sparse ones under the surface."""
-    size = strides(level)[3]
-    for at in runs:
-        least = select(run_at(level, DIRICHLET * size + at) > 0.0, 0.0, zeros(level) - 0.5)
-        source = clamp(run_at(excess, at), least, zeros(level) + 1.0) * rate
-        store(
-            cg_vectors,
-            RESIDUAL * size + at,
-            convert(select(run_at(level, INVERSE_DIAGONAL * size + at) > 0.0, source, 0.0), cg_vectors),
-        )
+    slots = level.shape[1]
+    for index in range(first, last):
+        slot = slot_of(index)
+        least = select(run_at(level, DIRICHLET * slots + slot) > 0.0, 0.0, zeros(level) - 0.5)
+        source = clamp(run_at(excess, runs[index]), least, zeros(level) + 1.0) * rate
+        source = select(run_at(level, INVERSE_DIAGONAL * slots + slot) > 0.0, source, 0.0)
+        store(cg_vectors, RESIDUAL * slots + slot, convert(source, cg_vectors))
+    return 0.0
 
 
-@lean_kernel
+@inlined
+def _solution_at(solution: Any, at: int) -> Any:
+    """In the run of the grid that starts at `at`."""
+    slots, cg_vectors = solution
+    return run_at(cg_vectors, SOLUTION * cg_vectors.shape[1] + peek(slots, at // LANES))
+
+
+@threaded()
 def subtract_gradient(
-    runs: Array, flow: Array, walls: Array, aspect: Array, cg_vectors: Array, result: Array, markers: Array
-) -> None:
-    """Write the flow less the solution's gradient to `result`, and mark the faces that it reached as `KNOWN`."""
-    steps = strides(flow)
+    first: int, last: int, runs: Array, flow: Array, walls: Any, solution: Any, targets: Any
+) -> float:
+    """Write the flow less the solution's gradient, and mark the faces that it reached as `KNOWN`.
+
+    `walls` is as for `divergence_rhs`. `solution` is the level's `slots` and the `cg_vectors`. `targets` are the fields
+    of the result and of the markers.
+    """
+    (faces, _, aspect), (result, markers), steps = walls, targets, strides(flow)
     size = steps[3]
-    for at in runs:
-        here, potential = run_at(flow, FRACTION * size + at), run_at(cg_vectors, SOLUTION * size + at)
+    for index in range(first, last):
+        at = runs[index]
+        here, potential = run_at(flow, FRACTION * size + at), _solution_at(solution, at)
         for axis in range(3):
             step, face = steps[axis], axis * size + at
             weight = ghost_fluid_weight(here, run_at(flow, FRACTION * size + at - step))
-            weight = select(run_at(walls, face) > 0.0, weight, 0.0)
-            difference = convert(potential - run_at(cg_vectors, SOLUTION * size + at - step), flow)
-            store(result, face, run_at(flow, face) - weight * difference * aspect[axis])
+            weight = select(run_at(faces, face) > 0.0, weight, 0.0)
+            if axis:
+                below = _solution_at(solution, at - step)
+            else:
+                below = _one_lane_back(_solution_at(solution, at - LANES), potential)
+            store(result, face, run_at(flow, face) - weight * convert(potential - below, flow) * aspect[axis])
             store(markers, face, select(weight > 0.0, KNOWN, zeros(flow)))
+    return 0.0
 
 
-@lean_kernel
-def add_pressure(runs: Array, cg_vectors: Array, scale: float, pressure: Array) -> None:
-    size = strides(cg_vectors)[3]
-    for at in runs:
-        store(pressure, at, run_at(pressure, at) + convert(run_at(cg_vectors, SOLUTION * size + at) * scale, pressure))
+@threaded()
+def add_pressure(first: int, last: int, cg_vectors: Array, scale: float, pressures: Array) -> float:
+    """`pressures` has a row for each run."""
+    for index in range(first, last):
+        gain = convert(run_at(cg_vectors, SOLUTION * cg_vectors.shape[1] + slot_of(index)) * scale, pressures)
+        store(pressures, LANES * index, run_at(pressures, LANES * index) + gain)
+    return 0.0

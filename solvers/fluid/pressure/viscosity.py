@@ -45,7 +45,7 @@ class Viscosity:
         self._no_slip_faces, self._revision = np.zeros(0, np.float32), -1
 
     def _find_no_slip_faces(self) -> None:
-        self._revision = self._walls.revision
+        self._revision = self._walls.revision * 2**32 + self._walls.covered_runs
         self._no_slip_faces = (self._walls.faces[:WALL_VELOCITY] == 0).astype(np.float32)
         for index, side in enumerate(self._walls.sides):
             if side.kind == "slip":
@@ -57,7 +57,7 @@ class Viscosity:
         `bulk_ratio` is a bulk viscosity over the shear one, which resists changes that compress. It approximates the
         pressure that a thick liquid's surface needs in the same solve.
         """
-        if self._revision != self._walls.revision:
+        if self._revision != self._walls.revision * 2**32 + self._walls.covered_runs:
             self._find_no_slip_faces()
         no_slip = self._walls.set_no_slip(1.0)
         work, walls, aspect = self._work, self._walls.faces, self._grid.aspect

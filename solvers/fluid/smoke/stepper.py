@@ -46,6 +46,7 @@ class SmokeStepper:
         self.scalars, self._next_scalars, self._delta_v = grid.field(2), grid.field(2), grid.field(3)
         self.flow[FRACTION][grid.interior] = self._next_flow[FRACTION][grid.interior] = 1
         self._runs = Runs(covering_runs(grid.counts, margin=1), grid.shape)
+        self._runs_with_ghosts = Runs(covering_runs(grid.counts, margin=2, lower_margin=2), grid.shape)
         self._cells_near_walls, self._revision = np.zeros(0, np.int64), -1
 
     def advance(self, step: FluidSubstep, settings: SmokeParameters) -> Iterator[None]:
@@ -64,6 +65,7 @@ class SmokeStepper:
         if self._revision == walls.revision:
             return
         self._revision = walls.revision
+        walls.cover(self._runs_with_ghosts.starts)
         self._projection.prepare(self._runs, self.flow)
         near = np.zeros(self._grid.shape, bool)
         if len(walls.band):
@@ -119,13 +121,13 @@ class SmokeStepper:
         """Buoyancy, vorticity confinement and the external forces."""
         runs, flow, curl, delta_v, dt = self._runs.starts, self.flow, self._work, self._delta_v, step.dt
         if settings.vorticity:
-            self._walls.constrain_velocity(flow, settings.no_slip)
+            self._walls.constrain_velocity(self._runs_with_ghosts, flow, settings.no_slip)
             forces.compute_curl(runs, flow, self._grid.aspect, curl)
         per_kelvin = as_floats(step.gravity * (-dt * settings.buoyancy / AIR_TEMPERATURE))
         per_density = as_floats(step.gravity * dt * settings.weight)
         forces.compute_forces(runs, self.scalars, curl, per_kelvin, per_density, settings.vorticity * dt, delta_v)
         step.forces.add_to(delta_v, flow, flow[FRACTION])
-        add_centred(runs, flow, delta_v)
+        self._runs.apply(add_centred, flow, delta_v)
         yield
 
     def _apply_viscosity(self, settings: SmokeParameters) -> Iterator[None]:
@@ -134,4 +136,4 @@ class SmokeStepper:
 
     def _apply_boundary_conditions(self, settings: SmokeParameters) -> None:
         forces.fill_closed_faces(self._runs.starts, self.flow, self._walls.faces, self.scalars)
-        self._walls.constrain_velocity(self.flow, settings.no_slip)
+        self._walls.constrain_velocity(self._runs_with_ghosts, self.flow, settings.no_slip)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from pliant import solvers as ps
-from pliant.solvers.fluid.grid.layout import PAD
+from pliant.solvers.fluid.grid.layout import PAD, padded_shape
 from pliant.solvers.fluid.grid.runs import covering_runs
 from pliant.solvers.fluid.pressure import multigrid_kernels as kernels
+from pliant.solvers.fluid.pressure.levels import DIRICHLET
 from pliant.solvers.fluid.pressure.multigrid import Multigrid
 from pliant.solvers.geometry.primitives import box, sphere
 from scipy import sparse
@@ -20,28 +21,34 @@ def slope(low, high):
 def test_the_true_residual_of_a_ragged_problem_meets_the_tolerance(sealed):
     counts, random = (21, 14, 17), np.random.default_rng(1)
     solver = Multigrid(counts)
-    wet = np.zeros(solver.matrix.shape[1:], bool)
+    wet = np.zeros(padded_shape(counts), bool)
+    planes = np.zeros((4, *wet.shape), np.float32)
     wet[tuple(slice(PAD, PAD + count) for count in counts[::-1])] = True
     wet[:, :, PAD + 9] = False  # Two regions.
     cells, size = np.flatnonzero(wet), wet.size
     matrix = sparse.csr_matrix((size, size))
     for axis, stride in enumerate((1, wet.shape[2], wet.shape[2] * wet.shape[1])):
-        solver.matrix[axis] = random.uniform(0.2, 1, wet.shape) * (wet & np.roll(wet, 1, 2 - axis))
+        planes[axis] = random.uniform(0.2, 1, wet.shape) * (wet & np.roll(wet, 1, 2 - axis))
         difference = sparse.eye(size) - sparse.eye(size, k=-stride)
-        matrix += difference.T @ sparse.diags(solver.matrix[axis].ravel().astype(float)) @ difference
+        matrix += difference.T @ sparse.diags(planes[axis].ravel().astype(float)) @ difference
     if not sealed:
-        solver.matrix[kernels.DIRICHLET, PAD] = random.uniform(1, 50, wet.shape[1:]) * wet[PAD]
-    matrix += sparse.diags(solver.matrix[kernels.DIRICHLET].ravel().astype(float))
+        planes[DIRICHLET, PAD] = random.uniform(1, 50, wet.shape[1:]) * wet[PAD]
+    matrix += sparse.diags(planes[DIRICHLET].ravel().astype(float))
     rhs = np.zeros(size)
     rhs[cells] = random.normal(1, 1, len(cells))
 
-    solver.prepare(covering_runs(counts))
-    solver.cg_vectors[kernels.RESIDUAL] = rhs.reshape(wet.shape)
+    solver.begin(runs := covering_runs(counts))
+    stored = (runs[:, None] + np.arange(8)).ravel()
+    slots, solution = solver.finest.slots_of(stored), np.zeros(size)
+    solver.finest.field[:4, slots] = planes.reshape(4, -1)[:, stored]
+    solver.prepare()
+    solver.cg_vectors[kernels.RESIDUAL, slots] = rhs[stored]
     list(solver.solve(1e-6))
+    solution[stored] = solver.cg_vectors[kernels.SOLUTION, slots]
 
     for region in (cells[cells % wet.shape[2] < PAD + 9], cells[cells % wet.shape[2] > PAD + 9]):
         rhs[region] -= sealed * rhs[region].mean()
-    assert np.linalg.norm(matrix @ solver.cg_vectors[kernels.SOLUTION].ravel() - rhs) <= 1e-6 * np.linalg.norm(rhs)
+    assert np.linalg.norm(matrix @ solution - rhs) <= 1e-6 * np.linalg.norm(rhs)
     assert solver.iterations <= 15
 
 
