@@ -15,6 +15,7 @@ from .checks import Array, Checked, Strict
 from .contact_log import ContactLog, Contacts, ContactSensor
 from .errors import PliantError
 from .field import Field, total_acceleration
+from .kept_state import KeptState
 from .limits import MAX_HALVINGS, MAX_SUBSTEPS, refuse_past, refuse_too_many_bodies
 from .protocol import Body, NotConverged, Solver, State, Substep, Thing, TooCoarse, by_prefix, nest
 from .steps import Steps, finished
@@ -75,7 +76,7 @@ class World(Strict):
         self._things: dict[Thing, int] = {}
         self._by_kind: dict[Any, list[Any]] = {}
         self._solvers: list[Solver] = []
-        self._starts: dict[Thing, State] = {}
+        self._starts: dict[Thing, KeptState] = {}
         self._apart: set[frozenset[Thing]] = set()
         self._body_count, self._memory_needed = 0, 0.0
 
@@ -262,7 +263,7 @@ class World(Strict):
             needs = {thing: thing.memory_needed() for thing in self._things}
             self._make_room(self._body_count, sum(needs.values()), max(needs, key=needs.__getitem__))
             for thing in fresh:
-                self._starts[thing] = thing.state()
+                self._starts[thing] = KeptState(thing.state())
                 self.notices += [notice for notice in thing.starting_notices() if notice not in self.notices]
                 yield
 
@@ -313,7 +314,7 @@ class World(Strict):
     def reset(self) -> None:
         """Go back to time zero, with each thing as it was before its first step."""
         for thing, start in self._starts.items():
-            thing.restore(start)
+            thing.restore(start.read())
         self._solvers = [type(solver)(self) for solver in self._solvers]
         self._starts.clear()
         self.contact_log.restore({}, self._all_numbers())
@@ -345,7 +346,8 @@ class World(Strict):
             raise PliantError(mismatch) from fault
         starts = by_prefix(before)
         for index, thing in enumerate(self._things):
-            self._starts.setdefault(thing, starts[str(index)])
+            if thing not in self._starts:
+                self._starts[thing] = KeptState(starts[str(index)])
 
     def _load(self, state: State) -> None:
         groups = by_prefix(state)

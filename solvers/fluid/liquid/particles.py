@@ -21,7 +21,7 @@ from . import particle_kernels as kernels
 from .tiling import PARTICLES_PER_CHUNK, Tiling, sort_into_tiles
 
 POSITION, VELOCITY, DERIVATIVES = range(3)
-_LEAST_LENT = 1_000_000  # Particles. A state of fewer is a copy.
+_LEAST_LENT = 4_000_000  # Particles. A state of fewer is a copy.
 _SAVED_DERIVATIVES = ("plane 2", "plane 3", "plane 4")  # By x, y and z, in a state that does not have them packed.
 _SORTS_PER_REORDER = 6
 _FEWER = "Lower its resolution, or add an outflow."

@@ -68,9 +68,13 @@ def test_a_documented_module_imports(module, name):
     assert callable(getattr(import_module(f"pliant.{module}"), name))
 
 
+def is_migrated(key):
+    """Format 2 finds the implicit solver's contacts afresh, and packs a liquid's derivatives (test_sparse.py)."""
+    return key.startswith("world/ImplicitSolver/") or key.endswith(("/plane 2", "/plane 3", "/plane 4"))
+
+
 def assert_things_unchanged(loaded, saved):
-    """Format 2 finds the implicit solver's contacts afresh. Every other array of format 1 must be as it was saved."""
-    kept = [key for key in saved if key != "world/version" and not key.startswith("world/ImplicitSolver/")]
+    kept = [key for key in saved if key != "world/version" and not is_migrated(key)]
     assert [key for key in kept if key not in loaded or loaded[key].tobytes() != saved[key].tobytes()] == []
 
 
@@ -88,11 +92,11 @@ def store_settled_state(obj, arrays):
     obj.pliant.shot["state"] = file.getvalue()
 
 
-def test_format_2_keeps_every_array_of_format_1_but_the_implicit_solver_s():
+def test_format_2_keeps_every_array_of_format_1_but_those_that_it_migrates():
     old, new = pinned(1), pinned(2)
     assert new["classes"] == old["classes"]
     changed = [key for key, kind in old["checkpoint"].items() if new["checkpoint"].get(key) != kind]
-    assert [key for key in changed if not key.startswith("world/ImplicitSolver/")] == []
+    assert [key for key in changed if not is_migrated(key)] == []
 
 
 @pytest.mark.parametrize(("name", "add_role"), [("Hanging", pliant.add_soft_body), ("Rigid", pliant.add_rigid_body)])
