@@ -1,0 +1,130 @@
+"""How fast the surface in each cell turns white, from the three potentials of Ihmsen et al. 2012.
+
+They sum over pairs of particles. Here each is a rate in 1/s, times the area of surface in a cell. Summed across an
+impact or a rim, that gives a speed times a length, whatever the cell's size.
+
+- Trapped air is the rate at which the surface is swallowed, or at which a gap of air closes.
+- A wave crest is the rate at which a rim, too sharp for the grid, advances: its curvature times its normal speed.
+- Kinetic energy lets both through, from nothing at the onset speed of air entrainment.
+"""
+
+from typing import Any, NamedTuple
+
+from ....core.checks import Array
+from ....core.lane_counts import LANES
+from ....kernels.jit import inlined
+from ....kernels.simd import absolute, any_lane, clamp, maximum, select, sqrt, store, total
+from ....kernels.simd_grids import run_at, strides, zeros
+from ....kernels.threads import threaded
+from ...grid.layout import FRACTION
+
+_DRY, _WET = 0.1, 0.75  # Fluid fractions. Above the second they vary by chance, with no surface near.
+_FULL_ENERGY = 12.0  # Times that at the onset speed.
+# In a wave of steepness ak, rate × speed / g is (ak)². Stokes's steepest wave has 0.44.
+_GENTLE, _BREAKING = 0.1, 0.5
+_BLUNT, _SHARP = 0.35, 0.9  # Curvatures, in 1/cell.
+_TRAPPED_COVER, _CREST_COVER = 1.0, 0.2  # The area that turns white, for each that is swallowed or advanced.
+
+
+class Thresholds(NamedTuple):
+    onset_speed: float  # m/s
+    gravity: float  # m/s²
+    cell: float  # m
+    up: Array  # (4,) float32, along the box's axes
+
+
+@inlined
+def _ramp(value: Any, least: float, most: float) -> Any:
+    return clamp((value - least) * (1 / (most - least)), 0.0, 1.0)
+
+
+@inlined
+def _wetness(flow: Array, cell: int) -> Any:
+    return _ramp(run_at(flow, FRACTION * strides(flow)[3] + cell), _DRY, _WET)
+
+
+@inlined
+def _differences(flow: Array, walls: Array, at: int, axis: int, here: Any) -> Any:
+    """Of the wetness along an axis: the central, the mean absolute and the second difference, and if both are open."""
+    steps = strides(flow)
+    step, face = steps[axis], axis * steps[3] + at
+    is_open_below, is_open_above = run_at(walls, face) > 0.0, run_at(walls, face + step) > 0.0
+    below = select(is_open_below, here - _wetness(flow, at - step), 0.0)
+    above = select(is_open_above, _wetness(flow, at + step) - here, 0.0)
+    return (below + above) * 0.5, (absolute(below) + absolute(above)) * 0.5, above - below, is_open_below & is_open_above
+
+
+@inlined
+def _mixed_difference(flow: Array, at: int, first: int, second: int, is_open: Any) -> Any:
+    along = _wetness(flow, at + first + second) + _wetness(flow, at - first - second)
+    across = _wetness(flow, at + first - second) + _wetness(flow, at - first + second)
+    return select(is_open, (along - across) * 0.25, 0.0)
+
+
+@inlined
+def _centred(flow: Array, at: int, axis: int) -> Any:
+    steps = strides(flow)
+    return (run_at(flow, axis * steps[3] + at) + run_at(flow, axis * steps[3] + at + steps[axis])) * 0.5
+
+
+@inlined
+def _stretch(flow: Array, at: int, axis: int) -> Any:
+    steps = strides(flow)
+    return run_at(flow, axis * steps[3] + at + steps[axis]) - run_at(flow, axis * steps[3] + at)
+
+
+@inlined
+def _shear(flow: Array, at: int, first: int, second: int) -> Any:
+    steps = strides(flow)
+    one = _centred(flow, at + steps[second], first) - _centred(flow, at - steps[second], first)
+    return (one + _centred(flow, at + steps[first], second) - _centred(flow, at - steps[first], second)) * 0.5
+
+
+@threaded()
+def measure(
+    first: int, last: int, runs: Array, flow: Array, walls: Array, limits: Thresholds, rates: Array, sums: Array
+) -> float:
+    """The areas that turn white, in cells² a second. It gives their sum.
+
+    `rates` is (runs, 2, LANES), by trapped air and by crests. It is written only where a run's entry in `sums` is not 0.
+    """
+    _, row, slab, _ = strides(flow)
+    onset, up, whole = limits.onset_speed**2, limits.up, 0.0
+    for index in range(first, last):
+        at, sums[index] = runs[index], 0
+        u, v, w = _centred(flow, at, 0), _centred(flow, at, 1), _centred(flow, at, 2)
+        energy = u * u + v * v + w * w
+        if not any_lane(energy > onset):
+            continue
+        here = _wetness(flow, at)
+        x, x_area, xx, x_open = _differences(flow, walls, at, 0, here)
+        y, y_area, yy, y_open = _differences(flow, walls, at, 1, here)
+        z, z_area, zz, z_open = _differences(flow, walls, at, 2, here)
+        area = sqrt(x_area * x_area + y_area * y_area + z_area * z_area)
+        if not any_lane((area > 0.0) & (energy > onset)):
+            continue
+        slope = maximum(sqrt(x * x + y * y + z * z), 0.02)
+        x, y, z = -x / slope, -y / slope, -z / slope
+
+        du, dv, dw = _stretch(flow, at, 0), _stretch(flow, at, 1), _stretch(flow, at, 2)
+        along_normal = x * (x * du + y * _shear(flow, at, 0, 1)) + y * (y * dv + z * _shear(flow, at, 1, 2))
+        along_normal = along_normal + z * (z * dw + x * _shear(flow, at, 0, 2))
+        trapped = maximum(maximum(along_normal, 0.0) - (du + dv + dw), 0.0) / limits.cell
+
+        bend = x * y * _mixed_difference(flow, at, 1, row, x_open & y_open)
+        bend = bend + y * z * _mixed_difference(flow, at, row, slab, y_open & z_open)
+        bend = bend + x * z * _mixed_difference(flow, at, 1, slab, x_open & z_open)
+        curvature = (bend * 2.0 + (x * x - 1.0) * xx + (y * y - 1.0) * yy + (z * z - 1.0) * zz) / maximum(slope, 0.2)
+        # The underside of what falls is no crest.
+        exposure = _ramp(x * up[0] + y * up[1] + z * up[2], -0.4, 0.2) * _ramp(curvature, _BLUNT, _SHARP)
+        crest = exposure * clamp(curvature, 0.0, 2.0) * maximum(u * x + v * y + w * z, 0.0) / limits.cell
+
+        period, area = sqrt(energy) / limits.gravity, area * _ramp(energy, onset, _FULL_ENERGY * onset)
+        trapped = trapped * _ramp(trapped * period, _GENTLE, _BREAKING) * area * _TRAPPED_COVER
+        crest = crest * _ramp(crest * period, _GENTLE, _BREAKING) * area * _CREST_COVER
+        trapped, crest = clamp(trapped, zeros(flow), 1e9), clamp(crest, zeros(flow), 1e9)
+        store(rates, 2 * LANES * index, trapped)
+        store(rates, 2 * LANES * index + LANES, crest)
+        sums[index] = total(trapped + crest)
+        whole += sums[index]
+    return whole
