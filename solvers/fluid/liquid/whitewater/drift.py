@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ....core.checks import Array
 from ....kernels.jit import inlined, lean_inlined, lean_kernel
-from ....kernels.simd import any_lane, clamp, floor, lane, load, peek, store
+from ....kernels.simd import any_lane, clamp, floor, lane, load, peek, poke, store
 from ....kernels.simd_grids import quad_dot, strides
 from ....kernels.threads import threaded
 from ...boundaries.collision_kernels import CLEARANCE
@@ -31,6 +31,7 @@ class Surroundings(NamedTuple):
     advection_flow: Array
     tangent_planes: Array
     solid_samples: Array
+    crowd: Array  # how many points each cell holds
 
 
 class Drift(NamedTuple):
@@ -40,6 +41,7 @@ class Drift(NamedTuple):
     up: Array  # (4,) float32
     level_axes: Array  # (2, 4) float32: unit vectors across `up`
     boil_size: float  # in cells
+    room: float  # how many points a cell holds before its foam is a heap, which drains faster
 
 
 @inlined
@@ -138,7 +140,7 @@ def advance(
                     end = end + _boil(position, size, drift) * boil
         if around.solid_samples[cell] and _is_in_solid(around, position):
             life = 0.0
-        life -= drift.decay * (1.0 if kind == FOAM else _HIDDEN_DECAY)
+        life -= drift.decay * (max(peek(around.crowd, cell) / drift.room, 1.0) if kind == FOAM else _HIDDEN_DECAY)
         store(points, 4 * index, clamp(end, lower, upper))
         store(points, VELOCITY * plane + 4 * index, velocity)
         traits = quad(lane(traits, AGE) + drift.dt, life, size, kind if life > 0 else GONE)
@@ -147,7 +149,15 @@ def advance(
 
 
 @lean_kernel
-def sweep(points: Array, count: int, box: Array, share: float) -> int:
+def tally(points: Array, count: int, crowd: Array, step: float) -> None:
+    """Add `step` to the cell of each of the first `count` rows of `points`."""
+    for index in range(count):
+        cell = containing_cell(load(points, 4 * index, 4), strides(crowd))
+        poke(crowd, cell, peek(crowd, cell) + step)
+
+
+@lean_kernel
+def sweep(points: Array, origins: Array, count: int, box: Array, share: float) -> int:
     """Drop the dead, and those outside the (2, 4) `box`. Of the rest keep an even `share`, in order."""
     plane, least, most = 4 * points.shape[1], load(box, 0, 4), load(box, 4, 4)
     kept, due = 0, 0.0
@@ -159,5 +169,6 @@ def sweep(points: Array, count: int, box: Array, share: float) -> int:
         if due >= 1:
             for start in range(0, 3 * plane, plane):
                 store(points, start + 4 * kept, load(points, start + 4 * index, 4))
+            store(origins, 4 * kept, load(origins, 4 * index, 4))
             kept, due = kept + 1, due - 1
     return kept

@@ -1,7 +1,7 @@
 """`Whitewater`, as its users see it, and its share of a liquid's substep."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -150,6 +150,16 @@ class Whitewater(checks.Strict):
     def _shown_radius(self) -> float:
         return self._radius * min(self._kept_share**-0.5, _MOST_GROWTH)
 
+    @property
+    def _cover_per_point(self) -> float:
+        """The area that one stands for, in cells². With the amount keyed to 0, the foam that is left is no more crowded."""
+        return math.pi * (self._radius / self._grid.cell) ** 2 / ((self.amount or 1.0) * self._kept_share)
+
+    @cached_property
+    def _crowd(self) -> Array:
+        """How many points each cell holds. It is zero between substeps."""
+        return self._grid.field(1)
+
     def _edges(self) -> Array:
         return even_edges(self._count, _POINTS_PER_CHUNK)
 
@@ -161,12 +171,12 @@ class Whitewater(checks.Strict):
         self._substeps += 1
         gravity, motion = float(np.linalg.norm(step.gravity)), fields.motion(step.dt, step.gravity)
         up = -step.gravity / gravity if gravity else np.array([0.0, 0.0, 1.0])
-        # Where things weigh next to nothing, a splash's own inertia makes it break.
-        limits = potentials.Thresholds(onset_speed or 0.0, max(gravity, 0.1 * _GRAVITY), self._grid.cell, as_floats([*up, 0]))
-        newborn, expected = self._plan_births(step.dt, fields, limits) if onset_speed and self.amount else (None, 0.0)
-        share = self._thin(expected, step.dt)
+        drift.tally(self._points[POSITION], self._count, self._crowd, 1.0)
+        newborn, expected = self._plan_births(step, fields, up, onset_speed)
         if self._count:
             self._move(step, fields, motion, up, gravity)
+            drift.tally(self._origins, self._count, self._crowd, -1.0)
+        share = self._thin(expected, step.dt)
         if newborn is not None and expected:
             self._reserve(self._count + math.ceil(1.001 * share * expected) + 2 * births.CLUMP)
             newborn = newborn._replace(clumps_per_rate=share * newborn.clumps_per_rate)
@@ -176,19 +186,24 @@ class Whitewater(checks.Strict):
             if len(self._walls.band):
                 advection.resolve_collisions(self._edges(), self._points, self._origins, self._walls.bins, motion)
             self._drain(step)
-            self._count = drift.sweep(self._points, self._count, self._box, 1.0)
+            self._count = drift.sweep(self._points, self._origins, self._count, self._box, 1.0)
 
-    def _plan_births(self, dt: float, fields: LiquidFields, limits: potentials.Thresholds) -> tuple[births.Births, float]:
+    def _plan_births(
+        self, step: FluidSubstep, fields: LiquidFields, up: Array, onset_speed: float | None
+    ) -> tuple[births.Births | None, float]:
         """What `add_clumps` needs, and how many points it would add."""
-        runs, cell = fields.runs, self._grid.cell
+        if onset_speed is None or not self.amount:
+            return None, 0.0
+        runs, cell, cover = fields.runs, self._grid.cell, self._cover_per_point
+        # Where things weigh next to nothing, a splash's own inertia makes it break.
+        gravity = max(float(np.linalg.norm(step.gravity)), 0.1 * _GRAVITY)
+        limits = potentials.Thresholds(onset_speed, gravity, cell, step.dt, cover, as_floats([*up, 0]))
         rates, sums = np.empty((len(runs), 2 * LANES), np.float32), np.empty(len(runs), np.float32)
-        runs.apply(potentials.measure, fields.flow, self._walls.faces, limits, rates, sums)
-        radius = self._radius / cell
-        points_per_rate = self.amount * self._kept_share * dt / (math.pi * radius**2)
+        runs.apply(potentials.measure, potentials.Surface(fields.flow, self._walls.faces, self._crowd), limits, rates, sums)
         key = (self.seed * 0x9E3779B97F4A7C15 + self._substeps * 0xD1B54A32D192ED03) % 2**62
-        head = 1 / (2 * limits.gravity * cell)
-        plan = births.Births(runs.starts, rates, sums, points_per_rate / births.CLUMP, radius, head, key)
-        return plan, points_per_rate * float(sums.sum(dtype=np.float64))
+        clumps_per_rate, head = step.dt / (cover * births.CLUMP), 1 / (2 * gravity * cell)
+        plan = births.Births(runs.starts, rates, sums, clumps_per_rate, self._radius / cell, head, key)
+        return plan, step.dt / cover * float(sums.sum(dtype=np.float64))
 
     def _thin(self, expected: float, dt: float) -> float:
         """Make room under the cap for `expected` more. Gives the share of old and new alike that is kept."""
@@ -198,7 +213,7 @@ class Whitewater(checks.Strict):
                 self._kept_share = min(self._kept_share * math.exp(min(dt / self.lifetime, 0.1)), 1.0)
             return 1.0
         share = _HEADROOM * cap / wanted
-        self._count = drift.sweep(self._points, self._count, self._box, share)
+        self._count = drift.sweep(self._points, self._origins, self._count, self._box, share)
         self._kept_share *= share
         return share
 
@@ -212,8 +227,9 @@ class Whitewater(checks.Strict):
         across /= np.linalg.norm(across)
         level_axes = as_floats([*across, 0, *np.cross(up, across), 0])
         boil_size = _BOIL_RADII * self._radius / self.size / grid.cell
-        settings = drift.Drift(step.dt, step.dt / self.lifetime, gravity, as_floats([*up, 0]), level_axes, boil_size)
-        around = drift.Surroundings(fields.flow, fields.advection_flow, walls.tangent_planes, walls.solid_samples)
+        decay, room = step.dt / self.lifetime, max(potentials.SATURATION / self._cover_per_point, births.CLUMP)
+        settings = drift.Drift(step.dt, decay, gravity, as_floats([*up, 0]), level_axes, boil_size, float(room))
+        around = drift.Surroundings(fields.flow, fields.advection_flow, walls.tangent_planes, walls.solid_samples, self._crowd)
         drift.advance(self._edges(), self._points, self._origins, around, motion, settings)
 
     def _drain(self, step: FluidSubstep) -> None:

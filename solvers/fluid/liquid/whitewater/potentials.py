@@ -1,11 +1,14 @@
 """How fast the surface in each cell turns white, from the three potentials of Ihmsen et al. 2012.
 
-They sum over pairs of particles. Here each is a rate in 1/s, times the area of surface in a cell. Summed across an
-impact or a rim, that gives a speed times a length, whatever the cell's size.
+They sum over pairs of particles. Here they are speeds, found from the grid in the cells that hold some of the surface.
 
-- Trapped air is the rate at which the surface is swallowed, or at which a gap of air closes.
-- A wave crest is the rate at which a rim, too sharp for the grid, advances: its curvature times its normal speed.
+- Trapped air is the speed at which the surface converges across a cell, or at which a gap of air closes.
+- A wave crest is the speed at which a rim advances that is too sharp for the grid.
 - Kinetic energy lets both through, from nothing at the onset speed of air entrainment.
+
+A grid with cells of h sees only part of a turbulent surface: its area grows as h^(-1/3) (Sreenivasan, Ramshankar and
+Meneveau 1989) and its strain rate as h^(-2/3) (Kolmogorov). So the area times a speed across a cell is about the same
+on any grid, and it is divided by a fixed length, not by h.
 """
 
 from typing import Any, NamedTuple
@@ -20,16 +23,27 @@ from ...grid.layout import FRACTION
 
 _DRY, _WET = 0.1, 0.75  # Fluid fractions. Above the second they vary by chance, with no surface near.
 _FULL_ENERGY = 12.0  # Times that at the onset speed.
-# In a wave of steepness ak, rate × speed / g is (ak)². Stokes's steepest wave has 0.44.
+# In a wave of steepness ak, the strain rate × speed / g is (ak)². Stokes's steepest wave has 0.44.
 _GENTLE, _BREAKING = 0.1, 0.5
 _BLUNT, _SHARP = 0.35, 0.9  # Curvatures, in 1/cell.
-_TRAPPED_COVER, _CREST_COVER = 1.0, 0.2  # The area that turns white, for each that is swallowed or advanced.
+_TRAPPED_LENGTH, _CREST_LENGTH = 0.08, 0.6  # m of convergence, or of advance, that turn a surface white once.
+
+SATURATION = 1.5
+"""A surface that is covered this many times over takes no more."""
+
+
+class Surface(NamedTuple):
+    flow: Array
+    walls: Array  # the open fractions of the faces
+    crowd: Array  # how many points each cell holds
 
 
 class Thresholds(NamedTuple):
     onset_speed: float  # m/s
     gravity: float  # m/s²
     cell: float  # m
+    dt: float  # s
+    cover_per_point: float  # in cells²
     up: Array  # (4,) float32, along the box's axes
 
 
@@ -80,14 +94,20 @@ def _shear(flow: Array, at: int, first: int, second: int) -> Any:
     return (one + _centred(flow, at + steps[first], second) - _centred(flow, at - steps[first], second)) * 0.5
 
 
+@inlined
+def _beside(crowd: Array, at: int, step: int) -> Any:
+    return run_at(crowd, at - step) + run_at(crowd, at + step)
+
+
 @threaded()
 def measure(
-    first: int, last: int, runs: Array, flow: Array, walls: Array, limits: Thresholds, rates: Array, sums: Array
+    first: int, last: int, runs: Array, fields: Surface, limits: Thresholds, rates: Array, sums: Array
 ) -> float:
     """The areas that turn white, in cells² a second. It gives their sum.
 
     `rates` is (runs, 2, LANES), by trapped air and by crests. It is written only where a run's entry in `sums` is not 0.
     """
+    flow, walls, crowd = fields
     _, row, slab, _ = strides(flow)
     onset, up, whole = limits.onset_speed**2, limits.up, 0.0
     for index in range(first, last):
@@ -109,7 +129,7 @@ def measure(
         du, dv, dw = _stretch(flow, at, 0), _stretch(flow, at, 1), _stretch(flow, at, 2)
         along_normal = x * (x * du + y * _shear(flow, at, 0, 1)) + y * (y * dv + z * _shear(flow, at, 1, 2))
         along_normal = along_normal + z * (z * dw + x * _shear(flow, at, 0, 2))
-        trapped = maximum(maximum(along_normal, 0.0) - (du + dv + dw), 0.0) / limits.cell
+        trapped = maximum(maximum(along_normal, 0.0) - (du + dv + dw), 0.0)
 
         bend = x * y * _mixed_difference(flow, at, 1, row, x_open & y_open)
         bend = bend + y * z * _mixed_difference(flow, at, row, slab, y_open & z_open)
@@ -117,12 +137,15 @@ def measure(
         curvature = (bend * 2.0 + (x * x - 1.0) * xx + (y * y - 1.0) * yy + (z * z - 1.0) * zz) / maximum(slope, 0.2)
         # The underside of what falls is no crest.
         exposure = _ramp(x * up[0] + y * up[1] + z * up[2], -0.4, 0.2) * _ramp(curvature, _BLUNT, _SHARP)
-        crest = exposure * clamp(curvature, 0.0, 2.0) * maximum(u * x + v * y + w * z, 0.0) / limits.cell
+        crest = exposure * clamp(curvature, 0.0, 2.0) * maximum(u * x + v * y + w * z, 0.0)
 
-        period, area = sqrt(energy) / limits.gravity, area * _ramp(energy, onset, _FULL_ENERGY * onset)
-        trapped = trapped * _ramp(trapped * period, _GENTLE, _BREAKING) * area * _TRAPPED_COVER
-        crest = crest * _ramp(crest * period, _GENTLE, _BREAKING) * area * _CREST_COVER
-        trapped, crest = clamp(trapped, zeros(flow), 1e9), clamp(crest, zeros(flow), 1e9)
+        lead, vigour = sqrt(energy) / (limits.gravity * limits.cell), _ramp(energy, onset, _FULL_ENERGY * onset)
+        trapped = trapped * _ramp(trapped * lead, _GENTLE, _BREAKING) * vigour / _TRAPPED_LENGTH
+        crest = crest * _ramp(crest * lead, _GENTLE, _BREAKING) * vigour / _CREST_LENGTH
+        across = run_at(crowd, at) + x * x * _beside(crowd, at, 1) + y * y * _beside(crowd, at, row)
+        bare = 1.0 - (across + z * z * _beside(crowd, at, slab)) * (limits.cover_per_point / SATURATION)
+        area = area * maximum(bare, 0.0) / ((trapped + crest) * (limits.dt / SATURATION) + 1.0)
+        trapped, crest = clamp(trapped * area, zeros(flow), 1e9), clamp(crest * area, zeros(flow), 1e9)
         store(rates, 2 * LANES * index, trapped)
         store(rates, 2 * LANES * index + LANES, crest)
         sums[index] = total(trapped + crest)
