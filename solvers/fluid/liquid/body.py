@@ -12,7 +12,7 @@ from ...core import checks, memory
 from ...core.checks import Array, Checked
 from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
-from ...core.protocol import Body, State, nest, unnest
+from ...core.protocol import Body, State, Substep, nest, unnest
 from ...core.steps import Steps, finished
 from ...geometry.surfacing.particle_surface import ParticleSurface
 from ...scene.attributes.carrier import AttributeCarrier
@@ -34,6 +34,7 @@ from .particles import POSITION, VELOCITY, LiquidParticles
 from .stepper import SPRAY_FRACTION, LiquidParameters, LiquidStepper
 from .surface import meshing_liquid
 from .transfers import AFFINE_PLANES, PARTICLES_PER_CELL, POLYNOMIAL_PLANES
+from .whitewater.points import Whitewater, onset_speed
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -60,7 +61,8 @@ class Liquid(Domain, AttributeCarrier):
 
     `lower` and `upper` are the (3,) corners of its box, in m, along the columns of the (3, 3) `rotation`; None means
     the world's axes. `resolution` is the number of cells along the longest side, and a full cell has eight particles.
-    `name` is what errors call it. The other arguments set the attributes of the same names.
+    `name` is what errors call it. With `whitewater` it makes foam, spray and bubbles.
+    The other arguments set the attributes of the same names.
     """
 
     solver_type = LiquidSolver
@@ -90,6 +92,7 @@ class Liquid(Domain, AttributeCarrier):
         flip_blend: float = 0.95,
         kernel: str = "linear",
         volume_control: float = 0.5,
+        whitewater: bool = False,
         rotation: ArrayLike | None = None,
         name: str = "Liquid",
     ) -> None:
@@ -102,7 +105,10 @@ class Liquid(Domain, AttributeCarrier):
         self.flip_blend, self.kernel, self.volume_control = flip_blend, kernel, volume_control
         self._particles = LiquidParticles(grid, TRANSFERS[transfer])
         self._coupling = self._two_way = TwoWayCoupling(grid, self, self._walls)
-        self._stepper = LiquidStepper(grid, self._particles, self._walls, self._projection, self._two_way)
+        self._whitewater = Whitewater(grid, self._walls, name, enabled=whitewater)
+        self._stepper = LiquidStepper(
+            grid, self._particles, self._walls, self._projection, self._two_way, self._whitewater
+        )
         self._tank, self.holds_bodies = Tank(grid, name), True
         self._cell_means, self._unmixed_seconds = CellMeans(grid, self._walls), 0.0
         self._begin_attributes(self._particles.attributes, mixing=2.0)
@@ -118,6 +124,10 @@ class Liquid(Domain, AttributeCarrier):
             self._tank.update_held_bodies(world, self, bodies, self._sides, bool(self.holds_bodies))
         if self.active:
             self._two_way.begin_step(world)
+
+    def advance(self, world: "World", substep: Substep) -> Iterator[None]:
+        yield from super().advance(world, substep)
+        self._whitewater.report_cap(world, substep.time)
 
     def longest_substep(self, world: "World") -> float:
         """That the bodies in it may take, in s."""
@@ -136,6 +146,11 @@ class Liquid(Domain, AttributeCarrier):
         "pic" is calm, "flip" is splashy and noisy, "apic" is lively and smooth, and "polypic" keeps the most swirl.
         """
         return self._transfer
+
+    @property
+    def whitewater(self) -> Whitewater:
+        """Its foam, spray and bubbles, and their settings. There are none unless that is `enabled`."""
+        return self._whitewater
 
     @property
     def particle_count(self) -> int:
@@ -351,6 +366,7 @@ class Liquid(Domain, AttributeCarrier):
             flip_blend=self.flip_blend if self._transfer == "flip" else 0.0,
             is_quadratic=self.kernel == "quadratic",
             volume_control=self.volume_control,
+            onset_speed=onset_speed(self.density, self.surface_tension, self.viscosity),
         )
         yield from self._stepper.advance(step, settings)
         self._attribute_table.clock += step.dt
@@ -364,9 +380,15 @@ class Liquid(Domain, AttributeCarrier):
 
     def state(self) -> State:
         pours = np.array(self._stepper.top_ups, np.int64)
-        return super().state() | nest("particles", self._particles.state()) | {"pours": pours}
+        return (
+            super().state()
+            | nest("particles", self._particles.state())
+            | {"pours": pours}
+            | nest("whitewater", self._whitewater.state())
+        )
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._particles.restore(unnest("particles", state), self.name)
+        self._whitewater.restore(unnest("whitewater", state))
         self._stepper.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0

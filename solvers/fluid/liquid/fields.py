@@ -118,7 +118,7 @@ class LiquidFields:
 
         With meshes or sources in the domain, their old positions are left in their `scratch`.
         """
-        walls, motion = self._walls, self._motion(step.dt, step.gravity)
+        walls, motion = self._walls, self.motion(step.dt, step.gravity)
         walls.repeat_beyond_sides(self.runs, self.flow[FRACTION])  # Liquid against a side is no nearer to being spray.
         edges = particles.edges
         grids = self.flow, self.advection_flow, self.delta_v, walls.tangent_planes, self.old_flow
@@ -129,7 +129,7 @@ class LiquidFields:
         if len(walls.band):
             advection.resolve_collisions(edges, particles.data, particles.scratch, walls.bins, motion)
 
-    def _motion(self, dt: float, gravity: Array) -> advection.Motion:
+    def motion(self, dt: float, gravity: Array) -> advection.Motion:
         beyond = np.array([_OVERRUN if side.kind == "open" else -_INSET for side in self._walls.sides])
         return advection.Motion(
             lower=as_floats([*(PAD - beyond[::2]), 0]),

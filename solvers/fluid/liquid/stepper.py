@@ -18,6 +18,7 @@ from . import seeding
 from .fields import LiquidFields
 from .particles import LiquidParticles
 from .volume_fractions import ESTIMATE
+from .whitewater.points import Whitewater
 
 SPRAY_FRACTION = 0.13
 """A particle in a fluid fraction under this is ballistic spray; from twice as much it follows the grid."""
@@ -40,6 +41,7 @@ class LiquidParameters(NamedTuple):
     flip_blend: float  # zero unless the transfer is FLIP
     is_quadratic: bool
     volume_control: float
+    onset_speed: float  # m/s, from which it makes whitewater
 
     @property
     def is_thick(self) -> bool:
@@ -50,10 +52,16 @@ class LiquidStepper:
     """Advances `particles`. `top_ups` counts the times that an inflow was refilled, and seeds their jitter."""
 
     def __init__(
-        self, grid: MacGrid, particles: LiquidParticles, walls: Walls, projection: Projection, coupling: TwoWayCoupling
+        self,
+        grid: MacGrid,
+        particles: LiquidParticles,
+        walls: Walls,
+        projection: Projection,
+        coupling: TwoWayCoupling,
+        whitewater: Whitewater,
     ) -> None:
         self._grid, self._particles, self._walls = grid, particles, walls
-        self._projection, self._coupling = projection, coupling
+        self._projection, self._coupling, self._whitewater = projection, coupling, whitewater
         self._fields = LiquidFields(grid, walls, projection.markers)
         self._viscosity = Viscosity(grid, walls, projection.markers)
         self.top_ups = 0
@@ -64,6 +72,7 @@ class LiquidStepper:
         self._emit_particles(step, settings)
         if not len(self._particles):
             self._advance_empty(step, settings)
+            self._whitewater.advance(step, self._fields, settings.onset_speed)
             return
         yield from self._particles_to_grid(step, settings)
         self._apply_external_forces(step)
@@ -77,6 +86,7 @@ class LiquidStepper:
         yield from self._correct_density(step, settings)
         yield from self._advect_particles(step, settings)
         self._drain_particles(step)
+        self._whitewater.advance(step, self._fields, settings.onset_speed)
         self._free_large_fields()
 
     def _remove_particles_from_solids(self, step: FluidSubstep) -> None:

@@ -55,7 +55,9 @@ def _is_in_solid(around: Surroundings, position: Any) -> bool:
     """As `seeding.is_in_solid`, but beside a wall its tangent plane must agree."""
     cell, sample_place = containing_cell(position, strides(around.flow)), floor((position - floor(position)) * 2.0)
     bit = int(lane(sample_place, 0)) + 2 * int(lane(sample_place, 1)) + 4 * int(lane(sample_place, 2))
-    return ((around.solid_samples[cell] >> bit & 1) > 0) & (_height_over_wall(around.tangent_planes, cell, position) <= 0)
+    return ((around.solid_samples[cell] >> bit & 1) > 0) & (
+        _height_over_wall(around.tangent_planes, cell, position) <= 0
+    )
 
 
 @lean_inlined
@@ -70,7 +72,7 @@ def _is_covered(around: Surroundings, probe: Any, lower: Any, upper: Any) -> boo
 
 @lean_inlined
 def _boil(position: Any, size: float, drift: Drift) -> Any:
-    """The way from the nearest of a scatter of upwellings, in cells. They are finer than the grid, and open foam to lace."""
+    """The way, in cells, from the nearest of a scatter of upwellings too fine for the grid. They open foam to lace."""
     across, along = load(drift.level_axes, 0, 4), load(drift.level_axes, 4, 4)
     # Each point sees them shifted a little, by digits of its size, so that the lace's threads have a width.
     x = quad_dot(position, across) / drift.boil_size + 0.25 * (size * 997 % 1)

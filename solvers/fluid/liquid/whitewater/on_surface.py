@@ -1,6 +1,6 @@
 """Lays foam on a liquid's mesh, which is smoothed and moved, and so is not quite where the grid has the surface.
 
-The mesh's tangent planes are blended on the grid, as in implicit moving least squares (Shen, O'Brien and Shewchuk 2004).
+The mesh's tangent planes are blended on the grid, by implicit moving least squares (Shen, O'Brien and Shewchuk 2004).
 All is in cells.
 """
 
@@ -82,6 +82,8 @@ def lay_foam(
         if abs(height) < _REACH:
             moved = position + plane * spatial() * (_LIFT * radius * lane(traits, SIZE) - height)
             wall, centre = load(tangent_planes, 4 * containing_cell(position, steps), 4), floor(position) + 0.5
-            if (quad_dot(wall, moved - centre) < -lane(wall, 3)) == (quad_dot(wall, position - centre) < -lane(wall, 3)):
+            if (quad_dot(wall, moved - centre) < -lane(wall, 3)) == (
+                quad_dot(wall, position - centre) < -lane(wall, 3)
+            ):
                 store(laid, 4 * index, clamp(moved, least, most))
     return 0.0

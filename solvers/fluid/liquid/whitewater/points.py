@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from .. import advection, particle_kernels
 from ..fields import LiquidFields
 from . import births, drift, layout, on_surface, potentials
 from .layout import AGE, GONE, KIND, LIFE, POSITION, SIZE, TRAITS, VELOCITY
+
+if TYPE_CHECKING:
+    from ....core.world import World
 
 _POINTS_PER_CHUNK = 4096
 _GRAVITY = 9.81  # m/s²
@@ -106,10 +109,11 @@ class Whitewater(checks.Strict):
         fading = np.sqrt(np.minimum(self._trait(LIFE) * np.float32(1 / _FADE), 1))
         return fading * self._trait(SIZE) * np.float32(self._shown_radius)
 
-    @property
-    def is_thinned(self) -> bool:
-        """Whether the cap is holding the count down."""
-        return self._kept_share < 1
+    def report_cap(self, world: "World", time: float) -> None:
+        """Add a notice if the cap is holding the count down."""
+        if self._kept_share < 1:
+            sequel = f", at {self.cap:,} points, and was thinned evenly. For all of it, raise the cap (Max Points)."
+            world.notify(f"{self.name} reached its cap", time, sequel)
 
     def frame(self, mesh: tuple[Array, Array] | None = None) -> WhitewaterFrame:
         """What a render needs. Foam is laid on the liquid's `mesh`: (v, 3) vertices in m, and (t, 3) triangles."""
@@ -129,7 +133,9 @@ class Whitewater(checks.Strict):
         else:
             affine[:3, :3] = grid.rotation.T
         if len(self):
-            particle_kernels.export_plane(points, plane, np.arange(len(self), dtype=np.int32), affine, result)
+            particle_kernels.export_plane(
+                self._edges(), points, plane, np.arange(len(self), dtype=np.int32), affine, result
+            )
         return result
 
     def _laid_on(self, vertices: Array, triangles: Array) -> Array:
@@ -152,7 +158,7 @@ class Whitewater(checks.Strict):
 
     @property
     def _cover_per_point(self) -> float:
-        """The area that one stands for, in cells². With the amount keyed to 0, the foam that is left is no more crowded."""
+        """The area that one stands for, in cells²."""
         return math.pi * (self._radius / self._grid.cell) ** 2 / ((self.amount or 1.0) * self._kept_share)
 
     @cached_property
@@ -163,8 +169,8 @@ class Whitewater(checks.Strict):
     def _edges(self) -> Array:
         return even_edges(self._count, _POINTS_PER_CHUNK)
 
-    def advance(self, step: FluidSubstep, fields: LiquidFields, onset_speed: float | None) -> None:
-        """Follow the liquid through a substep, whose flow is in `fields`. With no `onset_speed`, none is made."""
+    def advance(self, step: FluidSubstep, fields: LiquidFields, onset_speed: float) -> None:
+        """Follow the liquid through a substep, whose flow is in `fields`. `onset_speed` is in m/s."""
         if not self.enabled:
             self._count, self._kept_share = 0, 1.0
             return
@@ -189,17 +195,19 @@ class Whitewater(checks.Strict):
             self._count = drift.sweep(self._points, self._origins, self._count, self._box, 1.0)
 
     def _plan_births(
-        self, step: FluidSubstep, fields: LiquidFields, up: Array, onset_speed: float | None
+        self, step: FluidSubstep, fields: LiquidFields, up: Array, onset_speed: float
     ) -> tuple[births.Births | None, float]:
         """What `add_clumps` needs, and how many points it would add."""
-        if onset_speed is None or not self.amount:
+        if not (self.amount and len(fields.runs)):
             return None, 0.0
         runs, cell, cover = fields.runs, self._grid.cell, self._cover_per_point
         # Where things weigh next to nothing, a splash's own inertia makes it break.
         gravity = max(float(np.linalg.norm(step.gravity)), 0.1 * _GRAVITY)
         limits = potentials.Thresholds(onset_speed, gravity, cell, step.dt, cover, as_floats([*up, 0]))
         rates, sums = np.empty((len(runs), 2 * LANES), np.float32), np.empty(len(runs), np.float32)
-        runs.apply(potentials.measure, potentials.Surface(fields.flow, self._walls.faces, self._crowd), limits, rates, sums)
+        runs.apply(
+            potentials.measure, potentials.Surface(fields.flow, self._walls.faces, self._crowd), limits, rates, sums
+        )
         key = (self.seed * 0x9E3779B97F4A7C15 + self._substeps * 0xD1B54A32D192ED03) % 2**62
         clumps_per_rate, head = step.dt / (cover * births.CLUMP), 1 / (2 * gravity * cell)
         plan = births.Births(runs.starts, rates, sums, clumps_per_rate, self._radius / cell, head, key)
@@ -217,7 +225,9 @@ class Whitewater(checks.Strict):
         self._kept_share *= share
         return share
 
-    def _move(self, step: FluidSubstep, fields: LiquidFields, motion: advection.Motion, up: Array, gravity: float) -> None:
+    def _move(
+        self, step: FluidSubstep, fields: LiquidFields, motion: advection.Motion, up: Array, gravity: float
+    ) -> None:
         grid, walls = self._grid, self._walls
         if step.forces.has_fields:
             spray = np.flatnonzero(self._trait(KIND) == layout.SPRAY)
@@ -229,7 +239,9 @@ class Whitewater(checks.Strict):
         boil_size = _BOIL_RADII * self._radius / self.size / grid.cell
         decay, room = step.dt / self.lifetime, max(potentials.SATURATION / self._cover_per_point, births.CLUMP)
         settings = drift.Drift(step.dt, decay, gravity, as_floats([*up, 0]), level_axes, boil_size, float(room))
-        around = drift.Surroundings(fields.flow, fields.advection_flow, walls.tangent_planes, walls.solid_samples, self._crowd)
+        around = drift.Surroundings(
+            fields.flow, fields.advection_flow, walls.tangent_planes, walls.solid_samples, self._crowd
+        )
         drift.advance(self._edges(), self._points, self._origins, around, motion, settings)
 
     def _drain(self, step: FluidSubstep) -> None:

@@ -65,7 +65,12 @@ def _differences(flow: Array, walls: Array, at: int, axis: int, here: Any) -> An
     is_open_below, is_open_above = run_at(walls, face) > 0.0, run_at(walls, face + step) > 0.0
     below = select(is_open_below, here - _wetness(flow, at - step), 0.0)
     above = select(is_open_above, _wetness(flow, at + step) - here, 0.0)
-    return (below + above) * 0.5, (absolute(below) + absolute(above)) * 0.5, above - below, is_open_below & is_open_above
+    return (
+        (below + above) * 0.5,
+        (absolute(below) + absolute(above)) * 0.5,
+        above - below,
+        is_open_below & is_open_above,
+    )
 
 
 @inlined
@@ -105,7 +110,7 @@ def measure(
 ) -> float:
     """The areas that turn white, in cells² a second. It gives their sum.
 
-    `rates` is (runs, 2, LANES), by trapped air and by crests. It is written only where a run's entry in `sums` is not 0.
+    `rates` is (runs, 2, LANES), by trapped air and by crests. It is written only where a run's sum is not 0.
     """
     flow, walls, crowd = fields
     _, row, slab, _ = strides(flow)

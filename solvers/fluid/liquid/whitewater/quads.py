@@ -10,7 +10,9 @@ from ...grid.layout import FRACTION
 
 spatial = constant((1, 1, 1, 0))
 
-_GAMMA, _FIRST_MIXER, _SECOND_MIXER = (np.uint64(k) for k in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_GAMMA, _FIRST_MIXER, _SECOND_MIXER = (
+    np.uint64(k) for k in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
 
 
 @inlined
