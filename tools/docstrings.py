@@ -21,18 +21,25 @@ class Entry(NamedTuple):
 
 
 def resolve(path: str) -> Any:
-    """The object at `path`, or with a trailing `()` the class that it returns. `ps` stands for `pliant.solvers`."""
-    found = resolve_name("pliant.solvers" + path[2:].rstrip("()") if path.startswith("ps.") else path.rstrip("()"))
-    if not path.endswith("()"):
+    """The object at `path`; for a property, or with a trailing `()`, the class that it returns."""
+    found = _named(path)
+    if isinstance(found, property):
+        found = found.fget
+    elif not path.endswith("()"):
         return found
     returned = inspect.signature(found).return_annotation
     return found.__globals__[returned] if isinstance(returned, str) else returned
 
 
+def _named(path: str) -> Any:
+    """`ps` stands for `pliant.solvers`."""
+    return resolve_name("pliant.solvers" + path[2:].rstrip("()") if path.startswith("ps.") else path.rstrip("()"))
+
+
 def describe(path: str) -> Entry:
     """A function or a class."""
     found = resolve(path)
-    is_called = not path.endswith("()") and not (inspect.isclass(found) and issubclass(found, BaseException))
+    is_called = found is _named(path) and not (inspect.isclass(found) and issubclass(found, BaseException))
     return Entry(path + _arguments(found) if is_called else "", _docstring(found))
 
 

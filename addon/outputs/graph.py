@@ -11,6 +11,8 @@ from . import columns
 from .base import Slot
 
 FOLDER_NODE, STEM_NODE, SAMPLE_NODE, RANGE_NODE, PROXY_NODE = "Pliant Folder", "Stem", "Sample", "Range", "Proxy"
+OWN_RESULT_NODE = "Own Result"
+"""In a group that adds to its input, the node that all of its own geometry enters, and no other."""
 _COLUMN_WIDTH, _ROW_HEIGHT = 200, 240
 
 

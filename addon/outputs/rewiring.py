@@ -100,7 +100,10 @@ class _Retiming(graph.Graph):
     def __init__(self, group: NodeTree) -> None:
         self.group, self._depths = group, defaultdict(int)
         self._frames = [node.outputs["Frame"] for node in group.nodes if node.type == "INPUT_SCENE_TIME"]
-        self._result = next(node for node in group.nodes if node.type == "GROUP_OUTPUT").inputs[0]
+        last = group.nodes.get(graph.OWN_RESULT_NODE) or next(
+            node for node in group.nodes if node.type == "GROUP_OUTPUT"
+        )
+        self._result = last.inputs[0]
 
     def connect_clock(self, clock: Object, *, advances: bool) -> None:
         nodes, before = self.group.nodes, set(self.group.nodes.keys())

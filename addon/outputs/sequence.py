@@ -78,11 +78,14 @@ class Sequence(Output):
 
     def preview(self, scale: float) -> None:
         sample = self._sample(scale)
-        proxy = graph.preview_proxy(self.target.get())
+        proxy = self._preview_proxy()
         if proxy is None:
             nodes, proxy = graph.Graph(modifier_stack.PREVIEW), columns.new_proxy()
             self._add(nodes, nodes.proxy(proxy))
         columns.fill_proxy(proxy, *sample)
+
+    def _preview_proxy(self) -> Object | None:
+        return graph.preview_proxy(self.target.get())
 
     def _sample(self, scale: float) -> tuple[dict[str, Array], Array | None]:
         geometry, self._ahead = self._ahead or finished(self._geometry()), None
@@ -101,7 +104,7 @@ class Sequence(Output):
         if self._layout is None:
             self._sample(1.0)
         is_mesh, data_types = self._layout or (False, {})
-        obj, inverse = self.target.get(), nodes.world_to_object()
+        inverse = nodes.world_to_object()
         local = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition"), inverse)
         geometry = nodes.add("GeometryNodeSetPosition", geometry, None, local)
         for name, data_type in data_types.items():
@@ -110,6 +113,11 @@ class Sequence(Output):
                 geometry = nodes.store(geometry, name, value, data_type)
             else:
                 geometry = _from_columns(nodes, geometry, name, data_type, is_mesh=is_mesh)
+        self._show(nodes, geometry, inverse, is_mesh=is_mesh)
+
+    def _show(self, nodes: graph.Graph, geometry: NodeSocket, inverse: NodeSocket, *, is_mesh: bool) -> None:
+        """Finish the nodes, and put them on the object. `geometry` is a mesh in its space, which `inverse` leads to."""
+        obj = self.target.get()
         geometry = _as_surface(nodes, geometry, obj) if is_mesh else _as_points(nodes, geometry, inverse)
         material = self._material() if self._material else next((slot.material for slot in obj.material_slots), None)
         modifier_stack.add_nodes(obj, nodes.close(nodes.add("GeometryNodeSetMaterial", geometry, None, material)))
@@ -134,11 +142,16 @@ def _as_surface(nodes: graph.Graph, mesh: NodeSocket, obj: Object) -> NodeSocket
     return nodes.add("GeometryNodeSetShadeSmooth", mesh)
 
 
-def _as_points(nodes: graph.Graph, mesh: NodeSocket, inverse: NodeSocket) -> NodeSocket:
+def as_cloud(nodes: graph.Graph, mesh: NodeSocket, inverse: NodeSocket) -> NodeSocket:
+    """A point cloud of the vertices, whose "radius" is in world space."""
     unit = nodes.add("FunctionNodeTransformDirection", _UNIT_DIAGONAL, inverse)
     length = nodes.add("ShaderNodeVectorMath", unit, operation="LENGTH")
     radius = nodes.add("ShaderNodeMath", nodes.attribute("radius"), length, operation="MULTIPLY")
-    points = nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})
+    return nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})
+
+
+def _as_points(nodes: graph.Graph, mesh: NodeSocket, inverse: NodeSocket) -> NodeSocket:
+    points = as_cloud(nodes, mesh, inverse)
     # Alembic and USD export drop a mesh object's point cloud, but keep loose vertices, which no renderer shows.
     viewport = nodes.add("GeometryNodeIsViewport")
     hidden = nodes.add("FunctionNodeBooleanMath", viewport, False, operation="OR", name=_NO_VERTICES_NODE)

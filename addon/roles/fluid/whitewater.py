@@ -15,8 +15,7 @@ from ...outputs import graph
 from ...outputs.added_points import adds_points
 from ...outputs.sequence import Geometry
 from ..common.objects import object_of
-from ..common.shading import find_node, set_inputs
-from . import fluid_materials
+from ..common.shading import find_node, is_stock, set_inputs, stock_material
 
 if TYPE_CHECKING:
     from ....solvers.fluid.liquid.whitewater.points import Whitewater
@@ -29,8 +28,8 @@ def set_stock(settings: Settings, *, is_wanted: bool) -> None:
     """Give the settings the stock material if they have none, or take it away. One of the user's own stays."""
     old = settings.whitewater_material
     if is_wanted and old is None:
-        settings.whitewater_material = fluid_materials.stock_material("WHITEWATER", _shade)
-    elif not is_wanted and old is not None and fluid_materials.is_stock(old):
+        settings.whitewater_material = stock_material("WHITEWATER", _shade)
+    elif not is_wanted and old is not None and is_stock(old):
         settings.whitewater_material = None
         if not old.users:
             bpy.data.materials.remove(old)
@@ -103,7 +102,7 @@ def geometry(whitewater: "Whitewater", mesh: tuple[Array, Array] | None) -> Geom
     return Geometry(frame.positions, frame.velocities, attributes=attributes)
 
 
-def _shade(material: Material, _: str) -> None:
+def _shade(material: Material) -> None:
     """A point stands for many bubbles, which scatter light every way. Shaded as a plain ball, it looks like a bead."""
     tree = compat.shader_nodes(material)
     tree.nodes.remove(find_node(material))

@@ -6,5 +6,5 @@ GROUPS = [
     ("soft_body", "targets", "soft_robots", "rubber"),
     ("rigid", "rigid_among_soft"),
     ("mpm", "hybrid"),
-    ("liquid", "liquid.quadratic", "liquid.attributes", "smoke"),
+    ("liquid", "liquid.quadratic", "liquid.attributes", "liquid.whitewater", "smoke"),
 ]
