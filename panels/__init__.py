@@ -13,6 +13,7 @@ MODULES = [
     "roles.rigid",
     "roles.robot_skin",
     "roles.fluids",
+    "roles.attributes",
     "features.pins",
     "roles.inflate",
     "roles.air",

@@ -349,6 +349,11 @@ class Role(Part):
         return []
 
     @classmethod
+    def reads_attributes(cls, obj: Object) -> bool:
+        """Whether a bake depends on the colours, UVs and other attributes of its mesh and of what it instances."""
+        return False
+
+    @classmethod
     def copy_inputs(cls, obj: Object, copy: Object) -> None:
         """Bring the user's edits of `inputs` to the stage's copy, in a live run."""
 

@@ -14,9 +14,10 @@ from ..scene import meshes
 
 POSITION = ("x", "y", "z")
 PROXY = "proxy"
-UV_MAP = "UVMap"
+COLOR, UV_MAP = "Color", "UVMap"
+"""Blender's own names for them. Cycles takes "color" for a volume's, and would find none on a mesh."""
 HAS_COLOR = "has_color"
-"""Is 1 on geometry that has the attribute "color". A shader cannot tell one that is missing from black."""
+"""Is 1 on geometry that has the attribute `COLOR`. A shader cannot tell one that is missing from black."""
 _PLAIN_NAME = re.compile(r"[a-z]{3,16}(_[a-z]{2,16}){0,2}")
 _RESERVED = ("red", "green", "blue", "alpha", "placeholder")  # The importer makes colours of the first four.
 
@@ -25,7 +26,8 @@ def stem(attribute: str) -> str:
     """What its columns are named after. A user's name may be any text, which a file's header cannot hold."""
     if _PLAIN_NAME.fullmatch(attribute) and attribute not in _RESERVED:
         return attribute
-    return "uv" if attribute == UV_MAP else f"a{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
+    hashed = f"a{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
+    return {COLOR: "color", UV_MAP: "uv"}.get(attribute, hashed)
 
 
 def names(attribute: str, width: int = 3) -> tuple[str, ...]:
@@ -51,7 +53,7 @@ def data_types(attributes: dict[str, Array]) -> dict[str, str]:
 def _data_type(name: str, values: Array) -> str:
     if values.ndim == 1:
         return "INT" if values.dtype.kind in "iu" else "FLOAT"
-    return "FLOAT2" if values.shape[1] == 2 else "FLOAT_COLOR" if name == "color" else "FLOAT_VECTOR"
+    return "FLOAT2" if values.shape[1] == 2 else "FLOAT_COLOR" if name == COLOR else "FLOAT_VECTOR"
 
 
 def names_of_type(attribute: str, data_type: str) -> tuple[str, ...]:

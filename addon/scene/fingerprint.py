@@ -91,6 +91,13 @@ _LATER_DEFAULTS: dict[str, object] = {
     "guide_spacing": 0,
     "inflate": 1,
     "inflate_group": "",
+    "color_from": "NONE",
+    "color": (1, 1, 1),
+    "mixing": 2,
+    "write_color": True,
+    **dict.fromkeys(("color_attribute", "carried_attribute"), ""),
+    **dict.fromkeys(("write_uv", "write_age", "write_source", "write_speed", "write_vorticity"), False),
+    **dict.fromkeys(("source_number", "own_density", "own_viscosity"), 0),
 }
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
@@ -154,6 +161,8 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
     seen, reads_shapes = set(), any(has_custom(props(obj), READS_SHAPES) for obj in queue)
     copies = {obj: _copied_for(obj) for obj in queue}
     copied = {source for sources in copies.values() for source in sources}
+    readers = [obj for obj in queue if (role := registry.role_of(obj)) and role.reads_attributes(obj)]
+    painted = {source for obj in readers for source in _shown_by(obj)}
     for obj in queue:
         if obj not in seen:
             seen.add(obj)
@@ -179,6 +188,8 @@ def _object_texts(scene: Scene, quick: bool, unfrozen_in: str) -> Iterator[str]:
             terms += _shape_terms(obj, animated, queue) if reads_shapes else ()
             terms += _shape_key_terms(obj) if reads_shapes else ()
             terms += _look_terms(obj) if obj in copied else ()
+            if obj in painted and isinstance(obj.data, Mesh):
+                terms += [*_attribute_terms(obj.data), obj.data.attributes.default_color_name]
             yield from map(repr, terms)
 
 
@@ -192,7 +203,12 @@ def _copied_for(obj: Object) -> list[Object]:
         is_copied = is_copied and has_custom(props(obj), READS_SHAPES)
     else:
         is_copied = instancing.needs_double(obj) or instancing.has_nodes(obj)
-    found = dict.fromkeys(queue := [obj] if is_copied else [])
+    return _shown_by(obj) if is_copied else []
+
+
+def _shown_by(obj: Object) -> list[Object]:
+    """Itself, and the objects that it instances or that its nodes read, at any depth."""
+    found = dict.fromkeys(queue := [obj])
     for each in queue:
         read = [value for value in _node_values(each) if isinstance(value, Object | Collection)]
         shown = [member for value in read for member in getattr(value, "all_objects", [value])]
@@ -207,14 +223,18 @@ def _look_terms(obj: Object) -> Iterator[object]:
     """Its materials, UVs and other attributes, which only matter where they are copied."""
     yield [slot.material and slot.material.name for slot in obj.material_slots]
     yield [value.name for value in _node_values(obj) if isinstance(value, Material)]
-    if isinstance(mesh := obj.data, Mesh):
-        if not mesh.is_editmode:
-            # Blender drops some attributes that are all zeros, and so those count as absent.
-            layers = [(name, each.values) for name, each in attributes.read_attributes(mesh).items()]
-            hashes = [(name, zlib.crc32(values.tobytes())) for name, values in layers if values.any()]
-            _attribute_hashes[mesh.session_uid] = sorted(hashes)
-        yield _attribute_hashes.get(mesh.session_uid)
-        yield [layer.name for layer in mesh.uv_layers if layer.active_render]
+    if isinstance(obj.data, Mesh):
+        yield from _attribute_terms(obj.data)
+
+
+def _attribute_terms(mesh: Mesh) -> Iterator[object]:
+    if not mesh.is_editmode:
+        # Blender drops some attributes that are all zeros, and so those count as absent.
+        layers = [(name, each.values) for name, each in attributes.read_attributes(mesh).items()]
+        hashes = [(name, zlib.crc32(values.tobytes())) for name, values in layers if values.any()]
+        _attribute_hashes[mesh.session_uid] = sorted(hashes)
+    yield _attribute_hashes.get(mesh.session_uid)
+    yield [layer.name for layer in mesh.uv_layers if layer.active_render]
 
 
 def _settings_texts(
@@ -452,7 +472,7 @@ def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object])
             continue
         setting = name.removeprefix("pliant_")  # As a bone's are named.
         is_setting = setting != name or isinstance(owner, bpy.types.PropertyGroup)
-        if is_setting and setting in _LATER_DEFAULTS and value == _LATER_DEFAULTS[setting]:
+        if is_setting and setting in _LATER_DEFAULTS and settings.plain(value) == _LATER_DEFAULTS[setting]:
             yield handlers.Unsaid(name)
         elif isinstance(value, bpy.types.Collection):
             members = value.all_objects

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
-from bpy.types import Context, Object, Scene
+from bpy.types import Context, Material, Object, Scene
 
 from .... import solvers
 from ....solvers.core.limits import MAX_PARTICLES
@@ -19,6 +19,9 @@ from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import fluid_box
+from ..attributes import color_shading
+from ..attributes.settings import WrittenSettings
+from ..attributes.writing import AttributeWriter
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import is_stock, set_inputs
@@ -56,10 +59,10 @@ def _show_material(settings: Settings, _: object) -> None:
     for group in () if modifier_stack.is_internal(obj) else modifier_stack.node_groups(obj, modifier_stack.RESULT):
         for node in group.nodes:
             if node.type == "SET_MATERIAL":
-                set_inputs(node, {"Material": settings.material})
+                set_inputs(node, {"Material": color_shading.for_group(group, settings.material)})
 
 
-class LiquidDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
+class LiquidDomainSettings(fluids.DomainSettings, WrittenSettings, bpy.types.PropertyGroup):
     preset: EnumProperty(
         name="Preset",
         description="Sets the density, viscosity, surface tension and shading",
@@ -173,6 +176,9 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         yield from super().check(obj, scene)
+        is_colored = any(props(each).liquid.color_from != "NONE" for each in cls.feeding_sources(scene))
+        if is_colored and cls.settings_of(obj).write_color:
+            yield from color_shading.check(obj, cls.settings_of(obj).material)
         start, poured = cls._particle_counts(obj, scene)
         past = f"which is past the limit of {MAX_PARTICLES:,}. {estimate.COARSER}"
         if start > MAX_PARTICLES:
@@ -199,7 +205,8 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
-        return ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
+        names = ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
+        return names + ("liquid.attributes",) * settings.write_vorticity
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
@@ -217,24 +224,31 @@ class LiquidDomain(fluids.DomainRole):
         settings = self.settings
         transfer, read = settings.transfer.lower(), self._surface if settings.output == "SURFACE" else self._particles
         self.add_domain(solvers.Liquid, transfer=transfer)
-        self.outputs.append(_Liquid(self.obj, read, material=lambda: props(self.obj).liquid_domain.material))
+        self.body.set_default_color(color_shading.plain_color(self.settings_of(self.obj).material))
+        self._writer = AttributeWriter(self.body, settings)
+        self.outputs.append(_Liquid(self.obj, read, material=self._material))
+
+    def _material(self) -> Material:
+        material = self.settings_of(self.obj).material
+        return color_shading.ready(material) if self._writer.has_color else material
 
     def update(self) -> None:
         settings = self.settings
         self._smoothing = settings.smoothing
         values = {
-            name: getattr(settings, name) for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies")
+            name: getattr(settings, name)
+            for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies", "mixing")
         }
         self.update_domain(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Steps[Geometry]:
-        surface = yield from self.body.meshing(smoothing=self._smoothing, overlap=True)
-        return Geometry(surface.vertices, surface.velocities, surface.triangles, surface.values)
+        surface = yield from self.body.meshing(smoothing=self._smoothing, overlap=True, **self._writer.carried())
+        return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))
 
     def _particles(self) -> Geometry:
         points, velocities = self.body.particles()
         radii = np.full(len(points), self.body.cell_size / 4, np.float32)
-        return Geometry(points, velocities, attributes={"radius": radii})
+        return Geometry(points, velocities, attributes={"radius": radii} | self._writer.on_points())
 
 
 ROLE = LiquidDomain

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -19,9 +20,12 @@ from ...core.rna import props, require_object
 from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.sequence import Geometry
 from ...scene import meshes
+from ..attributes import color_shading, reading
+from ..attributes.settings import GivenSettings, WrittenSettings
+from ..attributes.writing import AttributeWriter
 from ..common import assignment, detail
 from ..common.capabilities import ParticleBased
-from . import mpm_materials
+from . import mpm_materials, preset_shading
 from .fine_grains import EQUAL_VOLUME_RADIUS
 from .particle_sequence import ParticleSequence
 
@@ -40,7 +44,7 @@ def output_property(items: list[tuple[str, str, str, int]]) -> object:
     return EnumProperty(name="Show As", description="What the bake puts on the object", items=items, options=set())
 
 
-class ParticleSettings(mpm_materials.MaterialSettings):
+class ParticleSettings(mpm_materials.MaterialSettings, GivenSettings, WrittenSettings):
     """A mix-in for a PropertyGroup, which adds `output`."""
 
     spacing: FloatProperty(
@@ -146,6 +150,23 @@ class ParticleRole(ParticleBased):
         if (ratio := _largest_spacing(scene, 0.0) / forecast.spacing) > _UNEVEN_SPACING:
             message = f'"{obj.name}" has particles {ratio:.1f} times closer than the coarsest, which set the detail.'
             yield Diagnostic(f"{message} Give all particle bodies a like Spacing.", blocking=False)
+        yield from cls._check_attributes(obj)
+
+    @classmethod
+    def _check_attributes(cls, obj: Object) -> Iterator[Diagnostic]:
+        options = cls.settings_of(obj)
+        is_colored = options.color_from != "NONE" and options.write_color
+        if cls.output_kind(options) != "MESH":
+            yield from reading.check(obj, options)
+            yield from color_shading.check(obj, preset_shading.own_material(obj) if is_colored else None)
+        elif options.color_from == "ONE":
+            message = f'"{obj.name}" shows as its own mesh, which does not take its Colour. Show it as a Surface.'
+            yield Diagnostic(message, blocking=False, fix=partial(setattr, options, "output", "SURFACE"))
+
+    @classmethod
+    def reads_attributes(cls, obj: Object) -> bool:
+        options = cls.settings_of(obj)
+        return cls.output_kind(options) != "MESH" and reading.reads_mesh(options, wants_uv=options.write_uv)
 
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
@@ -172,16 +193,19 @@ class ParticleRole(ParticleBased):
         options = getattr(props(self.obj), self.key)
         self._factors = mpm_materials.size_factors(options, mpm_materials.relative_size(vertices))
         self.particles = points
-        self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material()))
-        if (kind := self.output_kind(options)) != "MESH":
+        kind, self.reader = self.output_kind(options), reading.SourceReader(self, [options])
+        attributes = None if kind == "MESH" else self.reader.at_points(points)
+        self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material(), attributes=attributes))
+        if kind != "MESH":
+            self._writer = AttributeWriter(self.body, options)
             read = self._point_cloud if kind == "POINTS" else self._surface
-            self.outputs.append(ParticleSequence(self.obj, read, float(spacing), self.settings_of))
+            self.outputs.append(ParticleSequence(self.obj, read, float(spacing), self.settings_of, self._writer))
 
     def update(self) -> None:
         options = self.settings
         self._grain_size, self._smoothing = options.grain_size, options.smoothing
         values = {"friction": options.friction, "gravity_scale": options.gravity_scale, "material": self._material()}
-        self.assign_changed(self.body, values)
+        self.assign_changed(self.body, values | {"mixing": options.mixing * (options.behaviour == "GOO")})
 
     def _material(self) -> Elastic:
         options = self.settings
@@ -192,7 +216,7 @@ class ParticleRole(ParticleBased):
     def _point_cloud(self) -> Geometry:
         body = self.body
         radii = np.full(body.particle_count, EQUAL_VOLUME_RADIUS * body.spacing * self._grain_size)
-        attributes = {"index": body.ids, "radius": radii, "strain": body.strain}
+        attributes = {"index": body.ids, "radius": radii, "strain": body.strain} | self._writer.on_points()
         return Geometry(body.positions, body.velocities, attributes=attributes)
 
     def _surface(self) -> Steps[Geometry]:
@@ -200,9 +224,14 @@ class ParticleRole(ParticleBased):
 
         body = self.body
         surface = yield from surfacing(
-            body.positions, body.spacing, body.velocities, bounds=None, smoothing=self._smoothing
+            body.positions,
+            body.spacing,
+            body.velocities,
+            bounds=None,
+            smoothing=self._smoothing,
+            **self._writer.carried(),
         )
-        return Geometry(surface.vertices, surface.velocities, surface.triangles, surface.values)
+        return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))
 
 
 def _largest_spacing(scene: Scene, spacing: float) -> float:

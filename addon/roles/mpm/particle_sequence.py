@@ -9,6 +9,9 @@ from ...core import modifier_stack
 from ...core.rna import Settings
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
+from ..attributes import color_shading
+from ..attributes.writing import AttributeWriter
+from ..common.shading import is_stock
 from . import fine_grains, preset_shading
 
 
@@ -21,9 +24,10 @@ class ParticleSequence(Sequence):
         read: Callable[[], Geometry | Steps[Geometry]],
         spacing: float,
         settings_of: Callable[[Object], Settings],
+        writer: AttributeWriter,
     ) -> None:
         super().__init__(obj, read, material=self._shown_material)
-        self._spacing, self._settings_of = spacing, settings_of
+        self._spacing, self._settings_of, self._writer = spacing, settings_of, writer
 
     def attach(self, slot: Slot) -> None:
         super().attach(slot)
@@ -35,7 +39,10 @@ class ParticleSequence(Sequence):
 
     def _shown_material(self) -> Material | None:
         obj = self.target.get()
-        return preset_shading.shown_material(obj, self._settings_of(obj).ready_shading)
+        material = preset_shading.shown_material(obj, self._settings_of(obj).ready_shading)
+        if not self._writer.has_color:
+            return material
+        return color_shading.ready(material if material and is_stock(material) else preset_shading.own_material(obj))
 
     def _add_grains(self, purpose: str, scale: float) -> None:
         obj = self.target.get()

@@ -13,10 +13,15 @@ _LEFT = -260.0  # The step between nodes in the editor.
 
 def shown_material(obj: Object, preset: str) -> Material | None:
     """The object's first material. If it has none that was ever set up, the preset's, made if the file lacks it."""
-    own = next((slot.material for slot in obj.material_slots), None)
-    if preset in _SHADERS and (own is None or _is_untouched(own)):
+    if preset in _SHADERS and own_material(obj) is None:
         return shading.stock_material(preset, _SHADERS[preset])
-    return own
+    return next((slot.material for slot in obj.material_slots), None)
+
+
+def own_material(obj: Object) -> Material | None:
+    """Its first material, if that was ever set up."""
+    first = next((slot.material for slot in obj.material_slots), None)
+    return None if first is None or _is_untouched(first) else first
 
 
 def _is_untouched(material: Material) -> bool:

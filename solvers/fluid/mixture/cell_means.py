@@ -18,7 +18,7 @@ from ..boundaries.wall_kernels import is_near_wall, is_visible
 from ..boundaries.walls import Walls
 from ..grid.mac_grid import MacGrid, as_floats
 
-_PARTICLES_PER_CHUNK = 8192
+PARTICLES_PER_CHUNK = 8192
 _LEAST_SPREAD = 1e-3  # In cell². It leaves no gradient along a direction in which the particles have no extent.
 _zero = constant((0, 0, 0, 0))
 
@@ -59,7 +59,7 @@ class CellMeans:
 
         The weights out are the weights back, so the sum is kept, and no value leaves the range that there was.
         """
-        edges = even_edges(len(positions), _PARTICLES_PER_CHUNK)
+        edges = even_edges(len(positions), PARTICLES_PER_CHUNK)
         for column in range(0, values.shape[1], 3):
             with self.summed(positions, values, column) as sums:
                 _blend(edges, self._stencils(positions), sums, share, values, column)
@@ -69,7 +69,7 @@ class CellMeans:
 
         Each cell's mean velocity is set at its mean position, so a rigid turn is exact at the surface too.
         """
-        edges, result = even_edges(len(positions), _PARTICLES_PER_CHUNK), np.empty((len(positions), 4), np.float32)
+        edges, result = even_edges(len(positions), PARTICLES_PER_CHUNK), np.empty((len(positions), 4), np.float32)
         scale = as_floats([*(self._grid.spacing / self._grid.cell), 0])
         with self.summed(positions, positions) as places, self.summed(positions, velocities) as speeds:
             _curl(edges, self._stencils(positions), places, speeds, scale, result)

@@ -62,7 +62,7 @@ def row_shape(values: Array) -> tuple[int, ...]:
 
 def _checked_rows(name: str, values: Array, what: str, count: int, triangle_count: int) -> Array:
     is_vector = name == COLOR or (name == UV and values.shape == (2,))
-    if not values.ndim or (values.ndim == 1 and (is_vector or len(values) != count)):
+    if not values.ndim or (values.ndim == 1 and (is_vector or len(values) not in (1, count))):
         values = values[None]
     fits = values.shape[:2] == (triangle_count, 3) if values.ndim == 3 else len(values) in (1, count)
     if not fits or values.ndim > 3 or not all(0 < width <= _MAX_WIDTH for width in row_shape(values)):
