@@ -6,7 +6,7 @@ from bpy.types import UILayout
 
 from ...addon.core import registry
 from ...addon.core.rna import Settings
-from ...addon.roles.fluid import fluids
+from ...addon.roles.fluid import fluids, whitewater
 from ...addon.roles.fluid.liquid_domain import LiquidDomain
 from ...addon.roles.fluid.smoke import Smoke
 from ...addon.roles.fluid.smoke_domain import SmokeDomain
@@ -34,6 +34,7 @@ class PLIANT_PT_liquid_domain(MainRolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         layout.prop(settings, "preset")
         _draw_resolution(layout, settings, context)
+        layout.prop(settings, "whitewater")
 
 
 class PLIANT_PT_smoke_domain(MainRolePanel):
@@ -68,6 +69,15 @@ class PLIANT_PT_liquid_output(RolePanel):
         draw_props(layout, settings, "output", "material")
         if settings.output == "SURFACE":
             layout.prop(settings, "smoothing")
+
+
+class PLIANT_PT_liquid_whitewater(RolePanel):
+    bl_label = "Whitewater"
+    roles = (LiquidDomain,)
+
+    def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
+        layout.active = settings.whitewater
+        draw_props(layout, settings, *(f"whitewater_{name}" for name in (*whitewater.CONTROLS, "material")))
 
 
 class PLIANT_PT_fluid_sides(RolePanel):
@@ -121,6 +131,7 @@ CLASSES = [
     PLIANT_PT_liquid_properties,
     PLIANT_PT_smoke_air,
     PLIANT_PT_liquid_output,
+    PLIANT_PT_liquid_whitewater,
     PLIANT_PT_fluid_sides,
     PLIANT_PT_fluid_solver,
     PLIANT_PT_fluid_source,

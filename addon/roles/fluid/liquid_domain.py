@@ -10,12 +10,14 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
 from bpy.types import Context, Material, Object, Scene
 
 from .... import solvers
+from ....solvers.core.checks import Array
 from ....solvers.core.limits import MAX_PARTICLES
 from ....solvers.core.steps import Steps
 from ....solvers.fluid.grid import estimate
 from ...core import modifier_stack
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, MemoryNeed, Phase
+from ...outputs.added_points import AddedPoints, adds_points
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import fluid_box
@@ -25,7 +27,7 @@ from ..attributes.writing import AttributeWriter
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import is_stock, set_inputs
-from . import fluid_materials, fluids, liquid_amounts
+from . import fluid_materials, fluids, liquid_amounts, whitewater
 from .fluids import open_side
 
 if TYPE_CHECKING:
@@ -58,11 +60,13 @@ def _show_material(settings: Settings, _: object) -> None:
     obj = object_of(settings)
     for group in () if modifier_stack.is_internal(obj) else modifier_stack.node_groups(obj, modifier_stack.RESULT):
         for node in group.nodes:
-            if node.type == "SET_MATERIAL":
+            if node.type == "SET_MATERIAL" and not adds_points(group):
                 set_inputs(node, {"Material": color_shading.for_group(group, settings.material)})
 
 
-class LiquidDomainSettings(fluids.DomainSettings, WrittenSettings, bpy.types.PropertyGroup):
+class LiquidDomainSettings(
+    fluids.DomainSettings, WrittenSettings, whitewater.WhitewaterSettings, bpy.types.PropertyGroup
+):
     preset: EnumProperty(
         name="Preset",
         description="Sets the density, viscosity, surface tension and shading",
@@ -190,7 +194,9 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
         start, poured = (_BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
-        return MemoryNeed(super().memory(obj, scene).sure + start, poured)
+        return MemoryNeed(
+            super().memory(obj, scene).sure + start, poured + whitewater.possible_bytes(cls.settings_of(obj))
+        )
 
     @classmethod
     def _particle_counts(cls, obj: Object, scene: Scene) -> liquid_amounts.ParticleCounts:
@@ -206,7 +212,7 @@ class LiquidDomain(fluids.DomainRole):
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
         names = ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
-        return names + ("liquid.attributes",) * settings.write_vorticity
+        return names + ("liquid.attributes",) * settings.write_vorticity + ("liquid.whitewater",) * settings.whitewater
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
@@ -214,6 +220,12 @@ class LiquidDomain(fluids.DomainRole):
         settings = props(obj).liquid_domain
         if settings.material is None:
             fluid_materials.set_stock(settings, settings.preset if settings.preset in PRESETS else "WATER")
+        whitewater.set_stock(settings, is_wanted=settings.whitewater)
+
+    @classmethod
+    def on_remove(cls, obj: Object) -> None:
+        super().on_remove(obj)
+        whitewater.set_stock(cls.settings_of(obj), is_wanted=False)
 
     @classmethod
     def free(cls, obj: Object) -> None:
@@ -223,10 +235,15 @@ class LiquidDomain(fluids.DomainRole):
     def build(self) -> None:
         settings = self.settings
         transfer, read = settings.transfer.lower(), self._surface if settings.output == "SURFACE" else self._particles
-        self.add_domain(solvers.Liquid, transfer=transfer)
+        self.add_domain(solvers.Liquid, transfer=transfer, whitewater=settings.whitewater)
         self.body.set_default_color(color_shading.plain_color(self.settings_of(self.obj).material))
         self._writer = AttributeWriter(self.body, settings)
         self.outputs.append(_Liquid(self.obj, read, material=self._material))
+        self._mesh: tuple[Array, Array] | None = None
+        if settings.whitewater:
+            self.outputs.append(
+                AddedPoints(self.obj, self._whitewater, material=lambda: self.settings_of(self.obj).whitewater_material)
+            )
 
     def _material(self) -> Material:
         material = self.settings_of(self.obj).material
@@ -234,6 +251,8 @@ class LiquidDomain(fluids.DomainRole):
 
     def update(self) -> None:
         settings = self.settings
+        controls = {name: getattr(settings, f"whitewater_{name}") for name in whitewater.CONTROLS}
+        self.assign_changed(self.body.whitewater, controls)
         self._smoothing = settings.smoothing
         values = {
             name: getattr(settings, name)
@@ -243,7 +262,13 @@ class LiquidDomain(fluids.DomainRole):
 
     def _surface(self) -> Steps[Geometry]:
         surface = yield from self.body.meshing(smoothing=self._smoothing, overlap=True, **self._writer.carried())
+        self._mesh = (surface.vertices, surface.triangles) if self.body.whitewater.enabled else None
         return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))
+
+    def _whitewater(self) -> Geometry:
+        """It is read after the surface, which its foam is laid on."""
+        mesh, self._mesh = self._mesh, None
+        return whitewater.geometry(self.body.whitewater, mesh)
 
     def _particles(self) -> Geometry:
         points, velocities = self.body.particles()
