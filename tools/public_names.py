@@ -116,9 +116,10 @@ ENGINE: Sections = {
         Name(
             "ps.Liquid",
             "density surface_tension transfer flip_blend kernel volume_control positions velocities pressure "
-            "whitewater fill emit moving_surface",
+            "whitewater open_water fill flood emit moving_surface",
         ),
         Name("ps.Liquid.emit()", "enabled velocity attributes move_to"),
+        Name("ps.Liquid.flood()", "level wave_height wave_length wave_direction irregularity current"),
         Name("ps.Liquid.whitewater", "enabled amount lifetime size cap seed positions velocities kinds ages radii"),
         Name("ps.Smoke", "advection buoyancy weight vorticity dissipation cooling density temperature velocities emit"),
     ],

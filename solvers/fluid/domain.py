@@ -93,14 +93,17 @@ class Domain(Body):
         """Make a side, "-x" to "+z" along the box's axes, "closed", "open", or closed but free of drag: "slip".
 
         All start closed. Fluid that passes an open side is gone. A closed side may slide in its own plane, like a belt,
-        at the (3,) `velocity`, in m/s along the box's axes.
+        at the (3,) `velocity`, in m/s along the box's axes. An upright side of a flooded liquid may also be "water".
         """
         index = SIDES.index(checks.choice(side, f"{self.name}'s side", SIDES))
-        kind = checks.choice(kind, f"The kind of {self.name}'s side", SIDE_KINDS)
+        kind = checks.choice(kind, f"The kind of {self.name}'s side", self._side_kinds(index))
         sliding = checks.vector(velocity, f"The velocity of {self.name}'s side")
         if sliding[index // 2] or (sliding.any() and kind != "closed"):
             raise PliantError(f"{self.name}'s side {side} can only slide along itself, when closed. Use a collider.")
         self._sides[index] = Side(kind, tuple(sliding))
+
+    def _side_kinds(self, index: int) -> tuple[str, ...]:
+        return SIDE_KINDS
 
     def drain(
         self, vertices: ArrayLike, triangles: ArrayLike, *, name: str = "The outflow", scattered: bool = False

@@ -11,7 +11,7 @@ from ...geometry.primitives import box
 from ...geometry.triangles import area_vectors
 from ...scene.collider import Collider
 from ..boundaries.sides import Side
-from ..grid.mac_grid import MacGrid
+from ..grid.mac_grid import PASSABLE, MacGrid
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -41,7 +41,7 @@ class Tank(Collider):
         self, world: "World", liquid: Body, bodies: Sequence[Body], sides: Sequence[Side], holds: bool
     ) -> None:
         """Choose which of `bodies` it holds during the next step."""
-        is_closed = np.array([side.kind != "open" and index != _TOP for index, side in enumerate(sides)])
+        is_closed = np.array([side.kind not in PASSABLE and index != _TOP for index, side in enumerate(sides)])
         triangles = self._all_triangles[is_closed[self._sides]]
         if len(triangles) and not np.array_equal(triangles, self.triangles):
             self.replace(self.vertices, triangles)

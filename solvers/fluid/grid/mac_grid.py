@@ -14,6 +14,8 @@ from .layout import PAD, padded_shape
 from .paging import sparse_zeros
 
 SIDES = ("-x", "+x", "-y", "+y", "-z", "+z")
+PASSABLE = ("open", "water")
+"""The kinds of side that particles and bodies pass. To the grid, open water is a wall with a flux of its own."""
 # Meshes are shifted by this many cells, so that faces at round coordinates do not pass exactly through samples.
 _NUDGE = np.array([3.1e-4, 4.3e-4, 5.9e-4])
 

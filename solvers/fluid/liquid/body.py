@@ -25,8 +25,9 @@ from ..coupling.two_way import TwoWayCoupling
 from ..domain import Domain, DomainSolver
 from ..grid import estimate
 from ..grid.layout import PAD
-from ..grid.mac_grid import MacGrid
+from ..grid.mac_grid import SIDES, MacGrid
 from ..mixture.cell_means import CellMeans
+from ..open_water.open_water import UPRIGHT_SIDES, OpenWater
 from ..pressure.viscosity import no_slip_weight
 from ..substep import FluidSubstep
 from . import seeding
@@ -124,6 +125,8 @@ class Liquid(Domain, AttributeCarrier):
             self._tank.update_held_bodies(world, self, bodies, self._sides, bool(self.holds_bodies))
         if self.active:
             self._two_way.begin_step(world)
+            if self.open_water:
+                self.open_water.notify_faults(world, self._sides)
 
     def advance(self, world: "World", substep: Substep) -> Iterator[None]:
         yield from super().advance(world, substep)
@@ -293,6 +296,42 @@ class Liquid(Domain, AttributeCarrier):
         yield from seeding.filling(self._particles, region, local_velocity, self.name, attributes_at)
         self._register_fluid(region.probes())
 
+    @property
+    def open_water(self) -> OpenWater | None:
+        """What `flood` returned, if it was called."""
+        return self._stepper.open_water
+
+    def flood(self, level: float, **settings: ArrayLike) -> OpenWater:
+        """Fill the box up to the world's z = `level`, in m, and make its four upright sides open water.
+
+        Those keep the level, let waves and bodies out, and bring in the waves and the current of the open water that it
+        returns. Keywords set its attributes, and the box starts full of those waves. `set_side` closes a side again, or
+        makes it "water". Liquid that was under the level is replaced.
+        """
+        return finished(self.flooding(level, **settings))
+
+    def flooding(self, level: float, **settings: ArrayLike) -> Steps[OpenWater]:
+        """`flood`, in steps."""
+        water, particles = OpenWater(self._grid, self._walls, level, self.name), self._particles
+        for name, value in settings.items():
+            setattr(water, name, value)
+        count = water.particle_count()
+        refuse_past(MAX_PARTICLES, count, f"particles in {self.name}", estimate.COARSER)
+        needed = self._grid_bytes + count * estimate.BYTES_PER_PARTICLE
+        memory.require(needed, self.name, estimate.COARSER, emptied=True)
+        particles.drop(np.flatnonzero(particles.positions[:, 2] < self._grid.to_cells(np.array([0, 0, level]))[2]))
+        particles.reserve(count, self.name)
+        for positions, velocity in water.first_particles():
+            yield
+            particles.add(positions, velocity, self.name)
+        self._stepper.open_water, self._has_new_fluid = water, True
+        for side in SIDES[:UPRIGHT_SIDES]:
+            self.set_side(side, "water")
+        return water
+
+    def _side_kinds(self, index: int) -> tuple[str, ...]:
+        return super()._side_kinds(index) + ("water",) * bool(self.open_water and index < UPRIGHT_SIDES)
+
     def _refuse_too_much(self, vertices: Array, triangles: Array) -> None:
         """Raise if the liquid in a mesh would be past the limit or the memory, before all of it is sampled."""
         if count := least_samples(self._grid, vertices, triangles):
@@ -343,6 +382,7 @@ class Liquid(Domain, AttributeCarrier):
     def _stable_time_step(self, max_speed: float, gravity: Array) -> float:
         """The least of the limits from advection, gravity waves, capillary waves and inflows."""
         cell, g = float(self._grid.spacing.min()), float(np.linalg.norm(gravity))
+        max_speed = max(max_speed, self.open_water.speed(g)) if self.open_water else max_speed
         limits = [self._cfl_limit(max_speed, g), 0.8 * math.sqrt(cell / max(g, 1e-30))]
         if self.surface_tension:
             limits.append(math.sqrt(self.density * cell**3 / (math.pi * self.surface_tension)))
@@ -380,15 +420,19 @@ class Liquid(Domain, AttributeCarrier):
 
     def state(self) -> State:
         pours = np.array(self._stepper.top_ups, np.int64)
+        water = nest("open water", self.open_water.state()) if self.open_water else {}
         return (
             super().state()
             | nest("particles", self._particles.state())
             | {"pours": pours}
+            | water
             | nest("whitewater", self._whitewater.state())
         )
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._particles.restore(unnest("particles", state), self.name)
+        if self.open_water:
+            self.open_water.restore(unnest("open water", state))
         self._whitewater.restore(unnest("whitewater", state))
         self._stepper.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0

@@ -8,7 +8,7 @@ from ...core.checks import Array
 from ..boundaries.walls import Walls
 from ..grid.face_kernels import clear_planes, copy_faces, extrapolate, extrapolate_change
 from ..grid.layout import FRACTION, KNOWN, PAD
-from ..grid.mac_grid import MacGrid, as_floats
+from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
 from ..grid.runs import Runs
 from ..substep import FluidSubstep
 from . import advection, occlusion, quadratic_transfers, surface_tension, transfers
@@ -130,7 +130,7 @@ class LiquidFields:
             advection.resolve_collisions(edges, particles.data, particles.scratch, walls.bins, motion)
 
     def motion(self, dt: float, gravity: Array) -> advection.Motion:
-        beyond = np.array([_OVERRUN if side.kind == "open" else -_INSET for side in self._walls.sides])
+        beyond = np.array([_OVERRUN if side.kind in PASSABLE else -_INSET for side in self._walls.sides])
         return advection.Motion(
             lower=as_floats([*(PAD - beyond[::2]), 0]),
             upper=as_floats([*(np.add(self._grid.counts, PAD) + beyond[1::2]), 0]),

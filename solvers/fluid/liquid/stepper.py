@@ -10,14 +10,16 @@ from ..boundaries.walls import Walls
 from ..coupling.two_way import TwoWayCoupling
 from ..grid.face_kernels import add_centred, add_uniform
 from ..grid.layout import PAD
-from ..grid.mac_grid import MacGrid, as_floats
+from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
+from ..open_water.levelling import straighten_fractions
+from ..open_water.open_water import OpenWater
 from ..pressure.projection import Projection
 from ..pressure.viscosity import Viscosity
 from ..substep import FluidSubstep
 from . import seeding
 from .fields import LiquidFields
-from .particles import LiquidParticles
-from .volume_fractions import ESTIMATE
+from .particles import POSITION, LiquidParticles
+from .volume_fractions import ESTIMATE, GATHERED
 from .whitewater.points import Whitewater
 
 SPRAY_FRACTION = 0.13
@@ -65,13 +67,19 @@ class LiquidStepper:
         self._fields = LiquidFields(grid, walls, projection.markers)
         self._viscosity = Viscosity(grid, walls, projection.markers)
         self.top_ups = 0
+        self.open_water: OpenWater | None = None
 
     def advance(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         self._walls.set_no_slip(settings.no_slip)
+        if self.open_water:
+            self.open_water.begin_substep(step, self._walls.sides)
         self._remove_particles_from_solids(step)
         self._emit_particles(step, settings)
         if not len(self._particles):
             self._advance_empty(step, settings)
+            if self.open_water:
+                self.open_water.boundaries(self._fields.flow, ())
+            self._admit_open_water(settings)
             self._whitewater.advance(step, self._fields, settings.onset_speed)
             return
         yield from self._particles_to_grid(step, settings)
@@ -83,9 +91,12 @@ class LiquidStepper:
         yield from self._apply_pressure(step, settings)
         self._coupling.end_fluid_substep()
         self._walls.constrain_velocity(self._fields.runs, self._fields.flow, settings.no_slip)
+        if self.open_water:
+            self.open_water.end_solve(self._fields.flow)
         yield from self._correct_density(step, settings)
         yield from self._advect_particles(step, settings)
         self._drain_particles(step)
+        self._admit_open_water(settings)
         self._whitewater.advance(step, self._fields, settings.onset_speed)
         self._free_large_fields()
 
@@ -121,14 +132,23 @@ class LiquidStepper:
         fields, is_flip = self._fields, settings.flip_blend > 0
         fields.begin_substep(uses_old_flow=is_flip, uses_delta_v=step.forces.are_present)
         yield from fields.particles_to_grid(self._particles, is_quadratic=settings.is_quadratic)
+        if self.open_water:
+            self.open_water.gather_volumes(
+                self._particles.data[POSITION, : len(self._particles)], fields.volumes[GATHERED]
+            )
         fields.compute_fractions()
+        if self.open_water:
+            fields.runs.apply(straighten_fractions, fields.flow)
         fields.extrapolate(3)
         if is_flip:
             fields.copy_flow(fields.old_flow)
 
     def _apply_external_forces(self, step: FluidSubstep) -> None:
-        fields = self._fields
-        fields.runs.apply(add_uniform, fields.flow, as_floats(step.gravity * step.dt))
+        fields, change = self._fields, step.gravity * step.dt
+        if self.open_water:
+            self.open_water.relax(fields.flow, self._projection.markers)
+            change = change + self.open_water.take_current_change()
+        fields.runs.apply(add_uniform, fields.flow, as_floats(change))
         if step.forces.are_present:
             step.forces.add_to(fields.delta_v, fields.flow, fields.volumes[ESTIMATE])
             fields.runs.apply(add_centred, fields.flow, fields.delta_v)
@@ -165,7 +185,8 @@ class LiquidStepper:
         if is_first and settings.surface_tension:
             fields.apply_surface_tension(settings.surface_tension * step.dt / (settings.density * grid.cell**2))
         if is_first:
-            self._projection.prepare(fields.runs, fields.flow, self._coupling.wet)
+            sides = self.open_water.boundaries(fields.flow, self._coupling.wet) if self.open_water else []
+            self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides])
         # The flux of wet bodies enters the solve through their patches, so their walls must not add it again.
         self._coupling.set_wall_velocities(scale=0)
         yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
@@ -190,10 +211,16 @@ class LiquidStepper:
     def _drain_particles(self, step: FluidSubstep) -> None:
         """Remove those that have passed an open side, or are inside an outflow."""
         particles = self._particles
-        if any(side.kind == "open" for side in self._walls.sides):
+        if any(side.kind in PASSABLE for side in self._walls.sides):
             particles.keep(particles.within(np.full(3, PAD, np.int64), PAD + np.array(self._grid.counts, np.int64)))
         for outflow in step.sources(Outflow):
             particles.drop(seeding.particles_in(particles, outflow.region(step.end)))
+
+    def _admit_open_water(self, settings: LiquidParameters) -> None:
+        if self.open_water:
+            positions, velocities = self.open_water.end_substep()
+            if (is_free := ~seeding.is_in_solid(positions, self._grid, self._walls)).any():
+                self._particles.add(positions[is_free], velocities[is_free], settings.name)
 
     def _free_large_fields(self) -> None:
         if self._fields.is_large:

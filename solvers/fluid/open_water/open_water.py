@@ -1,0 +1,155 @@
+"""`OpenWater`, as its users see it, and its part in a liquid's substep."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...core import checks
+from ...core.checks import Array, Checked, Strict
+from ...core.errors import PliantError
+from ...core.protocol import State, nest, unnest
+from ..boundaries.walls import Side, Walls
+from ..coupling.coupled_body import CoupledBody
+from ..grid.mac_grid import MacGrid
+from ..substep import FluidSubstep
+from . import lattice, zone
+from .boundary import SeaBoundary
+from .edge_volumes import gather_at_edges
+from .faults import faults
+from .side import WaterSide
+from .waves import COMPONENTS, SeaState
+
+if TYPE_CHECKING:
+    from ...core.world import World
+
+UPRIGHT_SIDES = 4
+_LEAST_GRAVITY = 1e-6  # m/s². With less there is no level to keep, and the sides are walls.
+
+
+class OpenWater(Strict):
+    """The sea that lies behind a liquid's "water" sides. Every attribute may be changed between steps."""
+
+    level = Checked(checks.number)
+    """The world's z of still water, in m. It is kept to the nearest half cell. A change flows in by the sides."""
+    wave_height = Checked(checks.non_negative)
+    """From trough to crest, in m. For an irregular sea it is the root mean square of that. The default is 0."""
+    wave_length = Checked(checks.positive)
+    """From crest to crest, in m. It should span 16 cells or more. The default is half of the box's longest side."""
+    wave_direction = Checked(checks.number)
+    """Where the waves go, in rad from the world's +x toward its +y. The default is 0."""
+    irregularity = Checked(checks.fraction)
+    """The share of the waves' energy, from 0 to 1, that has other lengths and directions. The default is 0."""
+    current = Checked(partial(checks.shaped, shape=(2,)))
+    """The (2,) velocity of all the water along the world's x and y, in m/s. The default is none."""
+
+    def __init__(self, grid: MacGrid, walls: Walls, level: float, owner: str) -> None:
+        if grid.rotation[2, 2] < 1 - 1e-6:
+            raise PliantError(f"{owner} is tilted, so it cannot hold open water. Turn it only about the vertical.")
+        self._grid, self._owner = grid, owner
+        self.level, self.wave_height, self.wave_length = level, 0.0, float((grid.upper - grid.lower).max()) / 2
+        self.wave_direction, self.irregularity, self.current = 0.0, 0.0, np.zeros(2)
+        # Still water is still only if its top layer of particles is whole.
+        depth = self.level - grid.lower[2]
+        self._bed = self.level - round(2 * depth / grid.spacing[2]) * grid.spacing[2] / 2
+        self._all_sides = [WaterSide(grid, walls, index) for index in range(UPRIGHT_SIDES)]
+        self._sides: list[WaterSide] = []
+        self._phases, self._given_current, self._has_started = np.zeros(COMPONENTS), np.zeros(2), False
+        self._first_state = self._sea_state()
+
+    @property
+    def name(self) -> str:
+        return f"{self._owner}'s open water"
+
+    def _sea_state(self) -> SeaState:
+        grid = self._grid
+        return SeaState(
+            depth=float(np.clip(self.level - self._bed, 0, grid.upper[2] - grid.lower[2])),
+            height=self.wave_height,
+            length=self.wave_length,
+            direction=self.wave_direction - math.atan2(grid.rotation[1, 0], grid.rotation[0, 0]),
+            irregularity=self.irregularity,
+            current=self.current @ grid.rotation[:2, :2],
+        )
+
+    def particle_count(self) -> int:
+        """About how many fill the box."""
+        return 4 * math.prod(self._grid.counts[:2]) * lattice.row_count(self._grid, self._sea_state().depth)
+
+    def first_particles(self) -> Iterator[tuple[Array, Array]]:
+        """Their (n, 3) positions in cells, and the current. The waves' speeds follow once gravity is known."""
+        state = self._first_state = self._sea_state()
+        self._given_current = state.current
+        for positions in lattice.particles(self._grid, state.sea(self._phases, 1.0)):
+            yield positions, np.append(state.current, 0)
+
+    def notify_faults(self, world: "World", sides: Sequence[Side]) -> None:
+        grid, kinds = self._grid, [side.kind for side in sides[:UPRIGHT_SIDES]]
+        for event, sequel in faults(self._owner, self._sea_state(), grid.upper - grid.lower, grid.cell, kinds):
+            world.notify(event, world.time, sequel)
+
+    def speed(self, gravity: float) -> float:
+        """About the greatest that its waves and current have, in m/s."""
+        return self._sea_state().sea(self._phases, gravity).speed
+
+    def begin_substep(self, step: FluidSubstep, sides: Sequence[Side]) -> None:
+        self._dt, self._gravity, self._state = step.dt, max(-float(step.gravity[2]), 0.0), self._sea_state()
+        self._sea = self._state.sea(self._phases, self._gravity)
+        is_on = self._gravity > _LEAST_GRAVITY
+        self._sides = [each for each in self._all_sides if is_on and sides[each.index].kind == "water"]
+
+    def gather_volumes(self, positions: Array, gathered: Array) -> None:
+        """Measure again, in the plane `gathered`, the cells along its sides. `positions` are (n, 4), in cells."""
+        is_water = np.zeros(UPRIGHT_SIDES, bool)
+        for side in self._sides:
+            side.clear(gathered)
+            is_water[side.index] = True
+        gather_at_edges(positions, np.array(self._grid.counts, np.int64), is_water, gathered)
+
+    def take_current_change(self) -> Array:
+        """(3,) in m/s. It acts on all the water at once: let in by the sides, it would come as a surge."""
+        change, self._given_current = self._state.current - self._given_current, self._state.current
+        return np.append(change, 0)
+
+    def relax(self, flow: Array, markers: Array) -> None:
+        """Act on the velocities that the particles gave the grid, which are those of half a substep ago."""
+        if not self._has_started and self._first_state.height:
+            first = self._first_state.sea(self._phases, self._gravity)
+            zone.add_waves(self._grid, first.later(-self._dt / 2), flow, markers)
+        for side in self._sides:
+            zone.relax(self._grid, self._sea.later(-self._dt / 2), side.index, flow, markers, self._dt)
+
+    def boundaries(self, flow: Array, wet: Sequence[CoupledBody]) -> list[SeaBoundary]:
+        """Its term in the pressure solve, if it has one."""
+        for side in self._sides:
+            side.begin_substep(self._sea, flow, self._dt)
+        return [SeaBoundary(self._grid, self._sides, wet)] if any(len(side.cells) for side in self._sides) else []
+
+    def end_solve(self, flow: Array) -> None:
+        for side in self._sides:
+            side.end_solve(self._sea, flow, self._dt)
+
+    def end_substep(self) -> tuple[Array, Array]:
+        """The (n, 3) positions in cells and velocities of the particles that have come in."""
+        found = [side.arrivals(self._sea, self._dt) for side in self._sides] or [(np.zeros((0, 3)),) * 2]
+        self._phases = (self._phases + self._dt * self._state.phase_rates(self._gravity)) % math.tau
+        self._has_started = True
+        return np.vstack([each[0] for each in found]), np.vstack([each[1] for each in found])
+
+    def state(self) -> State:
+        state = {
+            "phases": self._phases.copy(),
+            "given current": self._given_current.copy(),
+            "started": np.array(self._has_started),
+        }
+        for side in self._all_sides:
+            state |= nest(str(side.index), side.state())
+        return state
+
+    def restore(self, state: State) -> None:
+        self._phases, self._given_current = state["phases"].copy(), state["given current"].copy()
+        self._has_started = bool(state["started"])
+        for side in self._all_sides:
+            side.restore(unnest(str(side.index), state))

@@ -1,0 +1,163 @@
+"""One side of the box, with the sea behind it.
+
+Water crosses it at the sea's own velocity, plus an admittance times the pressure that it has over the sea's. That is
+Sommerfeld's condition, and a term of the pressure's matrix, so it is stable at any substep. A wave leaves without an
+echo where the admittance is one over its speed. Short waves are slow and reach only the top, so the admittance falls
+with the depth, as one over its root, and suits every length at once. It is also scaled by the cosine of the angle at
+which the waves arrive, which the velocities along and across the side tell (Higuera, Lara and Losada 2013).
+"""
+
+import math
+
+import numpy as np
+
+from ...core.checks import Array
+from ...core.protocol import State
+from ..boundaries.walls import Walls
+from ..grid.layout import FRACTION, PAD, SURFACE, WALL_VELOCITY
+from ..grid.mac_grid import MacGrid
+from .lattice import in_sea, places_of, row_count, samples
+from .waves import Sea
+
+# The admittance is this times 1 / √(g · depth) + 1 / √(g · distance under the surface). With the zone's damping, it
+# gives linear waves of all lengths the least reflection.
+_ADMITTANCE = 0.43
+_LEAST_COSINE, _FIRST_COSINE = 0.55, 0.9
+_MEMORY = 5.0  # In √(depth / g): how long the angle is averaged over, and past which a flow is no wave.
+_QUIET = 1e-8  # A squared speed over g · cell, under which nothing tells the angle.
+_INSET = 1e-3
+
+
+class WaterSide:
+    """Its arrays are (z, along) over the cells just inside it. `outflow` is the velocity out through it, in m/s."""
+
+    def __init__(self, grid: MacGrid, walls: Walls, index: int) -> None:
+        self._grid, self._walls, self.index = grid, walls, index
+        self.axis, self._is_upper = divmod(index, 2)
+        self.sign = 1 if self._is_upper else -1
+        self._along, self._wall = 1 - self.axis, grid.counts[self.axis] * self._is_upper
+        shape = grid.counts[2], grid.counts[self._along]
+        z, along = np.indices((shape[0] + 2, shape[1] + 2), np.int64) + PAD - 1
+        self.layer = PAD + self._wall - self._is_upper
+        """The coordinate of its cells."""
+        self._step = int(grid.strides[self.axis])
+        cells = z * grid.strides[2] + along * grid.strides[self._along] + self.layer * self._step
+        # Its faces have a rim of one more all round, which particles also read.
+        self._cells, self._faces = cells[1:-1, 1:-1].copy(), cells + self._step * self._is_upper
+        self._nearest = np.clip(z - PAD, 0, shape[0] - 1), np.clip(along - PAD, 0, shape[1] - 1)
+        self.outflow = np.zeros(shape)
+        self._progress = np.full(
+            (2 * shape[0], 2 * shape[1]), 0.5
+        )  # Of each row of particles, toward the next's entry.
+        self._slow_flow = np.zeros((2, *shape))
+        self._powers = np.zeros(2)
+
+    def _places(self, across: float, along: Array) -> Array:
+        pair = np.array([across]), along
+        return places_of(self._grid, *(pair[::-1] if self.axis else pair))
+
+    def clear(self, plane: Array) -> None:
+        """Make its cells zero, and touch no memory where they are."""
+        values = plane.ravel()
+        values[self._cells[values[self._cells] != 0]] = 0
+
+    def begin_substep(self, sea: Sea, flow: Array, dt: float) -> None:
+        """Find its wet `cells` and their `compliance`, as a `CompliantBoundary` has them."""
+        grid, (rows, columns) = self._grid, self._cells.shape
+        along, heights = (np.arange(count, dtype=np.int64) + 0.5 for count in (columns, rows))
+        heights, middles = in_sea(grid, 2, heights), self._places(self._wall - self.sign / 2, along)
+        self._sea_outflow = self.sign * sea.later(dt / 2).velocity(self.axis, self._places(self._wall, along), heights)
+        # A solid that crosses the side is taken to go on as it is a cell inside.
+        self._inner_faces = self._cells + self._step * (not self._is_upper)
+        self._open = self._walls.faces[self.axis].ravel()[self._inner_faces] if grid.counts[self.axis] > 1 else 1.0
+        self._fractions = flow[FRACTION].ravel()[self._cells]
+        self._is_wet = self._fractions > SURFACE
+        self._surface = sea.surface(middles)
+        # Water may stand over the sea, as when the tide falls fast.
+        top = np.maximum(self._surface, (self._is_wet.sum(axis=0) - 1) * grid.spacing[2])
+        under = np.maximum(top - heights[:, None], grid.spacing[2] / 2)
+        slowness = 1 / np.sqrt(np.maximum(top, grid.spacing[2])) + 1 / np.sqrt(under)
+        admittance = _ADMITTANCE * self._cosine(sea) * slowness / math.sqrt(sea.gravity)
+        pressure = sea.pressure(middles, heights)
+        self.outflow = self._sea_outflow - admittance * np.where(self._is_wet, pressure, np.maximum(pressure, 0))
+        self._is_under_sea = pressure > 0
+        self._response = admittance[self._is_wet] * grid.cell / dt
+        self.cells = self._cells[self._is_wet]
+        self.compliance = self._response * (self._open * self._is_wet)[self._is_wet] * grid.aspect[self.axis]
+
+    def _cosine(self, sea: Sea) -> float:
+        quiet = _QUIET * sea.gravity * self._grid.cell
+        return max(
+            math.sqrt((self._powers[0] + quiet * _FIRST_COSINE**2) / (self._powers.sum() + quiet)), _LEAST_COSINE
+        )
+
+    def flux(self) -> Array:
+        """Into `cells`, under the pressure so far."""
+        solid = self.sign * self._walls.faces[WALL_VELOCITY + self.axis].ravel()[self._inner_faces]
+        return -(solid + self._open * (self.outflow - solid))[self._is_wet] * self._grid.aspect[self.axis]
+
+    def apply_pressure(self, potentials: Array) -> None:
+        self.outflow[self._is_wet] += self._response * potentials
+
+    def end_solve(self, sea: Sea, flow: Array, dt: float) -> None:
+        """Carry the outflow up into the air, give it to the faces that particles read, and note the waves' angle."""
+        excess = self.outflow - self._sea_outflow
+        rows = np.arange(len(excess), dtype=np.int64)[:, None]
+        highest_wet = np.maximum.accumulate(np.where(self._is_wet, rows, -1), axis=0)
+        is_over_water = ~self._is_wet & (highest_wet >= 0) & (~self._is_under_sea | (rows == highest_wet + 1))
+        excess = np.where(is_over_water, np.take_along_axis(excess, np.maximum(highest_wet, 0), axis=0), excess)
+        self.outflow = self._sea_outflow + excess
+        is_near = self._fractions > 0  # Far from particles, fields must stay zero.
+        is_near[1:] |= is_near[:-1]
+        is_near = is_near[self._nearest]
+        faces, velocities = self._faces[is_near], self.sign * self.outflow[self._nearest][is_near]
+        for beyond in range(2):
+            flow[self.axis].ravel()[faces + self.sign * beyond * self._step] = velocities
+        self._note_angle(sea.later(dt / 2), flow, excess, dt)
+
+    def _note_angle(self, sea: Sea, flow: Array, excess: Array, dt: float) -> None:
+        grid, (rows, columns) = self._grid, excess.shape
+        heights = in_sea(grid, 2, np.arange(rows, dtype=np.int64) + 0.5)
+        faces = self._places(self._wall - self.sign / 2, np.arange(columns, dtype=np.int64))
+        sliding = flow[self._along].ravel()[self._cells] - sea.velocity(self._along, faces, heights)
+        counted = self._is_wet & (self._open == 1)
+        flows = np.stack([excess, sliding]) * counted
+        share = -math.expm1(-dt / (_MEMORY * math.sqrt(max(sea.depth, grid.cell) / sea.gravity)))
+        self._slow_flow += share * (flows - self._slow_flow)
+        powers = ((flows - self._slow_flow) ** 2 * counted).sum(axis=(1, 2)) / max(np.count_nonzero(counted), 1)
+        self._powers += share * (powers - self._powers)
+
+    def arrivals(self, sea: Sea, dt: float) -> tuple[Array, Array]:
+        """The (n, 3) positions in cells and velocities of the particles that have come in during a substep.
+
+        They come in rows that rise and fall with the sea's surface, so that it is as smooth inside.
+        """
+        grid = self._grid
+        if not (count := row_count(grid, sea.depth)):
+            return np.zeros((0, 3)), np.zeros((0, 3))
+        along = samples(0, self._progress.shape[1])
+        surface = sea.later(dt / 2).surface(self._places(self._wall, along))
+        thickness = np.clip(2 * surface / (count * grid.spacing[2]), 0.1, 2 * grid.counts[2] / count)
+        z = samples(0, count)[:, None] * thickness
+        lower, columns = np.maximum(z - 0.5, 0).astype(np.int64), along.astype(np.int64)
+        below, above = self.outflow[lower, columns], self.outflow[np.minimum(lower + 1, grid.counts[2] - 1), columns]
+        inflow = -(below + (above - below) * np.maximum(z - 0.5 - lower, 0))
+        progress = self._progress[:count]
+        progress += 2 * inflow * dt / grid.spacing[self.axis] * thickness
+        numbers = np.maximum(np.floor(progress), 0).astype(np.int64)
+        row, column = np.repeat(np.nonzero(numbers), numbers[numbers > 0], axis=1)
+        earlier = np.arange(len(row), dtype=np.int64) - np.searchsorted(key := row * len(along) + column, key)
+        progress %= 1
+        inside = np.clip((progress[row, column] + earlier) / (2 * thickness[column]), _INSET, None)
+        points = np.empty((len(row), 3))
+        points[:, self.axis] = self._wall - self.sign * np.minimum(inside, grid.counts[self.axis] - _INSET)
+        points[:, self._along], points[:, 2] = along[column], z[row, column]
+        velocities = sea.later(dt / 2).velocities_at(np.column_stack([in_sea(grid, k, points[:, k]) for k in range(3)]))
+        velocities[:, self.axis] = -self.sign * inflow[row, column]
+        return points + PAD, velocities
+
+    def state(self) -> State:
+        return {"progress": self._progress.copy(), "slow flow": self._slow_flow.copy(), "powers": self._powers.copy()}
+
+    def restore(self, state: State) -> None:
+        self._progress[:], self._slow_flow[:], self._powers[:] = state["progress"], state["slow flow"], state["powers"]

@@ -1,0 +1,183 @@
+"""The undisturbed sea: a level, a current, and waves after Airy and Stokes. It imports no Numba.
+
+The formulas are those of Dean and Dalrymple, Water Wave Mechanics for Engineers and Scientists, chapters 3, 4 and 11.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.checks import Array
+
+_SIDE_WAVES = 24
+COMPONENTS = 1 + _SIDE_WAVES
+"""The main wave, and those that make a sea irregular."""
+_MICHE = 0.142  # The steepness at which a wave breaks in deep water.
+_SPREAD = math.radians(35)  # Either way.
+_MOST_HARMONIC = 0.25  # Of the first. Past it the series has a false crest in the trough.
+_HIGHEST_PROFILE = 0.5  # k·z. A short wave on a long one's crest would otherwise grow without bound.
+
+
+def angular_frequency(number: Array | float, depth: float, gravity: float) -> Array:
+    """The dispersion relation, in rad/s, for wavenumbers in 1/m."""
+    return np.sqrt(gravity * number * np.tanh(number * depth))
+
+
+def period(length: float, depth: float, gravity: float) -> float:
+    """In s, of a wave of this `length` in still water of this `depth`, both in m."""
+    return math.tau / float(angular_frequency(math.tau / length, depth, gravity))
+
+
+def breaking_height(length: float, depth: float) -> float:
+    """The greatest height of a wave, in m (Miche 1944)."""
+    return _MICHE * length * math.tanh(math.tau * depth / length)
+
+
+def _side_waves() -> tuple[Array, Array, Array, Array]:
+    """Their wavenumbers over the main one's, turns from its direction, shares of the energy, and first phases.
+
+    The energy follows the JONSWAP spectrum (Hasselmann et al. 1973). Turns and phases are low-discrepancy sequences.
+    """
+    index = np.arange(_SIDE_WAVES, dtype=np.int64)
+    frequencies = 0.75 * 2 ** ((index + 0.5) / _SIDE_WAVES)
+    peak = 3.3 ** np.exp(-(((frequencies - 1) / 0.08) ** 2) / 2)
+    energies = frequencies**-4 * np.exp(-1.25 * frequencies**-4) * peak
+    turns = _SPREAD * (2 * (index * (math.sqrt(5) - 1) / 2 % 1) - 1)
+    return frequencies**2, turns, energies / energies.sum(), math.tau * (index**2 * math.sqrt(2) % 1)
+
+
+_RATIOS, _TURNS, _SHARES, _PHASES = (
+    np.append(main, others) for main, others in zip((1.0, 0.0, 0.0, 0.0), _side_waves(), strict=True)
+)
+
+
+@dataclass(frozen=True)
+class Sea:
+    """A sum of c plane waves over a flat bed. Places are (n, 2) and heights (m,), in m from the middle of the bed.
+
+    With θ = wavevector · place − phase, each adds amplitude · cos θ to the surface, and to the velocity's potential
+    potential · sin θ times its profile over the depth.
+    """
+
+    depth: float
+    gravity: float
+    current: Array  # (2,) m/s
+    wavevectors: Array  # (c, 2) 1/m
+    amplitudes: Array  # (c,) m
+    potentials: Array  # (c,) m²/s
+    frequencies: Array  # (c,) rad/s, as seen from the current
+    phases: Array  # (c,)
+    bernoulli: float  # m²/s²: the constant that keeps the mean level at `depth`
+
+    @property
+    def crest(self) -> float:
+        """A height that the surface never passes."""
+        return self.depth + float(self.amplitudes.sum())
+
+    @property
+    def speed(self) -> float:
+        """About the greatest, in m/s."""
+        orbits = self.potentials * self._numbers
+        return float(np.linalg.norm(self.current) + min(orbits.sum(), 2 * np.linalg.norm(orbits)))
+
+    @property
+    def _numbers(self) -> Array:
+        return np.hypot(*self.wavevectors.T)
+
+    def later(self, seconds: float) -> "Sea":
+        return replace(self, phases=self.phases + seconds * (self.frequencies + self.wavevectors @ self.current))
+
+    def surface(self, places: Array) -> Array:
+        """(n,), its height."""
+        return self.depth + np.einsum("c,cn->n", self.amplitudes, np.cos(self._angles(places)))
+
+    def velocity(self, axis: int, places: Array, heights: Array) -> Array:
+        """(m, n) float32 in m/s: one component at each height over each place."""
+        profile, wave = self._factors(axis, places, heights)
+        waves = np.einsum("cm,cn->mn", profile.astype(np.float32), wave.astype(np.float32))
+        return waves + np.float32(self.current[axis]) if axis < 2 else waves
+
+    def velocities_at(self, points: Array) -> Array:
+        """(n, 3) in m/s, at (n, 3) points."""
+        parts = [np.einsum("cn,cn->n", *self._factors(axis, points[:, :2], points[:, 2])) for axis in range(3)]
+        return np.column_stack(parts) + np.append(self.current, 0)
+
+    def pressure(self, places: Array, heights: Array) -> Array:
+        """(m, n) over the density, in m²/s². It goes on falling, below zero, over the surface."""
+        pressure = self.gravity * (self.depth - heights)[:, None] + np.full(len(places), self.bernoulli)
+        if len(self.amplitudes):
+            profile = (self.potentials * self.frequencies)[:, None] * self._profiles(heights)[0]
+            pressure += np.einsum("cm,cn->mn", profile, np.cos(self._angles(places)))
+            for axis, drift in enumerate((*self.current, 0)):
+                pressure -= (self.velocity(axis, places, heights) - drift) ** 2 / 2
+        return pressure
+
+    def displacements(self, places: Array, heights: Array) -> Array:
+        """(m, n, 3) in m: how far the waves have carried the water that would rest at each height over each place.
+
+        The orbits give a crest its sharpness, so a bound harmonic adds only what they lack of it.
+        """
+        numbers, (level, rise) = self._numbers, self._profiles(heights)
+        radii = self.potentials * numbers / np.maximum(self.frequencies, 1e-30)
+        angles, sway = self._angles(places), -(radii / numbers)[:, None] * self.wavevectors
+        moves = [np.einsum("cm,cn->mn", sway[:, k, None] * level, np.sin(angles)) for k in range(2)]
+        lift = np.einsum("cm,cn->mn", radii[:, None] * rise, np.cos(angles))
+        mean_lift = np.einsum("c,cm->m", radii**2 * numbers / 2, level * rise)  # It keeps the volume.
+        return np.stack([*moves, lift + mean_lift[:, None]], axis=-1)
+
+    def _angles(self, places: Array) -> Array:
+        return np.einsum("cd,nd->cn", self.wavevectors, places) - self.phases[:, None]
+
+    def _profiles(self, heights: Array) -> tuple[Array, Array]:
+        """(c, m): cosh kz / cosh kh, and sinh kz / cosh kh."""
+        numbers = self._numbers[:, None]
+        up, down = np.minimum(numbers * (heights - self.depth), _HIGHEST_PROFILE), -numbers * (heights + self.depth)
+        scale = 1 + np.exp(-2 * numbers * self.depth)
+        return (np.exp(up) + np.exp(down)) / scale, (np.exp(up) - np.exp(down)) / scale
+
+    def _factors(self, axis: int, places: Array, heights: Array) -> tuple[Array, Array]:
+        """(c, m) and (c, n), whose products are the waves' velocities."""
+        (level, rise), angles = self._profiles(heights), self._angles(places)
+        if axis == 2:
+            return (self.potentials * self._numbers)[:, None] * rise, np.sin(angles)
+        return (self.potentials * self.wavevectors[:, axis])[:, None] * level, np.cos(angles)
+
+
+@dataclass(frozen=True)
+class SeaState:
+    """The settings of a sea, in m, rad and m/s, along the box's axes."""
+
+    depth: float
+    height: float
+    length: float
+    direction: float
+    irregularity: float
+    current: Array
+
+    def phase_rates(self, gravity: float) -> Array:
+        """(COMPONENTS,) in rad/s. Phases are summed over time, so that animated settings do not make waves race."""
+        return angular_frequency(_RATIOS * math.tau / self.length, self.depth, gravity) + self._vectors() @ self.current
+
+    def _vectors(self) -> Array:
+        turns = self.direction + _TURNS
+        return (_RATIOS * math.tau / self.length)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+
+    def sea(self, phases: Array, gravity: float) -> Sea:
+        """At these (COMPONENTS,) `phases`. The main wave has Stokes's second harmonic, and none is past breaking."""
+        shares = np.append(1 - self.irregularity, self.irregularity * _SHARES[1:])
+        amplitudes = min(self.height, breaking_height(self.length, self.depth)) / 2 * np.sqrt(shares) * (gravity > 0)
+        used = np.flatnonzero(amplitudes)
+        vectors, amplitudes, phases = self._vectors()[used], amplitudes[used], (phases + _PHASES)[used]
+        numbers = np.hypot(*vectors.T)
+        frequencies, tanh = angular_frequency(numbers, self.depth, gravity), np.tanh(numbers * self.depth)
+        potentials = gravity * amplitudes / frequencies
+        bernoulli = float((gravity * numbers * amplitudes**2 * (1 - tanh**2) / (4 * tanh)).sum())
+        if len(used) and used[0] == 0:
+            a, t = amplitudes[0], tanh[0]
+            harmonic = numbers[0] * a**2 * (3 - t**2) / (4 * t**3)
+            kept = min(1, _MOST_HARMONIC * a / harmonic)
+            vectors, amplitudes = np.vstack([vectors, 2 * vectors[0]]), np.append(amplitudes, kept * harmonic)
+            potentials = np.append(potentials, kept * 3 / 8 * a**2 * frequencies[0] * (1 - t**4) / t**4)
+            frequencies, phases = np.append(frequencies, 2 * frequencies[0]), np.append(phases, 2 * phases[0])
+        return Sea(self.depth, gravity, self.current, vectors, amplitudes, potentials, frequencies, phases, bernoulli)
