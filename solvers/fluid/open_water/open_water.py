@@ -13,6 +13,7 @@ from ...core.errors import PliantError
 from ...core.protocol import State, nest, unnest
 from ..boundaries.walls import Side, Walls
 from ..coupling.coupled_body import CoupledBody
+from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
 from ..substep import FluidSubstep
 from . import lattice, zone
@@ -57,7 +58,7 @@ class OpenWater(Strict):
         self._all_sides = [WaterSide(grid, walls, index) for index in range(UPRIGHT_SIDES)]
         self._sides: list[WaterSide] = []
         self._phases, self._given_current, self._has_started = np.zeros(COMPONENTS), np.zeros(2), False
-        self._first_state = self._sea_state()
+        self._first_state, self._drift = self._sea_state(), np.zeros(2)
 
     @property
     def name(self) -> str:
@@ -133,7 +134,16 @@ class OpenWater(Strict):
 
     def end_substep(self) -> tuple[Array, Array]:
         """The (n, 3) positions in cells and velocities of the particles that have come in."""
-        found = [side.arrivals(self._sea, self._dt) for side in self._sides] or [(np.zeros((0, 3)),) * 2]
+        grid, found = self._grid, [(np.zeros((0, 3)), np.zeros((0, 3)))]
+        self._drift = (self._drift + self._dt * self._state.current / grid.spacing[:2]) % 0.5
+        for side in self._sides:
+            positions, velocities = side.arrivals(self._sea, self._drift, self._dt)
+            # What comes in by a corner belongs to the side across x.
+            before = positions[:, 0] - PAD - self._dt * velocities[:, 0] / grid.spacing[0]
+            is_own = np.ones(len(before), bool)
+            for other in (each for each in self._sides if each.axis < side.axis):
+                is_own &= before < grid.counts[0] if other.sign > 0 else before > 0
+            found.append((positions[is_own], velocities[is_own]))
         self._phases = (self._phases + self._dt * self._state.phase_rates(self._gravity)) % math.tau
         self._has_started = True
         return np.vstack([each[0] for each in found]), np.vstack([each[1] for each in found])
@@ -142,6 +152,7 @@ class OpenWater(Strict):
         state = {
             "phases": self._phases.copy(),
             "given current": self._given_current.copy(),
+            "drift": self._drift.copy(),
             "started": np.array(self._has_started),
         }
         for side in self._all_sides:
@@ -150,6 +161,6 @@ class OpenWater(Strict):
 
     def restore(self, state: State) -> None:
         self._phases, self._given_current = state["phases"].copy(), state["given current"].copy()
-        self._has_started = bool(state["started"])
+        self._has_started, self._drift = bool(state["started"]), state["drift"].copy()
         for side in self._all_sides:
             side.restore(unnest(str(side.index), state))

@@ -127,15 +127,17 @@ class WaterSide:
         powers = ((flows - self._slow_flow) ** 2 * counted).sum(axis=(1, 2)) / max(np.count_nonzero(counted), 1)
         self._powers += share * (powers - self._powers)
 
-    def arrivals(self, sea: Sea, dt: float) -> tuple[Array, Array]:
+    def arrivals(self, sea: Sea, drift: Array, dt: float) -> tuple[Array, Array]:
         """The (n, 3) positions in cells and velocities of the particles that have come in during a substep.
 
-        They come in rows that rise and fall with the sea's surface, so that it is as smooth inside.
+        They come in rows that rise and fall with the sea's surface, so that it is as smooth inside. The rows slide
+        along with the current's (2,) `drift`, in cells, so that those of two sides make one lattice.
         """
         grid = self._grid
         if not (count := row_count(grid, sea.depth)):
             return np.zeros((0, 3)), np.zeros((0, 3))
-        along = samples(0, self._progress.shape[1])
+        along = samples(0, self._progress.shape[1]) + (drift[self._along] + 0.25) % 0.5 - 0.25
+        along = np.clip(along, _INSET, grid.counts[self._along] - _INSET)
         surface = sea.later(dt / 2).surface(self._places(self._wall, along))
         thickness = np.clip(2 * surface / (count * grid.spacing[2]), 0.1, 2 * grid.counts[2] / count)
         z = samples(0, count)[:, None] * thickness
