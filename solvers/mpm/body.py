@@ -22,6 +22,7 @@ from ..scene.targets import PinnableBody
 from . import particle_targets
 from .constitutive.stress_tensors import stress_tensors
 from .estimate import BYTES_PER_PARTICLE, Estimate, estimate, stable_substep
+from .flow.exchange import Exchange
 from .grid.particles import MpmParticles
 from .particle_attachments import ParticleAttachments
 from .solver import MpmSolver
@@ -45,6 +46,8 @@ class MpmBody(AttributeCarrier, PinnableBody):
     """
 
     solver_type = MpmSolver
+    exchange: Exchange
+    """What pours particles into it, and the sinks that take them."""
 
     def __init__(
         self,
@@ -62,6 +65,7 @@ class MpmBody(AttributeCarrier, PinnableBody):
         self._ids = np.arange(self.particle_count, dtype=np.int64)
         self._next_id = self.particle_count
         self._attachments = ParticleAttachments()
+        self.exchange = Exchange(self)
         self._fibres: Fibres | None = None
         self._exposed: dict[str, Array] = {}
         self.material = material
@@ -300,6 +304,10 @@ class MpmBody(AttributeCarrier, PinnableBody):
             if (fibres := self._fibres) is not None:
                 fibres.groups, fibres.directions = fibres.groups[kept], fibres.directions[kept]
 
+    def end_step(self) -> None:
+        super().end_step()
+        self.exchange.end_step()
+
     def _point_count(self) -> int:
         return self.particle_count
 
@@ -411,6 +419,7 @@ class MpmBody(AttributeCarrier, PinnableBody):
         state = nest("particles", self._particles.state())
         state |= nest("holds", particle_targets.state_of(self.targets) | self._attachments.state())
         state |= nest("attributes", self._attribute_table.state())
+        state |= nest("nozzle", self.exchange.hold.state())
         if self._fibres is not None:
             state |= nest("fibres", {name: getattr(self._fibres, name).copy() for name in _FIBRE_ARRAYS})
         return state | {"ids": self.ids, "next_id": np.array(self._next_id, np.int64), "force": self.force.copy()}
@@ -420,6 +429,7 @@ class MpmBody(AttributeCarrier, PinnableBody):
         self._particles.restore(unnest("particles", state))
         particle_targets.restore(self.targets, unnest("holds", state), self.particle_count)
         self._attachments.restore(unnest("holds", state))
+        self.exchange.hold.restore(unnest("nozzle", state))
         self._attribute_table.restore(unnest("attributes", state), self.particle_count)
         self._ids, self._next_id, self.force = state["ids"].copy(), int(state["next_id"]), state["force"]
         if self._fibres is not None:

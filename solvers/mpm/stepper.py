@@ -146,6 +146,8 @@ class BodyStepper:
         """Change the nodes' velocities, the hardest constraints last."""
         body, particles, obstacles, grid, dt = self.body, self._particles, self._obstacles, self.grid, substep.dt
         particle_targets.apply_springs(body.targets, grid, substep, body.pin_strength, body.goal_strength)
+        if body.exchange.hold:
+            body.exchange.hold.apply(grid, substep)
         tolerance, converged = self._world.tolerance, True
         if self._attachments:
             crossing = WAVE_COURANT * particles.cell / math.sqrt(rest_stiffness(body.material))

@@ -8,6 +8,7 @@ from ....solvers.geometry.sampling import nozzle
 from ....solvers.mapping.particle_pins import pinned_particles
 from ....solvers.mpm.contact import projected_jacobi
 from ....solvers.mpm.contact.rows import ROW, ROW_IDS
+from ....solvers.mpm.flow.sink import Sink
 
 
 def warm() -> None:
@@ -29,6 +30,7 @@ def warm() -> None:
     _ = jelly.stress_tensors
     jelly.surface()  # The mouse picks by it, whatever is shown.
     nozzle.crossing(*floor, points, points - 1)
+    Sink(vertices, triangles).catches(points, points - 1, 0, 1, spacing)
     _warm_cut()
     _warm_contact_with_solids()
 
