@@ -26,35 +26,57 @@ _RIGID_STRAIN = 2e-3
 
 
 class TriangleBins(NamedTuple):
-    """Swept triangles by cell: those near cell c are items[offsets[c]:offsets[c + 1]]."""
+    """Swept triangles by cell, in two layers: the still and the moving. Only the rows of cells near some are stored.
+
+    With c = rows[layer, z · row count + y] + x, those near the cell (x, y, z) are items[offsets[c]:offsets[c + 1]].
+    """
 
     triangles: Array  # (t, 8, 4)
-    offsets: Array  # (cells + 1,) int32
+    rows: Array  # (2, z · y) int64
+    offsets: Array  # int32
     items: Array  # int32, into `triangles`
     shape: Array  # the padded grid's (z, y, x)
 
 
+@inlined
+def _cells_round(triangles: Array, item: int, reach: float, shape: Array) -> Any:
+    """The box of cells within `reach` of a triangle's path, and how far it travels along its normal."""
+    limit = pack((shape[2] - 2.0, shape[1] - 2.0, shape[0] - 2.0, 2.0))
+    lower = upper = load(triangles, _STRIDE * item, 4)
+    normal, travel = load(triangles, _STRIDE * item + _NORMAL, 4), 0.0
+    for k in range(3):
+        start, end = load(triangles, _STRIDE * item + 4 * k, 4), load(triangles, _STRIDE * item + END + 4 * k, 4)
+        lower, upper = minimum(lower, minimum(start, end)), maximum(upper, maximum(start, end))
+        travel = max(travel, abs(quad_dot(end - start, normal)))
+    return clamp(lower + (0.5 - reach), 2.0, limit), clamp(upper + (0.5 + reach), 2.0, limit), travel
+
+
 @lean_kernel
-def bin_triangles(triangles: Array, reach: float, shape: Array, cursors: Array, items: Array) -> None:
+def mark_rows(triangles: Array, reach: float, shape: Array, rows: Array) -> None:
+    """Put a one in each row of cells that `bin_triangles` may visit."""
+    for item in range(len(triangles)):
+        lower, upper, _ = _cells_round(triangles, item, reach, shape)
+        for z in range(int(lane(lower, 2)), int(lane(upper, 2))):
+            for y in range(int(lane(lower, 1)), int(lane(upper, 1))):
+                rows[z * shape[1] + y] = 1
+
+
+@lean_kernel
+def bin_triangles(triangles: Array, reach: float, shape: Array, rows: Array, cursors: Array, items: Array) -> None:
     """Visit the cells whose centres lie within `reach`, along each axis, of each triangle's path.
 
-    With no `items` it counts into `cursors`; with them it counts back down, and files the triangles.
+    `rows` has the place in `cursors` of each row of cells. With no `items` it counts into `cursors`; with them it
+    counts back down, and files the triangles.
     """
-    limit = pack((shape[2] - 2.0, shape[1] - 2.0, shape[0] - 2.0, 2.0))
     for item in range(len(triangles)):
         corner, normal = load(triangles, _STRIDE * item, 4), load(triangles, _STRIDE * item + _NORMAL, 4)
-        lower, upper, travel = corner, corner, 0.0
-        for k in range(3):
-            start, end = load(triangles, _STRIDE * item + 4 * k, 4), load(triangles, _STRIDE * item + END + 4 * k, 4)
-            lower, upper = minimum(lower, minimum(start, end)), maximum(upper, maximum(start, end))
-            travel = max(travel, abs(quad_dot(end - start, normal)))
+        lower, upper, travel = _cells_round(triangles, item, reach, shape)
         depth = reach * quad_dot(absolute(normal), pack((1.0, 1.0, 1.0, 0.0))) + travel
-        lower, upper = clamp(lower + (0.5 - reach), 2.0, limit), clamp(upper + (0.5 + reach), 2.0, limit)
         for z in range(int(lane(lower, 2)), int(lane(upper, 2))):
             for y in range(int(lane(lower, 1)), int(lane(upper, 1))):
                 for x in range(int(lane(lower, 0)), int(lane(upper, 0))):
                     if abs(quad_dot(pack((x + 0.5, y + 0.5, z + 0.5, 0.0)) - corner, normal)) <= depth:
-                        cell = (z * shape[1] + y) * shape[2] + x
+                        cell = rows[z * shape[1] + y] + x
                         cursors[cell] += -1 if len(items) else 1
                         if len(items):
                             items[cursors[cell]] = item
@@ -112,17 +134,20 @@ def _time_of_impact(
 @lean_inlined
 def first_impact(bins: TriangleBins, pose: int, start: Any, end: Any, clearance: float) -> Any:
     """The earliest `_time_of_impact` among the triangles near a path. They move from `START` to `pose`."""
-    triangles, offsets, items, shape = bins
+    triangles, rows, offsets, items, shape = bins
     lower, upper = minimum(start, end), maximum(start, end)
     best = (NEVER, 0.0, start, start)
     overlap = _OVERLAP if clearance else 1e-7
     for z in range(int(lane(lower, 2)), int(lane(upper, 2)) + 1):
         for y in range(int(lane(lower, 1)), int(lane(upper, 1)) + 1):
-            row = (z * shape[1] + y) * shape[2]
-            for index in range(peek(offsets, row + int(lane(lower, 0))), peek(offsets, row + int(lane(upper, 0)) + 1)):
-                found = _time_of_impact(triangles, _STRIDE * peek(items, index), pose, start, end, clearance, overlap)
-                if found[0] < best[0]:
-                    best = found
+            for layer in range(2):
+                row = peek(rows, layer * rows.shape[1] + z * shape[1] + y)
+                first, last = peek(offsets, row + int(lane(lower, 0))), peek(offsets, row + int(lane(upper, 0)) + 1)
+                for index in range(first, last):
+                    at = _STRIDE * peek(items, index)
+                    found = _time_of_impact(triangles, at, pose, start, end, clearance, overlap)
+                    if found[0] < best[0]:
+                        best = found
     return best
 
 

@@ -45,10 +45,9 @@ class NarrowBand:
     """
 
     def __init__(self, grid: MacGrid, vertices: Array, triangles: Array, *, is_container: bool, is_body: bool) -> None:
-        counts = np.zeros(grid.shape, np.int32)
         still = swept_triangles(vertices, vertices, triangles)
-        bin_triangles(still, BAND, grid.sizes, counts.ravel(), np.zeros(0, np.int32))
-        self.cells = np.flatnonzero(counts)
+        lower, is_near = _cells_near(grid, vertices, still)
+        self.cells = _flat_indices(grid, lower, is_near)
         centres = grid.centres(self.cells)
         interior = (
             CappedMesh(vertices, triangles)
@@ -60,7 +59,7 @@ class NarrowBand:
         tree = interior.tree if is_body and interior and not len(interior.caps) else TriangleBvh(vertices, triangles)
         nearest, self.weights, self.distances = tree.closest(centres)
         self._vertex_count = len(vertices)
-        self.corners = triangles[nearest]
+        self.corners = triangles[nearest].astype(np.int64)
         away = unit(centres - np.einsum("nk,nkd->nd", self.weights, vertices[self.corners]))
         self.normals = np.where(self.distances[:, None] > 1e-9, away, still[nearest, 3, :3])
         self.solid_samples = np.zeros(len(self.cells), np.uint8)
@@ -68,7 +67,7 @@ class NarrowBand:
         self.interior, self.is_sheet = interior, interior is None
         if interior is not None:
             self._find_inside(interior, centres)
-            self.interior_cells = _interior_cells(grid, interior, counts == 0)
+            self.interior_cells = _flat_indices(grid, lower, _find_interior(interior, lower, is_near))
             self.volume = float(cone_volumes(interior.closed_vertices, interior.closed_triangles, vertices[:1]).sum())
 
     def interpolation(self) -> sparse.csr_matrix:
@@ -86,17 +85,32 @@ class NarrowBand:
         self.solid_samples[cut] = np.packbits(samples, bitorder="little")
 
 
-def _interior_cells(grid: MacGrid, interior: CappedMesh, clear: Array) -> Array:
-    """No triangle passes between the `clear` cells of one connected region, so one test serves them all."""
-    limit = np.array(grid.shape[::-1], np.int64) - 2
-    lower, upper = (
-        np.clip(end, 2, limit).astype(np.int64) for end in (interior.vertices.min(0), interior.vertices.max(0) + 1)
-    )
-    labels, count = ndimage.label(clear[lower[2] : upper[2], lower[1] : upper[1], lower[0] : upper[0]])
-    if not count:
-        return np.zeros(0, np.int64)
-    members = np.zeros(count + 1, np.int64)
-    members[labels.ravel()] = np.arange(labels.size, dtype=np.int64)
-    inside = interior.contains(np.column_stack(np.unravel_index(members, labels.shape)[::-1]) + lower + 0.5)
-    inside[0] = False
-    return (np.argwhere(inside[labels])[:, ::-1] + lower) @ grid.strides
+def _cells_near(grid: MacGrid, vertices: Array, triangles: Array) -> tuple[Array, Array]:
+    """The first cell of a box round a mesh, and a (z, y, x) mask of its band in that. The box has a margin of two."""
+    limit, reach = np.array(grid.shape[::-1], np.int64), BAND + 3
+    lower = np.clip(vertices.min(axis=0) - reach, 0, limit - 4).astype(np.int64)
+    shape = (np.clip(vertices.max(axis=0) + reach + 1, lower + 4, limit).astype(np.int64) - lower)[::-1].copy()
+    shifted, counts = triangles.copy(), np.zeros(shape, np.int32)
+    shifted.reshape(-1, 2, 4, 4)[:, :, :3, :3] -= lower
+    rows = np.arange(0, counts.size, shape[2], dtype=np.int64)
+    bin_triangles(shifted, BAND, shape, rows, counts.ravel(), np.zeros(0, np.int32))
+    return lower, counts > 0
+
+
+def _flat_indices(grid: MacGrid, lower: Array, mask: Array) -> Array:
+    """In the grid, of the true cells of a box."""
+    z, y, x = np.nonzero(mask)
+    return x + y * grid.strides[1] + z * grid.strides[2] + lower @ grid.strides
+
+
+def _find_interior(interior: CappedMesh, lower: Array, is_near: Array) -> Array:
+    """No triangle passes between the cells of a connected region beyond the band, so one test serves them all."""
+    is_deep, core = np.zeros_like(is_near), (slice(2, -2),) * 3
+    labels, count = ndimage.label(~is_near[core])
+    if count:
+        members = np.zeros(count + 1, np.int64)
+        members[labels.ravel()] = np.arange(labels.size, dtype=np.int64)
+        inside = interior.contains(np.column_stack(np.unravel_index(members, labels.shape)[::-1]) + lower + 2.5)
+        inside[0] = False
+        is_deep[core] = inside[labels]
+    return is_deep

@@ -58,9 +58,9 @@ class Sides:
         """Write the runs of these flat indices, and those round them, unless that is done."""
         self.written_runs += _cover(cells, self._progress, self._profiles, self.faces, self.solid_samples)
 
-    def rewrite(self, cells: Array) -> None:
-        """Undo all that meshes have done to the runs of these flat indices."""
-        _rewrite(cells, self._profiles, self.faces, self.solid_samples)
+    def rewrite(self, runs: Array) -> None:
+        """Undo all that meshes have done to these runs."""
+        _rewrite(runs, self._profiles, self.faces, self.solid_samples)
 
     def mirror_velocity(self, runs: Runs, flow: Array, no_slip: float) -> None:
         """Within `runs`, give the faces beyond the closed sides the ghost velocities that interpolation needs."""
@@ -115,12 +115,9 @@ def _cover(cells: Array, progress: Array, profiles: _Profiles, faces: Array, sol
 
 
 @lean_kernel
-def _rewrite(cells: Array, profiles: _Profiles, faces: Array, solid_samples: Array) -> None:
-    last = -1
-    for cell in cells:
-        if cell // LANES != last:
-            last = cell // LANES
-            _write_run(last, profiles, faces, solid_samples)
+def _rewrite(runs: Array, profiles: _Profiles, faces: Array, solid_samples: Array) -> None:
+    for at in runs:
+        _write_run(at // LANES, profiles, faces, solid_samples)
 
 
 @lean_kernel

@@ -6,10 +6,12 @@
 from typing import Any
 
 from ...core.checks import Array
-from ...kernels.jit import inlined, lean_kernel
-from ...kernels.simd import lane, load, pack, peek, poke
+from ...core.lane_counts import LANES
+from ...kernels.jit import inlined, lean_inlined, lean_kernel
+from ...kernels.simd import convert, lane, load, pack, peek, poke
 from ...kernels.simd_grids import quad_dot, strides
-from ..grid.layout import WALL_VELOCITY
+from ...kernels.threads import threaded
+from ..grid.layout import PAD
 
 WALL_OFFSET = 0.08
 """A cell's sample point is the one nearest to its centre that is this many cells outside the walls."""
@@ -41,23 +43,45 @@ def is_visible(tangent_planes: Array, steps: Any, home: int, point: Any, offset:
     return (sample_height < 0) == (_height(tangent_planes, home, x, y, z) < 0)
 
 
-@lean_kernel
-def measure_capacity(cells: Array, tangent_planes: Array, solid_samples: Array, capacity: Array) -> None:
-    """The volume that each cell would gather from each of the four layers of samples round it, if all were liquid."""
+@lean_inlined
+def _layer_capacity(tangent_planes: Array, solid_samples: Array, steps: Any, cell: int, z: int) -> float:
+    layer = 0.0
+    for across in range(16):
+        x, y = across & 3, across >> 2
+        i, j, k = (x - 1) >> 1, (y - 1) >> 1, (z - 1) >> 1
+        a, b, c = (x + 1) & 1, (y + 1) & 1, (z + 1) & 1
+        home = cell + i + j * steps[1] + k * steps[2]
+        if solid_samples[home] >> (a + 2 * b + 4 * c) & 1:
+            continue
+        if is_visible(tangent_planes, steps, home, (a / 2 - 0.25, b / 2 - 0.25, c / 2 - 0.25), (-i, -j, -k)):
+            layer += (1 if i else 3) * (1 if j else 3) * (1 if k else 3) / 512
+    return layer
+
+
+@threaded(least_chunks=2)
+def measure_capacity(
+    first: int,
+    last: int,
+    runs: Array,
+    owners: Array,
+    tangent_planes: Array,
+    solid_samples: Array,
+    capacity: Array,
+    counts: Any,
+) -> float:
+    """The volume that a cell would gather from each of the four layers of samples round it, if all were liquid.
+
+    It writes one more than that for the cells of the box that are near meshes, and zero for the others.
+    """
     steps = strides(capacity)
-    for cell in cells:
-        for z in range(4):
-            layer = 0.0
-            for across in range(16):
-                x, y = across & 3, across >> 2
-                i, j, k = (x - 1) >> 1, (y - 1) >> 1, (z - 1) >> 1
-                a, b, c = (x + 1) & 1, (y + 1) & 1, (z + 1) & 1
-                home = cell + i + j * steps[1] + k * steps[2]
-                if solid_samples[home] >> (a + 2 * b + 4 * c) & 1:
-                    continue
-                if is_visible(tangent_planes, steps, home, (a / 2 - 0.25, b / 2 - 0.25, c / 2 - 0.25), (-i, -j, -k)):
-                    layer += (1 if i else 3) * (1 if j else 3) * (1 if k else 3) / 512
-            poke(capacity, z * steps[3] + cell, layer)
+    for at in runs[first:last]:
+        x, y, z = at % steps[1] - PAD, at % steps[2] // steps[1] - PAD, at // steps[2] - PAD
+        for cell in range(at, at + LANES * (0 <= y < counts[1] and 0 <= z < counts[2])):
+            is_near = owners[cell] > 0 and 0 <= x + cell - at < counts[0]
+            for layer in range(4 if is_near or peek(capacity, cell) else 0):
+                volume = 1 + _layer_capacity(tangent_planes, solid_samples, steps, cell, layer) if is_near else 0.0
+                poke(capacity, layer * steps[3] + cell, volume)
+    return 0.0
 
 
 @inlined
@@ -71,16 +95,20 @@ def _velocity_at_face(flow: Array, steps: Any, cell: int, axis: int, other: int)
 
 
 @lean_kernel
-def slip_velocities(faces: Array, motions: Array, flow: Array, walls: Array, no_slip: float, result: Array) -> None:
-    """The velocities of closed `faces`: the wall's across it, and along it a blend from the flow's to the wall's.
+def apply_slip(
+    faces: Array, tangent_planes: Array, velocities: Array, flow: Array, no_slip: float, result: Array
+) -> None:
+    """Give closed faces the wall's velocity across it, and along it a blend from the flow's to the wall's.
 
-    `no_slip` is the wall's share of that blend. `motions` is (n, 2, 4), the wall's normal and velocity at each face.
+    `no_slip` is the wall's share of that blend. A row of `faces` has an axis, a cell, and the cell whose tangent plane
+    and velocity are the wall's there. `result` is room for a value each.
     """
     steps = strides(flow)
     for index in range(len(faces)):
-        axis, cell = faces[index] // steps[3], faces[index] % steps[3]
-        normal, wall = load(motions, 8 * index, 4), load(motions, 8 * index + 4, 4)
+        axis, cell, nearest = faces[index, 0], faces[index, 1], faces[index, 2]
+        normal, wall = load(tangent_planes, 4 * nearest, 4), load(velocities, 4 * nearest, 4)
         u, v = _velocity_at_face(flow, steps, cell, axis, 0), _velocity_at_face(flow, steps, cell, axis, 1)
-        relative = pack((u, v, _velocity_at_face(flow, steps, cell, axis, 2), 0.0)) - wall
-        sliding = lane(relative - normal * quad_dot(relative, normal), axis)
-        result[index] = peek(walls, WALL_VELOCITY * steps[3] + faces[index]) + (1 - no_slip) * sliding
+        relative = convert(pack((u, v, _velocity_at_face(flow, steps, cell, axis, 2), 0.0)), flow) - wall
+        result[index] = lane(wall, axis) + (1 - no_slip) * lane(relative - normal * quad_dot(relative, normal), axis)
+    for index in range(len(faces)):
+        poke(flow, faces[index, 0] * steps[3] + faces[index, 1], result[index])

@@ -45,17 +45,17 @@ def find_patches(grid: MacGrid, walls: Walls, index: int, flow: Array, gravity: 
     if not (flow[FRACTION].ravel()[narrow_band.cells] > SURFACE).any():
         return None
     own = np.union1d(narrow_band.cells, narrow_band.interior_cells)
-    cells = own[_is_inside(grid, own)]
+    cells = own[grid.contains(own)]
     steps = grid.strides
     open_fractions = walls.faces[:WALL_VELOCITY].reshape(3, -1)
     lower, upper = np.empty((2, len(cells), 3))
     openness = np.zeros(len(cells))
-    all_owners, all_depths = walls.ownership
-    owners, depths = all_owners[cells], all_depths[cells]
+    owners, depths = walls.ownership(cells)
     for axis, step in enumerate(steps):
         for shares, others, faces in ((lower, cells - step, cells), (upper, cells + step, cells + step)):
-            is_ours = np.where(all_depths[others] < depths, all_owners[others], owners) == index
-            shares[:, axis] = (1 - open_fractions[axis, faces]) * (is_ours & _is_inside(grid, others))
+            other_owners, other_depths = walls.ownership(others)
+            is_ours = np.where(other_depths < depths, other_owners, owners) == index
+            shares[:, axis] = (1 - open_fractions[axis, faces]) * (is_ours & grid.contains(others))
             openness += open_fractions[axis, faces] / 6
     filled = _solid_fractions(narrow_band, own, len(cells) == len(own))[np.searchsorted(own, cells)]
     filled = np.where(owners == index, filled, np.minimum(filled, np.clip(0.5 + depths, 0, 1)))
@@ -81,10 +81,6 @@ def find_patches(grid: MacGrid, walls: Walls, index: int, flow: Array, gravity: 
     return Patches(cells, pressure_cells, areas[kept], volume_residuals[kept], interpolation, flooded)
 
 
-def _is_inside(grid: MacGrid, cells: Array) -> Array:
-    return grid.is_inside.ravel()[cells]
-
-
 def _solid_fractions(narrow_band: NarrowBand, own: Array, is_whole: bool) -> Array:
     """The share of each of its `own` cells that a body fills."""
     filled = np.ones(len(own))
@@ -99,8 +95,8 @@ def _solid_fractions(narrow_band: NarrowBand, own: Array, is_whole: bool) -> Arr
 def _faces_a_wall(grid: MacGrid, walls: Walls, index: int, cells: Array, areas: Array) -> Array:
     axes = np.abs(areas).argmax(axis=1)
     ahead = cells + np.sign(areas[np.arange(len(cells), dtype=np.int64), axes]).astype(np.int64) * grid.strides[axes]
-    owners, depths = walls.ownership
-    return ~_is_inside(grid, ahead) | ((owners[ahead] != index) & (depths[ahead] < 0.5))
+    owners, depths = walls.ownership(ahead)
+    return ~grid.contains(ahead) | ((owners != index) & (depths < 0.5))
 
 
 def _nearest(grid: MacGrid, known: Array, wanted: Array) -> Array:

@@ -1,7 +1,6 @@
 """The marker-and-cell grid (Harlow and Welch 1965) of a domain. It imports no Numba, so panels may use it."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,19 +57,12 @@ class MacGrid:
         self.strides = np.array([1, self.shape[2], self.shape[2] * self.shape[1]], np.int64)
         self.interior = tuple(slice(PAD, PAD + count) for count in self.counts[::-1])
 
-    @cached_property
-    def is_inside(self) -> Array:
-        """A plane that is false in the padding."""
-        is_inside = np.zeros(self.shape, bool)
-        is_inside[self.interior] = True
-        return is_inside
-
     def contains(self, cells: Array) -> Array:
         """Which flat indices are not in the padding."""
-        is_inside = np.ones(len(cells), bool)
-        for coordinates, count in zip(np.unravel_index(cells, self.shape), self.counts[::-1], strict=True):
-            is_inside &= (coordinates >= PAD) & (coordinates < PAD + count)
-        return is_inside
+        slab = self.shape[2] * self.shape[1]
+        is_inside = np.zeros(self.shape[1:], bool)
+        is_inside[self.interior[1:]] = True
+        return is_inside.ravel()[cells % slab] & (cells >= PAD * slab) & (cells < (PAD + self.counts[2]) * slab)
 
     def field(self, planes: int, dtype: type = np.float32) -> Array:
         """Zeros, which take memory only where they are written."""

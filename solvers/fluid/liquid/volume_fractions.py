@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.simd import clamp, maximum, minimum, select, store
 from ...kernels.simd_grids import run_at, strides, zeros
 from ...kernels.threads import threaded
@@ -38,7 +39,7 @@ class VolumeFractions:
             inside = (samples >= 0) & (samples < 2 * count) & (samples[1] >= 0) & (samples[1] < 2 * count)
             shares.append((inside * np.array(LAYER_SHARES)[:, None]).astype(np.float32))
         self._capacity = _Capacity(shares[0].sum(axis=0), shares[1].sum(axis=0), shares[2], grid.field(4), False)
-        self._measured_cells, self._revision = np.zeros(0, np.int64), -1
+        self._revision = 0
 
     def compute(self, runs: Runs, volumes: Array, flow: Array) -> None:
         """From the `GATHERED` plane of `volumes` to its others, and to the flow's fractions."""
@@ -49,11 +50,14 @@ class VolumeFractions:
 
     def _measure_capacity(self) -> None:
         walls, measured = self._walls, self._capacity.measured
-        measured.reshape(4, -1)[:, self._measured_cells] = 0
-        cells = self._measured_cells = walls.band[self._grid.contains(walls.band)]
-        measure_capacity(cells, walls.tangent_planes, walls.solid_samples, measured)
-        measured.reshape(4, -1)[:, cells] += 1
-        self._capacity, self._revision = self._capacity._replace(has_meshes=bool(len(cells))), walls.revision
+        changed = walls.changed_runs
+        if self._revision != walls.revision - 1:
+            measured, changed = self._grid.field(4), Runs(np.unique(walls.band // LANES) * LANES, self._grid.shape)
+        changed.apply(
+            measure_capacity, walls.owners, walls.tangent_planes, walls.solid_samples, measured, self._grid.counts
+        )
+        self._capacity = self._capacity._replace(measured=measured, has_meshes=bool(len(walls.band)))
+        self._revision = walls.revision
 
 
 @threaded()

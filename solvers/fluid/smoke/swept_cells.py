@@ -5,15 +5,12 @@ Such a cell would otherwise carry its smoke through the wall.
 
 from typing import Any
 
-import numpy as np
-
 from ...core.checks import Array
 from ...kernels.jit import inlined, lean_kernel
-from ...kernels.simd import lane, load, pack, peek, poke
+from ...kernels.simd import lane, load, peek, poke
 from ...kernels.simd_grids import quad_dot, strides
 from ..boundaries.collision_kernels import END, NEVER, TriangleBins, first_impact
-from ..boundaries.narrow_band import BAND
-from ..boundaries.wall_kernels import WALL_OFFSET
+from ..boundaries.cut_cells import sample_point
 from ..boundaries.walls import Walls
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
@@ -21,19 +18,17 @@ from ..grid.mac_grid import MacGrid
 
 def refill(grid: MacGrid, walls: Walls, scalars: Array, decay: Array, result: Array) -> None:
     """Mend `result`, which is `scalars` advected over the substep that `walls` are in, times the (2,) `decay`."""
-    is_near = np.diff(walls.bins.offsets) > 0
-    is_near[walls.band] = True
-    if len(cells := np.flatnonzero(is_near & grid.is_inside.ravel())):
+    near = walls.cells_near_paths()
+    if len(cells := near[grid.contains(near)]):
         ends = walls.sample_points_at_end(cells)
         _refill(cells, ends, walls.bins, walls.tangent_planes, walls.faces, scalars, decay, result)
 
 
 @inlined
 def _sample_point(tangent_planes: Array, steps: Any, cell: int) -> Any:
-    plane = load(tangent_planes, 4 * cell, 4)
-    shift = plane * min(max(WALL_OFFSET - lane(plane, 3), 0.0), BAND)
-    x, y, z = cell % steps[1] + 0.5, cell % steps[2] // steps[1] + 0.5, cell // steps[2] + 0.5
-    return pack((x + lane(shift, 0), y + lane(shift, 1), z + lane(shift, 2), 0.0))
+    return sample_point(
+        load(tangent_planes, 4 * cell, 4), cell % steps[1], cell % steps[2] // steps[1], cell // steps[2]
+    )
 
 
 @inlined

@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 from pliant import solvers as ps
+from pliant.solvers.fluid.boundaries.sides import Side
+from pliant.solvers.fluid.boundaries.walls import Obstacle, Walls
 from pliant.solvers.fluid.grid.layout import PAD, padded_shape
+from pliant.solvers.fluid.grid.mac_grid import MacGrid
+from pliant.solvers.fluid.grid.runs import Runs, covering_runs
 from pliant.solvers.fluid.liquid.tiling import sort_into_tiles
-from pliant.solvers.geometry.primitives import box
+from pliant.solvers.fluid.liquid.volume_fractions import VolumeFractions
+from pliant.solvers.geometry.primitives import box, sphere
 from scipy import ndimage
 
 
@@ -75,3 +80,34 @@ def test_a_state_of_format_1_keeps_its_derivatives_to_a_thousandth():
     steps = packed[:, 3:].view(np.float32)
     loaded = np.stack([(packed[:, :3] << 22 - 10 * k >> 22) * steps for k in range(3)])
     assert (np.abs(loaded - derivatives).max(axis=(0, 2)) <= 1e-3 * np.abs(derivatives).max(axis=(0, 2))).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_walls_that_are_mended_where_meshes_move_equal_walls_made_afresh(seed):
+    random, grid = np.random.default_rng(seed), MacGrid((0, 0, 0), (1, 0.8, 0.7), 36, None, "Tank")
+    sides = [Side(), Side("open"), Side("slip"), Side(), Side("closed", (0.3, 0, 0)), Side()]
+    sheet = box((0.1, 0.1, 0.3), (0.9, 0.7, 0.4))
+    meshes = [box((-1, -1, -1), (0.6, 2, 0.2)), (sheet[0], sheet[1][:2]), sphere(0.15, centre=(0.4, 0.4, 0.3))]
+    meshes.append(sphere(0.1, centre=(0.95, 0.3, 0.25), segments=8))
+    places, runs = [vertices for vertices, _ in meshes], Runs(covering_runs(grid.counts, 1), grid.shape)
+    cells = (runs.starts[:, None] + np.arange(8)).ravel()
+    gathered = random.uniform(0, 1, grid.field(3).shape).astype(np.float32)
+
+    def outcome(walls, fractions, obstacles):
+        walls.update(sides, obstacles, 0.1)
+        walls.cover(runs.starts)
+        flow = np.ones((4, *grid.shape), np.float32)
+        fractions.compute(runs, gathered.copy(), flow)
+        walls.constrain_velocity(runs, flow, 0.5)
+        per_cell = walls.faces.reshape(6, -1).T, walls.tangent_planes, walls.solid_samples, flow.reshape(4, -1).T
+        return [walls.band, *walls.ownership(cells), *(values[cells] for values in per_cell)]
+
+    kept = (walls := Walls(grid)), VolumeFractions(grid, walls)
+    for _ in range(8):
+        ends = [
+            at + random.uniform(-0.03, 0.03, 3) if k and random.random() < 0.5 else at for k, at in enumerate(places)
+        ]
+        obstacles = [Obstacle(*way, mesh[1], False) for *way, mesh in zip(places, ends, meshes, strict=True)]
+        obstacles, places = obstacles[: random.integers(3, 5)], ends
+        fresh = outcome(walls := Walls(grid), VolumeFractions(grid, walls), obstacles)
+        assert all(np.array_equal(*pair) for pair in zip(outcome(*kept, obstacles), fresh, strict=True))
