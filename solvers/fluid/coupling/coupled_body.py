@@ -42,21 +42,31 @@ class CoupledBody:
             self.solid.apply_impulses(self.forces.sum(axis=0) * dt)
 
     def begin_fluid_substep(
-        self, patches: Patches | None, flow: Array, dt: float, density: float, gravity: Array
+        self,
+        patches: Patches | None,
+        flow: Array,
+        dt: float,
+        density: float,
+        gravity: Array,
+        by_cell: Array | None = None,
     ) -> None:
-        """Start a substep of the liquid. `gravity` is along the box's axes."""
+        """Start a substep of the liquid. `gravity` is along the box's axes, and `by_cell` as for the coupling."""
         grid, self.patches, self._cell_mass = self._grid, patches, density * self._grid.cell_volume
         self.velocities = self.solid.surface_velocities()
         self._applied, self._pending = np.zeros_like(self.forces), -dt * self.forces
         self._compliance: CouplingSurface | VolumeCompliance = self.solid
         if patches is None:
             return
+        count = len(patches.cells)
+        relative = np.ones((2, count)) if by_cell is None else by_cell.reshape(2, -1)[:, patches.pressure_cells]
+        self._viscosities, self._densities = relative.astype(np.float64)
+        self._mean_density = float(self._densities.mean())
         areas: Array = patches.areas * grid.aspect
         offsets = (grid.centres(patches.cells) - grid.centres(patches.pressure_cells)) * grid.spacing
         travel = _LOOK_AHEAD * dt * (patches.interpolation @ self.velocities) @ grid.rotation
         heads = (offsets + travel) @ gravity / grid.cell
         buoyancy = -self._cell_mass * dt * (patches.volume_residuals * gravity + heads[:, None] * areas)
-        self._buoyancy = buoyancy @ grid.rotation.T
+        self._buoyancy = self._densities[:, None] * buoyancy @ grid.rotation.T
         # The flux matrix takes the vertices' velocities to the flux into each of `cells`.
         self.cells, rows = np.unique(patches.pressure_cells, return_inverse=True)
         interpolation, areas = patches.interpolation.tocoo(), areas @ grid.rotation.T
@@ -65,7 +75,7 @@ class CoupledBody:
         entries = (interpolation.data[:, None] * areas[interpolation.row]).ravel()
         self._flux_matrix = sparse.csr_matrix((entries, places), shape=(len(self.cells), self.start.size))
         self._impulse_matrix = -self._cell_mass * self._flux_matrix.T.tocsr()
-        self._potentials, self._conditions = np.zeros(len(self.cells)), (dt, density, gravity)
+        self._potentials, self._conditions = np.zeros(len(self.cells)), (dt, density * self._mean_density, gravity)
         self._areas = areas * (grid.cell_volume / grid.cell)
         self._wetted = WettedSurface(
             grid, self.solid.surface(), self._rigid_parts, flow, patches.interpolation.T @ self._areas
@@ -124,14 +134,15 @@ class CoupledBody:
         shares = is_open / np.maximum(is_open.sum(axis=0), 1)
         body_velocities = interpolation @ self.velocities @ grid.rotation
         slip = (shares * (flow.ravel()[faces] - gravity_delta_v - body_velocities)).sum(axis=0)
-        laminar = 2 * number * np.abs(areas).sum(axis=1)
+        laminar = 2 * number * self._viscosities[rows] * np.abs(areas).sum(axis=1)
         turbulent = _SKIN_FRICTION * np.linalg.norm(areas, axis=1) * np.linalg.norm(slip, axis=1) * dt / grid.cell
+        turbulent *= self._densities[rows]
         slip = slip @ grid.rotation.T - interpolation @ self._compliance.respond(self._pending[DRAG])
         impulses = self._solve_drag(interpolation, self._cell_mass * (laminar + turbulent), slip)
         self._accumulate(DRAG, interpolation.T @ impulses)
         slowing = impulses @ grid.rotation * (turbulent / np.maximum(laminar + turbulent, 1e-30))[:, None]
         for side in range(2):
-            flow.ravel()[faces[side]] -= shares[side] * slowing / self._cell_mass
+            flow.ravel()[faces[side]] -= shares[side] * slowing / (self._cell_mass * self._densities[rows, None])
 
     def _solve_drag(self, interpolation: sparse.csr_matrix, coefficients: Array, slip: Array) -> Array:
         """Impulses that are `coefficients` (kg) times the slip that they leave, by conjugate gradients."""
@@ -169,7 +180,7 @@ class CoupledBody:
         if self.patches is not None:
             grid, (dt, _, gravity) = self._grid, self._conditions
             depths = grid.centres(self.cells) * grid.spacing @ gravity
-            self.head = float((self._potentials * grid.cell / dt - depths).mean())
+            self.head = float((self._potentials * grid.cell / dt / self._mean_density - depths).mean())
             self._pending[PRESSURE] += self._hydrostatic_correction() - self._predicted_correction
         corrections = self._applied + self._pending
         if corrections.any():

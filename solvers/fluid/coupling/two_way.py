@@ -95,13 +95,18 @@ class TwoWayCoupling(OneWayCoupling):
     def narrow_bands(self) -> list[NarrowBand]:
         return [self._walls.narrow_band(index) for index, _ in self._by_obstacle_index()]
 
-    def begin_fluid_substep(self, flow: Array, dt: float, density: float, gravity: Array) -> None:
-        """Find where each body is wet, from the fractions in `flow`, and flood the cracks under it there."""
+    def begin_fluid_substep(
+        self, flow: Array, dt: float, density: float, gravity: Array, by_cell: Array | None = None
+    ) -> None:
+        """Find where each body is wet, from the fractions in `flow`, and flood the cracks under it there.
+
+        `by_cell` has each cell's relative viscosity and density, if those vary.
+        """
         for index, coupled in self._by_obstacle_index():
             patches = find_patches(self._grid, self._walls, index, flow, gravity)
             if patches is not None:
                 flow[FRACTION].ravel()[patches.flooded_cells] = 1
-            coupled.begin_fluid_substep(patches, flow, dt, density, gravity)
+            coupled.begin_fluid_substep(patches, flow, dt, density, gravity, by_cell)
         self.wet = [coupled for coupled in self._coupled_bodies.values() if coupled.patches is not None]
         self.set_wall_velocities()
 

@@ -16,7 +16,15 @@ from ...core.protocol import Body, State, Substep, nest, unnest
 from ...core.steps import Steps, finished
 from ...geometry.surfacing.particle_surface import ParticleSurface
 from ...scene.attributes.carrier import AttributeCarrier
-from ...scene.attributes.values import Attributes, Newborn, checked_attributes, values_on_mesh
+from ...scene.attributes.values import (
+    DENSITY,
+    PHYSICAL,
+    VISCOSITY,
+    Attributes,
+    Newborn,
+    checked_attributes,
+    values_on_mesh,
+)
 from ..boundaries.region import SampledRegion, checking_region, least_samples
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
@@ -26,7 +34,7 @@ from ..domain import Domain, DomainSolver
 from ..grid import estimate
 from ..grid.layout import PAD
 from ..grid.mac_grid import SIDES, MacGrid
-from ..mixture.cell_means import CellMeans
+from ..mixture.properties import Reference, extremes, resolved
 from ..open_water.open_water import UPRIGHT_SIDES, OpenWater
 from ..pressure.viscosity import no_slip_weight
 from ..substep import FluidSubstep
@@ -111,7 +119,7 @@ class Liquid(Domain, AttributeCarrier):
             grid, self._particles, self._walls, self._projection, self._two_way, self._whitewater
         )
         self._tank, self.holds_bodies = Tank(grid, name), True
-        self._cell_means, self._unmixed_seconds = CellMeans(grid, self._walls), 0.0
+        self._cell_means, self._unmixed_seconds = self._stepper.properties.means, 0.0
         self._begin_attributes(self._particles.attributes, mixing=2.0)
 
     def memory_needed(self) -> float:
@@ -201,11 +209,14 @@ class Liquid(Domain, AttributeCarrier):
     @property
     def mass(self) -> float:
         """Of all its particles, in kg."""
-        return self.particle_count * self.particle_volume * self.density
+        masses = self._masses()
+        return self.particle_count * self.particle_volume * self.density if masses is None else float(masses.sum())
 
     @property
     def momentum(self) -> Array:
         """(3,), in kg·m/s."""
+        if (masses := self._masses()) is not None:
+            return self._grid.rotation @ (masses @ self._particles.velocities)
         local = self._particles.velocities.sum(axis=0, dtype=np.float64)
         return self._grid.rotation @ local * self.particle_volume * self.density
 
@@ -214,6 +225,8 @@ class Liquid(Domain, AttributeCarrier):
         """(3,), in m. While there is no liquid, it is the centre of the box."""
         if not self.particle_count:
             return self._grid.to_world(PAD + np.array(self.shape, np.int64) / 2)
+        if (masses := self._masses()) is not None:
+            return self._grid.to_world(masses @ self._particles.positions / masses.sum())
         return self._grid.to_world(self._particles.positions.mean(axis=0, dtype=np.float64))
 
     def surface(self) -> tuple[Array, Array]:
@@ -236,6 +249,22 @@ class Liquid(Domain, AttributeCarrier):
 
     def _surface_with(self, carried: dict[str, dict[str, Array]]) -> ParticleSurface:
         return finished(self.meshing(smoothing=1.0, overlap=False, **carried))
+
+    def stored_attribute(self, name: str) -> Array:
+        if name not in PHYSICAL:
+            return super().stored_attribute(name)
+        column, own = self._attribute_table.columns.get(name), getattr(self, name)
+        return np.full(self.particle_count, own) if column is None else resolved(column, own)
+
+    def _masses(self) -> Array | None:
+        """(n,) in kg, in the order of storage. None if no source has a density of its own."""
+        if DENSITY not in self._attribute_table.columns:
+            return None
+        return self.stored_attribute(DENSITY).astype(np.float64) * self.particle_volume
+
+    def _thickest(self) -> float:
+        """The greatest viscosity of any particle, in Pa·s."""
+        return extremes(self._attribute_table, VISCOSITY, self.viscosity)[1]
 
     def _birth_ranks(self) -> Array:
         return self._particles.birth_order
@@ -376,7 +405,7 @@ class Liquid(Domain, AttributeCarrier):
         self._stirrer.grab(position)
 
     def _max_speed(self) -> float:
-        counts_spray = self.viscosity / self.density > _SPRAYLESS_VISCOSITY
+        counts_spray = self._thickest() / self.density > _SPRAYLESS_VISCOSITY
         return self._particles.max_speed(0.0 if counts_spray else SPRAY_FRACTION)
 
     def _stable_time_step(self, max_speed: float, gravity: Array) -> float:
@@ -385,7 +414,8 @@ class Liquid(Domain, AttributeCarrier):
         max_speed = max(max_speed, self.open_water.speed(g)) if self.open_water else max_speed
         limits = [self._cfl_limit(max_speed, g), 0.8 * math.sqrt(cell / max(g, 1e-30))]
         if self.surface_tension:
-            limits.append(math.sqrt(self.density * cell**3 / (math.pi * self.surface_tension)))
+            lightest = extremes(self._attribute_table, DENSITY, self.density)[0]
+            limits.append(math.sqrt(lightest * cell**3 / (math.pi * self.surface_tension)))
         for inflow in self._enabled(Inflow):
             region = inflow.region(0)
             if inflow.velocity is not None and region.inside.size:
@@ -396,10 +426,12 @@ class Liquid(Domain, AttributeCarrier):
         return min(limits)
 
     def _substep(self, step: FluidSubstep) -> Iterator[None]:
-        kinematic_viscosity, cell = self.viscosity / self.density, self._grid.cell
+        reference = Reference(self.density, self.viscosity, self._thickest())
+        kinematic_viscosity, cell = reference.thickest / self.density, self._grid.cell
         settings = LiquidParameters(
             name=self.name,
             density=self.density,
+            reference=reference,
             surface_tension=self.surface_tension,
             viscosity_number=kinematic_viscosity * step.dt / cell**2,
             no_slip=no_slip_weight(kinematic_viscosity, step.max_speed, cell),

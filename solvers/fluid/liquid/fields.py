@@ -10,6 +10,7 @@ from ..grid.face_kernels import clear_planes, copy_faces, extrapolate, extrapola
 from ..grid.layout import FRACTION, KNOWN, PAD
 from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
 from ..grid.runs import Runs
+from ..mixture.properties import transfer_masses
 from ..substep import FluidSubstep
 from . import advection, occlusion, quadratic_transfers, surface_tension, transfers
 from .particles import LiquidParticles
@@ -62,14 +63,15 @@ class LiquidFields:
             left.apply(clear_planes, field)
         self._walls.cover(runs.starts)
 
-    def particles_to_grid(self, particles: LiquidParticles, *, is_quadratic: bool) -> Iterator[None]:
+    def particles_to_grid(self, particles: LiquidParticles, density: float, *, is_quadratic: bool) -> Iterator[None]:
         """Find the runs round the particles, the velocities on their faces, and the volume that each cell gathers."""
         walls, flow, kernels = self._walls, self.flow, quadratic_transfers if is_quadratic else transfers
         order, colours, runs = particles.sort()
+        masses = transfer_masses(particles.attributes, density)
         self.move_to(runs)
         yield
         for edges in colours:
-            kernels.particles_to_grid(edges, order, particles.data, flow, self._sums)
+            kernels.particles_to_grid(edges, order, particles.data, flow, self._sums, masses)
             if len(walls.band):
                 occlusion.remove_occluded_volume(edges, order, particles.data, flow, walls.tangent_planes, self._sums)
         self.runs.apply(transfers.normalize, self._sums, flow, self._markers, self.volumes)
@@ -103,10 +105,10 @@ class LiquidFields:
         if resets_first_layer:
             self.runs.apply(extrapolate, self.flow, self._markers, KNOWN - 1, KNOWN)
 
-    def apply_surface_tension(self, scale: float) -> None:
+    def apply_surface_tension(self, scale: float, densities: Array | None) -> None:
         """`scale` is σ·dt / (ρ·cell²)."""
         faces, aspect = self._walls.faces, self._grid.aspect
-        surface_tension.apply_surface_tension(self.runs, self.flow, faces, aspect, self._tension_work, scale)
+        surface_tension.apply_surface_tension(self.runs, self.flow, faces, aspect, self._tension_work, scale, densities)
         if self.is_large:
             self._tension_work = self._grid.field(surface_tension.PLANES)
 

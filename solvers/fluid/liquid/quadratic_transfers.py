@@ -14,9 +14,9 @@ from .transfers import (
     gather_modes,
     node_coordinates,
     plane_numbers,
-    presence,
     store_derivatives,
     unresolved,
+    weights_of,
 )
 
 _INVERSE_VARIANCE = 4.0  # Of the weights, in 1/cell².
@@ -35,14 +35,16 @@ def _stencil(x: Any) -> Any:
 
 
 @threaded()
-def particles_to_grid(first: int, last: int, order: Array, particles: Array, flow: Array, sums: Array) -> float:
+def particles_to_grid(
+    first: int, last: int, order: Array, particles: Array, flow: Array, sums: Array, masses: Array | None
+) -> float:
     """Add the momenta and weights of the particles order[first:last] into `sums`."""
     _, row, slab, _ = strides(flow)
     for slot in range(first, last, QUADS):
         x, y, z = node_coordinates(gather_quads(particles, 0, order, slot, last - 1))
         (i, x, x_weights), (j, y, y_weights), (k, z, z_weights) = _stencil(x), _stencil(y), _stencil(z)
         nodes = flat_indices(k * float(flow.shape[2]) + j, i, row)
-        modes, present = gather_modes(particles, order, slot, last - 1), presence(last - slot)
+        modes, present = gather_modes(particles, order, slot, last - 1), weights_of(masses, order, slot, last)
         for c in range(3):
             for b in range(3):
                 value, slope = along_row(modes, y + float(b), z + float(c))

@@ -11,6 +11,7 @@ from ..coupling.two_way import TwoWayCoupling
 from ..grid.face_kernels import add_centred, add_uniform
 from ..grid.layout import PAD
 from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
+from ..mixture.properties import Reference, VaryingProperties
 from ..open_water.levelling import straighten_fractions
 from ..open_water.open_water import OpenWater
 from ..pressure.projection import Projection
@@ -37,8 +38,9 @@ class LiquidParameters(NamedTuple):
 
     name: str
     density: float  # kg/m³
+    reference: Reference  # for the sources that have their own density or viscosity
     surface_tension: float  # N/m
-    viscosity_number: float  # ν·dt / cell²
+    viscosity_number: float  # ν·dt / cell², of the thickest
     no_slip: float  # from 0 for free slip to 1
     flip_blend: float  # zero unless the transfer is FLIP
     is_quadratic: bool
@@ -66,6 +68,7 @@ class LiquidStepper:
         self._projection, self._coupling, self._whitewater = projection, coupling, whitewater
         self._fields = LiquidFields(grid, walls, projection.markers)
         self._viscosity = Viscosity(grid, walls, projection.markers)
+        self.properties = VaryingProperties(grid, walls)
         self.top_ups = 0
         self.open_water: OpenWater | None = None
 
@@ -84,7 +87,8 @@ class LiquidStepper:
             return
         yield from self._particles_to_grid(step, settings)
         self._apply_external_forces(step)
-        self._coupling.begin_fluid_substep(self._fields.flow, step.dt, settings.density, step.gravity)
+        by_cell = self.properties.by_cell
+        self._coupling.begin_fluid_substep(self._fields.flow, step.dt, settings.density, step.gravity, by_cell)
         yield from self._apply_viscosity(step, settings)
         self._apply_drag(step, settings)
         self._apply_inflow_velocities(step)
@@ -131,7 +135,8 @@ class LiquidStepper:
     def _particles_to_grid(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         fields, is_flip = self._fields, settings.flip_blend > 0
         fields.begin_substep(uses_old_flow=is_flip, uses_delta_v=step.forces.are_present)
-        yield from fields.particles_to_grid(self._particles, is_quadratic=settings.is_quadratic)
+        yield from fields.particles_to_grid(self._particles, settings.density, is_quadratic=settings.is_quadratic)
+        self.properties.spread(fields.runs, self._particles.data, self._particles.attributes, settings.reference, step)
         if self.open_water:
             self.open_water.gather_volumes(
                 self._particles.data[POSITION, : len(self._particles)], fields.volumes[GATHERED]
@@ -180,13 +185,15 @@ class LiquidStepper:
 
     def _project(self, step: FluidSubstep, settings: LiquidParameters, *, is_first: bool) -> Iterator[None]:
         """A substep's first projection assembles the matrix, and carries the surface tension."""
-        grid, fields = self._grid, self._fields
+        grid, fields, densities = self._grid, self._fields, self.properties.densities
         fields.begin_change()
         if is_first and settings.surface_tension:
-            fields.apply_surface_tension(settings.surface_tension * step.dt / (settings.density * grid.cell**2))
+            fields.apply_surface_tension(
+                settings.surface_tension * step.dt / (settings.density * grid.cell**2), densities
+            )
         if is_first:
             sides = self.open_water.boundaries(fields.flow, self._coupling.wet) if self.open_water else []
-            self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides])
+            self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides], densities)
         # The flux of wet bodies enters the solve through their patches, so their walls must not add it again.
         self._coupling.set_wall_velocities(scale=0)
         yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
@@ -224,5 +231,5 @@ class LiquidStepper:
 
     def _free_large_fields(self) -> None:
         if self._fields.is_large:
-            for holder in (self._fields, self._particles, self._projection):
+            for holder in (self._fields, self._particles, self._projection, self.properties):
                 holder.free_memory()

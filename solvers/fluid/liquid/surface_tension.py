@@ -10,24 +10,26 @@ from ...kernels.threads import threaded
 from ..grid.face_kernels import clear_planes
 from ..grid.layout import FRACTION, SURFACE
 from ..grid.runs import Runs
-from ..pressure.projection_kernels import ghost_fluid_weight
+from ..pressure.projection_kernels import ghost_fluid_weight, over_density
 
 PLANES = 5
 _SMOOTH, _CURVATURE = 3, 4
 _BLURS = 2
 
 
-def apply_surface_tension(runs: Runs, flow: Array, walls: Array, aspect: Array, work: Array, scale: float) -> None:
+def apply_surface_tension(
+    runs: Runs, flow: Array, walls: Array, aspect: Array, work: Array, scale: float, densities: Array | None = None
+) -> None:
     """Add the jump's share of the pressure gradient to the faces at the surface. `scale` is σ·dt / (ρ·cell²).
 
-    `work` is a field of `PLANES` planes, which is zero before and after.
+    `work` is a field of `PLANES` planes, which is zero before and after. `densities` are as for the projection.
     """
     for blur in range(_BLURS):
         runs.apply(_blur, work if blur else flow, _SMOOTH if blur else FRACTION, walls, work, _CURVATURE)
         runs.apply(_blur, work, _CURVATURE, walls, work, _SMOOTH)
     runs.apply(_compute_normals, walls, aspect, work)
     runs.apply(_compute_curvature, walls, aspect, work)
-    runs.apply(_apply_pressure_jump, flow, walls, aspect, work, scale)
+    runs.apply(_apply_pressure_jump, flow, walls, densities, work, scale * aspect)
     runs.apply(clear_planes, work)
 
 
@@ -87,7 +89,7 @@ def _compute_curvature(first: int, last: int, runs: Array, walls: Array, aspect:
 
 @threaded()
 def _apply_pressure_jump(
-    first: int, last: int, runs: Array, flow: Array, walls: Array, aspect: Array, work: Array, scale: float
+    first: int, last: int, runs: Array, flow: Array, walls: Array, densities: Array | None, work: Array, scales: Array
 ) -> float:
     steps = strides(work)
     size = steps[3]
@@ -98,9 +100,8 @@ def _apply_pressure_jump(
             below = run_at(flow, FRACTION * size + at - step)
             crossed = (maximum(here, below) > SURFACE) & (minimum(here, below) <= SURFACE) & (run_at(walls, face) > 0.0)
             theta = select(crossed, (here - SURFACE) / (here - below), 0.0)
-            jump = (curvature + theta * (run_at(work, _CURVATURE * size + at - step) - curvature)) * (
-                scale * aspect[axis]
-            )
+            jump = (curvature + theta * (run_at(work, _CURVATURE * size + at - step) - curvature)) * scales[axis]
+            jump = over_density(jump, densities, flow, at, at - step)
             jump_gradient = select(here > SURFACE, jump, -jump) * ghost_fluid_weight(here, below)
             store(flow, face, run_at(flow, face) + select(crossed, jump_gradient, 0.0))
     return 0.0

@@ -124,9 +124,22 @@ def _stencil(flow: Array, position: Any) -> Any:
     return flat_indices(k * float(flow.shape[2]) + j, i, flow.shape[3]), x - i, y - j, z - k
 
 
+@inlined
+def weights_of(masses: Array | None, order: Array, slot: int, last: int) -> Any:
+    """Of the particles from order[slot] on; 0 from `last` on. `masses` is None if all are alike, and else (n, 4).
+
+    A row has the particle's relative mass for each of the three velocities, and 1 for the fluid fraction.
+    """
+    if masses is None:
+        return presence(last - slot)
+    return presence(last - slot) * gather_quads(masses, 0, order, slot, last - 1)
+
+
 @threaded()
-def particles_to_grid(first: int, last: int, order: Array, particles: Array, flow: Array, sums: Array) -> float:
-    """Add the momenta and weights of the particles order[first:last] into `sums`."""
+def particles_to_grid(
+    first: int, last: int, order: Array, particles: Array, flow: Array, sums: Array, masses: Array | None
+) -> float:
+    """Add the momenta and weights of the particles order[first:last] into `sums`. See `weights_of` for `masses`."""
     if first == last:
         return 0.0
     _, row, slab, _ = strides(flow)
@@ -136,7 +149,8 @@ def particles_to_grid(first: int, last: int, order: Array, particles: Array, flo
         nodes, x, y, z = ahead
         ahead = _stencil(flow, gather_quads(particles, 0, order, slot + QUADS, last - 1))
         modes, rest_y, rest_z = gather_modes(particles, order, slot, last - 1), 1.0 - y, 1.0 - z
-        below, above = rest_z * presence(last - slot), z * presence(last - slot)
+        weights = weights_of(masses, order, slot, last)
+        below, above = rest_z * weights, z * weights
         _deposit_row(sums, nodes, 0, modes, x, -y, -z, rest_y * below)
         _deposit_row(sums, nodes, row, modes, x, rest_y, -z, y * below)
         _deposit_row(sums, nodes, slab, modes, x, -y, rest_z, rest_y * above)

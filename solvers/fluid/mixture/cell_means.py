@@ -40,7 +40,7 @@ class CellMeans:
     def free_memory(self) -> None:
         self._spare_sums = []
 
-    def _stencils(self, positions: Array) -> Stencils:
+    def stencils(self, positions: Array) -> Stencils:
         steps = tuple(self._grid.strides.tolist())
         return Stencils(positions, self._walls.tangent_planes, bool(len(self._walls.band)), steps)
 
@@ -48,7 +48,7 @@ class CellMeans:
     def summed(self, positions: Array, values: Array, column: int = 0) -> Iterator[Array]:
         """Four floats for each cell: the weighted sums of three columns from `column` on, and the weight."""
         sums = self._spare_sums.pop() if self._spare_sums else self._grid.field(4).ravel()
-        stencils = self._stencils(positions)
+        stencils = self.stencils(positions)
         _scatter(stencils, values, column, sums)
         yield sums
         _clear(stencils, sums)
@@ -62,7 +62,7 @@ class CellMeans:
         edges = even_edges(len(positions), PARTICLES_PER_CHUNK)
         for column in range(0, values.shape[1], 3):
             with self.summed(positions, values, column) as sums:
-                _blend(edges, self._stencils(positions), sums, share, values, column)
+                _blend(edges, self.stencils(positions), sums, share, values, column)
 
     def curl(self, positions: Array, velocities: Array) -> Array:
         """(n, 3) along the box's axes, of (n, 4) velocities.
@@ -72,7 +72,7 @@ class CellMeans:
         edges, result = even_edges(len(positions), PARTICLES_PER_CHUNK), np.empty((len(positions), 4), np.float32)
         scale = as_floats([*(self._grid.spacing / self._grid.cell), 0])
         with self.summed(positions, positions) as places, self.summed(positions, velocities) as speeds:
-            _curl(edges, self._stencils(positions), places, speeds, scale, result)
+            _curl(edges, self.stencils(positions), places, speeds, scale, result)
         return result[:, :3] / np.float32(self._grid.cell)
 
 

@@ -58,6 +58,7 @@ class Projection:
         self._solver = Multigrid(grid.counts)
         self.markers = grid.field(3)
         self.iterations, self.residual = 0, 0.0
+        self._densities: Array | None = None
         self._solids: list[tuple[CompliantBoundary, Array, Array]] = []
         self.clear_pressure()
 
@@ -68,8 +69,14 @@ class Projection:
         field.reshape(-1, LANES)[self._wet_runs // LANES] = self._pressures
         return field
 
-    def prepare(self, runs: Runs, flow: Array, solids: Sequence[CompliantBoundary] = ()) -> None:
-        """Assemble the matrix for the present walls and fluid fractions, and for the solids that the pressure moves."""
+    def prepare(
+        self, runs: Runs, flow: Array, solids: Sequence[CompliantBoundary] = (), densities: Array | None = None
+    ) -> None:
+        """Assemble the matrix for the present walls and fluid fractions, and for the solids that the pressure moves.
+
+        `densities` is as in `projection_kernels`.
+        """
+        self._densities = densities
         wet = np.empty_like(runs.starts)
         self._wet_runs = wet[: kernels.find_wet_runs(runs.starts, flow, wet)]
         self._pressures = np.zeros((len(self._wet_runs), LANES), np.float32)
@@ -78,7 +85,7 @@ class Projection:
 
     def _assemble(self, flow: Array, solids: Sequence[CompliantBoundary]) -> None:
         level = self._solver.finest
-        level.runs.apply(kernels.assemble, flow, self._walls.faces, self._grid.aspect, level.field)
+        level.runs.apply(kernels.assemble, flow, self._walls.faces, self._grid.aspect, self._densities, level.field)
         self._solids = [
             (solid, level.slots_of(solid.cells), solid.diagonal_compliance().astype(np.float32)) for solid in solids
         ]
@@ -88,7 +95,7 @@ class Projection:
 
     def free_memory(self) -> None:
         """Until the next `prepare`."""
-        self._solver = Multigrid(self._grid.counts)
+        self._solver, self._densities = Multigrid(self._grid.counts), None
 
     def clear_pressure(self) -> None:
         self._wet_runs, self._pressures = np.zeros(0, np.int64), np.zeros((0, LANES), np.float32)
@@ -113,7 +120,9 @@ class Projection:
 
     def _subtract_gradient(self, runs: Runs, flow: Array, result: Array) -> None:
         solution = self._solver.finest.slots, self._solver.cg_vectors
-        runs.apply(kernels.subtract_gradient, flow, self._wall_arrays(), solution, (result, self.markers))
+        runs.apply(
+            kernels.subtract_gradient, flow, self._wall_arrays(), self._densities, solution, (result, self.markers)
+        )
 
     def _add_compliance(self, direction: Array, product: Array) -> float:
         """Add to a matrix product the solids' true compliance, in place of the diagonal that the matrix holds."""

@@ -3,6 +3,8 @@
 The unknown is a potential, pressure · dt / (density · cell), in m/s. Walls are cut cells (Batty, Bertails and Bridson
 2007), and the free surface uses the ghost fluid method (Gibou, Fedkiw, Cheng and Kang 2002). `level` and
 `cg_vectors` have the slots of the multigrid's finest level, and the other fields are the grid's.
+
+`densities` is None, or a field of each cell's density over the one in the potential. A face has the mean of its cells'.
 """
 
 from typing import Any
@@ -29,6 +31,17 @@ def ghost_fluid_weight(first: Any, second: Any) -> Any:
     return select(larger > SURFACE, select(smaller > SURFACE, 1.0, across), 0.0)
 
 
+@inlined
+def over_density(value: Any, densities: Array | None, flow: Array, at: int, other: int) -> Any:
+    """A value on the faces between two runs, over their density. At the free surface that is the liquid's."""
+    if densities is None:
+        return value
+    fractions, own, others = FRACTION * strides(flow)[3], run_at(densities, at), run_at(densities, other)
+    is_wet, is_other_wet = run_at(flow, fractions + at) > SURFACE, run_at(flow, fractions + other) > SURFACE
+    density = select(is_wet, select(is_other_wet, (own + others) * 0.5, own), select(is_other_wet, others, 1.0))
+    return value / density
+
+
 @lean_kernel
 def find_wet_runs(runs: Array, flow: Array, wet: Array) -> int:
     """List those that have a cell with a pressure. Returns how many they are."""
@@ -40,7 +53,9 @@ def find_wet_runs(runs: Array, flow: Array, wet: Array) -> int:
 
 
 @threaded()
-def assemble(first: int, last: int, runs: Array, flow: Array, walls: Array, aspect: Array, level: Array) -> float:
+def assemble(
+    first: int, last: int, runs: Array, flow: Array, walls: Array, aspect: Array, densities: Array | None, level: Array
+) -> float:
     """Write the couplings and the Dirichlet terms of the finest level."""
     steps = strides(flow)
     size, slots = steps[3], level.shape[1]
@@ -51,7 +66,8 @@ def assemble(first: int, last: int, runs: Array, flow: Array, walls: Array, aspe
         for axis in range(3):
             step, face, scale = steps[axis], axis * size + at, aspect[axis] * aspect[axis]
             below, above = run_at(flow, FRACTION * size + at - step), run_at(flow, FRACTION * size + at + step)
-            lower, upper = run_at(walls, face) * scale, run_at(walls, face + step) * scale
+            lower = over_density(run_at(walls, face) * scale, densities, flow, at, at - step)
+            upper = over_density(run_at(walls, face + step) * scale, densities, flow, at, at + step)
             store(level, axis * slots + slot, select(minimum(here, below) > SURFACE, lower, 0.0))
             dirichlet = dirichlet + select(below > SURFACE, 0.0, lower * ghost_fluid_weight(here, below))
             dirichlet = dirichlet + select(above > SURFACE, 0.0, upper * ghost_fluid_weight(here, above))
@@ -112,7 +128,7 @@ def _solution_at(solution: Any, at: int) -> Any:
 
 @threaded()
 def subtract_gradient(
-    first: int, last: int, runs: Array, flow: Array, walls: Any, solution: Any, targets: Any
+    first: int, last: int, runs: Array, flow: Array, walls: Any, densities: Array | None, solution: Any, targets: Any
 ) -> float:
     """Write the flow less the solution's gradient, and mark the faces that it reached as `KNOWN`.
 
@@ -127,7 +143,7 @@ def subtract_gradient(
         for axis in range(3):
             step, face = steps[axis], axis * size + at
             weight = ghost_fluid_weight(here, run_at(flow, FRACTION * size + at - step))
-            weight = select(run_at(faces, face) > 0.0, weight, 0.0)
+            weight = select(run_at(faces, face) > 0.0, over_density(weight, densities, flow, at, at - step), 0.0)
             if axis:
                 below = _solution_at(solution, at - step)
             else:
