@@ -13,7 +13,7 @@ from harness import figure, run_and_exit
 from pliant import solvers as ps
 from pliant.solvers.geometry import primitives
 from pliant.solvers.geometry.queries.mesh_queries import closest_points
-from pliant.solvers.geometry.surfacing import fairing
+from pliant.solvers.geometry.surfacing import volumes
 from pliant.solvers.geometry.triangles import cone_volumes
 
 REPEATS = 3
@@ -29,10 +29,10 @@ def timed(work, *arguments, **options):
 
 
 def uncorrected_volume(points, spacing, bounds):
-    def no_offsets(vertices, moves, triangles, labels, gains, limits):
-        return np.zeros(len(gains))
+    def no_offsets(mesh, is_kept, targets, controls):
+        return np.zeros(len(targets))
 
-    with mock.patch.object(fairing, "volume_offsets", no_offsets):
+    with mock.patch.object(volumes, "volume_offsets", no_offsets):
         vertices, triangles, _ = ps.surface_particles(points, spacing, bounds=bounds)
     return cone_volumes(vertices, triangles, np.zeros(3)).sum()
 

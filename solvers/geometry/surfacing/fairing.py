@@ -1,182 +1,207 @@
-"""Fairing and volume correction of a mesh from `marching_cubes`. Lengths are in cells.
+"""Fairing of a mesh from `marching_cubes`. Lengths are in cells.
 
 Positions and normals are averaged along the mesh, and each vertex moves onto the sphere or plane that fits the averages
 (Guennebaud and Gross 2007, "Algebraic point set surfaces"). Unlike Laplacian smoothing, that shrinks nothing.
 """
 
 import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...core.checks import Array
 from ...kernels import simd
-from ...kernels.jit import inlined, kernel
-from ...kernels.threads import threaded
-from ..counting_sort import claim_slot, prefix_sum, reserve_slots
-from ..union_find import union
-from .marching_cubes import CAP
+from ...kernels.jit import lean_inlined, lean_kernel
+from ...kernels.simd_grids import quad_dot
+from ...kernels.threads import even_edges, threaded
+from .marching_cubes import CAP, FREE_AXES, NORMAL, THICKNESS, Mesh
 
-VERTICES_PER_CHUNK = 2048
-_LONGEST_MOVE = 0.75
-# The columns of a vertex's moments: its position p, its normal n, p·n and p·p.
-_POSITION, _NORMAL, _P_DOT_N, _P_DOT_P = 0, 3, 6, 7
-
-
-@kernel
-def connect_vertices(triangles: Array, count: int) -> Array:
-    """The union-find parents of the vertices that triangles connect."""
-    parents = np.empty(count, np.int32)
-    for vertex in range(count):
-        parents[vertex] = vertex
-    for triangle in range(len(triangles)):
-        for corner in range(1, 3):
-            union(parents, triangles[triangle, 0], triangles[triangle, corner])
-    return parents
+VERTICES_PER_CHUNK = 4096
+_LONGEST_MOVE, _LONGEST_MOVE_ON_THREAD = 0.75, 0.35
+_NARROW_ROUNDS, _WIDE_ROUNDS = 3.5, 31
+_NARROW_AGREEMENT, _WIDE_AGREEMENT = 0.5, 0.75
+_THREAD_ROUNDS, _THREAD_AGREEMENT = 7, 0.6
+_SQUARED_STEPS_PER_ROUND = 4.5  # Leaves 2% of the finest bumps.
+_ROUNDING = 4e-6  # Of p·p in float32, after the averaging.
+_CAP_LAYERS = 4
+# A vertex's moments are its position p, p·p, its normal n, and p·n.
+_P_DOT_P, _P_DOT_N = 3, 7
 
 
-@kernel
-def one_rings(triangles: Array, flags: Array) -> tuple[Array, Array]:
-    """Each vertex's neighbours, as starts and a flat list. The rings of free vertices leave out the caps."""
-    starts = np.zeros(len(flags) + 2, np.uint32)
-    ring = np.empty(3 * len(triangles), np.uint32)
-    for filling in range(2):
-        for triangle in range(len(triangles)):
-            for corner in range(3):
-                vertex, other = triangles[triangle, corner], triangles[triangle, (corner + 1) % 3]
-                if flags[vertex] >= CAP or flags[other] < CAP:
-                    if filling:
-                        ring[claim_slot(starts, vertex)] = other
-                    else:
-                        reserve_slots(starts, vertex, 1)
-        if not filling:
-            prefix_sum(starts)
-    return starts, ring
+@lru_cache(maxsize=16)
+def _chebyshev_steps(rounds: float) -> tuple[float, ...]:
+    """Relaxation factors that average as widely as `rounds` plain rounds, in about twice their square root.
+
+    They are the inverse roots of a Chebyshev polynomial. Large and small ones alternate, and wider averages repeat a
+    cycle, so that rounding errors stay small.
+    """
+    cycles = math.ceil(rounds / _WIDE_ROUNDS)
+    rounds /= cycles
+    count = math.ceil(math.sqrt(_SQUARED_STEPS_PER_ROUND * rounds))
+    if rounds <= count / 2:
+        return (rounds / count,) * count
+    rises = (1 - np.cos(np.pi * (np.arange(count, dtype=np.int64) + 0.5) / count)) / 2
+    low, high = 0.0, 2.0
+    for _ in range(30):
+        least = (low + high) / 2
+        steps = 1 / (least + (2 - least) * rises)
+        low, high = (least, high) if steps.sum() > rounds else (low, least)
+    return tuple(float(steps[~(k // 2) if k % 2 else k // 2]) for k in range(count)) * cycles
 
 
-@kernel
-def relax_tangentially(
-    vertices: Array, normals: Array, flags: Array, starts: Array, ring: Array, chosen: Array
-) -> None:
-    """Slides the chosen vertices in their tangent planes, toward the centroids of their one-rings."""
-    for vertex in chosen:
-        x = y = z = 0.0
-        for entry in range(starts[vertex], starts[vertex + 1]):
-            x += vertices[ring[entry], 0] - vertices[vertex, 0]
-            y += vertices[ring[entry], 1] - vertices[vertex, 1]
-            z += vertices[ring[entry], 2] - vertices[vertex, 2]
-        rise = x * normals[vertex, 0] + y * normals[vertex, 1] + z * normals[vertex, 2]
-        share = 1 / (starts[vertex + 1] - starts[vertex] + (1.0 if flags[vertex] >= CAP else 6.0))
-        for axis, pull in enumerate((x, y, z)):
-            if not flags[vertex] >> axis & 1:
-                vertices[vertex, axis] += share * (pull - rise * normals[vertex, axis])
+@lean_inlined
+def _inset(vertices: Array, vertex: int, depth: float) -> Any:
+    thickness = simd.peek(vertices, 8 * vertex + THICKNESS)
+    return simd.load(vertices, 8 * vertex, 4) - simd.load(vertices, 8 * vertex + NORMAL, 4) * (depth * thickness)
 
 
-@kernel
-def vertex_moments(vertices: Array, normals: Array) -> Array:
-    """(v, 8): p, n, p·n and p·p."""
-    moments = np.zeros((len(vertices), 8))
-    for vertex in range(len(vertices)):
-        for axis in range(3):
-            moments[vertex, _POSITION + axis] = vertices[vertex, axis]
-            moments[vertex, _NORMAL + axis] = normals[vertex, axis]
-            moments[vertex, _P_DOT_N] += vertices[vertex, axis] * normals[vertex, axis]
-            moments[vertex, _P_DOT_P] += vertices[vertex, axis] * vertices[vertex, axis]
-    return moments
-
-
-# Always threaded, so that a small surface compiles all that a large one needs.
 @threaded(least_chunks=1)
-def average_moments(
-    first: int, last: int, moments: Array, starts: Array, ring: Array, chosen: Array, result: Array
-) -> float:
-    """One round of averaging each chosen vertex's moments over its one-ring."""
+def _inset_and_relax(first: int, last: int, mesh: Mesh, free: Array, depth: float, moments: Array) -> float:
+    """Moves vertices in by `depth`, and slides them halfway to the middle of their rings, which lose their caps.
+
+    The moments are those of the result. The positions themselves stay, for other threads to read.
+    """
     for index in range(first, last):
-        vertex = chosen[index]
-        total = simd.load(moments, 8 * vertex, 8)
-        for entry in range(starts[vertex], starts[vertex + 1]):
-            total += simd.load(moments, 8 * ring[entry], 8)
-        simd.store(result, 8 * vertex, total * (1 / (starts[vertex + 1] - starts[vertex] + 1.0)))
+        vertex = free[np.uint64(index)]
+        place = _inset(mesh.vertices, vertex, np.float32(depth))
+        normal, pull = simd.load(mesh.vertices, 8 * vertex + NORMAL, 4), place * -4
+        for side in range(4):
+            if mesh.flags[mesh.rings[vertex, side]] & CAP:
+                mesh.rings[vertex, side] = vertex
+            pull += _inset(mesh.vertices, mesh.rings[vertex, side], np.float32(depth))
+        slide = (pull - normal * quad_dot(pull, normal)) * simd.load(FREE_AXES, 4 * (mesh.flags[vertex] & 7), 4)
+        place += slide * 0.125
+        simd.store(moments, 8 * vertex, place)
+        simd.store(moments, 8 * vertex + NORMAL, normal)
+        simd.poke(moments, 8 * vertex + _P_DOT_P, quad_dot(place, place))
+        simd.poke(moments, 8 * vertex + _P_DOT_N, quad_dot(place, normal))
     return 0.0
 
 
-@kernel
-def project_onto_spheres(
-    vertices: Array, normals: Array, flags: Array, moments: Array, chosen: Array, least: float
-) -> None:
-    """Move vertices onto their fitted spheres, where the mean normal is longer than `least`.
+_XYZ = simd.constant((1, 1, 1, 0))
+
+
+@threaded(least_chunks=1)
+def _take_positions(first: int, last: int, vertices: Array, free: Array, moments: Array) -> float:
+    for index in range(first, last):
+        at = 8 * free[np.uint64(index)]
+        simd.store(vertices, at, simd.select(_XYZ() > 0, simd.load(moments, at, 4), simd.load(vertices, at, 4)))
+    return 0.0
+
+
+@threaded(least_chunks=1)
+def _average(first: int, last: int, rings: Array, free: Array, step: float, moments: Array, result: Array) -> float:
+    """Moves each vertex's moments `step` of the way to the mean of its ring's."""
+    share = np.float32(step / 4)
+    for index in range(first, last):
+        vertex = free[np.uint64(index)]
+        own = simd.load(moments, 8 * vertex, 8)
+        total = simd.load(moments, 8 * rings[vertex, 0], 8) + simd.load(moments, 8 * rings[vertex, 1], 8)
+        total += simd.load(moments, 8 * rings[vertex, 2], 8) + simd.load(moments, 8 * rings[vertex, 3], 8)
+        simd.store(result, 8 * vertex, own + (total - own * 4) * share)
+    return 0.0
+
+
+@lean_inlined
+def _eased(share: float) -> float:
+    share = min(share, np.float32(1))
+    return share * share * (np.float32(3) - share - share)
+
+
+@threaded(least_chunks=1)
+def _project_onto_spheres(first: int, last: int, mesh: Mesh, free: Array, moments: Array, agreement: float) -> float:
+    """Moves vertices onto their fitted spheres, where the mean normal is longer than `agreement`.
 
     A short mean normal marks an edge, a thread or a drop smaller than the averaging, which no sphere describes.
     """
-    gradient = np.empty(3)
-    for vertex in chosen:
-        variance, covariance, agreement = moments[vertex, _P_DOT_P], moments[vertex, _P_DOT_N], 0.0
-        for axis in range(3):
-            variance -= moments[vertex, _POSITION + axis] * moments[vertex, _POSITION + axis]
-            covariance -= moments[vertex, _POSITION + axis] * moments[vertex, _NORMAL + axis]
-            agreement += moments[vertex, _NORMAL + axis] * moments[vertex, _NORMAL + axis]
-        confidence = min((math.sqrt(agreement) - least) / (0.7 * (1 - least)), 1.0)
-        if confidence <= 0 or variance < 1e-6:
+    least, gain = np.float32(agreement), np.float32(1 / (0.7 * (1 - agreement)))
+    half, tiny, longest = np.float32(0.5), np.float32(1e-6), np.float32(_LONGEST_MOVE)
+    for index in range(first, last):
+        vertex = free[np.uint64(index)]
+        centre, mean_normal = simd.load(moments, 8 * vertex, 4), simd.load(moments, 8 * vertex + NORMAL, 4)
+        confidence = (math.sqrt(quad_dot(mean_normal, mean_normal)) - least) * gain
+        if confidence <= 0:
             continue
-        confidence *= confidence * (3 - 2 * confidence)
-        half_curvature = 0.5 * covariance / variance
-        height, squared = -half_curvature * variance, 1e-12
-        for axis in range(3):
-            offset = vertices[vertex, axis] - moments[vertex, _POSITION + axis]
-            height += offset * (moments[vertex, _NORMAL + axis] + half_curvature * offset)
-            gradient[axis] = (
-                0.0 if flags[vertex] >> axis & 1 else moments[vertex, _NORMAL + axis] + 2 * half_curvature * offset
-            )
-            squared += gradient[axis] * gradient[axis]
-        scale = 1 / math.sqrt(squared)
-        move = confidence * min(max(height * scale, -_LONGEST_MOVE), _LONGEST_MOVE)
-        squared = 1e-12
-        for axis in range(3):
-            vertices[vertex, axis] -= move * scale * gradient[axis]
-            normals[vertex, axis] += confidence * (scale * gradient[axis] - normals[vertex, axis])
-            squared += normals[vertex, axis] * normals[vertex, axis]
-        for axis in range(3):
-            normals[vertex, axis] /= math.sqrt(squared)
+        confidence, squared = _eased(confidence), simd.lane(centre, _P_DOT_P)
+        variance = max(squared - quad_dot(centre, centre), np.float32(_ROUNDING) * squared, tiny)
+        covariance = simd.peek(moments, 8 * vertex + _P_DOT_N) - quad_dot(centre, mean_normal)
+        place, normal = simd.load(mesh.vertices, 8 * vertex, 4), simd.load(mesh.vertices, 8 * vertex + NORMAL, 4)
+        offset = place - centre
+        bend = offset * (half * covariance / variance)
+        height = quad_dot(offset, mean_normal + bend) - half * covariance
+        gradient = (mean_normal + bend + bend) * simd.load(FREE_AXES, 4 * (mesh.flags[vertex] & 7), 4)
+        scale = np.float32(1) / math.sqrt(quad_dot(gradient, gradient) + tiny)
+        move = confidence * min(max(height * scale, -longest), longest)
+        normal += (gradient * scale - normal) * confidence
+        simd.store(mesh.vertices, 8 * vertex, place - gradient * (move * scale))
+        simd.store(mesh.vertices, 8 * vertex + NORMAL, normal / math.sqrt(quad_dot(normal, normal) + tiny))
+    return 0.0
 
 
-@inlined
-def _triple(first: Array, a: int, second: Array, b: int, third: Array, c: int) -> float:
-    return (
-        first[a, 0] * (second[b, 1] * third[c, 2] - second[b, 2] * third[c, 1])
-        + first[a, 1] * (second[b, 2] * third[c, 0] - second[b, 0] * third[c, 2])
-        + first[a, 2] * (second[b, 0] * third[c, 1] - second[b, 1] * third[c, 0])
-    ) / 6
+@threaded(least_chunks=1)
+def _round_threads(first: int, last: int, mesh: Mesh, free: Array, moments: Array) -> float:
+    """Gives threads their mean radius about their mean axis. Round one the normals cancel, and p·n is its radius."""
+    for index in range(first, last):
+        vertex = free[np.uint64(index)]
+        centre, mean_normal = simd.load(moments, 8 * vertex, 4), simd.load(moments, 8 * vertex + NORMAL, 4)
+        confidence = 2 * (1 - math.sqrt(quad_dot(mean_normal, mean_normal)) / _THREAD_AGREEMENT)
+        if confidence > 0:
+            place, normal = simd.load(mesh.vertices, 8 * vertex, 4), simd.load(mesh.vertices, 8 * vertex + NORMAL, 4)
+            radius = simd.peek(moments, 8 * vertex + _P_DOT_N) - quad_dot(centre, mean_normal)
+            rise = radius - quad_dot(place - centre, normal)
+            rise = min(max(rise, -_LONGEST_MOVE_ON_THREAD), _LONGEST_MOVE_ON_THREAD)
+            simd.store(mesh.vertices, 8 * vertex, place + normal * (rise * _eased(np.float32(confidence))))
+    return 0.0
 
 
-@kernel
-def signed_volumes(vertices: Array, triangles: Array, labels: Array, count: int) -> Array:
-    """The signed volume within the triangles of each label."""
-    result = np.zeros(count)
-    for triangle in range(len(triangles)):
-        a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
-        result[labels[a]] += _triple(vertices, a, vertices, b, vertices, c)
-    return result
+def fairing(mesh: Mesh, free: Array, depth: float, width: float, *, threads: bool) -> Iterator[None]:
+    """Insets the `free` vertices by `depth` and smooths them, over `width` times the usual count of vertices."""
+    chunks, moments = even_edges(len(free), VERTICES_PER_CHUNK), np.empty_like(mesh.vertices)
+    _inset_and_relax(chunks, mesh, free, depth, moments)
+    _take_positions(chunks, mesh.vertices, free, moments)
+    stages = [(_NARROW_ROUNDS, _NARROW_AGREEMENT), (_WIDE_ROUNDS, _WIDE_AGREEMENT)]
+    if threads:
+        stages[1:] = [(_THREAD_ROUNDS, 0.0), (_WIDE_ROUNDS - _THREAD_ROUNDS, _WIDE_AGREEMENT)]
+    spare = np.empty_like(moments)
+    for rounds, agreement in stages if width else ():
+        for step in _chebyshev_steps(rounds * width):
+            _average(chunks, mesh.rings, free, step, moments, spare)
+            moments, spare = spare, moments
+            yield
+        if agreement:
+            _project_onto_spheres(chunks, mesh, free, moments, agreement)
+        else:
+            _round_threads(chunks, mesh, free, moments)
 
 
-@kernel
-def volume_offsets(
-    vertices: Array, moves: Array, triangles: Array, labels: Array, gains: Array, limits: Array
-) -> Array:
-    """How far along `moves` each label's vertices go for its volume to grow by `gains`, within ± `limits`."""
-    cubic = np.zeros((len(gains), 3))
-    for triangle in range(len(triangles)):
-        a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
-        label = labels[a]
-        cubic[label, 2] += _triple(moves, a, moves, b, moves, c)
-        for _ in range(3):
-            cubic[label, 0] += _triple(moves, a, vertices, b, vertices, c)
-            cubic[label, 1] += _triple(vertices, a, moves, b, moves, c)
-            a, b, c = b, c, a
-    offsets = np.empty(len(gains))
-    for label in range(len(gains)):
-        near, far = 0.0, math.copysign(limits[label], gains[label])
-        for _ in range(24):
-            middle = 0.5 * (near + far)
-            gain = middle * (cubic[label, 0] + middle * (cubic[label, 1] + middle * cubic[label, 2]))
-            near, far = (middle, far) if abs(gain) < abs(gains[label]) else (near, middle)
-        offsets[label] = near
-    return offsets
+@lean_kernel
+def relax_caps(mesh: Mesh, caps: Array, layers: Array, queue: Array) -> None:
+    """Slides the caps near the waterline to the middles of their rings: it has moved, and may have passed them.
+
+    `layers` is zero for each vertex, and `queue` is as long as `caps`.
+    """
+    count = 0
+    for vertex in caps:
+        shared = CAP
+        for side in range(4):
+            shared &= mesh.flags[mesh.rings[vertex, side]]
+        if not shared:
+            queue[count], layers[vertex], count = vertex, 1, count + 1
+    done = 0
+    while done < count and layers[queue[done]] < _CAP_LAYERS:
+        for side in range(4):
+            other = mesh.rings[queue[done], side]
+            if mesh.flags[other] & CAP and not layers[other]:
+                queue[count], layers[other], count = other, layers[queue[done]] + 1, count + 1
+        done += 1
+    for _ in range(_CAP_LAYERS):
+        for index in range(count):
+            vertex = queue[index]
+            place = simd.load(mesh.vertices, 8 * vertex, 4)
+            pull = place * -4
+            for side in range(4):
+                pull += simd.load(mesh.vertices, 8 * mesh.rings[vertex, side], 4)
+            slide = pull * simd.load(FREE_AXES, 4 * (mesh.flags[vertex] & 7), 4)
+            simd.store(mesh.vertices, 8 * vertex, place + slide * 0.22)

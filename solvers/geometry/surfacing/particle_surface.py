@@ -1,32 +1,45 @@
 """Surface reconstruction from particles: marching cubes on their density, then fairing and volume correction."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import cKDTree
 
 from ...core import checks, memory
 from ...core.checks import Array
 from ...core.errors import PliantError
-from ...core.limits import MAX_CELLS, MAX_PARTICLES, refuse_past
+from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.steps import Steps, finished
-from ...kernels.threads import even_edges
-from ..triangles import sum_by
-from ..union_find import label_sets
-from . import density_grid, fairing, marching_cubes
-from .marching_cubes import CAP, CAP_GAP
+from ...kernels import simd
+from ...kernels.jit import lean_kernel
+from ...kernels.threads import even_edges, threaded
+from ..block_table import BlockTable
+from . import density_grid, fairing, volumes
+from .bins import (
+    FRAME_FIRST,
+    FRAME_LAST,
+    FRAME_ORIGIN,
+    FRAME_SCALE,
+    Bins,
+    Cloud,
+    Ghosts,
+    binning,
+    block_corner,
+    make_cloud,
+)
+from .carrying import Carrier, sort_vertices
+from .controls import MeshingControls
+from .droplets import Droplets, group_droplets, shape_droplets
+from .marching_cubes import AXIS_SHIFT, CAP, CAP_GAP, FREE_AXES, Mesh, marching
+from .pieces import Census, take_census
+from .thin_parts import bridging
 
 _FARTHEST = 2**40  # In cells: float64 still places a vertex within a thousandth of one.
-_SMALLEST_BUBBLE = 27.0  # In cells. Smaller ones are gaps between particles.
-_NARROW_ROUNDS, _WIDE_ROUNDS = 3, 24
-_LARGEST_DROPLET, _SMALL_PIECE = 12, 64  # In particles.
-_BYTES_PER_NODE, _BYTES_PER_DROPLET = 30, 2000
-_AS_POINTS = "Use fewer particles, or show them as points."
+_LARGEST_DROPLET, _LARGEST_COHESIVE_DROPLET = 12, 3  # In particles.
+_BYTES_PER_DROPLET_CORNER = 170
+_LOWEST_ISOVALUE = 1.0
+_CAP_GAPS = CAP_GAP * np.diag([1.0, 1.0, 1.0, 0.0])
 
 
 class ParticleSurface(NamedTuple):
@@ -38,27 +51,25 @@ class ParticleSurface(NamedTuple):
     values: dict[str, Array]
 
 
-@dataclass
-class _Mesh:
-    """In cells. `thickness` is 1 on a thick body and falls to 0 where it thins to nothing.
+class Carried(NamedTuple):
+    """What goes from the particles to the vertices. Each array has a row for each particle."""
 
-    `pieces` is the connected component of material that each vertex bounds, and `flags` are those of `marching_cubes`.
-    """
+    velocities: Array | None
+    """Its first three columns are read."""
+    blended: Mapping[str, Array]
+    """(n,) or (n, k). A vertex gets the float32 mean of those round it."""
+    nearest: Mapping[str, Array]
+    """Of any type. A vertex gets the row of its nearest particle."""
 
-    triangles: Array
+
+class _Outline(NamedTuple):
+    """A finished mesh with room for its droplets at the end, and what carrying values to it needs."""
+
     vertices: Array
-    normals: Array
-    thickness: Array
-    flags: Array
-    pieces: Array
-    velocities: Array
-
-    def keep(self, kept: Array) -> "_Mesh":
-        if kept.all():
-            return self
-        numbers = np.cumsum(kept, dtype=np.int32) - np.int32(1)
-        per_vertex = (self.vertices, self.normals, self.thickness, self.flags, self.pieces, self.velocities)
-        return _Mesh(numbers[self.triangles[kept[self.triangles[:, 0]]]], *(values[kept] for values in per_vertex))
+    triangles: Array
+    droplets: Droplets
+    table: BlockTable
+    uppers: Array
 
 
 def surface_particles(
@@ -68,6 +79,10 @@ def surface_particles(
     *,
     bounds: ArrayLike | None = None,
     smoothing: float = 1.0,
+    radius: float = 1.0,
+    fineness: int = 1,
+    smallest_piece: int = 0,
+    cohesive: bool = False,
 ) -> tuple[Array, Array, Array]:
     """A closed, manifold mesh round particles, as its vertices, triangles and velocities.
 
@@ -75,11 +90,16 @@ def surface_particles(
     `bounds`, a lower and an upper corner in m, is a tank whose walls the surface meets flush. `smoothing`, from 0 to
     10, scales the area over which bumps are evened out; 0 leaves them.
 
+    `radius`, from 0.5 to 3, scales the particles: larger ones thicken the surface and close its holes. `fineness`, from
+    1 to 3, is the count of the mesh's cells in a spacing. Pieces of fewer than `smallest_piece` particles are left out.
+    With `cohesive`, particles up to four spacings apart are joined in threads and films, as a thick liquid's should be.
+
     The vertices are (v, 3) in m, the triangles (t, 3) int32 and outward, and the velocities (v, 3) float32 in m/s, or
     zero if none were given. Each piece of the surface is moved, by half a spacing at most, to hold the volume of its
     particles, and particles that belong to no piece become droplets.
     """
-    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing))[:3]
+    shape = {"radius": radius, "fineness": fineness, "smallest_piece": smallest_piece, "cohesive": cohesive}
+    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing, **shape))[:3]
 
 
 def surfacing(
@@ -88,64 +108,50 @@ def surfacing(
     velocities: ArrayLike | None,
     *,
     bounds: ArrayLike | None,
-    smoothing: float,
     blended: Mapping[str, Array] | None = None,
     nearest: Mapping[str, Array] | None = None,
+    **controls: Any,
 ) -> Steps[ParticleSurface]:
-    """`surface_particles`, in steps. It also carries named (n,) or (n, k) values from the particles to the vertices.
-
-    A vertex has the float32 mean of the `blended` values round it, and the `nearest` values of its nearest particle.
-    """
-    vertices, triangles, motion = yield from _surfacing(points, spacing, velocities, bounds, smoothing)
-    values = {name: rows[:0] for name, rows in {**(blended or {}), **(nearest or {})}.items()}
-    if values and len(vertices):
-        distances, found = cKDTree(points).query(vertices, 8)
-        weights = np.exp(-((distances / spacing) ** 2) + (distances[:, :1] / spacing) ** 2)
-        weights, found = weights / weights.sum(axis=1, keepdims=True), np.where(np.isfinite(distances), found, 0)
-        for name, rows in (blended or {}).items():
-            values[name] = np.einsum("vn,vn...->v...", weights, rows[found]).astype(np.float32)
-        values |= {name: rows[found[:, 0]] for name, rows in (nearest or {}).items()}
-    return ParticleSurface(vertices, triangles, motion, values)
-
-
-def _surfacing(
-    points: ArrayLike, spacing: float, velocities: ArrayLike | None, bounds: ArrayLike | None, smoothing: float
-) -> Steps[tuple[Array, Array, Array]]:
+    """`surface_particles`, in steps. It also carries named values from the particles to the vertices: see `Carried`."""
     spacing = checks.positive(spacing, "The particle spacing")
-    smoothing = checks.number(smoothing, "The surface's smoothing", least=0, most=10)
-    positions = _rows(points, "The particles' positions")
-    motion = np.zeros((0, 3)) if velocities is None else _rows(velocities, "The particles' velocities")
-    if velocities is not None and len(motion) != len(positions):
+    positions = _rows(points, "The particles' positions").astype(np.float64, copy=False)
+    motion = None if velocities is None else _rows(velocities, "The particles' velocities")
+    if motion is not None and len(motion) != len(positions):
         raise PliantError(f"There are {len(positions)} particles and {len(motion)} velocities. Give one for each.")
-    origin, cell, walls = _grid_frame(spacing, bounds)
-    if not len(positions):
-        return np.zeros((0, 3)), np.zeros((0, 3), np.int32), np.zeros((0, 3), np.float32)
-
-    places = density_grid.to_cells(positions.astype(np.float64, copy=False), origin, cell, walls)
-    if bounds is None and np.abs([places.min(), places.max()]).max() >= _FARTHEST:
+    if bounds is None and max(positions.max(initial=0), -positions.min(initial=0)) >= _FARTHEST * spacing:
         raise PliantError(f"A particle is too far out to surface at a spacing of {spacing:g} m. Remove the strays.")
-    motion = np.require(motion, np.float32, ["C", "W"])
-    volume = float(np.prod(spacing / cell, dtype=np.float64))
-    yield
-    mesh, owners = yield from _extracting_isosurface(places, motion, walls, volume)
-    yield
-    counts = np.bincount(owners + 1, minlength=mesh.pieces.max(initial=0) + 2)[1:]
-    if len(mesh.vertices):
-        mesh = mesh.keep(~_in_bubbles(mesh) & (counts[mesh.pieces] > _LARGEST_DROPLET))
-    if len(mesh.vertices):
-        yield
-        _fair(mesh, counts * volume, walls, smoothing)
-        yield
+    carried = Carried(motion, blended or {}, nearest or {})
+    return (yield from surfacing_in_place(positions, spacing, carried, bounds, MeshingControls(**controls)))
 
-    loose = np.flatnonzero(np.append(counts <= _LARGEST_DROPLET, True)[owners])
-    groups = np.where(owners[loose] < 0, len(counts) + loose, owners[loose])
-    loose_motion = motion[loose] if len(motion) else np.zeros((len(loose), 3))
-    corners, faces, drop_motion = _droplets(places[loose], loose_motion, groups, spacing / cell, walls)
-    return (
-        np.concatenate([mesh.vertices, corners]) * cell + origin,
-        np.concatenate([mesh.triangles, faces + len(mesh.vertices)], dtype=np.int32),
-        np.concatenate([mesh.velocities, drop_motion], dtype=np.float32),
-    )
+
+def surfacing_in_place(
+    points: Array,
+    spacing: float,
+    carried: Carried,
+    bounds: ArrayLike | None,
+    controls: MeshingControls,
+    ghosts: Sequence[Ghosts] = (),
+) -> Steps[ParticleSurface]:
+    """`surfacing` for finite (n, 3) or (n, 4) `points` in C order, which it neither checks nor copies."""
+    cloud = make_cloud(points, _grid_frame(spacing, bounds), *ghosts)
+    for name, rows in (*carried.blended.items(), *carried.nearest.items()):
+        if len(rows) != len(points):
+            raise PliantError(f'There are {len(points)} particles and {len(rows)} of "{name}". Give one for each.')
+    if not len(points):
+        values = {name: rows.astype(np.float32) for name, rows in carried.blended.items()} | dict(carried.nearest)
+        return ParticleSurface(np.zeros((0, 3)), np.zeros((0, 3), np.int32), np.zeros((0, 3), np.float32), values)
+    volume = float(np.prod(spacing * cloud.frame[FRAME_SCALE, :3], dtype=np.float64))
+    bins = yield from binning(cloud)
+    if controls.cohesive:
+        cloud = make_cloud(points, cloud.frame, *ghosts, (yield from bridging(cloud, bins, volume, controls.way_out)))
+        bins = yield from binning(cloud)
+    outline = yield from _outlining(cloud, bins, volume, controls)
+    droplets = outline.droplets
+    ends = cloud.frame[[FRAME_FIRST, FRAME_LAST], :3] / cloud.frame[FRAME_SCALE, :3] + cloud.frame[FRAME_ORIGIN, :3]
+    count = len(outline.vertices) - len(droplets.counts) * len(droplets.corners)
+    shape_droplets(droplets, points, spacing * controls.radius, ends, outline.vertices[count:])
+    velocities, values = yield from _carrying(cloud, bins, outline, count, carried)
+    return ParticleSurface(outline.vertices, outline.triangles, velocities, values)
 
 
 def _rows(value: ArrayLike, what: str) -> Array:
@@ -158,112 +164,124 @@ def _rows(value: ArrayLike, what: str) -> Array:
     return checks.points(result, what) if result.size else result.reshape(0, 3)
 
 
-def _grid_frame(spacing: float, bounds: ArrayLike | None) -> tuple[Array, Array, Array]:
-    """The grid's origin and cell sides in m, and its first and last nodes. It stretches to put nodes on the walls."""
+def _grid_frame(spacing: float, bounds: ArrayLike | None) -> Array:
+    """As in a `Cloud`. The cells stretch to put nodes on the walls."""
+    frame = np.zeros((4, 4))
     if bounds is None:
-        return np.zeros(3), np.full(3, spacing), np.array([[-_FARTHEST] * 3, [_FARTHEST] * 3], np.int64)
+        frame[FRAME_SCALE, :3], frame[FRAME_FIRST, :3], frame[FRAME_LAST, :3] = 1 / spacing, -_FARTHEST, _FARTHEST
+        return frame
     box = checks.floats(bounds, "The surface's bounds")
     if box.shape != (2, 3) or (box[1] <= box[0]).any():
         raise PliantError("The surface's bounds are not a box. Give a lower corner, then an upper corner above it.")
     cells = np.maximum(np.round((box[1] - box[0]) / spacing), 1)
     refuse_past(_FARTHEST, cells.max(), "particle spacings across the bounds", "Give smaller bounds, or none.")
     cell = (box[1] - box[0]) / (cells + 2 * CAP_GAP)
-    return box[0] + CAP_GAP * cell, cell, np.array([np.zeros(3), cells], np.int64)
+    frame[FRAME_ORIGIN, :3], frame[FRAME_SCALE, :3], frame[FRAME_LAST, :3] = box[0] + CAP_GAP * cell, 1 / cell, cells
+    return frame
 
 
-def _extracting_isosurface(places: Array, velocities: Array, walls: Array, volume: float) -> Steps[tuple[_Mesh, Array]]:
-    """The raw level set of the particles' density, and the piece that each particle is in, or -1."""
-    blocks, neighbours, particle_blocks = density_grid.build_grid(places)
-    nodes = len(blocks) * density_grid.BLOCK_NODES
-    refuse_past(MAX_CELLS, nodes, "grid cells for the surface", _AS_POINTS)
-    memory.require(_BYTES_PER_NODE * nodes, "The particles' surface", _AS_POINTS)
-    sums = np.zeros((nodes, 4), np.float32)
-    density_grid.splat(places, velocities, particle_blocks, neighbours, sums)
-    yield
-    field = density_grid.filter_density(sums, blocks, neighbours, walls, volume)
-    pieces = density_grid.connect_inside_nodes(field, neighbours)
-    label_sets(pieces)
-    yield
-
-    table = marching_cubes.case_table()
-    cells, cases, count = marching_cubes.crossed_cells(field, neighbours, table)
-    triangles = np.empty((count, 3), np.int32)
-    edges = marching_cubes.triangulate_cells(cells, cases, neighbours, table, triangles)
-    vertices, normals, slopes, flags, insides = marching_cubes.place_vertices(edges, field, blocks, neighbours, walls)
-    motion = marching_cubes.node_velocities(insides, sums, neighbours)
-    mesh = _Mesh(triangles, vertices, normals, np.clip(2 * slopes - 0.5, 0, 1), flags, pieces[insides], motion)
-    return mesh, density_grid.assign_particles(places, particle_blocks, neighbours, pieces)
-
-
-def _local_origins(vertices: Array, labels: Array) -> Array:
-    """For each vertex, a node near one vertex of its label. Sums taken from there keep their precision far out."""
-    chosen = np.zeros(labels.max() + 1, np.int64)
-    chosen[labels] = np.arange(len(labels), dtype=np.int64)
-    return np.floor(vertices[chosen]).take(labels, axis=0)
-
-
-def _in_bubbles(mesh: _Mesh) -> Array:
-    """(v,) which vertices bound a cavity so small that it is only a gap between particles."""
-    shells = fairing.connect_vertices(mesh.triangles, len(mesh.vertices))
-    count = label_sets(shells)
-    local = mesh.vertices - _local_origins(mesh.vertices, shells)
-    volumes = fairing.signed_volumes(local, mesh.triangles, shells, count)
-    return ((volumes < 0) & (volumes > -_SMALLEST_BUBBLE))[shells]
-
-
-def _fair(mesh: _Mesh, targets: Array, walls: Array, smoothing: float) -> None:
-    """Insets the mesh to the true isovalue, smooths it, and offsets each piece to its target volume."""
-    origins = _local_origins(mesh.vertices, mesh.pieces)
-    normals, flags, pieces = mesh.normals, mesh.flags, mesh.pieces
-    inset = (density_grid.TRUE_ISOVALUE - density_grid.ISOVALUE) * mesh.thickness
-    vertices = mesh.vertices - origins - inset[:, None] * normals
-    starts, ring = fairing.one_rings(mesh.triangles, flags)
-    free, caps = np.flatnonzero(flags < CAP), np.flatnonzero(flags >= CAP)
-    fairing.relax_tangentially(vertices, normals, flags, starts, ring, free)
-
-    moments = fairing.vertex_moments(vertices, normals)
-    spare, chunks = np.empty_like(moments), even_edges(len(free), fairing.VERTICES_PER_CHUNK)
-    for rounds, agreement in ((_NARROW_ROUNDS, 0.5), (_WIDE_ROUNDS, 0.75)) if smoothing else ():
-        for _ in range(round(rounds * smoothing)):
-            fairing.average_moments(chunks, moments, starts, ring, free, spare)
-            moments, spare = spare, moments
-        fairing.project_onto_spheres(vertices, normals, flags, moments, free, agreement)
-
-    gains = targets - fairing.signed_volumes(vertices, mesh.triangles, pieces, len(targets))
-    # Thin parts shrink less, or they would turn inside out. The level set of a few particles is far too small.
-    moves = normals * np.where(gains[pieces] < 0, mesh.thickness, 1.0)[:, None]
-    limits = np.where((targets < _SMALL_PIECE) & (gains > 0), 1.5, 0.5)
-    vertices += fairing.volume_offsets(vertices, moves, mesh.triangles, pieces, gains, limits)[pieces, None] * moves
-    vertices += origins
-    gaps = np.where(flags >= CAP, CAP_GAP, 0.0)[:, None]
-    np.clip(vertices, walls[0] - gaps, walls[1] + gaps, out=vertices)
-    for _ in range(4):  # The waterline has moved, and may have passed the caps next to it.
-        fairing.relax_tangentially(vertices, normals, flags, starts, ring, caps)
-    mesh.vertices = vertices
-
-
-def _droplets(places: Array, velocities: Array, groups: Array, spacing: Array, walls: Array) -> tuple[Array, ...]:
-    """The vertices, triangles and velocities of a ball for each group of particles too small for the grid to shape."""
-    _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    memory.require(_BYTES_PER_DROPLET * len(counts), f"A surface of {len(counts):,} droplets", _AS_POINTS)
-    corners, faces = _icosahedron()
-    sizes = np.cbrt(counts)[:, None] * spacing
-    margins = np.minimum(sizes * corners.max(), (walls[1] - walls[0]) / 2)
-    centres = np.clip(sum_by(groups, places, len(counts)) / counts[:, None], walls[0] + margins, walls[1] - margins)
-    return (
-        np.clip((centres[:, None] + sizes[:, None] * corners).reshape(-1, 3), walls[0], walls[1]),
-        (len(corners) * np.arange(len(counts), dtype=np.int64)[:, None, None] + faces).reshape(-1, 3),
-        np.repeat(sum_by(groups, velocities, len(counts)) / counts[:, None], len(corners), axis=0),
+def _outlining(cloud: Cloud, bins: Bins, volume: float, controls: MeshingControls) -> Steps[_Outline]:
+    fineness, way_out, skin = controls.fineness, controls.way_out, controls.skin
+    steepness = density_grid.steepness(fineness)
+    isovalue = max(density_grid.ISOVALUE - max(skin, 0) * steepness, _LOWEST_ISOVALUE)
+    grid = yield from density_grid.gridding(cloud, bins, volume, way_out, fineness=fineness, isovalue=isovalue)
+    pieces, census = take_census(
+        cloud, bins, grid, _LARGEST_COHESIVE_DROPLET if controls.cohesive else _LARGEST_DROPLET
     )
+    yield
+    mesh = yield from marching(grid, pieces, census.origins, steepness, way_out)
+    table, uppers = grid.table, grid.neighbours[: len(bins.blocks)].take(density_grid.upper_sides(), axis=1)
+    del grid, pieces
+    is_shown = ~census.is_droplet & (census.counts >= max(controls.smallest_piece, 1))
+    is_kept = is_shown.take(mesh.pieces) & ~volumes.in_bubbles(mesh, fineness)
+    is_cap = mesh.flags & CAP > 0
+
+    free, depth = (
+        np.flatnonzero(is_kept & ~is_cap).astype(np.uint32),
+        (density_grid.TRUE_ISOVALUE - isovalue) / steepness,
+    )
+    width, threads = controls.smoothing * fineness**2, controls.cohesive or fineness > 1
+    yield from fairing.fairing(mesh, free, depth - skin, width, threads=threads)
+    offsets = volumes.volume_offsets(mesh, is_kept, census.volumes * volume, controls)
+    walls = np.zeros((len(offsets), 2, 4), np.float32)
+    walls[:, :, :3] = cloud.frame[[FRAME_FIRST, FRAME_LAST], :3] - 8 * census.origins[:, None]
+    volumes.offset_pieces(even_edges(len(is_kept), 2 * fairing.VERTICES_PER_CHUNK), mesh, offsets, walls)
+    caps = np.flatnonzero(is_kept & is_cap).astype(np.uint32)
+    fairing.relax_caps(mesh, caps, np.zeros(len(is_kept), np.uint8), np.empty_like(caps))
+    yield
+    droplets = group_droplets(census, controls.smallest_piece, fineness)
+    return _Outline(*_assemble(mesh, is_kept, census, droplets, cloud.frame, way_out), droplets, table, uppers)
 
 
-@cache
-def _icosahedron() -> tuple[Array, Array]:
-    """Of unit volume."""
-    golden = (1 + 5**0.5) / 2
-    corners = np.array([np.roll([0, a, b], turn) for turn in range(3) for a in (-1, 1) for b in (-golden, golden)])
-    adjacent = np.linalg.norm(corners[:, None] - corners, axis=2) < 2.1
-    faces = np.array([face for face in combinations(range(12), 3) if adjacent[np.ix_(face, face)].all()], np.int32)
-    volumes = np.linalg.det(corners[faces]) / 6
-    faces[volumes < 0] = faces[volumes < 0, ::-1]
-    return corners / np.cbrt(np.abs(volumes).sum()), faces
+@threaded(least_chunks=1)
+def _export_vertices(first: int, last: int, mesh: Mesh, kept: Array, origins: Array, frame: Array, out: Array) -> float:
+    """In the particles' own coordinates. Those on a wall are put exactly there, which float32 could not do."""
+    least, most = simd.load(frame, 4 * FRAME_FIRST, 4), simd.load(frame, 4 * FRAME_LAST, 4)
+    origin, cell = simd.load(frame, 4 * FRAME_ORIGIN, 4), 1 / (simd.load(frame, 4 * FRAME_SCALE, 4) + 1e-300)
+    for index in range(first, last):
+        vertex = np.uint64(kept[np.uint64(index)])
+        place = simd.convert(simd.load(mesh.vertices, 8 * np.int64(vertex), 4), frame)
+        place, flags = simd.clamp(place + block_corner(origins, mesh.pieces[vertex]), least, most), mesh.flags[vertex]
+        if flags & 7:
+            gaps = simd.load(_CAP_GAPS, 4 * (flags >> AXIS_SHIFT if flags & CAP else 3), 4)
+            walls = simd.select(place + place < least + most, least - gaps, most + gaps)
+            place = simd.select(simd.load(FREE_AXES, 4 * (flags & 7), 4) > 0, place, walls)
+        place = origin + place * cell
+        for axis in range(3):
+            simd.poke(out, 3 * index + axis, simd.lane(place, axis))
+    return 0.0
+
+
+@lean_kernel
+def _export_triangles(triangles: Array, numbers: Array, result: Array) -> int:
+    """Those whose vertices have a number that is not negative. `result` has room for them all. Gives their count."""
+    count = 0
+    for row in range(len(triangles)):
+        if numbers[triangles[row, 0]] >= 0:
+            for corner in range(3):
+                result[np.uint64(count), corner] = numbers[triangles[row, corner]]
+            count += 1
+    return count
+
+
+def _assemble(
+    mesh: Mesh, is_kept: Array, census: Census, droplets: Droplets, frame: Array, way_out: str
+) -> tuple[Array, Array]:
+    """The vertices, of which the droplets' are yet to be filled, and the triangles."""
+    balls, corners = len(droplets.counts), len(droplets.corners)
+    memory.require(_BYTES_PER_DROPLET_CORNER * balls * corners, f"A surface of {balls:,} droplets", way_out)
+    kept, numbers = np.flatnonzero(is_kept), np.full(len(is_kept), -1, np.int32)
+    numbers[kept] = np.arange(len(kept), dtype=np.int32)
+    vertices = np.empty((len(kept) + balls * corners, 3))
+    _export_vertices(even_edges(len(kept), 2 * fairing.VERTICES_PER_CHUNK), mesh, kept, census.origins, frame, vertices)
+    triangles = np.empty((len(mesh.triangles) + balls * len(droplets.faces), 3), np.int32)
+    count = _export_triangles(mesh.triangles, numbers, triangles)
+    triangles = triangles[: count + balls * len(droplets.faces)]
+    firsts = np.arange(len(kept), len(vertices), corners, dtype=np.int32)
+    np.add(firsts[:, None], droplets.faces.ravel(), out=triangles[count:].reshape(balls, droplets.faces.size))
+    return vertices, triangles
+
+
+def _carrying(
+    cloud: Cloud, bins: Bins, outline: _Outline, count: int, carried: Carried
+) -> Steps[tuple[Array, dict[str, Array]]]:
+    """The velocities and values of the vertices, of which the first `count` are not a droplet's."""
+    total, droplets = len(outline.vertices), outline.droplets
+    velocities = np.zeros((total, 3), np.float32)
+    values = {name: np.empty((total, *rows.shape[1:]), np.float32) for name, rows in carried.blended.items()}
+    given = [(rows, values[name]) for name, rows in carried.blended.items()]
+    given = given if carried.velocities is None else [(carried.velocities, velocities), *given]
+    if not given and not carried.nearest:
+        return velocities, values
+    receivers = sort_vertices(outline.vertices[:count], cloud.frame, outline.table, outline.uppers)
+    triangles = outline.triangles[: len(outline.triangles) - len(droplets.counts) * len(droplets.faces)]
+    carrier = Carrier(cloud, bins, receivers, triangles)
+    arrays = [np.require(rows if rows.ndim == 2 else rows[:, None], np.float32, ["C", "W"]) for rows, _ in given]
+    results = [result if result.ndim == 2 else result[:, None] for _, result in given]
+    yield from carrier.blending(arrays, results)
+    for rows, result in zip(arrays, results, strict=True):
+        result[count:] = droplets.for_corners(droplets.means(rows[:, : result.shape[1]]).astype(np.float32))
+    if carried.nearest:
+        nearest = np.append((yield from carrier.finding_nearest()), droplets.for_corners(droplets.firsts()))
+        values |= {name: rows[nearest] for name, rows in carried.nearest.items()}
+    return velocities, values

@@ -1,0 +1,44 @@
+"""What a user chooses about a surface round particles. It needs no compiled code, so a panel can ask it for costs."""
+
+import math
+from dataclasses import dataclass
+
+from ...core import checks
+from ...core.errors import PliantError
+
+LEAST_RADIUS, MOST_RADIUS = 0.5, 3.0
+MOST_FINENESS = 3
+FEWER = "Use fewer particles, or show them as points."
+_OWN_RADIUS = (3 / 4 / math.pi) ** (1 / 3)  # In spacings, of a ball with a particle's volume.
+
+
+@dataclass(frozen=True)
+class MeshingControls:
+    """`surface_particles` describes them."""
+
+    smoothing: float = 1.0
+    radius: float = 1.0
+    fineness: int = 1
+    smallest_piece: int = 0
+    cohesive: bool = False
+
+    def __post_init__(self) -> None:
+        checked = {
+            "smoothing": checks.number(self.smoothing, "The surface's smoothing", least=0, most=10),
+            "radius": checks.number(self.radius, "The surface's particle radius", least=LEAST_RADIUS, most=MOST_RADIUS),
+            "fineness": checks.count(self.fineness, "The surface's fineness"),
+            "smallest_piece": checks.count(self.smallest_piece, "The surface's smallest piece", least=0),
+        }
+        if checked["fineness"] > MOST_FINENESS:
+            raise PliantError(f"The surface's fineness is {self.fineness}. Give a whole number up to {MOST_FINENESS}.")
+        vars(self).update(checked)
+
+    @property
+    def skin(self) -> float:
+        """How far the radius moves the surface out, in spacings."""
+        return _OWN_RADIUS * (self.radius - 1)
+
+    @property
+    def way_out(self) -> str:
+        """The advice if the surface does not fit in memory."""
+        return FEWER if self.fineness == 1 else "Lower the surface's Fineness, or use fewer particles."

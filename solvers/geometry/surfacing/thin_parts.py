@@ -1,0 +1,103 @@
+"""Ghosts that keep the threads and films of a thick liquid whole, however thinly its particles are spread.
+
+Particles in a file or a single layer have too little density to reach the isovalue. Those that are near each other are
+linked, and ghosts along the links are weighted to make up what is lacking. They add no volume.
+"""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ...core.checks import Array
+from ...core.steps import Steps
+from ...kernels import simd
+from ...kernels.threads import even_edges, threaded
+from ..block_table import find_block
+from ..triangles import lengths
+from ..union_find import label_components
+from .bins import CHUNK, FRAME_SCALE, Bins, Cloud, Ghosts, binning, block_corner, in_cells, make_cloud, whole_lanes
+from .density_grid import DEEP, Grid, gridding, row_of, split_place
+
+# Densities, where the inside of a body has 1, its face 0.5 and the level set 0.3.
+_THIN, _NEAR_FACE, _TARGET = 0.42, 0.65, 0.48
+# In spacings. All shorter links are made, which fills a film; of the longer, only the shortest between two clusters.
+_FILM_REACH, _THREAD_REACH = 3.0, 4.0
+_WEIGHING_ROUNDS = 2
+
+
+@threaded(least_chunks=1)
+def _sample_density(first: int, last: int, points: Array, frame: Array, grid: Grid, result: Array) -> float:
+    for index in range(first, last):
+        place = in_cells(points, index, frame)
+        x, y, z = whole_lanes(place)
+        block = find_block(grid.table, x >> 3, y >> 3, z >> 3)
+        result[index] = 0
+        if block < 0:
+            continue
+        i, j, k, share = split_place(place - block_corner(grid.table.blocks, block) + grid.shift)
+        if grid.slots[block] == DEEP and max(i, j, k) < grid.side - 1:
+            result[index] = 1
+            continue
+        for corner in range(8):
+            a, b, c = corner >> 2, corner >> 1 & 1, corner & 1
+            holder, row = row_of(grid, block, i + a, j + b, (k + c) // grid.side)
+            value = grid.field[grid.slots[holder], row * grid.side + (k + c) % grid.side]
+            weights = simd.absolute(simd.pack((1.0 - a, 1.0 - b, 1.0 - c, 0.0)) - share)
+            density = value**2 / 8 if value < 2 else 1 - (4 - value) ** 2 / 8
+            result[index] += density * simd.lane(weights, 0) * simd.lane(weights, 1) * simd.lane(weights, 2)
+    return 0.0
+
+
+def _density_at(points: Array, frame: Array, grid: Grid) -> Array:
+    result = np.empty(len(points), np.float32)
+    _sample_density(even_edges(len(points), CHUNK), points, frame, grid, result)
+    return result
+
+
+def _links(places: Array, is_thin: Array) -> Array:
+    """(l, 2) pairs of (n, 3) places in spacings, each with a thin one in it."""
+    pairs = cKDTree(places, balanced_tree=False).query_pairs(_THREAD_REACH, output_type="ndarray").astype(np.int64)
+    distances = lengths(places[pairs[:, 0]] - places[pairs[:, 1]])
+    is_short, has_thin = distances < _FILM_REACH, is_thin[pairs[:, 0]] | is_thin[pairs[:, 1]]
+    clusters = label_components(len(places), pairs[is_short])[pairs]
+    long = np.flatnonzero(has_thin & (clusters[:, 0] != clusters[:, 1]))
+    long = long[np.argsort(distances[long], kind="stable")]
+    ends = np.sort(clusters[long], axis=1)
+    _, shortest = np.unique(ends[:, 0] * len(places) + ends[:, 1], return_index=True)
+    return np.vstack([pairs[is_short & has_thin], pairs[long[shortest]]])
+
+
+def _along_links(places: Array, links: Array) -> tuple[Array, Array, Array]:
+    """Points on the links, at most a spacing apart: the ends of each one's link, and its share of the way."""
+    inner = np.floor(lengths(places[links[:, 0]] - places[links[:, 1]])).astype(np.int64)
+    chosen = np.repeat(np.arange(len(links), dtype=np.int64), inner)
+    steps = np.arange(1, len(chosen) + 1, dtype=np.int64) - (np.cumsum(inner, dtype=np.int64) - inner)[chosen]
+    ends = np.flatnonzero(np.bincount(links.ravel(), minlength=1))
+    shares = np.append(np.zeros(len(ends)), steps / (inner[chosen] + 1))
+    return np.append(ends, links[chosen, 0]), np.append(ends, links[chosen, 1]), shares
+
+
+def bridging(cloud: Cloud, bins: Bins, volume: float, way_out: str) -> Steps[Ghosts]:
+    """For particles of `volume` cells each."""
+    frame, grid = cloud.frame, (yield from gridding(cloud, bins, volume, way_out))
+    density = _density_at(cloud.points, frame, grid)
+    outer = np.flatnonzero(density < _NEAR_FACE)
+    rows = cloud.points[outer]
+    places = rows[:, :3] * frame[FRAME_SCALE, :3]
+    yield
+    starts, ends, shares = _along_links(places, _links(places, density[outer] < _THIN))
+    points = rows[starts] + shares[:, None].astype(rows.dtype) * (rows[ends] - rows[starts])
+    lacking = np.float32(_TARGET) - _density_at(points, frame, grid)
+    del grid
+    kept = np.flatnonzero(lacking > 0)
+    sources = outer[np.where(shares < 0.5, starts, ends)[kept]].astype(np.int32)
+    lacking, points = lacking[kept], points[kept]
+    # Weights start small, so that the density of many ghosts is not capped.
+    ghosts = Ghosts(points, sources, lacking / 16, np.zeros(len(kept), np.float32))
+    if len(kept):
+        alone = make_cloud(cloud.points[:0], frame, ghosts)
+        ghost_bins = yield from binning(alone)
+        for _ in range(_WEIGHING_ROUNDS):
+            added = _density_at(points, frame, (yield from gridding(alone, ghost_bins, volume, way_out)))
+            alone.ghosts.weights[:] *= np.where(added > 0, lacking / np.maximum(added, 1e-12), 0)
+        ghosts = alone.ghosts
+    return ghosts
