@@ -172,7 +172,7 @@ def _find_nearest(particles: Any, count: int, targets: Any, target_count: int, l
                 for entry in range(starts[np.uint64(cell)], starts[np.uint64(cell + 4)]):
                     offset = simd.load(places, 4 * order[entry], 4) - target
                     squared = quad_dot(offset, offset)
-                    best, least = np.int64(order[entry]) if squared < least else best, min(squared, least)
+                    best, least = int(order[entry]) if squared < least else best, min(squared, least)
         if best >= 0:
             distances[row], nearest[row] = least, members[best]
 

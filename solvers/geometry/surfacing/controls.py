@@ -8,7 +8,10 @@ from ...core.errors import PliantError
 
 LEAST_RADIUS, MOST_RADIUS = 0.5, 3.0
 MOST_FINENESS = 3
-FEWER = "Use fewer particles, or show them as points."
+BYTES_PER_NODE = 6  # With the rows that later passes keep.
+BYTES_PER_VERTEX = 150  # While it is faired.
+_NODES_DEEP = 16  # How thick a shell of blocks has nodes, in cells.
+_FEWER = "Use fewer particles, or show them as points."
 _OWN_RADIUS = (3 / 4 / math.pi) ** (1 / 3)  # In spacings, of a ball with a particle's volume.
 
 
@@ -41,4 +44,9 @@ class MeshingControls:
     @property
     def way_out(self) -> str:
         """The advice if the surface does not fit in memory."""
-        return FEWER if self.fineness == 1 else "Lower the surface's Fineness, or use fewer particles."
+        return _FEWER if self.fineness == 1 else "Lower the surface's Fineness, or use fewer particles."
+
+
+def least_memory(particles: float, fineness: int) -> float:
+    """The bytes that it takes to mesh that many particles as one cube. A splash takes several times more."""
+    return 6 * particles ** (2 / 3) * fineness**2 * (BYTES_PER_VERTEX + _NODES_DEEP * fineness * BYTES_PER_NODE)

@@ -19,6 +19,7 @@ from ...kernels.jit import lean, lean_inlined, lean_kernel
 from ...kernels.threads import even_edges, threaded
 from ..block_table import BlockTable, find_block, insert_block, new_table
 from .bins import FRAME_FIRST, FRAME_LAST, Bins, Cloud, unpack_block
+from .controls import BYTES_PER_NODE
 
 # The field reads 2 on the flat face of a body and grows by 1 a cell inward. A lower isovalue than that keeps
 # sheets one particle thick, and leaves no holes where particles are a little sparse.
@@ -32,7 +33,6 @@ _LEAST_PARTICLES = 4  # A block with fewer, and no fuller one beside them, gets 
 _LEAST_FULLNESS = 0.6
 _HIGHEST_DENSITY = 0.95
 _DEEP_VALUE = 4 - math.sqrt(8 * (1 - _HIGHEST_DENSITY))
-_BYTES_PER_NODE = 8  # With the rows that later passes keep.
 
 
 class Grid(NamedTuple):
@@ -99,20 +99,20 @@ def upper_sides() -> Array:
 
 
 @lean_inlined
-def above(grid: Grid, block: int, x: int, y: int, z: int) -> int:
+def above(grid: Grid, block: int, x: Any, y: Any, z: Any) -> int:
     """The block that is x, y and z blocks on, each from -1 to 1."""
     return grid.neighbours[np.uint64(block), np.uint64(13 + 9 * x + 3 * y + z)]
 
 
 @lean_inlined
-def row_of(grid: Grid, block: int, i: int, j: int, z: int) -> tuple[int, int]:
+def row_of(grid: Grid, block: int, i: int, j: int, z: Any) -> tuple[int, Any]:
     """The block and the row within it for row (i, j), which may lie in the blocks above, and `z` blocks on along z."""
     x, y = np.int64(i >= grid.side), np.int64(j >= grid.side)
     return above(grid, block, x, y, z), (i - x * grid.side) * grid.side + j - y * grid.side
 
 
 @lean_inlined
-def inside_bits(grid: Grid, block: int, row: int) -> int:
+def inside_bits(grid: Grid, block: int, row: int) -> Any:
     return np.int64(grid.inside[np.uint32(grid.slots[np.uint64(block)]), np.uint64(row)])
 
 
@@ -300,7 +300,7 @@ def gridding(
     stored = np.flatnonzero((slots[:-1] == DEEP) & (is_walled | ~is_deep[:-1]))
     slots[stored] = np.arange(DEEP + 1, DEEP + 1 + len(stored), dtype=np.int32)
 
-    memory.require(_BYTES_PER_NODE * side**3 * len(stored), "The particles' surface", way_out)
+    memory.require(BYTES_PER_NODE * side**3 * len(stored), "The particles' surface", way_out)
     field, inside = np.zeros((len(stored) + 2, side**3), np.float32), np.zeros((len(stored) + 2, side**2), np.int32)
     field[DEEP], inside[DEEP] = _DEEP_VALUE, 2**side - 1
     grid = Grid(table, neighbours, slots, field, inside, is_full, node_walls, side, passes + 1, float(isovalue))

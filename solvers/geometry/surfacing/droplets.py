@@ -49,7 +49,8 @@ def shape_droplets(droplets: Droplets, points: Array, size: float, box: Array, v
     centres = np.clip(droplets.means(points[:, :3]), box[0] + margins, box[1] - margins)
     rows = vertices.reshape(len(sizes), corners.size)
     np.add(np.tile(centres, len(corners)), sizes * corners.ravel(), out=rows)
-    np.clip(rows, *np.tile(box, len(corners)), out=rows)
+    least, most = np.tile(box, len(corners))
+    np.clip(rows, least, most, out=rows)
 
 
 @cache

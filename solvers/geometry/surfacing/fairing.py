@@ -105,7 +105,7 @@ def _average(first: int, last: int, rings: Array, free: Array, step: float, mome
 
 
 @lean_inlined
-def _eased(share: float) -> float:
+def _eased(share: Any) -> Any:
     share = min(share, np.float32(1))
     return share * share * (np.float32(3) - share - share)
 

@@ -16,6 +16,7 @@ from ...kernels import simd
 from ...kernels.jit import lean, lean_inlined
 from ...kernels.threads import even_edges, threaded
 from .bins import block_corner
+from .controls import BYTES_PER_VERTEX
 from .density_grid import BLOCKS_PER_CHUNK, DEEP, Grid, above, inside_bits, row_of, upper_sides
 from .pieces import Pieces, count_bits, piece_at
 
@@ -29,7 +30,6 @@ NORMAL, THICKNESS = 4, 3
 """Columns of `Mesh.vertices`."""
 FREE_AXES = np.array([[not held >> axis & 1 for axis in range(3)] + [False] for held in range(8)], np.float32)
 """By a vertex's three lowest flags."""
-_BYTES_PER_VERTEX = 150  # Until it is faired.
 _TRIANGLE_COUNT, _EDGE_COUNT, _CORNERS, _LINKS = 0, 1, 2, 17  # Columns of the table of cases.
 _FIRST_VERTEX = 3  # Of a row's crossings, after its masks along x, y and z.
 
@@ -320,7 +320,7 @@ def marching(grid: Grid, pieces: Pieces, origins: Array, steepness: float, way_o
     _count_crossings(chunks, grid, table, crossings)
     np.cumsum(firsts, axis=0, dtype=np.int64, out=firsts)
     count, triangles = firsts[-1].tolist()
-    memory.require(_BYTES_PER_VERTEX * count, f"A surface of {count:,} vertices", way_out)
+    memory.require(BYTES_PER_VERTEX * count, f"A surface of {count:,} vertices", way_out)
     yield
     mesh = Mesh(
         np.empty((count, 8), np.float32),

@@ -1,6 +1,7 @@
 """Surface reconstruction from particles: marching cubes on their density, then fairing and volume correction."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,14 +93,14 @@ def surface_particles(
 
     `radius`, from 0.5 to 3, scales the particles: larger ones thicken the surface and close its holes. `fineness`, from
     1 to 3, is the count of the mesh's cells in a spacing. Pieces of fewer than `smallest_piece` particles are left out.
-    With `cohesive`, particles up to four spacings apart are joined in threads and films, as a thick liquid's should be.
+    With `cohesive`, particles up to six spacings apart are joined in threads and films, as a thick liquid's should be.
 
     The vertices are (v, 3) in m, the triangles (t, 3) int32 and outward, and the velocities (v, 3) float32 in m/s, or
     zero if none were given. Each piece of the surface is moved, by half a spacing at most, to hold the volume of its
     particles, and particles that belong to no piece become droplets.
     """
-    shape = {"radius": radius, "fineness": fineness, "smallest_piece": smallest_piece, "cohesive": cohesive}
-    return finished(surfacing(points, spacing, velocities, bounds=bounds, smoothing=smoothing, **shape))[:3]
+    controls = asdict(MeshingControls(smoothing, radius, fineness, smallest_piece, cohesive))
+    return finished(surfacing(points, spacing, velocities, bounds=bounds, **controls))[:3]
 
 
 def surfacing(

@@ -64,7 +64,7 @@ def _run_at(grid: Grid, pieces: Pieces, block: int, row: int, k: int) -> int:
 
 
 @lean_inlined
-def piece_at(grid: Grid, pieces: Pieces, block: int, i: int, j: int, k: int) -> int:
+def piece_at(grid: Grid, pieces: Pieces, block: int, i: int, j: int, k: Any) -> int:
     """The piece of node (i, j, k), which may lie in the blocks above, or -1."""
     z = np.int64(k >= grid.side)
     holder, row = row_of(grid, block, i, j, z)

@@ -5,6 +5,8 @@ linked, and ghosts along the links are weighted to make up what is lacking. They
 """
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import cKDTree
 
 from ...core.checks import Array
@@ -18,9 +20,9 @@ from .bins import CHUNK, FRAME_SCALE, Bins, Cloud, Ghosts, binning, block_corner
 from .density_grid import DEEP, Grid, gridding, row_of, split_place
 
 # Densities, where the inside of a body has 1, its face 0.5 and the level set 0.3.
-_THIN, _NEAR_FACE, _TARGET = 0.42, 0.65, 0.48
-# In spacings. All shorter links are made, which fills a film; of the longer, only the shortest between two clusters.
-_FILM_REACH, _THREAD_REACH = 3.0, 4.0
+_THREAD, _THIN, _TARGET, _NEAR_FACE = 0.24, 0.42, 0.48, 0.65
+# In spacings. All links within a film's reach are made; of the longer, only the fewest that join what is apart.
+_LEAST_REACH, _FILM_REACH, _THREAD_REACH = 2.0, 3.5, 6.0
 _WEIGHING_ROUNDS = 2
 
 
@@ -53,17 +55,28 @@ def _density_at(points: Array, frame: Array, grid: Grid) -> Array:
     return result
 
 
-def _links(places: Array, is_thin: Array) -> Array:
-    """(l, 2) pairs of (n, 3) places in spacings, each with a thin one in it."""
-    pairs = cKDTree(places, balanced_tree=False).query_pairs(_THREAD_REACH, output_type="ndarray").astype(np.int64)
-    distances = lengths(places[pairs[:, 0]] - places[pairs[:, 1]])
-    is_short, has_thin = distances < _FILM_REACH, is_thin[pairs[:, 0]] | is_thin[pairs[:, 1]]
-    clusters = label_components(len(places), pairs[is_short])[pairs]
-    long = np.flatnonzero(has_thin & (clusters[:, 0] != clusters[:, 1]))
-    long = long[np.argsort(distances[long], kind="stable")]
-    ends = np.sort(clusters[long], axis=1)
-    _, shortest = np.unique(ends[:, 0] * len(places) + ends[:, 1], return_index=True)
-    return np.vstack([pairs[is_short & has_thin], pairs[long[shortest]]])
+def _links(places: Array, density: Array) -> Array:
+    """(l, 2) pairs of (n, 3) places in spacings. The thinner a particle's surroundings, the farther it reaches."""
+    tree = cKDTree(places, balanced_tree=False)
+    pairs = tree.query_pairs(_FILM_REACH, output_type="ndarray").astype(np.int64)
+    least = np.minimum(density[pairs[:, 0]], density[pairs[:, 1]])
+    reach = np.interp(least, (_THREAD, _THIN), (_FILM_REACH, _LEAST_REACH))
+    is_short = lengths(places[pairs[:, 0]] - places[pairs[:, 1]]) < reach
+    clusters = label_components(len(places), pairs[is_short])
+    apart = np.flatnonzero(clusters != np.bincount(clusters, minlength=1).argmax())
+    found = cKDTree(places[apart]).sparse_distance_matrix(tree, _THREAD_REACH, output_type="ndarray")
+    long = np.column_stack([apart[found["i"]], found["j"]]).astype(np.int64)
+    is_gap = (clusters[long[:, 0]] != clusters[long[:, 1]]) & (density[long].min(axis=1) < _THREAD)
+    long = long[is_gap][np.argsort(found["v"][is_gap], kind="stable")]
+    return np.vstack([pairs[is_short & (least < _THIN)], long[_spanning(clusters[long])]])
+
+
+def _spanning(pairs: Array) -> Array:
+    """The rows of (l, 2) pairs of clusters, which are given shortest first, that make a minimum spanning forest."""
+    count, ends = int(pairs.max(initial=0)) + 1, np.sort(pairs, axis=1)
+    _, rows = np.unique(ends[:, 0] * count + ends[:, 1], return_index=True)
+    graph = sparse.csr_matrix((rows + 1.0, tuple(ends[rows].T.astype(np.int32))), shape=(count, count))
+    return minimum_spanning_tree(graph).data.astype(np.int64) - 1
 
 
 def _along_links(places: Array, links: Array) -> tuple[Array, Array, Array]:
@@ -84,7 +97,7 @@ def bridging(cloud: Cloud, bins: Bins, volume: float, way_out: str) -> Steps[Gho
     rows = cloud.points[outer]
     places = rows[:, :3] * frame[FRAME_SCALE, :3]
     yield
-    starts, ends, shares = _along_links(places, _links(places, density[outer] < _THIN))
+    starts, ends, shares = _along_links(places, _links(places, density[outer]))
     points = rows[starts] + shares[:, None].astype(rows.dtype) * (rows[ends] - rows[starts])
     lacking = np.float32(_TARGET) - _density_at(points, frame, grid)
     del grid

@@ -8,6 +8,7 @@ from pliant import solvers as ps
 from pliant.solvers.core.steps import finished
 from pliant.solvers.geometry.surfacing.particle_surface import surface_particles, surfacing
 from pliant.solvers.geometry.triangles import area_vectors, components, cone_volumes, lengths
+from scipy.spatial import cKDTree
 
 
 def lattice(*shape, jitter=0.0):
@@ -158,6 +159,10 @@ def test_no_particles_give_an_empty_mesh():
         (([[0, 0, np.nan]], 1), {}, "NaN"),
         (([[0, 0]], 1), {}, "shape"),
         (([[0, 0, 0]], 0), {}, "spacing"),
+        (([[0, 0, 0]], 1), {"radius": 0.1}, "particle radius"),
+        (([[0, 0, 0]], 1), {"fineness": 4}, "fineness"),
+        (([[0, 0, 0]], 1), {"fineness": 1.5}, "fineness"),
+        (([[0, 0, 0]], 1), {"smallest_piece": -1}, "smallest piece"),
         (([[0, 0, 1e30]], 1), {}, "too far"),
         (([[0, 0, 0]], 1, [[0, 0, 0]] * 2), {}, "one for each"),
         (([[0, 0, 0]], 1), {"bounds": [(1, 1, 1), (0, 2, 2)]}, "not a box"),
@@ -166,3 +171,160 @@ def test_no_particles_give_an_empty_mesh():
 def test_bad_input_is_named(arguments, options, words):
     with pytest.raises(ps.PliantError, match=words):
         surface_particles(*arguments, **options)
+
+
+def handles(vertices, triangles):
+    """Of a mesh in one piece: 0 unless it has holes."""
+    assert shells(vertices, triangles).max() == 0
+    return (2 - len(vertices) + len(triangles) // 2) // 2
+
+
+def turned(points, seed):
+    rotation, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(3, 3)))
+    return points @ rotation
+
+
+@pytest.mark.parametrize("radius", [0.5, 2.0, 3.0])
+def test_the_particle_radius_moves_the_surface_and_scales_droplets(radius):
+    points = lattice(26, 26, 26, jitter=0.4) - 13
+    points = np.vstack([points[lengths(points) < 10], [[30, 0, 0]]])
+    plain, scaled = (surface_particles(points, 1.0, radius=each)[0] for each in (1, radius))
+    rise = lengths(scaled[:-12]).mean() - lengths(plain[:-12]).mean()
+    assert rise == pytest.approx(0.62 * (radius - 1), rel=0.15)
+    assert lengths(scaled[-12:] - points[-1]) == pytest.approx(radius * lengths(plain[-12:] - points[-1]))
+
+
+def test_a_larger_radius_closes_a_sparse_sheet():
+    points = turned(lattice(14, 14, 1, jitter=0.15) * 1.3, 0)
+    assert shells(*surface_particles(points, 1.0)[:2]).max() > 10
+    assert handles(*surface_particles(points, 1.0, radius=2)[:2]) == 0
+
+
+@pytest.mark.parametrize(("smallest", "left"), [(0, 4), (2, 3), (8, 3), (9, 2), (126, 1), (2000, 0)])
+def test_small_pieces_are_removed(smallest, left):
+    points = np.vstack([lattice(side, side, side) + 30 * side for side in (1, 2, 5, 10)])
+    vertices, triangles, motion = surface_particles(points, 1.0, points, smallest_piece=smallest)
+    assert len(vertices) == len(motion)
+    if left:
+        assert_closed_manifold(vertices, triangles)
+        assert shells(vertices, triangles).max() + 1 == left
+        assert volume(vertices, triangles) == pytest.approx(sum((1000, 125, 8, 1)[:left]), rel=2e-3)
+    else:
+        assert len(vertices) == len(triangles) == 0
+
+
+@pytest.mark.parametrize("fineness", [2, 3])
+def test_a_finer_surface_shows_a_groove_and_sharper_edges(fineness):
+    points = lattice(24, 16, 10, jitter=0.2)
+    points[points[:, 0] > 12, 0] += 1.8
+    points = np.vstack([points, lattice(26, 16, 4, jitter=0.2) - (0, 0, 4)])
+    depths, roundings = [], []
+    for each in (1, fineness):
+        vertices, triangles, _ = surface_particles(points, 1.0, fineness=each)
+        assert_closed_manifold(vertices, triangles)
+        middle = vertices[(np.abs(vertices[:, :2] - (12.9, 8)) < (1, 2)).all(axis=1) & (vertices[:, 2] > -2)]
+        depths.append(10 - middle[:, 2].min())
+        roundings.append(lengths(vertices - (0, 0, 10)).min())
+    assert depths[0] < 3 < 8 < depths[1]
+    assert roundings[1] < 0.85 * roundings[0]
+
+
+@pytest.mark.parametrize("fineness", [2, 3])
+def test_a_finer_surface_has_no_more_lumps(fineness):
+    points, tilts = lattice(24, 24, 6, jitter=0.5), []
+    for each in (1, fineness):
+        vertices, triangles, _ = surface_particles(points, 1.0, bounds=[(0, 0, 0), (24, 24, 20)], fineness=each)
+        assert_closed_manifold(vertices, triangles)
+        assert volume(vertices, triangles) == pytest.approx(len(points), rel=0.005)
+        top = (np.abs(vertices[triangles, :2] - 12) < 11.99).all(axis=(1, 2)) & (vertices[triangles[:, 0], 2] > 3)
+        areas = area_vectors(vertices, triangles[top])
+        tilts.append(np.degrees(np.sqrt(np.average(1 - (areas[:, 2] / lengths(areas)) ** 2, weights=lengths(areas)))))
+    assert tilts[1] < min(1.5, 1.3 * tilts[0])
+
+
+def test_a_finer_surface_that_does_not_fit_is_refused_before_it_is_made(monkeypatch):
+    points = lattice(200, 200, 2)
+    surface_particles(points[:1000], 1.0)
+    monkeypatch.setenv("PLIANT_MEMORY_GB", "0.001")
+    tracemalloc.start()
+    with pytest.raises(ps.PliantError, match="Lower the surface's Fineness"):
+        surface_particles(points, 1.0, fineness=3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4e6
+
+
+@pytest.mark.parametrize("fineness", [1, 2])
+@pytest.mark.parametrize("gap", [0.6, 1, 2, 3.3, 5.5])
+def test_a_cohesive_thread_is_one_even_tube(gap, fineness):
+    for seed in range(4):
+        points = turned(lattice(round(60 / gap), 1, 1, jitter=0.15 / gap) * gap, seed)
+        vertices, triangles, _ = surface_particles(points, 1.0, fineness=fineness, cohesive=True)
+        assert_closed_manifold(vertices, triangles)
+        assert handles(vertices, triangles) == 0
+        axis = (points[-1] - points[0]) / np.linalg.norm(points[-1] - points[0])
+        along = (vertices - points[0]) @ axis
+        assert np.ptp(along) > 58 - gap
+        across = vertices - points[0] - along[:, None] * axis
+        sections = (across[np.abs(along - middle) < 1] for middle in range(6, 48, 2))
+        radii = np.array([lengths(section - section.mean(axis=0)).mean() for section in sections])
+        assert radii.min() > 0.15
+        assert radii.std() < 0.2 * radii.mean()
+
+
+@pytest.mark.parametrize("fineness", [1, 2])
+@pytest.mark.parametrize("gap", [1, 1.4, 1.8])
+def test_a_cohesive_film_has_no_holes(gap, fineness):
+    for seed in range(3):
+        points = turned(lattice(14, 14, 1, jitter=0.25) * (gap, gap, 1), seed)
+        vertices, triangles, _ = surface_particles(points, 1.0, fineness=fineness, cohesive=True)
+        assert handles(vertices, triangles) == 0
+        assert 0.95 * len(points) < volume(vertices, triangles) < 1.1 * (14 * gap) ** 2
+
+
+def test_cohesion_joins_neither_thick_blobs_nor_far_drops():
+    ball = lattice(14, 14, 14, jitter=0.4) - 7
+    ball = ball[lengths(ball) < 6]
+    points = np.vstack([ball, ball + np.array([15.5, 0, 0]), [[0, 0, 14]]])
+    vertices, triangles, _ = surface_particles(points, 1.0, cohesive=True)
+    assert shells(vertices, triangles).max() == 2
+    assert volume(vertices, triangles) == pytest.approx(len(points), rel=0.002)
+
+
+def test_deep_material_takes_no_memory_and_keeps_its_cavities():
+    points = lattice(100, 100, 100, jitter=0.4)
+    points = points[lengths(points - 48) > 4]
+    surface_particles(points[:1000], 1.0)
+    tracemalloc.start()
+    vertices, triangles, _ = surface_particles(points, 1.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.7 * points.nbytes
+    assert shells(vertices, triangles).max() == 1
+    assert volume(vertices, triangles) == pytest.approx(len(points), rel=1e-4)
+
+
+def test_the_order_of_the_particles_does_not_matter():
+    random = np.random.default_rng(2)
+    points = np.vstack([lattice(40, 30, 20, jitter=0.4), random.uniform(-200, 200, (4000, 3))])
+    first, second = (surface_particles(each, 1.0, each) for each in (points, random.permutation(points)))
+    assert [len(part) for part in first] == [len(part) for part in second]
+    distances, same = cKDTree(first[0]).query(second[0])
+    assert distances.max() < 1e-3
+    assert np.abs(first[2][same] - second[2]).max() < 1e-2
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.integers(1, 1500), st.floats(0.5, 20), st.booleans())
+def test_any_controls_give_a_closed_manifold_with_values_in_range(seed, count, side, walled):
+    random = np.random.default_rng(seed)
+    points = random.uniform(-side / 2, side / 2, (count, 3))
+    controls = {"radius": random.uniform(0.5, 3), "fineness": random.integers(1, 4), "cohesive": random.random() < 0.5}
+    bounds, shade = [[-side / 2] * 3, [side / 2] * 3] if walled else None, random.uniform(2, 3, count)
+    carried = {"blended": {"shade": shade}, "nearest": {"place": points}}
+    smoothing = random.choice([0, 0.01, 1, 4])
+    mesh = finished(surfacing(points, 1.0, None, bounds=bounds, smoothing=smoothing, **carried, **controls))
+    assert_closed_manifold(mesh.vertices, mesh.triangles)
+    assert volume(mesh.vertices, mesh.triangles) > 0
+    assert np.abs(mesh.values["shade"] - 2.5).max() < 0.5001
+    assert lengths(mesh.values["place"] - mesh.vertices).max() < 8
