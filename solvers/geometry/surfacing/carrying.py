@@ -222,18 +222,24 @@ def _take_means(first: int, last: int, sums: Array, ranks: Array, arrays: Any, c
 
 
 @lean_kernel
-def _spread_donors(triangles: Array, donors: Array) -> None:
-    """Gives each vertex whose donor is -1 that of the nearest vertex along the mesh, or nearly."""
-    is_done = False
+def _spread_donors(triangles: Array, donors: Array, waiting: Array) -> None:
+    """Gives each vertex whose donor is -1 that of a vertex near it along the mesh. `waiting` is room for triangles."""
+    for row in range(len(triangles)):
+        waiting[row] = row
+    count, is_done = len(triangles), False
     while not is_done:
-        is_done = True
-        for row in range(len(triangles)):
+        left, is_done = 0, True
+        for index in range(count):
+            row = waiting[index]
             a, b, c = donors[triangles[row, 0]], donors[triangles[row, 1]], donors[triangles[row, 2]]
-            if min(a, b, c) < 0 <= max(a, b, c):
+            if max(a, b, c) < 0:
+                waiting[left], left = row, left + 1
+            elif min(a, b, c) < 0:
                 is_done = False
                 for corner in range(3):
                     if donors[triangles[row, corner]] < 0:
                         donors[triangles[row, corner]] = max(a, b, c)
+        count = left
 
 
 class Carrier:
@@ -256,19 +262,17 @@ class Carrier:
             filled = tuple(results[index] for index in indices)
             chunks = even_edges(self._count, 2 * VERTICES_PER_CHUNK)
             _take_means(chunks, sums, self._receivers.ranks, filled, numbers, is_known)
-        if not is_known.all():
-            unknown, donors = self._donors(is_known)
-            for result in results:
-                result[unknown] = result[donors]
+        unknown, donors = self._donors(is_known)
+        for result in results:
+            result[unknown] = result[donors]
 
     def finding_nearest(self) -> Steps[Array]:
         """(v,) the nearest particle to each vertex."""
         nothing, results = np.zeros((0, 4), np.float32), self._no_results(self._count)
         yield from self._carrying(((nothing,) * 3, (0, 0, 0)), nothing, results)
         distances, nearest = (each[self._receivers.ranks] for each in results)
-        if not (is_known := distances < _NONE).all():
-            unknown, donors = self._donors(is_known)
-            nearest[unknown] = nearest[donors]
+        unknown, donors = self._donors(distances < _NONE)
+        nearest[unknown] = nearest[donors]
         return nearest
 
     @staticmethod
@@ -282,7 +286,8 @@ class Carrier:
             yield
 
     def _donors(self, is_known: Array) -> tuple[Array, Array]:
-        donors = np.where(is_known, np.arange(self._count, dtype=np.int32), np.int32(-1))
-        _spread_donors(self._triangles, donors)
-        unknown = np.flatnonzero(~is_known)
+        unknown, donors = np.flatnonzero(~is_known), np.arange(self._count, dtype=np.int32)
+        donors[unknown] = -1
+        triangles = self._triangles if len(unknown) else self._triangles[:0]
+        _spread_donors(triangles, donors, np.empty(len(triangles), np.int32))
         return unknown, np.maximum(donors[unknown], 0)

@@ -16,6 +16,7 @@ from ...kernels import simd
 from ...kernels.jit import lean_inlined, lean_kernel
 from ...kernels.simd_grids import quad_dot
 from ...kernels.threads import even_edges, threaded
+from .controls import MeshingControls
 from .marching_cubes import CAP, FREE_AXES, NORMAL, THICKNESS, Mesh
 
 VERTICES_PER_CHUNK = 4096
@@ -156,14 +157,21 @@ def _round_threads(first: int, last: int, mesh: Mesh, free: Array, moments: Arra
     return 0.0
 
 
-def fairing(mesh: Mesh, free: Array, depth: float, width: float, *, threads: bool) -> Iterator[None]:
-    """Insets the `free` vertices by `depth` and smooths them, over `width` times the usual count of vertices."""
+def fairing(mesh: Mesh, free: Array, depth: float, controls: MeshingControls) -> Iterator[None]:
+    """Insets the `free` vertices by `depth`, and smooths them as widely in any fineness of mesh."""
+    stages = [(_NARROW_ROUNDS, _NARROW_AGREEMENT), (_WIDE_ROUNDS, _WIDE_AGREEMENT)]
+    if controls.cohesive or controls.fineness > 1:
+        stages[1:] = [(_THREAD_ROUNDS, 0.0), (_WIDE_ROUNDS - _THREAD_ROUNDS, _WIDE_AGREEMENT)]
+    yield from _fitting(mesh, free, depth, stages, controls.smoothing * controls.fineness**2)
+    if controls.fineness > 1:  # What is left of the lumps is slight, but steep on so small a triangle.
+        yield from _fitting(mesh, free, 0.0, stages[:1], controls.smoothing * controls.fineness**2)
+
+
+def _fitting(mesh: Mesh, free: Array, depth: float, stages: list[tuple[float, float]], width: float) -> Iterator[None]:
+    """Each stage averages for more rounds, and fits spheres where the normals agree so well; or threads, for 0."""
     chunks, moments = even_edges(len(free), VERTICES_PER_CHUNK), np.empty_like(mesh.vertices)
     _inset_and_relax(chunks, mesh, free, depth, moments)
     _take_positions(chunks, mesh.vertices, free, moments)
-    stages = [(_NARROW_ROUNDS, _NARROW_AGREEMENT), (_WIDE_ROUNDS, _WIDE_AGREEMENT)]
-    if threads:
-        stages[1:] = [(_THREAD_ROUNDS, 0.0), (_WIDE_ROUNDS - _THREAD_ROUNDS, _WIDE_AGREEMENT)]
     spare = np.empty_like(moments)
     for rounds, agreement in stages if width else ():
         for step in _chebyshev_steps(rounds * width):

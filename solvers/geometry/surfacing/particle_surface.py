@@ -201,8 +201,7 @@ def _outlining(cloud: Cloud, bins: Bins, volume: float, controls: MeshingControl
         np.flatnonzero(is_kept & ~is_cap).astype(np.uint32),
         (density_grid.TRUE_ISOVALUE - isovalue) / steepness,
     )
-    width, threads = controls.smoothing * fineness**2, controls.cohesive or fineness > 1
-    yield from fairing.fairing(mesh, free, depth - skin, width, threads=threads)
+    yield from fairing.fairing(mesh, free, depth - skin, controls)
     offsets = volumes.volume_offsets(mesh, is_kept, census.volumes * volume, controls)
     walls = np.zeros((len(offsets), 2, 4), np.float32)
     walls[:, :, :3] = cloud.frame[[FRAME_FIRST, FRAME_LAST], :3] - 8 * census.origins[:, None]

@@ -57,12 +57,12 @@ def test_a_ball_is_round():
     assert np.abs(lengths(vertices) - 12).max() < 0.3
 
 
-@pytest.mark.parametrize("depth", [8.0, 8.3])
-def test_a_calm_pool_is_flat_and_meets_its_walls(depth):
+@pytest.mark.parametrize(("depth", "fineness"), [(8.0, 1), (8.3, 1), (8.0, 2), (8.3, 2), (8.3, 3)])
+def test_a_calm_pool_is_flat_and_meets_its_walls(depth, fineness):
     points = lattice(40, 40, 8, jitter=0.5)
     points[:, 2] *= depth / 8
     spacing = np.cbrt(depth / 8)
-    vertices, triangles, _ = surface_particles(points, spacing, bounds=[(0, 0, 0), (40, 40, 20)])
+    vertices, triangles, _ = surface_particles(points, spacing, bounds=[(0, 0, 0), (40, 40, 20)], fineness=fineness)
     assert_closed_manifold(vertices, triangles)
     assert vertices.min(axis=0) == pytest.approx(0, abs=1e-9)
     assert vertices.max(axis=0)[:2] == pytest.approx(40)
@@ -216,7 +216,7 @@ def test_small_pieces_are_removed(smallest, left):
 @pytest.mark.parametrize("fineness", [2, 3])
 def test_a_finer_surface_shows_a_groove_and_sharper_edges(fineness):
     points = lattice(24, 16, 10, jitter=0.2)
-    points[points[:, 0] > 12, 0] += 1.8
+    points[points[:, 0] > 12, 0] += 1.5
     points = np.vstack([points, lattice(26, 16, 4, jitter=0.2) - (0, 0, 4)])
     depths, roundings = [], []
     for each in (1, fineness):
@@ -225,21 +225,8 @@ def test_a_finer_surface_shows_a_groove_and_sharper_edges(fineness):
         middle = vertices[(np.abs(vertices[:, :2] - (12.9, 8)) < (1, 2)).all(axis=1) & (vertices[:, 2] > -2)]
         depths.append(10 - middle[:, 2].min())
         roundings.append(lengths(vertices - (0, 0, 10)).min())
-    assert depths[0] < 3 < 8 < depths[1]
+    assert depths[0] < 1 < 8 < depths[1]
     assert roundings[1] < 0.85 * roundings[0]
-
-
-@pytest.mark.parametrize("fineness", [2, 3])
-def test_a_finer_surface_has_no_more_lumps(fineness):
-    points, tilts = lattice(24, 24, 6, jitter=0.5), []
-    for each in (1, fineness):
-        vertices, triangles, _ = surface_particles(points, 1.0, bounds=[(0, 0, 0), (24, 24, 20)], fineness=each)
-        assert_closed_manifold(vertices, triangles)
-        assert volume(vertices, triangles) == pytest.approx(len(points), rel=0.005)
-        top = (np.abs(vertices[triangles, :2] - 12) < 11.99).all(axis=(1, 2)) & (vertices[triangles[:, 0], 2] > 3)
-        areas = area_vectors(vertices, triangles[top])
-        tilts.append(np.degrees(np.sqrt(np.average(1 - (areas[:, 2] / lengths(areas)) ** 2, weights=lengths(areas)))))
-    assert tilts[1] < min(1.5, 1.3 * tilts[0])
 
 
 def test_a_finer_surface_that_does_not_fit_is_refused_before_it_is_made(monkeypatch):
