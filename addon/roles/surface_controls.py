@@ -45,12 +45,9 @@ def read(settings: Settings) -> dict[str, Any]:
     return {name.removeprefix("particle_"): getattr(settings, name) for name in NAMES}
 
 
-def extra_memory(settings: Settings, particles: float) -> float:
-    """The least bytes that a finer surface takes beyond a plain one."""
-    return controls.least_memory(particles, settings.fineness) - controls.least_memory(particles, 1)
-
-
 def check(obj: Object, settings: Settings, particles: float) -> Iterator[Diagnostic]:
-    if words := memory.shortage(extra_memory(settings, particles), emptied=True):
+    """Refuses a finer surface that cannot fit. The mesher checks again at each frame, when it knows the area."""
+    needed = controls.least_memory(particles, settings.fineness) if settings.fineness > 1 else 0
+    if words := memory.shortage(needed, emptied=True):
         message = f'"{obj.name}" has a surface of Fineness {settings.fineness}, which would need {words}.'
         yield Diagnostic(f"{message} Lower its Fineness.")

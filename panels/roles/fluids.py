@@ -6,6 +6,7 @@ from bpy.types import UILayout
 
 from ...addon.core import registry
 from ...addon.core.rna import Settings
+from ...addon.roles import surface_controls
 from ...addon.roles.fluid import fluids, whitewater
 from ...addon.roles.fluid.liquid_domain import LiquidDomain
 from ...addon.roles.fluid.smoke import Smoke
@@ -68,7 +69,7 @@ class PLIANT_PT_liquid_output(RolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         draw_props(layout, settings, "output", "material")
         if settings.output == "SURFACE":
-            layout.prop(settings, "smoothing")
+            draw_props(layout, settings, *surface_controls.NAMES)
 
 
 class PLIANT_PT_liquid_whitewater(RolePanel):

@@ -4,7 +4,7 @@ from bpy.types import Object, Scene, UILayout
 
 from ...addon.core import registry
 from ...addon.core.rna import Settings
-from ...addon.roles import switching
+from ...addon.roles import surface_controls, switching
 from ...addon.roles.common import detail
 from ...addon.roles.common.body_settings import BodySettings
 from ...addon.roles.common.objects import object_of
@@ -62,8 +62,10 @@ def draw_resolution(layout: UILayout, settings: Settings, count: str) -> None:
 
 
 def draw_output_setting(layout: UILayout, settings: Settings, output: str) -> None:
-    if output != "MESH" or detail.applies_to(object_of(settings)):
-        layout.prop(settings, {"POINTS": "grain_size", "SURFACE": "smoothing", "MESH": "detail"}[output])
+    if output == "SURFACE":
+        draw_props(layout, settings, *surface_controls.NAMES, "cohesive")
+    elif output == "POINTS" or detail.applies_to(object_of(settings)):
+        layout.prop(settings, "grain_size" if output == "POINTS" else "detail")
     if output == "POINTS":
         layout.prop(settings, "fine_grains")
         row = layout.row()

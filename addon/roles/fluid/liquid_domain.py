@@ -21,6 +21,7 @@ from ...outputs.added_points import AddedPoints, adds_points
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
 from ...scene import fluid_box
+from .. import surface_controls
 from ..attributes import color_shading
 from ..attributes.settings import WrittenSettings
 from ..attributes.writing import AttributeWriter
@@ -65,7 +66,11 @@ def _show_material(settings: Settings, _: object) -> None:
 
 
 class LiquidDomainSettings(
-    fluids.DomainSettings, WrittenSettings, whitewater.WhitewaterSettings, bpy.types.PropertyGroup
+    fluids.DomainSettings,
+    WrittenSettings,
+    surface_controls.SurfaceSettings,
+    whitewater.WhitewaterSettings,
+    bpy.types.PropertyGroup,
 ):
     preset: EnumProperty(
         name="Preset",
@@ -184,6 +189,8 @@ class LiquidDomain(fluids.DomainRole):
         if is_colored and cls.settings_of(obj).write_color:
             yield from color_shading.check(obj, cls.settings_of(obj).material)
         start, poured = cls._particle_counts(obj, scene)
+        if cls.settings_of(obj).output == "SURFACE":
+            yield from surface_controls.check(obj, cls.settings_of(obj), start)
         past = f"which is past the limit of {MAX_PARTICLES:,}. {estimate.COARSER}"
         if start > MAX_PARTICLES:
             yield Diagnostic(f'"{obj.name}" would start with about {round(start, -5):,.0f} particles, {past}')
@@ -253,7 +260,7 @@ class LiquidDomain(fluids.DomainRole):
         settings = self.settings
         controls = {name: getattr(settings, f"whitewater_{name}") for name in whitewater.CONTROLS}
         self.assign_changed(self.body.whitewater, controls)
-        self._smoothing = settings.smoothing
+        self._controls = surface_controls.read(settings)
         values = {
             name: getattr(settings, name)
             for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies", "mixing")
@@ -261,7 +268,7 @@ class LiquidDomain(fluids.DomainRole):
         self.update_domain(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Steps[Geometry]:
-        surface = yield from self.body.meshing(smoothing=self._smoothing, overlap=True, **self._writer.carried())
+        surface = yield from self.body.meshing(overlap=True, **self._controls, **self._writer.carried())
         self._mesh = (surface.vertices, surface.triangles) if self.body.whitewater.enabled else None
         return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from bpy.props import EnumProperty, FloatProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty
 from bpy.types import Mesh, Object, Scene
 
 from .... import solvers
@@ -20,6 +20,7 @@ from ...core.rna import props, require_object
 from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.sequence import Geometry
 from ...scene import meshes
+from .. import surface_controls
 from ..attributes import color_shading, reading
 from ..attributes.settings import GivenSettings, WrittenSettings
 from ..attributes.writing import AttributeWriter
@@ -44,7 +45,9 @@ def output_property(items: list[tuple[str, str, str, int]]) -> object:
     return EnumProperty(name="Show As", description="What the bake puts on the object", items=items, options=set())
 
 
-class ParticleSettings(mpm_materials.MaterialSettings, GivenSettings, WrittenSettings):
+class ParticleSettings(
+    mpm_materials.MaterialSettings, GivenSettings, WrittenSettings, surface_controls.SurfaceSettings
+):
     """A mix-in for a PropertyGroup, which adds `output`."""
 
     spacing: FloatProperty(
@@ -65,6 +68,9 @@ class ParticleSettings(mpm_materials.MaterialSettings, GivenSettings, WrittenSet
     )
     smoothing: FloatProperty(
         name="Smoothing", description="How widely lumps in the surface are evened out", default=1, min=0, max=10
+    )
+    cohesive: BoolProperty(
+        name="Join Threads", description="Keeps threads and films whole where they are one particle thick, or sparser"
     )
     # As they were when the role was given, in SI, so that the panel can forecast without evaluating the modifiers.
     suited_extents: FloatProperty(name="Suited Extents", default=1, options={"HIDDEN"})
@@ -150,6 +156,8 @@ class ParticleRole(ParticleBased):
         if (ratio := _largest_spacing(scene, 0.0) / forecast.spacing) > _UNEVEN_SPACING:
             message = f'"{obj.name}" has particles {ratio:.1f} times closer than the coarsest, which set the detail.'
             yield Diagnostic(f"{message} Give all particle bodies a like Spacing.", blocking=False)
+        if cls.output_kind(cls.settings_of(obj)) == "SURFACE":
+            yield from surface_controls.check(obj, cls.settings_of(obj), forecast.particles)
         yield from cls._check_attributes(obj)
 
     @classmethod
@@ -203,7 +211,8 @@ class ParticleRole(ParticleBased):
 
     def update(self) -> None:
         options = self.settings
-        self._grain_size, self._smoothing = options.grain_size, options.smoothing
+        self._grain_size = options.grain_size
+        self._controls = surface_controls.read(options) | {"cohesive": options.cohesive}
         values = {"friction": options.friction, "gravity_scale": options.gravity_scale, "material": self._material()}
         self.assign_changed(self.body, values | {"mixing": options.mixing * (options.behaviour == "GOO")})
 
@@ -228,7 +237,7 @@ class ParticleRole(ParticleBased):
             body.spacing,
             body.velocities,
             bounds=None,
-            smoothing=self._smoothing,
+            **self._controls,
             **self._writer.carried(),
         )
         return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))

@@ -29,6 +29,7 @@ def warm() -> None:
     solvers.ParticleMapping(points, vertices).apply(jelly.positions)
     _ = jelly.stress_tensors
     jelly.surface()  # The mouse picks by it, whatever is shown.
+    solvers.surface_particles(points, spacing / 20, points, cohesive=True)
     nozzle.crossing(*floor, points, points - 1)
     Sink(vertices, triangles).catches(points, points - 1, 0, 1, spacing)
     _warm_cut()

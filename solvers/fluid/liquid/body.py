@@ -1,9 +1,9 @@
 """`Liquid`, as its users see it. The algorithm is in `stepper`."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -233,22 +233,37 @@ class Liquid(Domain, AttributeCarrier):
         """The (v, 3) vertices in m and (t, 3) triangles of a closed mesh round the liquid, made afresh."""
         return self.moving_surface()[:2]
 
-    def moving_surface(self, *, smoothing: float = 1.0, overlap: bool = False) -> tuple[Array, Array, Array]:
+    def moving_surface(
+        self,
+        *,
+        smoothing: float = 1.0,
+        overlap: bool = False,
+        radius: float = 1.0,
+        fineness: int = 1,
+        smallest_piece: int = 0,
+    ) -> tuple[Array, Array, Array]:
         """The (v, 3) vertices in m, (t, 3) triangles and (v, 3) velocities in m/s of a closed mesh round the liquid.
 
-        `smoothing`, from 0 to 10, scales the area over which lumps are evened out. With `overlap` the mesh reaches a
-        little into the bodies that it wets, as a render needs. The mesh is moved slightly to hold the volume that the
-        particles stand for.
+        With `overlap` the mesh reaches a little into the bodies that it wets, as a render needs, and a thick liquid's
+        into colliders too. The other arguments are as for `surface_particles`; a thick liquid is always cohesive. The
+        mesh is moved slightly to hold the volume that the particles stand for.
         """
-        return finished(self.meshing(smoothing=smoothing, overlap=overlap))[:3]
+        controls = {"smoothing": smoothing, "radius": radius, "fineness": fineness, "smallest_piece": smallest_piece}
+        return finished(self.meshing(overlap=overlap, **controls))[:3]
 
-    def meshing(self, *, smoothing: float, overlap: bool, **carried: Mapping[str, Array]) -> Steps[ParticleSurface]:
-        """`moving_surface`, in steps. It carries the `blended` and `nearest` values of `meshing_liquid`."""
+    def meshing(self, *, overlap: bool, **options: Any) -> Steps[ParticleSurface]:
+        """`moving_surface`, in steps. The options are those of `meshing_liquid`."""
         bodies = self._two_way.wet_surfaces() if overlap else []
-        return meshing_liquid(self._grid, self._walls, self._particles, bodies, smoothing, **carried)
+        options = {"cohesive": self._is_thick, "coats": overlap and self._is_thick} | options
+        return meshing_liquid(self._grid, self._walls, self._particles, bodies, **options)
+
+    @property
+    def _is_thick(self) -> bool:
+        """Whether it draws threads and films, where a thin liquid breaks into spray."""
+        return self.viscosity / self.density > _SPRAYLESS_VISCOSITY
 
     def _surface_with(self, carried: dict[str, dict[str, Array]]) -> ParticleSurface:
-        return finished(self.meshing(smoothing=1.0, overlap=False, **carried))
+        return finished(self.meshing(overlap=False, **carried))
 
     def stored_attribute(self, name: str) -> Array:
         if name not in PHYSICAL:

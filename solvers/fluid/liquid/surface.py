@@ -28,7 +28,6 @@ def meshing_liquid(
     walls: Walls,
     particles: LiquidParticles,
     bodies: Sequence[tuple[Array, Array]],
-    smoothing: float,
     *,
     coats: bool = False,
     blended: Mapping[str, Array] | None = None,
@@ -39,7 +38,7 @@ def meshing_liquid(
 
     The other keywords are as for `surfacing`, with rows in the order in which the particles are stored.
     """
-    checked, points = MeshingControls(smoothing, **controls), particles.data[POSITION, : len(particles)]
+    checked, points = MeshingControls(**controls), particles.data[POSITION, : len(particles)]
     ghosts = []
     if (bodies or coats) and len(walls.band):
         near = _beside_walls(grid, walls, points)

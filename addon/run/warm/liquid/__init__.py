@@ -13,5 +13,5 @@ def warm(kernel: str = "linear") -> None:
         tank.emit(*sphere(0.2, centre=(0.5, 0.5, 0.8)))
         world.add(solvers.Collider(*sphere(0.2, centre=(0.5, 0.5, 0.2))))
         world.step()
-        tank.moving_surface()
+        tank.moving_surface(overlap=True)
         tank.particles()
