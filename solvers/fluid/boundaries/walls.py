@@ -77,6 +77,7 @@ class Walls:
     def __init__(self, grid: MacGrid) -> None:
         self._grid = grid
         self.revision, self._no_slip = 0, 1.0
+        self.is_plugged = False  # An inflow has closed some `faces` for a while, and given them velocities.
         self._at_end: list[_Placed] = []
         self._closed_faces = np.zeros((0, 3), np.int64)
         self._start_afresh((Side(),) * len(SIDES))
@@ -105,7 +106,7 @@ class Walls:
 
     @property
     def have_velocities(self) -> bool:
-        return self.in_motion or self._box.any_slides
+        return self.in_motion or self._box.any_slides or self.is_plugged
 
     @property
     def obstacle_count(self) -> int:
