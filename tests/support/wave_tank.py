@@ -40,9 +40,13 @@ class Trains(NamedTuple):
     """Two trains of waves along x, as they are at the far side."""
 
     height: float  # of the one that goes toward +x
-    reflection: float
+    echo: complex  # the other's amplitude over its own
     wavenumber: float  # along x
     fading: float  # the share of its height that it loses in a metre
+
+    @property
+    def reflection(self):
+        return abs(self.echo)
 
 
 def separated(amplitudes, places, guess, side):
@@ -58,11 +62,11 @@ def separated(amplitudes, places, guess, side):
 
     bounds = (0.8 * guess, -0.1 * guess), (1.2 * guess, 0.1 * guess)
     number = least_squares(lambda number: fit(number)[1], (guess, 1e-3 * guess), bounds=bounds).x
-    going, coming = np.abs(fit(number)[0])
-    return Trains(2 * going, coming / going, *number)
+    going, coming = fit(number)[0]
+    return Trains(2 * abs(going), coming / going, *number)
 
 
-def harmonic(world, liquid, period, *, after, periods=2, steps=16):
+def harmonic(world, liquid, period, *, after, periods=2, steps=16, gauge=heights):
     """(x, y) complex amplitudes of the surface at this period, and its mean, once `after` periods have passed."""
     world.dt = period / steps
     for _ in range(round(after * steps)):
@@ -70,7 +74,7 @@ def harmonic(world, liquid, period, *, after, periods=2, steps=16):
     total = mean = 0
     for _ in range(periods * steps):
         world.step()
-        surface = heights(liquid)
+        surface = gauge(liquid)
         total, mean = total + surface * np.exp(1j * math.tau * world.time / period), mean + surface
     return 2 * total / (periods * steps), mean / (periods * steps)
 
@@ -88,7 +92,7 @@ class _Paddle(Field):
         return np.outer((now, 0, 0), shape), 0.0
 
 
-def paddled(length, depth, angle, *, reach, height, far_side="water"):
+def paddled(length, depth, angle, *, reach, height, far_side="water", steps=16):
     """The `Trains` of waves that meet a still sea's side at an angle, in rad. The tank is `reach` cells long.
 
     The open water makes none of them, or it would only be tried on their small errors: they come from a field of force.
@@ -105,8 +109,11 @@ def paddled(length, depth, angle, *, reach, height, far_side="water"):
     speed = length / period * along / number * (0.5 + number * depth / math.sinh(2 * number * depth))
     spectrum = math.sqrt(math.pi) * _PADDLE_WIDTH * math.exp(-((along * _PADDLE_WIDTH) ** 2) / 4)
     world.add(_Paddle(height * G * speed * number**2 * period / (math.tau * along * spectrum), across, period))
-    amplitudes, _ = harmonic(world, liquid, period, after=math.ceil(2 * reach / speed / period) + 2)
+    row = depth - 3
+    head = 1000 * G * math.cosh(number * (row + 0.5)) / math.cosh(number * depth)
+    timing = {"after": math.ceil(2 * reach / speed / period) + 1, "steps": steps}
+    amplitudes, _ = harmonic(world, liquid, period, gauge=lambda liquid: liquid.pressure[:, :, row] / head, **timing)
     mode = np.cos(across * (np.arange(breadth) + 0.5))
     places = np.arange(reach) + 0.5
-    gauges = (places > 16) & (places < reach - 7)
+    gauges = (places > 17) & (places < reach - 6)
     return separated((amplitudes @ mode / (mode @ mode))[gauges], places[gauges], along, reach)

@@ -14,6 +14,13 @@ _LEAST_DEPTH = 3  # Cells.
 _GLANCING = 0.05  # The sine of the angle under which a wave or a current runs along a side.
 
 
+def tilt(name: str, rotation: Array) -> str | None:
+    """What to say unless a box with this (3, 3) rotation stands upright."""
+    if rotation[2, 2] > 1 - 1e-6:
+        return None
+    return f"{name} is tilted or upside down, so it cannot hold open water. Turn it only about the vertical."
+
+
 def faults(name: str, sea: SeaState, extent: Array, cell: float, kinds: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each as what happens, and the rest of its sentence. `kinds` are those of the four upright sides."""
     resolution = extent.max() / cell

@@ -10,6 +10,8 @@ from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
 from .waves import Sea
 
+NUDGE = 2.3e-3
+"""Cells by which the incoming lattice is shifted along x and y, so that a round speed lands no row just on a side."""
 _INSET = 1e-3  # Cells that particles keep from the sides.
 _PARTICLES_AT_ONCE = 2**19
 

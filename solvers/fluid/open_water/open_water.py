@@ -19,7 +19,7 @@ from ..substep import FluidSubstep
 from . import lattice, zone
 from .boundary import SeaBoundary
 from .edge_volumes import gather_at_edges
-from .faults import faults
+from .faults import faults, tilt
 from .side import WaterSide
 from .waves import COMPONENTS, SeaState
 
@@ -47,8 +47,8 @@ class OpenWater(Strict):
     """The (2,) velocity of all the water along the world's x and y, in m/s. The default is none."""
 
     def __init__(self, grid: MacGrid, walls: Walls, level: float, owner: str) -> None:
-        if grid.rotation[2, 2] < 1 - 1e-6:
-            raise PliantError(f"{owner} is tilted, so it cannot hold open water. Turn it only about the vertical.")
+        if message := tilt(owner, grid.rotation):
+            raise PliantError(message)
         self._grid, self._owner = grid, owner
         self.level, self.wave_height, self.wave_length = level, 0.0, float((grid.upper - grid.lower).max()) / 2
         self.wave_direction, self.irregularity, self.current = 0.0, 0.0, np.zeros(2)
@@ -58,7 +58,7 @@ class OpenWater(Strict):
         self._all_sides = [WaterSide(grid, walls, index) for index in range(UPRIGHT_SIDES)]
         self._sides: list[WaterSide] = []
         self._phases, self._given_current, self._has_started = np.zeros(COMPONENTS), np.zeros(2), False
-        self._first_state, self._drift = self._sea_state(), np.zeros(2)
+        self._first_state, self._drift = self._sea_state(), np.full(2, lattice.NUDGE)
 
     @property
     def name(self) -> str:
@@ -66,14 +66,9 @@ class OpenWater(Strict):
 
     def _sea_state(self) -> SeaState:
         grid = self._grid
-        return SeaState(
-            depth=float(np.clip(self.level - self._bed, 0, grid.upper[2] - grid.lower[2])),
-            height=self.wave_height,
-            length=self.wave_length,
-            direction=self.wave_direction - math.atan2(grid.rotation[1, 0], grid.rotation[0, 0]),
-            irregularity=self.irregularity,
-            current=self.current @ grid.rotation[:2, :2],
-        )
+        depth = float(np.clip(self.level - self._bed, 0, grid.upper[2] - grid.lower[2]))
+        waves = self.wave_height, self.wave_length, self.wave_direction, self.irregularity
+        return SeaState(depth, *waves, self.current).along(grid.rotation)
 
     def particle_count(self) -> int:
         """About how many fill the box."""

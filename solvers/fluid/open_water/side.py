@@ -16,15 +16,17 @@ from ...core.protocol import State
 from ..boundaries.walls import Walls
 from ..grid.layout import FRACTION, PAD, SURFACE, WALL_VELOCITY
 from ..grid.mac_grid import MacGrid
-from .lattice import in_sea, places_of, row_count, samples
+from .lattice import NUDGE, in_sea, places_of, row_count, samples
 from .waves import Sea
 
 # The admittance is this times 1 / √(g · depth) + 1 / √(g · distance under the surface). With the zone's damping, it
 # gives linear waves of all lengths the least reflection.
 _ADMITTANCE = 0.43
-_LEAST_COSINE, _FIRST_COSINE = 0.55, 0.9
+_OVER_SLOWNESS = 1.12  # The admittance over a wave's own, which makes up for the zone, and swells the outflow.
+_LEAST_COSINE, _FIRST_COSINE = 0.5, 0.9
 _MEMORY = 5.0  # In √(depth / g): how long the angle is averaged over, and past which a flow is no wave.
 _QUIET = 1e-8  # A squared speed over g · cell, under which nothing tells the angle.
+_IMPLICIT = 0.6  # The new outflow's weight against the old one's. At a half, a flicker would never die.
 _INSET = 1e-3
 
 
@@ -45,10 +47,9 @@ class WaterSide:
         # Its faces have a rim of one more all round, which particles also read.
         self._cells, self._faces = cells[1:-1, 1:-1].copy(), cells + self._step * self._is_upper
         self._nearest = np.clip(z - PAD, 0, shape[0] - 1), np.clip(along - PAD, 0, shape[1] - 1)
-        self.outflow = np.zeros(shape)
-        self._progress = np.full(
-            (2 * shape[0], 2 * shape[1]), 0.5
-        )  # Of each row of particles, toward the next's entry.
+        self.outflow, self._excess = np.zeros(shape), np.zeros(shape)
+        # How far each row of particles has come toward the entry of its next.
+        self._progress = np.full((2 * shape[0], 2 * shape[1]), 0.5 - 2 * self.sign * NUDGE)
         self._slow_flow = np.zeros((2, *shape))
         self._powers = np.zeros(2)
 
@@ -79,9 +80,11 @@ class WaterSide:
         slowness = 1 / np.sqrt(np.maximum(top, grid.spacing[2])) + 1 / np.sqrt(under)
         admittance = _ADMITTANCE * self._cosine(sea) * slowness / math.sqrt(sea.gravity)
         pressure = sea.pressure(middles, heights)
-        self.outflow = self._sea_outflow - admittance * np.where(self._is_wet, pressure, np.maximum(pressure, 0))
         self._is_under_sea = pressure > 0
-        self._response = admittance[self._is_wet] * grid.cell / dt
+        # A pressure lies in time between the last substep's outflow and this one's, and drives their mean.
+        wet_excess = -(admittance * pressure + (1 - _IMPLICIT) * self._excess) / _IMPLICIT
+        self.outflow = self._sea_outflow + np.where(self._is_wet, wet_excess, -admittance * np.maximum(pressure, 0))
+        self._response = admittance[self._is_wet] * grid.cell / (_IMPLICIT * dt)
         self.cells = self._cells[self._is_wet]
         self.compliance = self._response * (self._open * self._is_wet)[self._is_wet] * grid.aspect[self.axis]
 
@@ -106,7 +109,7 @@ class WaterSide:
         highest_wet = np.maximum.accumulate(np.where(self._is_wet, rows, -1), axis=0)
         is_over_water = ~self._is_wet & (highest_wet >= 0) & (~self._is_under_sea | (rows == highest_wet + 1))
         excess = np.where(is_over_water, np.take_along_axis(excess, np.maximum(highest_wet, 0), axis=0), excess)
-        self.outflow = self._sea_outflow + excess
+        self.outflow, self._excess = self._sea_outflow + excess, excess
         is_near = self._fractions > 0  # Far from particles, fields must stay zero.
         is_near[1:] |= is_near[:-1]
         is_near = is_near[self._nearest]
@@ -121,7 +124,7 @@ class WaterSide:
         faces = self._places(self._wall - self.sign / 2, np.arange(columns, dtype=np.int64))
         sliding = flow[self._along].ravel()[self._cells] - sea.velocity(self._along, faces, heights)
         counted = self._is_wet & (self._open == 1)
-        flows = np.stack([excess, sliding]) * counted
+        flows = np.stack([excess, _OVER_SLOWNESS * sliding]) * counted
         share = -math.expm1(-dt / (_MEMORY * math.sqrt(max(sea.depth, grid.cell) / sea.gravity)))
         self._slow_flow += share * (flows - self._slow_flow)
         powers = ((flows - self._slow_flow) ** 2 * counted).sum(axis=(1, 2)) / max(np.count_nonzero(counted), 1)
@@ -159,7 +162,16 @@ class WaterSide:
         return points + PAD, velocities
 
     def state(self) -> State:
-        return {"progress": self._progress.copy(), "slow flow": self._slow_flow.copy(), "powers": self._powers.copy()}
+        return {name: array.copy() for name, array in self._saved().items()}
 
     def restore(self, state: State) -> None:
-        self._progress[:], self._slow_flow[:], self._powers[:] = state["progress"], state["slow flow"], state["powers"]
+        for name, array in self._saved().items():
+            array[:] = state[name]
+
+    def _saved(self) -> State:
+        return {
+            "progress": self._progress,
+            "excess": self._excess,
+            "slow flow": self._slow_flow,
+            "powers": self._powers,
+        }

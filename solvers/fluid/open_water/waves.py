@@ -146,7 +146,7 @@ class Sea:
 
 @dataclass(frozen=True)
 class SeaState:
-    """The settings of a sea, in m, rad and m/s, along the box's axes."""
+    """The settings of a sea, in m, rad and m/s."""
 
     depth: float
     height: float
@@ -154,6 +154,11 @@ class SeaState:
     direction: float
     irregularity: float
     current: Array
+
+    def along(self, rotation: Array) -> "SeaState":
+        """This one, whose axes are the world's, along the columns of an upright (3, 3) `rotation`."""
+        turn = math.atan2(rotation[1, 0], rotation[0, 0])
+        return replace(self, direction=self.direction - turn, current=self.current @ rotation[:2, :2])
 
     def phase_rates(self, gravity: float) -> Array:
         """(COMPONENTS,) in rad/s. Phases are summed over time, so that animated settings do not make waves race."""
