@@ -35,7 +35,7 @@ class PLIANT_PT_liquid_domain(MainRolePanel):
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         layout.prop(settings, "preset")
         _draw_resolution(layout, settings, context)
-        layout.prop(settings, "whitewater")
+        draw_props(layout, settings, "open_water", "whitewater")
 
 
 class PLIANT_PT_smoke_domain(MainRolePanel):

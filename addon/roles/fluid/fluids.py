@@ -100,8 +100,13 @@ class DomainRole(Enclosing):
 
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
-        if not cls.feeding_sources(scene):
+        if not (cls.feeding_sources(scene) or cls.fills_itself(obj)):
             yield Diagnostic(cls.no_source(obj.name))
+
+    @classmethod
+    def fills_itself(cls, obj: Object) -> bool:
+        """Whether it needs no source."""
+        return False
 
     @classmethod
     def feeding_sources(cls, scene: Scene) -> list[Object]:
@@ -137,7 +142,7 @@ class DomainRole(Enclosing):
         obj, name = self.obj, self.ref.name
         box = self.box = Box.around(self.stage.vertices(obj), self.stage.matrix(obj), name)
         self._first_matrix: Array | None = self.stage.matrix(obj)
-        self.has_source = False
+        self.has_source = self.fills_itself(obj)
         resolution = self.settings.resolution
         self.add(kind(box.lower, box.upper, resolution=resolution, rotation=box.rotation, name=f'"{name}"', **options))
 
@@ -148,14 +153,17 @@ class DomainRole(Enclosing):
         if not self.has_source:
             raise PliantError(self.no_source(self.ref.name))
 
+    def side_kind(self, name: str) -> str:
+        """The engine's, for one of `SIDE_NAMES`."""
+        return "open" if self.switch(self.settings, f"open_{name}") else "closed"
+
     def update_domain(self, values: dict[str, object]) -> None:
         """Set these attributes of the engine's domain, and those that all domains have."""
         settings = self.settings
         self.assign_changed(self.body, values | {"cfl": settings.cfl, "gravity_scale": settings.gravity_scale})
         for index, name in enumerate(SIDE_NAMES):
-            if self.changed(name, is_open := self.switch(settings, f"open_{name}")):
-                side = SIDES[index ^ 1 if self.box.mirrored and index < 2 else index]
-                self.body.set_side(side, "open" if is_open else "closed")
+            if self.changed(name, kind := self.side_kind(name)):
+                self.body.set_side(SIDES[index ^ 1 if self.box.mirrored and index < 2 else index], kind)
         if self._first_matrix is not None and not np.allclose(self.stage.matrix(self.obj), self._first_matrix):
             self._first_matrix = None
             self.run.world.notices.append(f'The domain "{self.ref.name}" moves, but its fluid stays where it began.')
@@ -217,8 +225,8 @@ class SourceRole(Role):
                     f'"{obj.name}" is smaller than a cell of "{domain.name}", which is {cell:.3g} m. '
                     "Make it larger, or raise the domain's Resolution."
                 )
-            elif message := cls._too_narrow(obj, shape[0], domain, box):
-                yield Diagnostic(message, blocking=False)
+            elif warning := cls._too_narrow(obj, shape[0], domain, box):
+                yield Diagnostic(warning, blocking=False)
 
     @classmethod
     def _too_narrow(cls, obj: Object, vertices: Array, domain: Object, box: Box) -> str | None:

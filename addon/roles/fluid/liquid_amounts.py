@@ -23,8 +23,13 @@ class ParticleCounts(NamedTuple):
     poured: float
 
 
-def particle_counts(box: Box, resolution: int, sources: list[Object], scene: Scene) -> ParticleCounts:
-    """For a domain's `box`, and the scene's start volumes and inflows. One that is animated or modified is left out."""
+def particle_counts(
+    box: Box, resolution: int, sources: list[Object], scene: Scene, *, depth: float = 0.0
+) -> ParticleCounts:
+    """For a domain's `box`, and the scene's start volumes and inflows. One that is animated or modified is left out.
+
+    `depth` is that of its open water, in m.
+    """
     seconds = (scene.frame_end - scene.frame_start) * units.frame_seconds(scene)
     start, poured, corners = 0.0, 0.0, []
     for source in sources:
@@ -40,8 +45,10 @@ def particle_counts(box: Box, resolution: int, sources: list[Object], scene: Sce
             poured += volume ** (2 / 3) * speed * seconds
     if corners:  # Sources that overlap fill their space once.
         start = min(start, float(box.overlap(np.vstack(corners)).prod()))
+    sides = box.upper - box.lower
+    start = min(start + depth * sides[0] * sides[1], float(sides.prod()))
     density = _PARTICLES_PER_CELL / box.cell(resolution) ** 3
-    return ParticleCounts(density * start, density * min(poured, float((box.upper - box.lower).prod()) - start))
+    return ParticleCounts(density * start, density * min(poured, float(sides.prod()) - start))
 
 
 def _volume_within(box: Box, vertices: Array, triangles: Array) -> float:

@@ -28,7 +28,7 @@ from ..attributes.writing import AttributeWriter
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import is_stock, set_inputs
-from . import fluid_materials, fluids, liquid_amounts, whitewater
+from . import fluid_materials, fluids, liquid_amounts, open_water, whitewater
 from .fluids import open_side
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ class LiquidDomainSettings(
     WrittenSettings,
     surface_controls.SurfaceSettings,
     whitewater.WhitewaterSettings,
+    open_water.OpenWaterSettings,
     bpy.types.PropertyGroup,
 ):
     preset: EnumProperty(
@@ -185,6 +186,7 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         yield from super().check(obj, scene)
+        yield from open_water.check(obj, cls.settings_of(obj), scene)
         is_colored = any(props(each).liquid.color_from != "NONE" for each in cls.feeding_sources(scene))
         if is_colored and cls.settings_of(obj).write_color:
             yield from color_shading.check(obj, cls.settings_of(obj).material)
@@ -199,6 +201,10 @@ class LiquidDomain(fluids.DomainRole):
             yield Diagnostic(message, blocking=False)
 
     @classmethod
+    def fills_itself(cls, obj: Object) -> bool:
+        return bool(cls.settings_of(obj).open_water)
+
+    @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
         start, poured = (_BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
         return MemoryNeed(
@@ -209,7 +215,9 @@ class LiquidDomain(fluids.DomainRole):
     def _particle_counts(cls, obj: Object, scene: Scene) -> liquid_amounts.ParticleCounts:
         if (box := fluid_box.static_box(obj, scene)) is None:
             return liquid_amounts.ParticleCounts(0, 0)
-        return liquid_amounts.particle_counts(box, cls.settings_of(obj).resolution, cls.feeding_sources(scene), scene)
+        settings = cls.settings_of(obj)
+        depth = open_water.depth(settings, box, scene)
+        return liquid_amounts.particle_counts(box, settings.resolution, cls.feeding_sources(scene), scene, depth=depth)
 
     @classmethod
     def phase(cls, obj: Object) -> Phase:
@@ -219,6 +227,7 @@ class LiquidDomain(fluids.DomainRole):
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
         names = ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
+        names += ("liquid.open_water",) * settings.open_water
         return names + ("liquid.attributes",) * settings.write_vorticity + ("liquid.whitewater",) * settings.whitewater
 
     @classmethod
@@ -239,7 +248,7 @@ class LiquidDomain(fluids.DomainRole):
         super().free(obj)
         fluid_box.show_fluid(obj, False)
 
-    def build(self) -> None:
+    def build(self) -> Iterator[None]:
         settings = self.settings
         transfer, read = settings.transfer.lower(), self._surface if settings.output == "SURFACE" else self._particles
         self.add_domain(solvers.Liquid, transfer=transfer, whitewater=settings.whitewater)
@@ -251,6 +260,12 @@ class LiquidDomain(fluids.DomainRole):
             self.outputs.append(
                 AddedPoints(self.obj, self._whitewater, material=lambda: self.settings_of(self.obj).whitewater_material)
             )
+        if settings.open_water:
+            yield from self.body.flooding(**open_water.engine_values(settings, self.stage.scale))
+
+    def side_kind(self, name: str) -> str:
+        kind = super().side_kind(name)
+        return "water" if self.body.open_water and open_water.is_water(self.settings, name) else kind
 
     def _material(self) -> Material:
         material = self.settings_of(self.obj).material
@@ -265,6 +280,8 @@ class LiquidDomain(fluids.DomainRole):
             name: getattr(settings, name)
             for name in (*PROPERTIES, "flip_blend", "volume_control", "holds_bodies", "mixing")
         }
+        if self.body.open_water:
+            self.assign_changed(self.body.open_water, open_water.engine_values(settings, self.stage.scale))
         self.update_domain(values | {"kernel": settings.kernel.lower()})
 
     def _surface(self) -> Steps[Geometry]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -114,8 +115,9 @@ class OpenWater(Strict):
         if not self._has_started and self._first_state.height:
             first = self._first_state.sea(self._phases, self._gravity)
             zone.add_waves(self._grid, first.later(-self._dt / 2), flow, markers)
+        earlier = replace(self._sea.later(-self._dt / 2), current=self._given_current)
         for side in self._sides:
-            zone.relax(self._grid, self._sea.later(-self._dt / 2), side.index, flow, markers, self._dt)
+            zone.relax(self._grid, earlier, side.index, flow, markers, self._dt)
 
     def boundaries(self, flow: Array, wet: Sequence[CoupledBody]) -> list[SeaBoundary]:
         """Its term in the pressure solve, if it has one."""
