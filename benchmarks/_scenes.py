@@ -13,6 +13,7 @@ import numpy as np
 import pliant
 from harness import SHARED_DATA
 from pliant import solvers as ps
+from pliant.solvers.geometry.primitives import box
 
 BEAM_FILE, WORM_FILE = (SHARED_DATA / "reference" / name for name in ("beam.npz", "worm.npz"))
 BEAM_STEPS, BLOCK_STEPS, WORM_STEPS = 50, 100, 400  # as in the peers' scripts
@@ -68,6 +69,14 @@ def falling_block(*, side: int = 46, steps: int = BLOCK_STEPS, **material: Any) 
     body = world.add(block(side, ps.Elastic(1e5, 0.3, 1000, **material)))
     body.velocities = (0, 0, -2)
     return Stepping(world, body, steps)
+
+
+def collapsing_water(steps: int = 12) -> Stepping:
+    """The dam break of peers/mantaflow.py, in the engine alone."""
+    world = ps.World(dt=1 / 24)
+    tank = world.add(ps.Liquid((-1, -1, -1), (1, 1, 1), resolution=64, viscosity=0.001, surface_tension=0.072))
+    tank.fill(*box((-1, -1, -1), (-0.2, 1, 0.2)))
+    return Stepping(world, tank, steps)
 
 
 def worm(**settings: Any) -> Stepping:

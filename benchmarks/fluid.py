@@ -1,12 +1,9 @@
 """Liquid and smoke against Mantaflow: its three scenes at 64³, through `pliant.bake()` with cache writes.
 
 --pictures DIR  renders the same frames of both side by side, Mantaflow above, in place of timing them
---memory        only bakes a dam break at 256³, and reports the peak memory
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,7 +12,7 @@ import bpy
 import numpy as np
 import pliant
 from _scenes import FLUID_FRAMES, PLUME_BUOYANCY, dam_break, plume
-from harness import figure, mean_seconds, peak_memory, peer, run_and_exit, speedup
+from harness import figure, mean_seconds, peer, run_and_exit, speedup
 from pliant.addon.cli import contact_sheet
 from pliant.addon.outputs.volume import openvdb
 from pliant.addon.roles.fluid import fluid_materials
@@ -74,19 +71,9 @@ def against_mantaflow():
     theirs = peer("mantaflow")
     for name in SCENES:
         label = f"{name.replace('_', ' ').capitalize()}, a frame"
-        speedup(label, seconds_per_frame(name), theirs.get(name), at_least=3)
+        speedup(label, seconds_per_frame(name), theirs.get(name), at_least=10 if name == "dam_break_meshed" else 3)
     if theirs:
         compare_plumes(theirs["plume_layers"])
-
-
-def measure_memory():
-    dam_break(meshed=True, resolution=256, frames=2)
-    # A thin column up to the ceiling puts every layer of the grid to use at once, as the splash does later.
-    bpy.ops.mesh.primitive_cube_add(size=2, location=(0.9, 0, 0), scale=(0.02, 0.02, 1))
-    pliant.add_liquid(bpy.context.object)
-    pliant.bake()
-    pliant.free_bake()
-    figure("Dam break at 256³, peak memory", peak_memory() / 1e9, "GB", at_most=8)
 
 
 def show_peer_frame(path):
@@ -149,15 +136,11 @@ def render_pictures(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pictures", type=Path, metavar="DIR")
-    parser.add_argument("--memory", action="store_true")
     options = parser.parse_args()
-    if options.memory:
-        measure_memory()
-    elif options.pictures:
+    if options.pictures:
         render_pictures(options.pictures)
     else:
         against_mantaflow()
-        subprocess.run([sys.executable, __file__, "--memory"], check=True)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ import subprocess
 import sys
 from functools import partial
 
-from _scenes import BEAM_FILE, beam, falling_block
+from _scenes import BEAM_FILE, beam, collapsing_water, falling_block
 from harness import blenders_pool, figure, not_measured, pool, run_and_exit, seconds_by_threads
 
-SCENES = {"MPM block": partial(falling_block, model="neohookean")} | ({"Beam": beam} if BEAM_FILE.is_file() else {})
+SCENES = {"MPM block": partial(falling_block, model="neohookean"), "Dam break": collapsing_water}
+SCENES |= {"Beam": beam} if BEAM_FILE.is_file() else {}
 TURNS = 5
 
 
@@ -29,8 +30,9 @@ def measure_under(wanted: str, **variables: str) -> None:
         not_measured(f"Under {wanted}, in whose place Numba took {result['pool']}")
         return
     for name, (one, two) in result["seconds"].items():
+        least = 1.7 if wanted == blenders_pool() and name != "Beam" else None
         figure(f"{name} under {wanted}, a step on two threads", two, "s")
-        figure(f"{name} under {wanted}, gain over one thread", one / two, "times")
+        figure(f"{name} under {wanted}, gain over one thread", one / two, "times", at_least=least)
 
 
 def main() -> None:
