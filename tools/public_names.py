@@ -115,8 +115,8 @@ ENGINE: Sections = {
     "Liquid and smoke": [
         Name(
             "ps.Liquid",
-            "density surface_tension transfer flip_blend kernel volume_control positions velocities pressure "
-            "whitewater open_water fill flood emit moving_surface",
+            "density surface_tension yield_stress transfer flip_blend kernel volume_control positions velocities "
+            "pressure whitewater open_water fill flood emit moving_surface",
         ),
         Name("ps.Liquid.emit()", "enabled velocity attributes move_to"),
         Name("ps.Liquid.flood()", "level wave_height wave_length wave_direction irregularity current"),

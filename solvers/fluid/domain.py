@@ -218,6 +218,7 @@ class Domain(Body):
             enabled_sources=self._enabled(Source),
             has_new_fluid=self._has_new_fluid,
             pressure_tolerance=min(max(self.tolerance * world.tolerance, 1e-10), 0.1),
+            colliders=self._colliders(world),
         )
 
     def _end_substep(self) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeVar
 
 from ..core.checks import Array
+from ..scene.collider import Collider
 from .boundaries.sources import Source
 from .external_forces import ExternalForces
 
@@ -19,6 +20,7 @@ class FluidSubstep(NamedTuple):
     enabled_sources: list[Source]
     has_new_fluid: bool  # some has been added since the last substep, and may lie inside a collider
     pressure_tolerance: float
+    colliders: list[Collider]  # the first of the walls' obstacles
 
     def sources(self, kind: type[Kind]) -> list[Kind]:
         """The enabled sources of one class."""

@@ -36,8 +36,8 @@ from ..grid.layout import PAD
 from ..grid.mac_grid import SIDES, MacGrid
 from ..mixture.properties import Reference, extremes, resolved
 from ..open_water.open_water import UPRIGHT_SIDES, OpenWater
-from ..pressure.viscosity import no_slip_weight
 from ..substep import FluidSubstep
+from ..viscosity.solver import no_slip_weight
 from . import seeding
 from .particles import POSITION, VELOCITY, LiquidParticles
 from .stepper import SPRAY_FRACTION, LiquidParameters, LiquidStepper
@@ -79,6 +79,8 @@ class Liquid(Domain, AttributeCarrier):
     """In kg/m³. The default is 1000."""
     surface_tension = Checked(checks.non_negative)
     """In N/m; water has 0.072. It shows where cells are a few millimetres across. The default is 0."""
+    yield_stress = Checked(checks.non_negative)
+    """In Pa, the shear that it bears before it flows; melted chocolate has about 20. The default is 0."""
     flip_blend = Checked(partial(checks.number, least=0, most=1))
     """Under the "flip" transfer, FLIP's share against PIC's, from 0 to 1. More is splashier. The default is 0.95."""
     volume_control = Checked(partial(checks.number, least=0, most=1))
@@ -98,6 +100,7 @@ class Liquid(Domain, AttributeCarrier):
         density: float = 1000,
         viscosity: float = 0.0,
         surface_tension: float = 0.0,
+        yield_stress: float = 0.0,
         flip_blend: float = 0.95,
         kernel: str = "linear",
         volume_control: float = 0.5,
@@ -111,6 +114,7 @@ class Liquid(Domain, AttributeCarrier):
         super().__init__(grid, name)
         self._transfer = checks.choice(transfer, f"{name}'s transfer", tuple(TRANSFERS))
         self.density, self.viscosity, self.surface_tension = density, viscosity, surface_tension
+        self.yield_stress = yield_stress
         self.flip_blend, self.kernel, self.volume_control = flip_blend, kernel, volume_control
         self._particles = LiquidParticles(grid, TRANSFERS[transfer])
         self._coupling = self._two_way = TwoWayCoupling(grid, self, self._walls)
@@ -260,7 +264,7 @@ class Liquid(Domain, AttributeCarrier):
     @property
     def _is_thick(self) -> bool:
         """Whether it draws threads and films, where a thin liquid breaks into spray."""
-        return self.viscosity / self.density > _SPRAYLESS_VISCOSITY
+        return self._thickest() / self.density > _SPRAYLESS_VISCOSITY or self.yield_stress > 0
 
     def _surface_with(self, carried: dict[str, dict[str, Array]]) -> ParticleSurface:
         return finished(self.meshing(overlap=False, **carried))
@@ -420,8 +424,7 @@ class Liquid(Domain, AttributeCarrier):
         self._stirrer.grab(position)
 
     def _max_speed(self) -> float:
-        counts_spray = self._thickest() / self.density > _SPRAYLESS_VISCOSITY
-        return self._particles.max_speed(0.0 if counts_spray else SPRAY_FRACTION)
+        return self._particles.max_speed(0.0 if self._is_thick else SPRAY_FRACTION)
 
     def _stable_time_step(self, max_speed: float, gravity: Array) -> float:
         """The least of the limits from advection, gravity waves, capillary waves and inflows."""
@@ -449,10 +452,11 @@ class Liquid(Domain, AttributeCarrier):
             reference=reference,
             surface_tension=self.surface_tension,
             viscosity_number=kinematic_viscosity * step.dt / cell**2,
-            no_slip=no_slip_weight(kinematic_viscosity, step.max_speed, cell),
+            no_slip=no_slip_weight(kinematic_viscosity, step.max_speed, cell, self.yield_stress / self.density),
             flip_blend=self.flip_blend if self._transfer == "flip" else 0.0,
             is_quadratic=self.kernel == "quadratic",
             volume_control=self.volume_control,
+            yield_stress=self.yield_stress,
             onset_speed=onset_speed(self.density, self.surface_tension, self.viscosity),
         )
         yield from self._stepper.advance(step, settings)

@@ -105,10 +105,12 @@ class LiquidFields:
         if resets_first_layer:
             self.runs.apply(extrapolate, self.flow, self._markers, KNOWN - 1, KNOWN)
 
-    def apply_surface_tension(self, scale: float, densities: Array | None) -> None:
+    def apply_surface_tension(self, scale: float, densities: Array | None, *, spares_threads: bool) -> None:
         """`scale` is σ·dt / (ρ·cell²)."""
-        faces, aspect = self._walls.faces, self._grid.aspect
-        surface_tension.apply_surface_tension(self.runs, self.flow, faces, aspect, self._tension_work, scale, densities)
+        faces, aspect, work = self._walls.faces, self._grid.aspect, self._tension_work
+        surface_tension.apply_surface_tension(
+            self.runs, self.flow, faces, aspect, work, scale, densities, spares_threads=spares_threads
+        )
         if self.is_large:
             self._tension_work = self._grid.field(surface_tension.PLANES)
 

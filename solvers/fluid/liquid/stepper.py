@@ -15,11 +15,13 @@ from ..mixture.properties import Reference, VaryingProperties
 from ..open_water.levelling import straighten_fractions
 from ..open_water.open_water import OpenWater
 from ..pressure.projection import Projection
-from ..pressure.viscosity import Viscosity
 from ..substep import FluidSubstep
+from ..viscosity.solver import Viscosity
 from . import seeding
 from .fields import LiquidFields
 from .particles import POSITION, LiquidParticles
+from .thick.cohesion import close_gaps
+from .thick.flow import ThickFlow
 from .volume_fractions import ESTIMATE, GATHERED
 from .whitewater.points import Whitewater
 
@@ -30,7 +32,6 @@ SPRAY_FRACTION = 0.13
 _THICK = 0.02
 # Under this one, a substep's transfers blur far more than viscosity would.
 _INVISCID = 1e-3
-_BULK_RATIO = 4.0
 
 
 class LiquidParameters(NamedTuple):
@@ -45,11 +46,12 @@ class LiquidParameters(NamedTuple):
     flip_blend: float  # zero unless the transfer is FLIP
     is_quadratic: bool
     volume_control: float
+    yield_stress: float  # Pa
     onset_speed: float  # m/s, from which it makes whitewater
 
     @property
     def is_thick(self) -> bool:
-        return self.viscosity_number > _THICK
+        return self.viscosity_number > _THICK or self.yield_stress > 0
 
 
 class LiquidStepper:
@@ -69,6 +71,7 @@ class LiquidStepper:
         self._fields = LiquidFields(grid, walls, projection.markers)
         self._viscosity = Viscosity(grid, walls, projection.markers)
         self.properties = VaryingProperties(grid, walls)
+        self._thick = ThickFlow(grid, walls, self._fields, self._viscosity)
         self.top_ups = 0
         self.open_water: OpenWater | None = None
 
@@ -85,7 +88,10 @@ class LiquidStepper:
             self._admit_open_water(settings)
             self._whitewater.advance(step, self._fields, settings.onset_speed)
             return
+        if settings.is_thick:
+            close_gaps(self._particles, self._walls)
         yield from self._particles_to_grid(step, settings)
+        self._thick.begin_substep(step, is_thick=settings.is_thick)
         self._apply_external_forces(step)
         by_cell = self.properties.by_cell
         self._coupling.begin_fluid_substep(self._fields.flow, step.dt, settings.density, step.gravity, by_cell)
@@ -97,8 +103,12 @@ class LiquidStepper:
         self._walls.constrain_velocity(self._fields.runs, self._fields.flow, settings.no_slip)
         if self.open_water:
             self.open_water.end_solve(self._fields.flow)
+        self._thick.extrapolate_to_walls(settings.no_slip, is_projected=True)
         yield from self._correct_density(step, settings)
+        coat = self._thick.find_coat(self._particles, step, settings.density)
         yield from self._advect_particles(step, settings)
+        if coat:
+            coat.hold(self._particles)
         self._drain_particles(step)
         self._admit_open_water(settings)
         self._whitewater.advance(step, self._fields, settings.onset_speed)
@@ -163,10 +173,13 @@ class LiquidStepper:
         fields, number = self._fields, settings.viscosity_number
         if settings.is_thick:
             yield from self._project(step, settings, is_first=True)
-        if number > _INVISCID:
+        if number > _INVISCID or settings.is_thick:
             fields.begin_change()
-            yield from self._viscosity.diffuse(fields.runs, fields.flow, number, _BULK_RATIO * settings.is_thick)
+            thick = self._thick.terms(step, settings.yield_stress / settings.density) if settings.is_thick else None
+            number, by_cell = max(number, _INVISCID), self.properties.by_cell
+            yield from self._viscosity.diffuse(fields.runs, fields.flow, number, by_cell=by_cell, thick=thick)
             fields.extrapolate_change(resets_first_layer=False)
+            self._thick.extrapolate_to_walls(settings.no_slip, is_projected=False)
             if fields.is_large:
                 self._viscosity.free_memory()
 
@@ -188,9 +201,8 @@ class LiquidStepper:
         grid, fields, densities = self._grid, self._fields, self.properties.densities
         fields.begin_change()
         if is_first and settings.surface_tension:
-            fields.apply_surface_tension(
-                settings.surface_tension * step.dt / (settings.density * grid.cell**2), densities
-            )
+            scale = settings.surface_tension * step.dt / (settings.density * grid.cell**2)
+            fields.apply_surface_tension(scale, densities, spares_threads=settings.is_thick)
         if is_first:
             sides = self.open_water.boundaries(fields.flow, self._coupling.wet) if self.open_water else []
             self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides], densities)
@@ -231,5 +243,5 @@ class LiquidStepper:
 
     def _free_large_fields(self) -> None:
         if self._fields.is_large:
-            for holder in (self._fields, self._particles, self._projection, self.properties):
+            for holder in (self._fields, self._particles, self._projection, self.properties, self._thick):
                 holder.free_memory()

@@ -15,20 +15,31 @@ from ..pressure.projection_kernels import ghost_fluid_weight, over_density
 PLANES = 5
 _SMOOTH, _CURVATURE = 3, 4
 _BLURS = 2
+_THREAD, _BODY = 0.3, 0.5  # The blurred fraction just under the surface of each.
 
 
 def apply_surface_tension(
-    runs: Runs, flow: Array, walls: Array, aspect: Array, work: Array, scale: float, densities: Array | None = None
+    runs: Runs,
+    flow: Array,
+    walls: Array,
+    aspect: Array,
+    work: Array,
+    scale: float,
+    densities: Array | None = None,
+    *,
+    spares_threads: bool = False,
 ) -> None:
     """Add the jump's share of the pressure gradient to the faces at the surface. `scale` is σ·dt / (ρ·cell²).
 
     `work` is a field of `PLANES` planes, which is zero before and after. `densities` are as for the projection.
+    With `spares_threads` it fades out on parts under about four cells across, where the curvature is mostly noise that
+    would kink and bead a thick liquid's thread.
     """
     for blur in range(_BLURS):
         runs.apply(_blur, work if blur else flow, _SMOOTH if blur else FRACTION, walls, work, _CURVATURE)
         runs.apply(_blur, work, _CURVATURE, walls, work, _SMOOTH)
     runs.apply(_compute_normals, walls, aspect, work)
-    runs.apply(_compute_curvature, walls, aspect, work)
+    runs.apply(_compute_curvature, walls, aspect, spares_threads, work)
     runs.apply(_apply_pressure_jump, flow, walls, densities, work, scale * aspect)
     runs.apply(clear_planes, work)
 
@@ -73,7 +84,9 @@ def _compute_normals(first: int, last: int, runs: Array, walls: Array, aspect: A
 
 
 @threaded()
-def _compute_curvature(first: int, last: int, runs: Array, walls: Array, aspect: Array, work: Array) -> float:
+def _compute_curvature(
+    first: int, last: int, runs: Array, walls: Array, aspect: Array, spares_threads: bool, work: Array
+) -> float:
     steps = strides(work)
     size = steps[3]
     for at in runs[first:last]:
@@ -83,7 +96,14 @@ def _compute_curvature(first: int, last: int, runs: Array, walls: Array, aspect:
             lower = select(run_at(walls, face) > 0.0, run_at(work, face) + run_at(work, face - step), 0.0)
             upper = select(run_at(walls, face + step) > 0.0, run_at(work, face) + run_at(work, face + step), 0.0)
             curvature = curvature + (upper - lower) * (0.5 * aspect[axis])
-        store(work, _CURVATURE * size + at, clamp(curvature, -1.5, 1.5))
+        curvature = clamp(curvature, -1.5, 1.5)
+        if spares_threads:
+            fullest = zeros(work)
+            for axis in range(3):
+                for other in (at - steps[axis], at + steps[axis]):
+                    fullest = maximum(fullest, run_at(work, _SMOOTH * size + other))
+            curvature = curvature * clamp((fullest - _THREAD) * (1 / (_BODY - _THREAD)), 0.0, 1.0)
+        store(work, _CURVATURE * size + at, curvature)
     return 0.0
 
 

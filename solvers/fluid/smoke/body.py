@@ -16,8 +16,8 @@ from ..domain import Domain, DomainSolver
 from ..grid import estimate
 from ..grid.layout import FRACTION, PAD
 from ..grid.mac_grid import MacGrid
-from ..pressure.viscosity import no_slip_weight
 from ..substep import FluidSubstep
+from ..viscosity.solver import no_slip_weight
 from .stepper import AIR_TEMPERATURE, DENSITY, TEMPERATURE, SmokeParameters, SmokeStepper
 
 ADVECTIONS = ("maccormack", "semi_lagrangian")

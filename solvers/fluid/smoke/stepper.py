@@ -14,8 +14,8 @@ from ..grid.layout import FRACTION, PAD
 from ..grid.mac_grid import MacGrid, as_floats
 from ..grid.runs import Runs, covering_runs
 from ..pressure.projection import Projection
-from ..pressure.viscosity import NEGLIGIBLE, Viscosity
 from ..substep import FluidSubstep
+from ..viscosity.solver import NEGLIGIBLE, Viscosity
 from . import advection, forces, swept_cells
 from .advection import CENTRED, MAX_TRACE, Advection
 
@@ -132,7 +132,7 @@ class SmokeStepper:
 
     def _apply_viscosity(self, settings: SmokeParameters) -> Iterator[None]:
         if settings.viscosity_number > NEGLIGIBLE:
-            yield from self._viscosity.diffuse(self._runs, self.flow, settings.viscosity_number, 0.0)
+            yield from self._viscosity.diffuse(self._runs, self.flow, settings.viscosity_number)
 
     def _apply_boundary_conditions(self, settings: SmokeParameters) -> None:
         forces.fill_closed_faces(self._runs.starts, self.flow, self._walls.faces, self.scalars)

@@ -1,0 +1,1 @@
+"""What a liquid needs to stay whole and to coat colliders."""
