@@ -13,7 +13,6 @@ import numpy as np
 import pliant
 from harness import SHARED_DATA
 from pliant import solvers as ps
-from pliant.solvers.geometry.primitives import box
 
 BEAM_FILE, WORM_FILE = (SHARED_DATA / "reference" / name for name in ("beam.npz", "worm.npz"))
 BEAM_STEPS, BLOCK_STEPS, WORM_STEPS = 50, 100, 400  # as in the peers' scripts
@@ -73,6 +72,8 @@ def falling_block(*, side: int = 46, steps: int = BLOCK_STEPS, **material: Any) 
 
 def collapsing_water(steps: int = 12) -> Stepping:
     """The dam break of peers/mantaflow.py, in the engine alone."""
+    from pliant.solvers.geometry.primitives import box
+
     world = ps.World(dt=1 / 24)
     tank = world.add(ps.Liquid((-1, -1, -1), (1, 1, 1), resolution=64, viscosity=0.001, surface_tension=0.072))
     tank.fill(*box((-1, -1, -1), (-0.2, 1, 0.2)))
