@@ -14,6 +14,8 @@ EXAMPLES = [
     "snowball",
     "hourglass",
     "sliced_jelly",
+    "boot_print",
+    "muddy_wheel",
     "pulsing_spheres",
     "worm",
     "gripper",

@@ -46,9 +46,9 @@ PRESETS: dict[str, tuple[str, dict[str, object]]] = {
         "Real fresh snow, which is light, packs underfoot and keeps a print",
         _COMMON
         | {"behaviour": "SNOW", "young": 3e4, "poisson": 0.05, "density": 100}
-        | {"critical_compression": 0.03, "critical_stretch": 0.01, "hardening": 3},
+        | {"critical_compression": 0.03, "critical_stretch": 0.002, "hardening": 2},
     ),
 }
 
-REAL = {"MUD": 1, "WET_SAND": 64, "POWDER_SNOW": 64}
+REAL = {"MUD": 1, "WET_SAND": 100, "POWDER_SNOW": 120}
 """The presets of real materials, and how many finer grains each shows for a particle."""

@@ -25,9 +25,12 @@ STEP[44] = (0.3, 0.22, 0.35)
 def build(studio: Studio) -> None:
     studio.frames(44)
     studio.place(studio.floor(friction=0.8), colour=(0.07, 0.075, 0.085), roughness=0.8)
-    studio.camera((0.2, -0.5, 0.55), (0.02, 0, 0.05))
+    studio.camera((0.16, -0.42, 0.6), (0.01, 0, 0.05))
+    sun = next(obj for obj in studio.collection.objects if obj.type == "LIGHT")
+    sun.rotation_euler, sun.data.energy = (0.35, -1.0, 0), 5.0  # Low, to show the relief.
     boot = studio.mesh("Boot", *_sole(), colour=(0.02, 0.02, 0.02), roughness=0.7)
     studio.mesh("Upper", *_upper(), colour=(0.25, 0.09, 0.025), smooth=True).parent = boot
+    studio.mesh("Leg", *_leg(), colour=(0.02, 0.04, 0.1), roughness=0.9, smooth=True).parent = boot
     for frame, (x, z, pitch) in STEP.items():
         boot.location, boot.rotation_euler = (x, 0, z), (0, pitch, 0)
         boot.keyframe_insert("location", frame=frame)
@@ -54,3 +57,7 @@ def _sole() -> tuple[Array, Array]:
 
 def _upper() -> tuple[Array, Array]:
     return loft([_outline(*ring) for ring in UPPER])
+
+
+def _leg() -> tuple[Array, Array]:
+    return loft([_outline(height, -0.155, -0.015, 1.1) for height in (0.19, 0.2, 0.6)])

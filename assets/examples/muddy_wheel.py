@@ -1,4 +1,4 @@
-"""A knobbly wheel spins up in a patch of mud, which clings to its tyre and is flung off behind."""
+"""A knobbly wheel spins up in a patch of mud, which clings to its tyre and is flung off again."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -11,15 +11,15 @@ from ..lofts import loft, lug, rounded_ring
 from ..studio import Studio
 
 RADIUS, KNOB, KNOBS, DEPTH = 0.3, 0.02, 20, 0.06
-FRAMES, SPIN_UP, SPIN = 48, 20, 16.0  # It reaches 16 rad/s in 20 frames.
-START, END = -0.48, 0.25
+FRAMES, SPIN_UP, SPIN = 48, 36, 15.0  # It reaches 15 rad/s in 36 frames.
+START, END = -0.46, 0.24
 
 
 def build(studio: Studio) -> None:
     studio.frames(FRAMES)
     floor = studio.place(studio.floor(friction=0.8), colour=(0.3, 0.27, 0.2), roughness=0.9)
     add_collider(floor, adhesion=2000)
-    studio.camera((0.35, -2.5, 0.8), (-0.5, 0, 0.38), lens=42)
+    studio.camera((0.3, -2.0, 0.85), (-0.05, 0, 0.43), lens=42)
     wheel = studio.mesh("Wheel", *_tyre(), colour=(0.02, 0.02, 0.022), roughness=0.6)
     studio.mesh("Hub", *_hub(), colour=(0.75, 0.5, 0.03), roughness=0.3).parent = wheel
     frames = np.arange(FRAMES, dtype=np.int64)
@@ -28,8 +28,8 @@ def build(studio: Studio) -> None:
         wheel.location, wheel.rotation_euler = (x, 0, RADIUS + KNOB + 0.004), (0, angle, 0)
         wheel.keyframe_insert("location", frame=frame)
         wheel.keyframe_insert("rotation_euler", frame=frame)
-    add_collider(wheel, friction=0.6, adhesion=2000)
-    rings = [(0.36, 0.15, 0), (0.34, 0.13, 0.6 * DEPTH), (0.29, 0.09, DEPTH)]
+    add_collider(wheel, friction=0.6, adhesion=5000)
+    rings = [(0.35, 0.125, 0), (0.335, 0.11, 0.6 * DEPTH), (0.3, 0.08, DEPTH)]
     mud = studio.mesh("Mud", *loft([rounded_ring(*ring) for ring in rings]), location=(0.04, 0, 0))
     mud.data.materials.clear()  # The preset brings its own.
     add_mpm_body(mud, preset="MUD")

@@ -45,7 +45,7 @@ def test_a_finished_bake_takes_finer_grains_and_gives_them_up(scene, cube, grain
         assert np.array_equal(fine[name], np.repeat(coarse[name], 60, axis=0))
     assert (fine["radius"] ** 3).sum() == pytest.approx((coarse["radius"] ** 3).sum(), rel=0.02)
     assert fine["radius"].max() > 2 * fine["radius"].min()
-    offsets = (in_world(cube, fine) - np.repeat(in_world(cube, coarse), 60, axis=0)) / SPACING
+    offsets = (in_world(cube, fine) - np.repeat(in_world(cube, coarse), 60, axis=0)) / (0.9 * SPACING)
     assert np.linalg.norm(offsets, axis=1).max() == pytest.approx(1, abs=0.01)
     assert np.cov(offsets.T) == pytest.approx(np.eye(3) / 5, abs=0.01)  # That of an evenly filled ball.
     show(cube.pliant.mpm_body, 1)

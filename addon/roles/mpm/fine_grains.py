@@ -23,7 +23,7 @@ MOST_IN_RENDER, MOST_IN_VIEWPORT = 10_000_000, 1_000_000
 """For one object. Past these each particle shows fewer, down to one."""
 RANDOM_ATTRIBUTE = "grain_random"
 
-_SPREAD = 1.0  # In spacings: how far a grain may lie from its particle.
+_SPREAD = 0.9  # In spacings: how far a grain may lie from its particle.
 _FULL_SPREAD_FROM = 50  # Fewer grains than this are large, and stay closer.
 _MOST_COLLIDERS, _SAFE_SPREAD = 200, 0.4  # Among more, grains stay so close that none need be held back.
 _RAY_LENGTH = 3.0  # In spreads. A grain can graze a surface that its ray meets only further on.

@@ -55,7 +55,7 @@ def _shade_powder_snow(material: Material) -> None:
     colour = (0.95, 0.96, 0.98)
     _surface(material, colour, {"Roughness": 0.25, "IOR": 1.31})
     through = _node(material, "ShaderNodeBsdfTranslucent", 1, {"Color": (0.92, 0.96, 1, 1)})[0]
-    mix = _node(material, "ShaderNodeMixShader", -1, {0: 0.25, 1: shading.find_node(material).outputs[0], 2: through})
+    mix = _node(material, "ShaderNodeMixShader", -1, {0: 0.5, 1: shading.find_node(material).outputs[0], 2: through})
     output = shading.find_node(material, "OUTPUT_MATERIAL")
     output.location = -2 * _LEFT, 0
     compat.shader_nodes(material).links.new(mix[0], output.inputs["Surface"])
