@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.jit import inlined, lean_inlined, lean_kernel
-from ...kernels.simd import constant, floor, lane, load, pack, peek, poke, store
+from ...kernels.simd import constant, floor, lane, load, pack, peek, permutation, poke, store
 from ...kernels.simd_grids import quad_cross, quad_dot
 from ...kernels.threads import even_edges, threaded
 from ..boundaries.wall_kernels import is_near_wall, is_visible
@@ -21,6 +21,9 @@ from ..grid.mac_grid import MacGrid, as_floats
 PARTICLES_PER_CHUNK = 8192
 _LEAST_SPREAD = 1e-3  # In cell². It leaves no gradient along a direction in which the particles have no extent.
 _zero = constant((0, 0, 0, 0))
+# Of two cells that are neighbours along x, in eight lanes.
+_weights = permutation(lambda _: (3, 3, 3, 3, 7, 7, 7, 7))
+_first, _second = permutation(lambda _: range(4)), permutation(lambda _: range(4, 8))
 
 
 class Stencils(NamedTuple):
@@ -117,14 +120,46 @@ def _mean(sums: Array, at: int) -> Any:
     return node * (np.float32(1) / (lane(node, 3) + np.float32(1e-30)))
 
 
+@inlined
+def _pair_of_means(sums: Array, cell: int) -> Any:
+    pair = load(sums, 4 * cell, 8)
+    return pair / (_weights(pair) + 1e-30)
+
+
+@inlined
+def _interpolated_mean(sums: Array, steps: Any, cell: int, place: Any) -> Any:
+    """Where no wall hides any of the eight cells."""
+    a, b = _pair_of_means(sums, cell), _pair_of_means(sums, cell + steps[1])
+    c, d = _pair_of_means(sums, cell + steps[2]), _pair_of_means(sums, cell + steps[1] + steps[2])
+    low, high = a + (b - a) * lane(place, 1), c + (d - c) * lane(place, 1)
+    pair = low + (high - low) * lane(place, 2)
+    return _first(pair) + (_second(pair) - _first(pair)) * lane(place, 0)
+
+
+@inlined
+def _add_row(sums: Array, cell: int, value: Any, place: Any) -> None:
+    store(sums, 4 * cell, load(sums, 4 * cell, 4) + value * (np.float32(1) - lane(place, 0)))
+    store(sums, 4 * cell + 4, load(sums, 4 * cell + 4, 4) + value * lane(place, 0))
+
+
+@inlined
+def _add_layer(sums: Array, cell: int, row: int, value: Any, place: Any) -> None:
+    _add_row(sums, cell, value * (np.float32(1) - lane(place, 1)), place)
+    _add_row(sums, cell + row, value * lane(place, 1), place)
+
+
 @lean_kernel
 def _scatter(stencils: Stencils, values: Array, column: int, sums: Array) -> None:
     for index in range(len(stencils.positions)):
         cell, place, hidden = _corners(stencils, index)
         value = _value(values, index, column)
-        for corner in range(8):
-            at, weight = _corner(stencils.steps, cell, place, hidden, corner)
-            store(sums, at, load(sums, at, 4) + value * weight)
+        if hidden:
+            for corner in range(8):
+                at, weight = _corner(stencils.steps, cell, place, hidden, corner)
+                store(sums, at, load(sums, at, 4) + value * weight)
+        else:
+            _add_layer(sums, cell, stencils.steps[1], value * (np.float32(1) - lane(place, 2)), place)
+            _add_layer(sums, cell + stencils.steps[2], stencils.steps[1], value * lane(place, 2), place)
 
 
 @lean_kernel
@@ -144,12 +179,17 @@ def _blend(first: int, last: int, stencils: Stencils, sums: Array, share: float,
     for index in range(first, last):
         cell, place, hidden = _corners(stencils, index)
         value, change = _value(values, index, column), _zero()
-        for corner in range(8):
-            at, weight = _corner(stencils.steps, cell, place, hidden, corner)
-            change = change + (_mean(sums, at) - value) * weight
+        if hidden:
+            for corner in range(8):
+                at, weight = _corner(stencils.steps, cell, place, hidden, corner)
+                change = change + (_mean(sums, at) - value) * weight
+        else:
+            change = _interpolated_mean(sums, stencils.steps, cell, place) - value
         value = value + change * share
-        for k in range(min(3, width - column)):
-            poke(values, index * width + column + k, lane(value, k))
+        at, spare = index * width + column, width - 1 - column
+        poke(values, at + min(2, spare), lane(value, 2))
+        poke(values, at + min(1, spare), lane(value, 1))
+        poke(values, at, lane(value, 0))
     return 0.0
 
 

@@ -1,8 +1,8 @@
 """Lets a light liquid rise through a heavy one within a cell, where the grid gives both one velocity.
 
-Without it, oil that was stirred into water would stay there. This is the drift of a mixture model (Manninen, Taivassalo
-and Kallio 1996), done by exchange: a heavy particle changes places with a lighter one below it. So the places that are
-taken stay the same, and layers that are in order stay at rest.
+Without it, oil that was stirred into water would stay there. This is the slip of a drift-flux model, done by
+exchange: a heavy particle changes places with a lighter one below it. So the places that are taken stay the same, and
+layers that are in order stay at rest.
 """
 
 import math
