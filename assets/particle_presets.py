@@ -39,7 +39,7 @@ PRESETS: dict[str, tuple[str, dict[str, object]]] = {
         | {"behaviour": "GOO", "young": 1e5, "poisson": 0.4, "density": 1700, "viscosity": 5, "yield_stress": 1200},
     ),
     "WET_SAND": (
-        "Real damp sand, which stands in walls as high as a bucket, and crumbles",
+        "Real damp sand, which stands in walls as high as a bucket",
         _COMMON | {"behaviour": "SAND", "young": 1e6, "density": 1800, "friction_angle": 35, "cohesion": 1000},
     ),
     "POWDER_SNOW": (

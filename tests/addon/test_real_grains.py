@@ -28,14 +28,14 @@ def load_gently(world, steps):
 
 
 @pytest.mark.parametrize("height", [0.06, 0.2])
-def test_mud_slumps_as_its_yield_stress_says(standing, measured, height):
+def test_mud_slumps_as_its_yield_stress_says(standing, height):
     """The top of a cylinder that its weight does not yield stays whole, and the rest spreads (Pashias et al. 1996)."""
     cylinder = primitives.revolve(height * np.array([0, 0.4, 0.4, 0]), height * np.array([0, 0, 1, 1]), 32, (0, 0, 0))
     world, mud = standing("MUD", cylinder, height / 14, friction=0)
     load_gently(world, 42 if height > 0.1 else 6)
     whole = min(mud.material.yield_stress / (9.81 * mud.material.density), height)
-    ratio = (mud.positions[:, 2].max() + mud.spacing / 2) / (whole * (1 + np.log(height / whole)))
-    measured(f"Height of {height} m of Mud once it has slumped, over the closed form", ratio, at_least=0.9, at_most=1.1)
+    top = mud.positions[:, 2].max() + mud.spacing / 2
+    assert top == pytest.approx(whole * (1 + np.log(height / whole)), rel=0.1)
 
 
 @pytest.mark.parametrize(("height", "stands"), [(0.18, True), (0.5, False)])
