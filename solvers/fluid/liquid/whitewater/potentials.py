@@ -25,8 +25,9 @@ _DRY, _WET = 0.1, 0.75  # Fluid fractions. Above the second they vary by chance,
 _FULL_ENERGY = 12.0  # Times that at the onset speed.
 # In a wave of steepness ak, the strain rate × speed / g is (ak)². Stokes's steepest wave has 0.44.
 _GENTLE, _BREAKING = 0.1, 0.5
+_SMOOTH, _SUDDEN = 0.1, 0.6  # Speeds of convergence across a cell, in onset speeds.
 _BLUNT, _SHARP = 0.35, 0.9  # Curvatures, in 1/cell.
-_TRAPPED_LENGTH, _CREST_LENGTH = 0.08, 0.6  # m of convergence, or of advance, that turn a surface white once.
+_TRAPPED_LENGTH, _CREST_LENGTH = 0.06, 0.3  # m of convergence, or of advance, that turn a surface white once.
 
 SATURATION = 1.5
 """A surface that is covered this many times over takes no more."""
@@ -145,7 +146,8 @@ def measure(
         crest = exposure * clamp(curvature, 0.0, 2.0) * maximum(u * x + v * y + w * z, 0.0)
 
         lead, vigour = sqrt(energy) / (limits.gravity * limits.cell), _ramp(energy, onset, _FULL_ENERGY * onset)
-        trapped = trapped * _ramp(trapped * lead, _GENTLE, _BREAKING) * vigour / _TRAPPED_LENGTH
+        folds = _ramp(trapped * lead, _GENTLE, _BREAKING) * _ramp(trapped / limits.onset_speed, _SMOOTH, _SUDDEN)
+        trapped = trapped * folds * vigour / _TRAPPED_LENGTH
         crest = crest * _ramp(crest * lead, _GENTLE, _BREAKING) * vigour / _CREST_LENGTH
         across = run_at(crowd, at) + x * x * _beside(crowd, at, 1) + y * y * _beside(crowd, at, row)
         bare = 1.0 - (across + z * z * _beside(crowd, at, slab)) * (limits.cover_per_point / SATURATION)
