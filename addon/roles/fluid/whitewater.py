@@ -22,6 +22,16 @@ if TYPE_CHECKING:
 
 CONTROLS = ("amount", "lifetime", "size", "cap")
 """Attributes of the engine's whitewater. Each is the setting of that name after "whitewater_"."""
+_NODE_PLACES = {
+    "NewGeometry": (-700, 300),
+    "VectorMath": (-500, 300),
+    "BsdfDiffuse": (-300, 300),
+    "BsdfTranslucent": (-300, 150),
+    "AddShader": (-100, 300),
+    "LightPath": (-100, 700),
+    "BsdfTransparent": (-100, 150),
+    "MixShader": (100, 300),
+}
 
 
 def set_stock(settings: Settings, *, is_wanted: bool) -> None:
@@ -103,20 +113,29 @@ def geometry(whitewater: "Whitewater", mesh: tuple[Array, Array] | None) -> Geom
 
 
 def _shade(material: Material) -> None:
-    """A point stands for many bubbles, which scatter light every way. Shaded as a plain ball, it looks like a bead."""
+    """A point stands for many bubbles or drops, which scatter light every way and mostly onward.
+
+    Shaded as plain balls they look like beads, and a cloud of them is grey within the few bounces that a render has.
+    So their normals lean upward, and their shadows are faint.
+    """
     tree = compat.shader_nodes(material)
     tree.nodes.remove(find_node(material))
-    kinds = ("NewGeometry", "VectorMath", "BsdfDiffuse", "BsdfTranslucent", "AddShader")
-    shape, leaning, diffuse, through, both = (dynamic(tree.nodes.new(f"ShaderNode{kind}")) for kind in kinds)
+    nodes = [dynamic(tree.nodes.new(f"ShaderNode{kind}")) for kind in _NODE_PLACES]
+    shape, leaning, diffuse, through, both, path, clear, mix = nodes
     leaning.inputs[1].default_value = (0, 0, 1.5)
-    set_inputs(diffuse, {"Color": (0.9, 0.9, 0.9, 1)})
-    set_inputs(through, {"Color": (0.1, 0.1, 0.1, 1)})
+    for node, albedo in ((diffuse, 0.8), (through, 0.2), (clear, 0.75)):
+        set_inputs(node, {"Color": (albedo, albedo, albedo, 1)})
     for source, target in (
         (shape.outputs["Normal"], leaning.inputs[0]),
         (leaning.outputs[0], diffuse.inputs["Normal"]),
         (diffuse.outputs[0], both.inputs[0]),
         (through.outputs[0], both.inputs[1]),
-        (both.outputs[0], find_node(material, "OUTPUT_MATERIAL").inputs["Surface"]),
+        (path.outputs["Is Shadow Ray"], mix.inputs[0]),
+        (both.outputs[0], mix.inputs[1]),
+        (clear.outputs[0], mix.inputs[2]),
+        (mix.outputs[0], find_node(material, "OUTPUT_MATERIAL").inputs["Surface"]),
     ):
         tree.links.new(source, target)
+    for node, place in zip(nodes, _NODE_PLACES.values(), strict=True):
+        node.location = place
     dynamic(material).diffuse_color = (1, 1, 1, 1)

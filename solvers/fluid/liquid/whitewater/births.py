@@ -19,12 +19,10 @@ from .quads import quad, random_quad, slope_of, spatial
 
 CLUMP = 12
 
-_SPRAY_SHARE, _BUBBLE_SHARE = 0.1, 0.4  # Of trapped air. The rest is foam from the start.
+_SPRAY_SHARE, _BUBBLE_SHARE = 0.15, 0.45  # Of trapped air. The rest is foam from the start.
 _CLUMP_RADII = 7.0  # Of a point.
-_KICK, _SCATTER = (
-    0.3,
-    0.07,
-)  # What a clump of spray, and each drop in it, may add to the liquid's speed, as shares of it.
+# What a clump of spray, and each drop in it, may add to the liquid's speed, as shares of it.
+_KICK, _SCATTER = 0.6, 0.12
 _PLUNGE = 0.2  # Bubbles start up to this share of their speed's head under the surface, and 2 cells at most.
 _LEAST_SIZE, _SIZE_RANGE = 0.55, 1.45  # Sizes lean to the small end, and their mean square is 1.
 

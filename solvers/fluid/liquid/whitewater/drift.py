@@ -22,7 +22,8 @@ _FALL_SPEED = 7.0  # m/s: the terminal speed of a drop of 2 mm in air (Gunn and 
 _RISE_SPEED = 0.3  # m/s: bubbles of 2 to 20 mm all rise at about this (Clift, Grace and Weber 1978).
 _STANDARD_GRAVITY = 9.81
 _HIDDEN_DECAY = 0.25  # Spray and bubbles use up their lives at this share of foam's rate.
-_SPLASH_LOSS = 0.3  # Of a mean lifetime, as spray lands.
+_SPLASH_LIFE = 0.12  # The share of its life that spray keeps as it lands: a lone drop leaves little foam.
+_SPREAD_SPEED = 0.4  # m/s, at most, at which foam leaves a heap.
 _BOIL_RATE = 1.3  # 1/s
 
 
@@ -42,6 +43,7 @@ class Drift(NamedTuple):
     level_axes: Array  # (2, 4) float32: unit vectors across `up`
     boil_size: float  # in cells
     room: float  # how many points a cell holds before its foam is a heap, which drains faster
+    single_layer: float  # how many it holds before its foam spreads
 
 
 @inlined
@@ -70,13 +72,25 @@ def _is_covered(around: Surroundings, probe: Any, lower: Any, upper: Any) -> boo
     return is_near_wall(around.tangent_planes, cell) and _is_in_solid(around, probe)
 
 
+@inlined
+def _quirks(size: float) -> Any:
+    """Four numbers within ±0.5 that a point keeps for life: far digits of its size."""
+    digits = quad(997.0, 127.0, 613.0, 211.0) * size
+    return digits - floor(digits) - 0.5
+
+
+@inlined
+def _level(x: float, y: float, drift: Drift) -> Any:
+    return load(drift.level_axes, 0, 4) * x + load(drift.level_axes, 4, 4) * y
+
+
 @lean_inlined
-def _boil(position: Any, size: float, drift: Drift) -> Any:
+def _boil(position: Any, quirks: Any, drift: Drift) -> Any:
     """The way, in cells, from the nearest of a scatter of upwellings too fine for the grid. They open foam to lace."""
     across, along = load(drift.level_axes, 0, 4), load(drift.level_axes, 4, 4)
-    # Each point sees them shifted a little, by digits of its size, so that the lace's threads have a width.
-    x = quad_dot(position, across) / drift.boil_size + 0.25 * (size * 997 % 1)
-    y = quad_dot(position, along) / drift.boil_size + 0.25 * (size * 127 % 1)
+    # Each point sees them shifted a little, so that the lace's threads have a width.
+    x = quad_dot(position, across) / drift.boil_size + 0.25 * lane(quirks, 0)
+    y = quad_dot(position, along) / drift.boil_size + 0.25 * lane(quirks, 1)
     column, row = math.floor(x - 0.5), math.floor(y - 0.5)
     least, away_x, away_y = 9.0, 0.0, 0.0
     for corner in range(4):
@@ -86,7 +100,7 @@ def _boil(position: Any, size: float, drift: Drift) -> Any:
         distance = (dx * dx + dy * dy) * (0.5 + lane(chance, 2))
         if distance < least:
             least, away_x, away_y = distance, dx, dy
-    return (across * away_x + along * away_y) * drift.boil_size
+    return _level(away_x, away_y, drift) * drift.boil_size
 
 
 @threaded()
@@ -116,7 +130,7 @@ def advance(
 
         if kind == SPRAY:
             if fraction > (_SUNK if quad_dot(velocity - liquid, outward) > 0 else 0.4):
-                kind, life = FOAM, life - _SPLASH_LOSS
+                kind, life = FOAM, life * _SPLASH_LIFE
         elif fraction < _AIRBORNE:
             kind = SPRAY
         elif kind == BUBBLE and fraction < _SURFACING:
@@ -139,7 +153,10 @@ def advance(
             else:
                 end = end + outward * min(max((fraction - SURFACE) / max(steepness, 0.4), -0.5), 0.5)
                 if quad_dot(outward, up) > 0.8:
-                    end = end + _boil(position, size, drift) * boil
+                    own = _quirks(size)
+                    end = end + _boil(position, own, drift) * boil
+                    if peek(around.crowd, cell) > drift.single_layer:
+                        end = end + _level(lane(own, 2), lane(own, 3), drift) * scale * (2 * _SPREAD_SPEED)
         if around.solid_samples[cell] and _is_in_solid(around, position):
             life = 0.0
         life -= drift.decay * (max(peek(around.crowd, cell) / drift.room, 1.0) if kind == FOAM else _HIDDEN_DECAY)

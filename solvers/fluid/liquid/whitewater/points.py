@@ -31,7 +31,9 @@ _WATER_TENSION = 7.2e-5  # m³/s²: its surface tension over its density.
 # Jets entrain air from about 1 m/s in water (Ervine et al. 1980), which is six times the capillary speed (σg/ρ)^¼.
 _ONSET_PER_CAPILLARY_SPEED = 6.0
 _TURBULENT = 1e4  # The Reynolds number of a speed and its head, u³/(gν), under which a flow stays smooth.
-_RADIUS = 0.002  # m, in a box 1 m long. It grows with the root of that length.
+_RADIUS = 0.0023  # m, in a box 1 m long. It grows with the root of that length.
+# A larger splash is white to a greater depth. Its layers go as the box's length over this one, in m, within bounds.
+_ONE_LAYER, _LEAST_LAYERS, _MOST_LAYERS = 2.0, 0.5, 4.0
 _BOIL_RADII = 55.0
 _HEADROOM = 0.98  # Of the cap, after thinning.
 _MOST_GROWTH = 2.0  # Of the radius, to make up for thinning.
@@ -74,6 +76,8 @@ class Whitewater(checks.Strict):
         self.amount, self.lifetime, self.size, self.cap, self.seed = 1.0, 2.5, 1.0, layout.DEFAULT_CAP, 0
         self._points, self._origins = np.zeros((3, 0, 4), np.float32), np.zeros((0, 4), np.float32)
         self._box = as_floats([PAD, PAD, PAD, -1, *np.add(grid.counts, PAD), 1])
+        self._length = float((grid.upper - grid.lower).max())
+        self._layers = min(max(self._length / _ONE_LAYER, _LEAST_LAYERS), _MOST_LAYERS)
         self._count = self._substeps = 0
         self._kept_share = 1.0  # Of the points that there would be with no cap.
 
@@ -150,7 +154,7 @@ class Whitewater(checks.Strict):
     @property
     def _radius(self) -> float:
         """The root mean square, in m. It depends on the box and not on its cells, and so the count does too."""
-        return self.size * _RADIUS * math.sqrt(float((self._grid.upper - self._grid.lower).max()))
+        return self.size * _RADIUS * math.sqrt(self._length)
 
     @property
     def _shown_radius(self) -> float:
@@ -159,7 +163,9 @@ class Whitewater(checks.Strict):
     @property
     def _cover_per_point(self) -> float:
         """The area that one stands for, in cells²."""
-        return math.pi * (self._radius / self._grid.cell) ** 2 / ((self.amount or 1.0) * self._kept_share)
+        return (
+            math.pi * (self._radius / self._grid.cell) ** 2 / ((self.amount or 1.0) * self._layers * self._kept_share)
+        )
 
     @cached_property
     def _crowd(self) -> Array:
@@ -206,7 +212,11 @@ class Whitewater(checks.Strict):
         limits = potentials.Thresholds(onset_speed, gravity, cell, step.dt, cover, as_floats([*up, 0]))
         rates, sums = np.empty((len(runs), 2 * LANES), np.float32), np.empty(len(runs), np.float32)
         runs.apply(
-            potentials.measure, potentials.Surface(fields.flow, self._walls.faces, self._crowd), limits, rates, sums
+            potentials.measure,
+            potentials.Surface(fields.flow, self._walls.faces, self._walls.tangent_planes, self._crowd),
+            limits,
+            rates,
+            sums,
         )
         key = (self.seed * 0x9E3779B97F4A7C15 + self._substeps * 0xD1B54A32D192ED03) % 2**62
         clumps_per_rate, head = step.dt / (cover * births.CLUMP), 1 / (2 * gravity * cell)
@@ -238,7 +248,9 @@ class Whitewater(checks.Strict):
         level_axes = as_floats([*across, 0, *np.cross(up, across), 0])
         boil_size = _BOIL_RADII * self._radius / self.size / grid.cell
         decay, room = step.dt / self.lifetime, max(potentials.SATURATION / self._cover_per_point, births.CLUMP)
-        settings = drift.Drift(step.dt, decay, gravity, as_floats([*up, 0]), level_axes, boil_size, float(room))
+        settings = drift.Drift(
+            step.dt, decay, gravity, as_floats([*up, 0]), level_axes, boil_size, float(room), room / self._layers
+        )
         around = drift.Surroundings(
             fields.flow, fields.advection_flow, walls.tangent_planes, walls.solid_samples, self._crowd
         )

@@ -6,6 +6,8 @@ They sum over pairs of particles. Here they are speeds, found from the grid in t
 - A wave crest is the speed at which a rim advances that is too sharp for the grid.
 - Kinetic energy lets both through, from nothing at the onset speed of air entrainment.
 
+The boundary layer of a hull or a pier traps air too, and is far thinner than a cell. So a waterline adds to the first.
+
 A grid with cells of h sees only part of a turbulent surface: its area grows as h^(-1/3) (Sreenivasan, Ramshankar and
 Meneveau 1989) and its strain rate as h^(-2/3) (Kolmogorov). So the area times a speed across a cell is about the same
 on any grid, and it is divided by a fixed length, not by h.
@@ -16,26 +18,29 @@ from typing import Any, NamedTuple
 from ....core.checks import Array
 from ....core.lane_counts import LANES
 from ....kernels.jit import inlined
-from ....kernels.simd import absolute, any_lane, clamp, maximum, select, sqrt, store, total
+from ....kernels.simd import absolute, any_lane, clamp, load, maximum, odd_lanes, select, sqrt, store, total
 from ....kernels.simd_grids import run_at, strides, zeros
 from ....kernels.threads import threaded
-from ...grid.layout import FRACTION
+from ...grid.layout import FRACTION, WALL_VELOCITY
 
+_PLANES_PER_RUN = 4 * LANES
 _DRY, _WET = 0.1, 0.75  # Fluid fractions. Above the second they vary by chance, with no surface near.
-_FULL_ENERGY = 12.0  # Times that at the onset speed.
+_FULL_ENERGY = 8.0  # Times that at the onset speed.
 # In a wave of steepness ak, the strain rate × speed / g is (ak)². Stokes's steepest wave has 0.44.
 _GENTLE, _BREAKING = 0.1, 0.5
 _SMOOTH, _SUDDEN = 0.1, 0.6  # Speeds of convergence across a cell, in onset speeds.
 _BLUNT, _SHARP = 0.35, 0.9  # Curvatures, in 1/cell.
-_TRAPPED_LENGTH, _CREST_LENGTH = 0.06, 0.3  # m of convergence, or of advance, that turn a surface white once.
+_TRAPPED_LENGTH, _CREST_LENGTH = 0.03, 0.12  # m of convergence, or of advance, that turn a surface white once.
+_WATERLINE_SHARE = 0.12  # Of the water that slides past a waterline, the length that it turns white along.
 
-SATURATION = 1.5
-"""A surface that is covered this many times over takes no more."""
+SATURATION = 1.2
+"""A surface that is covered this many times over traps no more air."""
 
 
 class Surface(NamedTuple):
     flow: Array
-    walls: Array  # the open fractions of the faces
+    walls: Array  # the faces' open fractions, and the walls' velocities there
+    tangent_planes: Array
     crowd: Array  # how many points each cell holds
 
 
@@ -105,6 +110,13 @@ def _beside(crowd: Array, at: int, step: int) -> Any:
     return run_at(crowd, at - step) + run_at(crowd, at + step)
 
 
+@inlined
+def _wall_nearness(tangent_planes: Array, at: int) -> Any:
+    """A weight that sums to about 1 over the cells out from a collider."""
+    distance = odd_lanes(odd_lanes(load(tangent_planes, 4 * at, _PLANES_PER_RUN)))
+    return select(absolute(distance) > 0.0, clamp(1.25 - absolute(distance - 0.25), 0.0, 1.0) * 0.75, 0.0)
+
+
 @threaded()
 def measure(
     first: int, last: int, runs: Array, fields: Surface, limits: Thresholds, rates: Array, sums: Array
@@ -113,21 +125,29 @@ def measure(
 
     `rates` is (runs, 2, LANES), by trapped air and by crests. It is written only where a run's sum is not 0.
     """
-    flow, walls, crowd = fields
-    _, row, slab, _ = strides(flow)
+    flow, walls, tangent_planes, crowd = fields
+    _, row, slab, size = strides(flow)
     onset, up, whole = limits.onset_speed**2, limits.up, 0.0
     for index in range(first, last):
         at, sums[index] = runs[index], 0
         u, v, w = _centred(flow, at, 0), _centred(flow, at, 1), _centred(flow, at, 2)
         energy = u * u + v * v + w * w
-        if not any_lane(energy > onset):
+        wall = WALL_VELOCITY * size + at
+        slip_x, slip_y, slip_z = (
+            u - run_at(walls, wall),
+            v - run_at(walls, wall + size),
+            w - run_at(walls, wall + 2 * size),
+        )
+        slip = slip_x * slip_x + slip_y * slip_y + slip_z * slip_z
+        is_fast = maximum(energy, slip) > onset
+        if not any_lane(is_fast):
             continue
         here = _wetness(flow, at)
         x, x_area, xx, x_open = _differences(flow, walls, at, 0, here)
         y, y_area, yy, y_open = _differences(flow, walls, at, 1, here)
         z, z_area, zz, z_open = _differences(flow, walls, at, 2, here)
         area = sqrt(x_area * x_area + y_area * y_area + z_area * z_area)
-        if not any_lane((area > 0.0) & (energy > onset)):
+        if not any_lane((area > 0.0) & is_fast):
             continue
         slope = maximum(sqrt(x * x + y * y + z * z), 0.02)
         x, y, z = -x / slope, -y / slope, -z / slope
@@ -148,10 +168,12 @@ def measure(
         lead, vigour = sqrt(energy) / (limits.gravity * limits.cell), _ramp(energy, onset, _FULL_ENERGY * onset)
         folds = _ramp(trapped * lead, _GENTLE, _BREAKING) * _ramp(trapped / limits.onset_speed, _SMOOTH, _SUDDEN)
         trapped = trapped * folds * vigour / _TRAPPED_LENGTH
+        scour = sqrt(slip) * _ramp(slip, onset, _FULL_ENERGY * onset) * (_WATERLINE_SHARE / limits.cell)
+        trapped = trapped + scour * _wall_nearness(tangent_planes, at)
         crest = crest * _ramp(crest * lead, _GENTLE, _BREAKING) * vigour / _CREST_LENGTH
         across = run_at(crowd, at) + x * x * _beside(crowd, at, 1) + y * y * _beside(crowd, at, row)
         bare = 1.0 - (across + z * z * _beside(crowd, at, slab)) * (limits.cover_per_point / SATURATION)
-        area = area * maximum(bare, 0.0) / ((trapped + crest) * (limits.dt / SATURATION) + 1.0)
+        trapped = trapped * maximum(bare, 0.0) / (trapped * (limits.dt / SATURATION) + 1.0)
         trapped, crest = clamp(trapped * area, zeros(flow), 1e9), clamp(crest * area, zeros(flow), 1e9)
         store(rates, 2 * LANES * index, trapped)
         store(rates, 2 * LANES * index + LANES, crest)
