@@ -57,6 +57,7 @@ _COSMETIC = (
     "viewport_grains",
 )
 # Settings that came after the first release count only once they are changed, so that its bakes stay current.
+# One whose name is also an older setting's has its class before it.
 _LATER_DEFAULTS: dict[str, object] = {
     "auto_resolution": False,
     "bodies": "ONE",
@@ -108,6 +109,7 @@ _LATER_DEFAULTS: dict[str, object] = {
     "color_from": "NONE",
     "color": (1, 1, 1),
     "mixing": 2,
+    "LiquidDomainSettings.yield_stress": 0,
     "write_color": True,
     **dict.fromkeys(("color_attribute", "carried_attribute"), ""),
     **dict.fromkeys(("write_uv", "write_age", "write_source", "write_speed", "write_vorticity"), False),
@@ -486,6 +488,8 @@ def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object])
             continue
         setting = name.removeprefix("pliant_")  # As a bone's are named.
         is_setting = setting != name or isinstance(owner, bpy.types.PropertyGroup)
+        if (qualified := f"{type(owner).__name__}.{name}") in _LATER_DEFAULTS:
+            setting = qualified
         if is_setting and setting in _LATER_DEFAULTS and settings.plain(value) == _LATER_DEFAULTS[setting]:
             yield handlers.Unsaid(name)
         elif isinstance(value, bpy.types.Collection):

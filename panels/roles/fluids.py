@@ -51,7 +51,7 @@ class PLIANT_PT_liquid_properties(RolePanel):
     roles = (LiquidDomain,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout, settings, "density", "viscosity", "surface_tension", "gravity_scale")
+        draw_props(layout, settings, "density", "viscosity", "yield_stress", "surface_tension", "gravity_scale")
 
 
 class PLIANT_PT_smoke_air(RolePanel):

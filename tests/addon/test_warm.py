@@ -48,7 +48,7 @@ def test_a_bake_needs_no_kernel_but_those_that_its_scene_asks_for(scenes):
 
 
 def test_liquid_needs_none_either_and_some_module_compiles_every_kernel():
-    assert left_out("liquid", "liquid+rigid", "liquid+soft", "all") == {"all": sorted(NEVER_IN_A_BAKE)}
+    assert left_out("liquid", "liquid+rigid", "liquid+soft", "liquid+thick", "all") == {"all": sorted(NEVER_IN_A_BAKE)}
 
 
 def add(primitive, **options):
@@ -93,6 +93,8 @@ def build(kinds):
     if "liquid" in kinds:
         pliant.add_liquid(add("cube", size=0.8, location=(0, 0, 0.4)))
         pliant.add_liquid_domain(add("cube", location=(0, 0, 1)), resolution=12)
+    if "thick" in kinds:
+        bpy.context.object.pliant.liquid_domain.preset, blade.pliant.collider.adhesion = "CHOCOLATE", 1000
     if "smoke" in kinds:
         pliant.add_smoke(add("cube", size=0.8, location=(0, 0, 0.4)))
         pliant.add_smoke_domain(add("cube", location=(0, 0, 1)), resolution=12)

@@ -5,8 +5,8 @@ from functools import partial
 import bpy
 from bpy.types import Material
 
-from ...core import compat
-from ...core.rna import Settings, dynamic
+from ...core import compat, units
+from ...core.rna import Settings, dynamic, present
 from ..common import shading
 from ..common.shading import find_node, is_stock, set_inputs
 
@@ -17,6 +17,12 @@ _LIQUIDS = {
     "HONEY": ((0.95, 0.5, 0.05), 1.49, 0.08),
     "GLASS": ((1.0, 1.0, 1.0), 1.5, 0.0),
 }
+# Colour, roughness, and how far in m red, green and blue light spread under the surface.
+_OPAQUE_LIQUIDS = {
+    "CHOCOLATE": ((0.05, 0.015, 0.006), 0.16, None),
+    "CREAM": ((0.9, 0.84, 0.68), 0.2, (0.002, 0.0014, 0.0008)),
+    "PAINT": ((0.8, 0.8, 0.78), 0.14, None),
+}
 _GLASS_ALPHA = 0.15  # In the solid viewport, where opaque glass would hide what it holds.
 _LIGHT_NODES = ("ShaderNodeLightPath", "ShaderNodeMath", "ShaderNodeBsdfTransparent", "ShaderNodeMixShader")
 _LIGHT_PLACES = ((-200, 700), (50, 550), (300, 100), (500, 300), (700, 300))
@@ -24,7 +30,8 @@ _LIGHT_PLACES = ((-200, 700), (50, 550), (300, 100), (500, 300), (700, 300))
 
 def stock_material(kind: str) -> Material:
     """The file's material for "SMOKE", "GLASS" or a liquid's preset, made if there is none yet."""
-    return shading.stock_material(kind, partial(_shade_smoke if kind == "SMOKE" else _shade_liquid, kind=kind))
+    shade = _shade_smoke if kind == "SMOKE" else _shade_opaque_liquid if kind in _OPAQUE_LIQUIDS else _shade_liquid
+    return shading.stock_material(kind, partial(shade, kind=kind))
 
 
 def set_stock(settings: Settings, kind: str | None) -> None:
@@ -58,6 +65,16 @@ def _shade_liquid(material: Material, kind: str) -> None:
         tree.links.new(source, target)
     for node, place in zip((path, either, clear, mix, output), _LIGHT_PLACES, strict=True):
         node.location = place
+
+
+def _shade_opaque_liquid(material: Material, kind: str) -> None:
+    colour, roughness, spread = _OPAQUE_LIQUIDS[kind]
+    shader = find_node(material)
+    set_inputs(shader, {"Base Color": (*colour, 1), "Roughness": roughness, "IOR": 1.45})
+    if spread:
+        scale = 1 / units.metres_per_unit(present(bpy.context.scene))
+        set_inputs(shader, {"Subsurface Weight": 1, "Subsurface Radius": spread, "Subsurface Scale": scale})
+    dynamic(material).diffuse_color, material.roughness = (*colour, 1), roughness
 
 
 def _shade_smoke(material: Material, kind: str) -> None:

@@ -51,7 +51,7 @@ def reads_mesh(obj: Object, settings: Settings) -> bool:
 def kernels(obj: Object, settings: Settings) -> tuple[str, ...]:
     is_painted = settings.color_from != "NONE" or reads_mesh(obj, settings)
     is_keyed = any(path.startswith("pliant.liquid.own_") for path in fingerprint.animated_paths(obj))
-    return ("liquid.attributes",) * is_painted + ("liquid.mixture",) * bool(
+    return ("liquid.attributes",) * is_painted + ("liquid.thick", "liquid.mixture") * bool(
         is_keyed or settings.own_density or settings.own_viscosity
     )
 

@@ -20,7 +20,7 @@ from ...core.role import Diagnostic, MemoryNeed, Phase
 from ...outputs.added_points import AddedPoints, adds_points
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
-from ...scene import fluid_box
+from ...scene import fingerprint, fluid_box
 from .. import surface_controls
 from ..attributes import color_shading
 from ..attributes.settings import WrittenSettings
@@ -34,8 +34,15 @@ from .fluids import open_side
 if TYPE_CHECKING:
     from ....solvers.fluid.liquid import body as engine
 
-PROPERTIES = ("density", "viscosity", "surface_tension")
-PRESETS = {"WATER": (1000.0, 0.001, 0.072), "OIL": (915.0, 0.08, 0.032), "HONEY": (1420.0, 50.0, 0.06)}
+PROPERTIES = ("density", "viscosity", "surface_tension", "yield_stress")
+PRESETS = {
+    "WATER": (1000.0, 0.001, 0.072, 0.0),
+    "OIL": (915.0, 0.08, 0.032, 0.0),
+    "HONEY": (1420.0, 50.0, 0.06, 0.0),
+    "CHOCOLATE": (1250.0, 3.0, 0.03, 15.0),
+    "CREAM": (1000.0, 0.4, 0.04, 2.0),
+    "PAINT": (1300.0, 1.0, 0.035, 4.0),
+}
 _BYTES_PER_PARTICLE = estimate.BYTES_PER_PARTICLE + 60  # With what it takes to mesh them, and for a checkpoint.
 
 
@@ -65,6 +72,19 @@ def _show_material(settings: Settings, _: object) -> None:
                 set_inputs(node, {"Material": color_shading.for_group(group, settings.material)})
 
 
+def _may_be_thick_or_held(obj: Object) -> bool:
+    keyed = {"pliant.liquid_domain.viscosity", "pliant.liquid_domain.yield_stress"} & fingerprint.animated_paths(obj)
+    return (
+        bool(keyed)
+        or props(obj).liquid_domain.preset != "WATER"
+        or any(
+            props(each).collider.adhesion or "pliant.collider.adhesion" in fingerprint.animated_paths(each)
+            for each in bpy.data.objects
+            if props(each).role == "collider"
+        )
+    )
+
+
 class LiquidDomainSettings(
     fluids.DomainSettings,
     WrittenSettings,
@@ -75,11 +95,14 @@ class LiquidDomainSettings(
 ):
     preset: EnumProperty(
         name="Preset",
-        description="Sets the density, viscosity, surface tension and shading",
+        description="A real liquid's values and shading, the same at every size. Model at real size, or set Unit Scale",
         items=[
             ("WATER", "Water", "Splashes freely", 0),
             ("OIL", "Oil", "Olive oil, which pours smoothly", 1),
             ("HONEY", "Honey", "Cool honey, which folds and coils in a domain the size of a jar", 2),
+            ("CHOCOLATE", "Chocolate", "Melted chocolate, which leaves a coat 1 to 3 mm thick", 4),
+            ("CREAM", "Cream", "Double cream, which pours in a smooth rope and settles flat", 5),
+            ("PAINT", "Paint", "Wall paint, which spreads slowly and runs in drips", 6),
             ("CUSTOM", "Custom", "The values that you typed", 3),
         ],
         update=_apply_preset,
@@ -105,6 +128,16 @@ class LiquidDomainSettings(
         soft_max=10,
         precision=3,
         update=_switch_to_custom(2),
+    )
+    yield_stress: FloatProperty(
+        name="Yield Stress",
+        description="In Pa: the shear that it bears without flowing. Each 10 Pa keeps about 1 mm of it on a wall",
+        default=0,
+        min=0,
+        soft_max=500,
+        step=100,
+        precision=1,
+        update=_switch_to_custom(3),
     )
     transfer: EnumProperty(
         name="Transfer",
@@ -226,7 +259,8 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
-        names = ("liquid", "liquid.quadratic") if settings.kernel == "QUADRATIC" else ("liquid",)
+        names = ("liquid",) + ("liquid.quadratic",) * (settings.kernel == "QUADRATIC")
+        names += ("liquid.thick",) * _may_be_thick_or_held(obj)
         names += ("liquid.open_water",) * settings.open_water
         return names + ("liquid.attributes",) * settings.write_vorticity + ("liquid.whitewater",) * settings.whitewater
 
@@ -306,6 +340,7 @@ ROLE = LiquidDomain
 def add_liquid_domain(obj: Object, **settings: object) -> Settings:
     """Make a box the tank that liquid is solved in, and return its settings.
 
-    Keywords set them: `resolution` counts the cells along its longest side, and `preset` is WATER, OIL or HONEY.
+    Keywords set them: `resolution` counts the cells along its longest side, and `preset` is WATER, OIL, HONEY,
+    CHOCOLATE, CREAM or PAINT.
     """
     return assignment.assign(obj, LiquidDomain, **settings)

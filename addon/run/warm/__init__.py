@@ -6,5 +6,13 @@ GROUPS = [
     ("soft_body", "targets", "soft_robots", "rubber"),
     ("rigid", "rigid_among_soft"),
     ("mpm", "hybrid"),
-    ("liquid", "liquid.quadratic", "liquid.attributes", "liquid.whitewater", "liquid.open_water", "smoke"),
+    (
+        "liquid",
+        "liquid.thick",
+        "liquid.quadratic",
+        "liquid.attributes",
+        "liquid.whitewater",
+        "liquid.open_water",
+        "smoke",
+    ),
 ]

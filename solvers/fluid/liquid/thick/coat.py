@@ -23,11 +23,11 @@ from ...grid.mac_grid import MacGrid
 from ..occlusion import containing_cell
 from ..particles import PARTICLES_PER_CHUNK, LiquidParticles
 
-THICKEST = 2.0
+THICKEST = 1.5
 """In cells. Adhesion acts at the surface; a deeper layer stays only by its viscosity or its yield stress."""
 
 _THINNEST = 0.25  # In cells: the distance of a layer of particles that lies on the surface.
-_CROWDED = 1.2  # In a greater fluid fraction a particle is free to make room.
+_CROWDED = 1.4  # In a greater fluid fraction a particle is free to make room.
 
 
 class _Conditions(NamedTuple):
