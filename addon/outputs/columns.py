@@ -11,15 +11,18 @@ from ...solvers.core.checks import Array
 from ..core import modifier_stack
 from ..core.rna import mesh_data
 from ..scene import meshes
+from ..scene.attributes import Attribute, write_attributes
 
 POSITION = ("x", "y", "z")
 PROXY = "proxy"
-COLOR, UV_MAP = "Color", "UVMap"
-"""Blender's own names for them. Cycles takes "color" for a volume's, and would find none on a mesh."""
+UV_MAP = "UVMap"
+COLOR = "Col"
+"""What Blender makes of a file's red, green and blue. It is then the active colour, which nodes could not make it."""
+_CHANNELS = ("red", "green", "blue")  # In sRGB.
 HAS_COLOR = "has_color"
 """Is 1 on geometry that has the attribute `COLOR`. A shader cannot tell one that is missing from black."""
 _PLAIN_NAME = re.compile(r"[a-z]{3,16}(_[a-z]{2,16}){0,2}")
-_RESERVED = ("red", "green", "blue", "alpha", "placeholder")  # The importer makes colours of the first four.
+_RESERVED = (*_CHANNELS, "alpha", "placeholder")
 
 
 def stem(attribute: str) -> str:
@@ -27,7 +30,7 @@ def stem(attribute: str) -> str:
     if _PLAIN_NAME.fullmatch(attribute) and attribute not in _RESERVED:
         return attribute
     hashed = f"a{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
-    return {COLOR: "color", UV_MAP: "uv"}.get(attribute, hashed)
+    return {COLOR: COLOR, UV_MAP: "uv"}.get(attribute, hashed)
 
 
 def names(attribute: str, width: int = 3) -> tuple[str, ...]:
@@ -39,10 +42,22 @@ def split(points: Array, attributes: dict[str, Array]) -> dict[str, Array]:
     """(n, 3) points, and (n,), (n, 2) or (n, 3) attributes, as (n,) columns by name."""
     columns = dict(zip(POSITION, points.T, strict=True))
     for name, values in attributes.items():
+        if name == COLOR and values.ndim == 2:
+            columns |= dict(zip(_CHANNELS, _to_srgb(values).T, strict=True))
+            continue
         columns |= (
             dict(zip(names(name, values.shape[1]), values.T, strict=True)) if values.ndim == 2 else {name: values}
         )
     return columns
+
+
+def _to_srgb(linear: Array) -> Array:
+    linear = linear.astype(np.float32, copy=False)
+    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * np.maximum(linear, 0.003) ** (1 / 2.4) - 0.055)
+
+
+def _to_linear(srgb: Array) -> Array:
+    return np.where(srgb < 0.04045, srgb / 12.92, ((np.maximum(srgb, 0.04) + 0.055) / 1.055) ** 2.4)
 
 
 def data_types(attributes: dict[str, Array]) -> dict[str, str]:
@@ -78,5 +93,9 @@ def fill_proxy(proxy: Object, columns: dict[str, Array], triangles: Array | None
     else:
         meshes.fill(mesh, points, triangles)
     for name, values in columns.items():
-        if name not in POSITION:
+        if name not in (*POSITION, *_CHANNELS):
             meshes.set_attribute(mesh, name, values)
+    if _CHANNELS[0] in columns:
+        colors = np.column_stack([*(_to_linear(columns[name]) for name in _CHANNELS), np.ones(len(points))])
+        write_attributes(mesh, {COLOR: Attribute("POINT", "FLOAT_COLOR", colors)})
+        mesh.attributes.active_color_name = mesh.attributes.default_color_name = COLOR

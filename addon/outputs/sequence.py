@@ -125,6 +125,8 @@ class Sequence(Output):
 
 def _from_columns(nodes: graph.Graph, geometry: NodeSocket, name: str, data_type: str, *, is_mesh: bool) -> NodeSocket:
     """Put an attribute in the place of its columns."""
+    if data_type == "FLOAT_COLOR":  # Importing has made it.
+        return nodes.store(geometry, columns.HAS_COLOR, 1.0, "FLOAT")
     stem = columns.stem(name)
     if data_type != "FLOAT" or stem != name:
         domain = "CORNER" if is_mesh and name == columns.UV_MAP else "POINT"  # Only there is it a UV map.
@@ -132,7 +134,7 @@ def _from_columns(nodes: graph.Graph, geometry: NodeSocket, name: str, data_type
     for column in columns.names_of_type(stem, data_type):
         if column != name:
             geometry = nodes.add("GeometryNodeRemoveAttribute", geometry, named={"Name": column})
-    return nodes.store(geometry, columns.HAS_COLOR, 1.0, "FLOAT") if data_type == "FLOAT_COLOR" else geometry
+    return geometry
 
 
 def _as_surface(nodes: graph.Graph, mesh: NodeSocket, obj: Object) -> NodeSocket:

@@ -75,7 +75,7 @@ class WrittenSettings:
         soft_max=50,
         step=100,
     )
-    write_color: _written("Colour", 'Write the attribute "Color", if a source has a colour', default=True)
+    write_color: _written("Colour", 'Write the attribute "Col", if a source has a colour', default=True)
     write_uv: _written("UVs", 'Carry the UVs of the source\'s mesh along, as "UVMap", so that a texture flows too')
     write_age: _written("Age", 'Write the attribute "age": the seconds since the material appeared')
     write_source: _written("Source", 'Write the attribute "source": the Number of the source that it came from')

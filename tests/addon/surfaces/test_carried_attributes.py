@@ -5,7 +5,7 @@ import numpy as np
 import pliant
 import pytest
 from pliant.addon.cli.contact_sheet import render_pixels
-from pliant.addon.core import registry
+from pliant.addon.core import compat, registry
 from pliant.addon.live.play import Play
 from pliant.addon.roles.common.shading import find_node, set_inputs
 from pliant.addon.scene import attributes, fingerprint, meshes
@@ -85,19 +85,19 @@ def test_a_liquid_shows_what_is_ticked_without_pliant(tank, played, scene, outpu
         pliant.unregister()
     points, found = played(domain, 3)
     outer, is_left = np.abs(points[:, 0]) > 0.6, points[:, :1] < 0
-    assert found["Color"][outer, :3] == pytest.approx(np.where(is_left, RED, BLUE)[outer], abs=0.01)
-    assert np.abs(found["Color"][:, 0] - 0.5).min() < 0.4
+    assert found["Col"][outer, :3] == pytest.approx(np.where(is_left, RED, BLUE)[outer], abs=0.01)
+    assert np.abs(found["Col"][:, 0] - 0.5).min() < 0.4
     assert set(found["source"]) == {1, 5} and (found["source"][outer] == np.where(is_left[:, 0], 1, 5)[outer]).all()
     assert found["age"] == pytest.approx(2 / 24, rel=1e-4)
     assert found["speed"] == pytest.approx(np.linalg.norm(found["velocity"], axis=1), abs=1e-4)
     assert found["vorticity"].max() > 0.01 and 0.3 < np.ptp(found["UVMap"][:, 0]) < 1
-    assert not {"color_x", "uv_x"} & found.keys()
+    assert not {"red", "uv_x"} & found.keys()
 
 
 def test_nothing_more_is_written_by_default(tank, played):
     nodes = len(tank[0].pliant.liquid_domain.material.node_tree.nodes)
     pliant.bake()
-    assert not {"Color", "UVMap", "age", "source", "speed", "vorticity"} & played(tank[0], 2)[1].keys()
+    assert not {"Col", "UVMap", "age", "source", "speed", "vorticity"} & played(tank[0], 2)[1].keys()
     assert len(tank[0].pliant.liquid_domain.material.node_tree.nodes) == nodes
 
 
@@ -152,7 +152,7 @@ def test_an_inflow_pours_its_keyed_colour_and_density_and_resumes(add, scene, ke
     pliant.bake()
     _, whole = played(domain, 6)
     is_late = whole["age"] < 3.01 / 24
-    assert 0 < is_late.mean() < 1 and (whole["Color"][:, :3] == np.where(is_late[:, None], BLUE, RED)).all()
+    assert 0 < is_late.mean() < 1 and np.allclose(whole["Col"][:, :3], np.where(is_late[:, None], BLUE, RED))
     with pliant.simulate() as simulation:
         simulation.step(5)
         assert ((simulation[domain].attribute("density") == 1400) == is_late).all()
@@ -160,7 +160,7 @@ def test_an_inflow_pours_its_keyed_colour_and_density_and_resumes(add, scene, ke
     pliant.bake()
     scene.frame_end = 6
     pliant.bake(resume=True)
-    assert np.array_equal(played(domain, 6)[1]["Color"], whole["Color"])
+    assert np.array_equal(played(domain, 6)[1]["Col"], whole["Col"])
 
 
 @pytest.mark.parametrize(("domain", "mirror"), [("CORNER", -1), ("POINT", 1)])
@@ -175,7 +175,7 @@ def test_a_liquid_takes_its_mesh_s_paint_and_repainting_outdates_it(tank, played
     pliant.bake()
     points, found = played(box, 1)
     skin = points[:, 0] < -0.9
-    assert found["Color"][skin, 0] == pytest.approx(points[skin, 2] + 1, abs=0.05)
+    assert found["Col"][skin, 0] == pytest.approx(points[skin, 2] + 1, abs=0.05)
     before = fingerprint.of_scene(scene)
     left.data.color_attributes[0].data[0].color = (0, 1, 0, 1)
     assert fingerprint.of_scene(scene) != before
@@ -189,7 +189,7 @@ def test_any_name_is_carried_as_text(add, played, scene, name):
     pliant.bake()
     points, found = played(cube, 1)
     assert np.abs(found[name] - points[:, 1]).mean() < 0.1 and np.ptp(found[name]) > 0.8
-    assert (found["Color"][:, :3] == RED).all()
+    assert np.allclose(found["Col"][:, :3], RED)
 
 
 def test_what_cannot_be_read_is_named(tank):
@@ -218,6 +218,19 @@ def test_particle_bodies_show_their_colours_with_no_material(add, scene, preset)
     assert left[0] > 0.6 and left[2] < 0.4 and right[2] > 0.6 and right[0] < 0.4
 
 
+@pytest.mark.parametrize("has_importer", [True, False])
+def test_the_colour_comes_back_as_it_was_given_and_solid_view_finds_it(tank, scene, monkeypatch, has_importer):
+    monkeypatch.setattr(compat, "HAS_IMPORT_PLY", has_importer and compat.HAS_IMPORT_PLY)
+    domain, *sources = tank
+    for source in sources:
+        source.pliant.liquid.color = (0.002, 0.3, 4)
+    pliant.bake()
+    scene.frame_set(2)
+    mesh = domain.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    assert mesh.attributes.active_color_name == mesh.attributes.default_color_name == "Col"
+    assert np.allclose(attributes.read_attributes(mesh)["Col"].values, (0.002, 0.3, 4, 1), rtol=1e-3)
+
+
 def test_live_play_shows_colours(tank, scene):
     domain, left, _ = tank
     left.pliant.liquid.color = RED
@@ -226,4 +239,4 @@ def test_live_play_shows_colours(tank, scene):
     play.advance(np.inf)
     found = attributes.read_attributes(domain.evaluated_get(bpy.context.evaluated_depsgraph_get()).data)
     play.close()
-    assert found["Color"].values[:, 1].min() == 0
+    assert found["Col"].values[:, 1].min() == 0
