@@ -9,6 +9,7 @@ from ...solvers.core.checks import Array
 from . import cache_folder
 
 _FACE = np.dtype([("corners", "u1"), ("vertices", "<i4", 3)])
+_PACKED_FACE = np.dtype([("corners", "u1"), ("vertices", "V12")])  # NumPy copies this three times as fast.
 _BLOCK_ROWS = 16_384  # Few enough to be interleaved in the processor's cache.
 _END = b"end_header\n"
 _MOST_HEADER_BYTES = 8192
@@ -18,12 +19,13 @@ def write(path: Path, columns: dict[str, Array], triangles: Array | None = None)
     """`columns` are (n,) each, and start with x, y and z."""
     rows = len(columns["x"])
     block = np.empty((min(rows, _BLOCK_ROWS), len(columns)), "<f4")
-    faces = np.empty(0 if triangles is None else len(triangles), _FACE)
+    corners = np.ascontiguousarray(np.zeros((0, 3)) if triangles is None else triangles, "<i4")
+    faces = np.empty(min(len(corners), _BLOCK_ROWS), _PACKED_FACE)
+    faces["corners"] = 3
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {rows}"]
     header += [f"property float {name}" for name in columns]
-    if len(faces):
-        faces["corners"], faces["vertices"] = 3, triangles
-        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+    if len(corners):
+        header += [f"element face {len(corners)}", "property list uchar int vertex_indices"]
     with cache_folder.replacing(path) as file:
         file.write("\n".join([*header, ""]).encode() + _END)
         for start in range(0, rows, _BLOCK_ROWS):
@@ -31,7 +33,10 @@ def write(path: Path, columns: dict[str, Array], triangles: Array | None = None)
             for index, values in enumerate(columns.values()):
                 part[:, index] = values[start : start + _BLOCK_ROWS]
             file.write(part.data)
-        file.write(faces.view(np.uint8).data)
+        for start in range(0, len(corners), _BLOCK_ROWS):
+            part = faces[: len(corners) - start]
+            part["vertices"] = corners[start : start + _BLOCK_ROWS].view("V12")[:, 0]
+            file.write(part.view(np.uint8).data)
 
 
 def read(path: Path) -> tuple[dict[str, Array], Array]:

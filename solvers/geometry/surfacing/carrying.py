@@ -17,7 +17,7 @@ from ...kernels.threads import even_edges, threaded
 from ..block_table import BlockTable, find_block
 from ..counting_sort import claim_slot, prefix_sum, reserve_slots
 from .bins import Bins, Cloud, block_corner, in_cells, unpack_block, whole_lanes
-from .density_grid import BLOCKS_PER_CHUNK, by_colour, split_place
+from .density_grid import BLOCKS_PER_CHUNK, by_colour, flat_place, split_place
 from .fairing import VERTICES_PER_CHUNK
 
 _SHIFT = 2  # In cells. With it, a block's particles reach only the vertices of that block and the seven above it.
@@ -106,8 +106,8 @@ def _spread_values(particles: Any, count: int, arrays: Any, columns: Any, tile: 
     """Adds three values and 1 to the nodes, with trilinear weights."""
     places, members = particles
     for index in range(count):
-        i, j, k, share = split_place(simd.load(places, 4 * index, 4))
-        source, at = np.int64(members[np.uint64(index)]), 4 * ((i * _PITCH + j) * _PITCH + k)
+        node, share = flat_place(simd.load(places, 4 * index, 4), _PITCH)
+        source, at = np.int64(members[np.uint64(index)]), 4 * node
         a = simd.peek(arrays[0], source * arrays[0].shape[1] + columns[0])
         b = simd.peek(arrays[1], source * arrays[1].shape[1] + columns[1])
         c = simd.peek(arrays[2], source * arrays[2].shape[1] + columns[2])
@@ -127,13 +127,13 @@ _low_half, _high_half = simd.permutation(lambda _: range(4)), simd.permutation(l
 def _gather_values(tile: Array, found: Array, places: Array, count: int, sums: Array) -> None:
     """Adds the nodes round each place to its sums, with the weights of a quadratic B-spline."""
     for index in range(count):
-        i, j, k, share = split_place(simd.load(places, 4 * index, 4) - 0.5)
+        node, share = flat_place(simd.load(places, 4 * index, 4) - 0.5, _PITCH)
         under, over = (1 - share) * (1 - share) * 0.5, share * share * 0.5
         weights = under, 1 - under - over, over
         pair, last = _twice(share * 0), share * 0
         for a in range(3):
             for b in range(3):
-                at = 4 * (((i + a) * _PITCH + j + b) * _PITCH + k)
+                at = 4 * (node + (a * _PITCH + b) * _PITCH)
                 weight = simd.lane(weights[a], 0) * simd.lane(weights[b], 1)
                 pair += simd.load(tile, at, 8) * weight
                 last += simd.load(tile, at + 8, 4) * weight
@@ -155,11 +155,11 @@ def _find_nearest(particles: Any, count: int, targets: Any, target_count: int, l
         starts[cell] = 0
     for filling in range(2):
         for index in range(count):
-            i, j, k, _ = split_place(simd.load(places, 4 * index, 4))
+            cell, _ = flat_place(simd.load(places, 4 * index, 4), _PITCH)
             if filling:
-                order[claim_slot(starts, (i * _PITCH + j) * _PITCH + k)] = index
+                order[claim_slot(starts, cell)] = index
             else:
-                reserve_slots(starts, (i * _PITCH + j) * _PITCH + k, 1)
+                reserve_slots(starts, cell, 1)
         if not filling:
             prefix_sum(starts)
     for index in range(target_count):

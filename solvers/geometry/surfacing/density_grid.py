@@ -181,6 +181,13 @@ def split_place(place: Any) -> tuple[int, int, int, Any]:
     return int(simd.lane(cell, 0)), int(simd.lane(cell, 1)), int(simd.lane(cell, 2)), place - cell
 
 
+@lean_inlined
+def flat_place(place: Any, pitch: int) -> tuple[int, Any]:
+    """`split_place`, with the cell as its index in a cube of `pitch` a side."""
+    cell, row = simd.floor(place), np.float32(pitch)
+    return int(simd.total(cell * simd.pack((row * row, row, np.float32(1), np.float32(0))))), place - cell
+
+
 _LOW_HIGH, _SLOPES = simd.constant((1, 0, 1, 0)), simd.constant((-1, 1, -1, 1))
 _LOW_LOW, _STEPS = simd.constant((1, 1, 0, 0)), simd.constant((-1, -1, 1, 1))
 _first_pair, _second_pair = simd.permutation(lambda _: (0, 1)), simd.permutation(lambda _: (2, 3))
@@ -192,8 +199,8 @@ def _spread(grid: Grid, weights: Array, places: Array, members: Array, count: in
     pitch, fineness = grid.side + 2 * grid.shift, np.float32(grid.side // 8)
     start = 3 * pitch * pitch + pitch + 1
     for index in range(count):
-        i, j, k, share = split_place(simd.load(places, 4 * index, 4) * fineness)
-        at = start + (i * pitch + j) * pitch + k
+        at, share = flat_place(simd.load(places, 4 * index, 4) * fineness, pitch)
+        at += start
         square = (_LOW_LOW() + _STEPS() * simd.lane(share, 1)) * (_LOW_HIGH() + _SLOPES() * simd.lane(share, 2))
         if members[np.uint64(index)] < 0:
             square *= weights[~members[index]]

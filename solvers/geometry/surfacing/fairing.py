@@ -92,7 +92,7 @@ def _take_positions(first: int, last: int, vertices: Array, free: Array, moments
     return 0.0
 
 
-@threaded(least_chunks=1)
+@threaded(least_chunks=1, fixed_types=True)
 def _average(first: int, last: int, rings: Array, free: Array, step: float, moments: Array, result: Array) -> float:
     """Moves each vertex's moments `step` of the way to the mean of its ring's."""
     share = np.float32(step / 4)

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core import checks, memory
+from ...core import checks
 from ...core.checks import Array
 from ...core.errors import PliantError
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.steps import Steps, finished
-from ...kernels import simd
-from ...kernels.jit import lean_kernel
-from ...kernels.threads import even_edges, threaded
+from ...kernels.threads import even_edges
 from ..block_table import BlockTable
 from . import density_grid, fairing, volumes
+from .assembly import assemble
 from .bins import (
     FRAME_FIRST,
     FRAME_LAST,
@@ -26,21 +25,19 @@ from .bins import (
     Cloud,
     Ghosts,
     binning,
-    block_corner,
     make_cloud,
 )
 from .carrying import Carrier, sort_vertices
 from .controls import MeshingControls
 from .droplets import Droplets, group_droplets, shape_droplets
-from .marching_cubes import AXIS_SHIFT, CAP, CAP_GAP, FREE_AXES, Mesh, marching
+from .marching_cubes import CAP, CAP_GAP, Mesh, marching
 from .pieces import Census, take_census
 from .thin_parts import bridging
 
 _FARTHEST = 2**40  # In cells: float64 still places a vertex within a thousandth of one.
 _LARGEST_DROPLET, _LARGEST_COHESIVE_DROPLET = 12, 3  # In particles.
-_BYTES_PER_DROPLET_CORNER = 170
 _LOWEST_ISOVALUE = 1.0
-_CAP_GAPS = CAP_GAP * np.diag([1.0, 1.0, 1.0, 0.0])
+_MOST_PARTICLES_KEPT_BINNED = 2**23
 
 
 class ParticleSurface(NamedTuple):
@@ -61,6 +58,16 @@ class Carried(NamedTuple):
     """(n,) or (n, k). A vertex gets the float32 mean of those round it."""
     nearest: Mapping[str, Array]
     """Of any type. A vertex gets the row of its nearest particle."""
+
+
+class _LevelSet(NamedTuple):
+    """The raw mesh, which lies `depth` cells too far out, and the blocks of the grid that made it."""
+
+    mesh: Mesh
+    census: Census
+    depth: float
+    table: BlockTable
+    uppers: Array
 
 
 class _Outline(NamedTuple):
@@ -146,7 +153,13 @@ def surfacing_in_place(
     if controls.cohesive:
         cloud = make_cloud(points, cloud.frame, *ghosts, (yield from bridging(cloud, bins, volume, controls.way_out)))
         bins = yield from binning(cloud)
-    outline = yield from _outlining(cloud, bins, volume, controls)
+    level_set = yield from _extracting(cloud, bins, volume, controls)
+    # Fairing takes the most memory, so the bins of a great many particles are dropped for it, and made again.
+    kept_bins = bins if len(points) <= _MOST_PARTICLES_KEPT_BINNED else None
+    del bins
+    outline = yield from _finishing(level_set, cloud.frame, volume, controls)
+    del level_set
+    bins = kept_bins or (yield from binning(cloud))
     droplets = outline.droplets
     ends = cloud.frame[[FRAME_FIRST, FRAME_LAST], :3] / cloud.frame[FRAME_SCALE, :3] + cloud.frame[FRAME_ORIGIN, :3]
     count = len(outline.vertices) - len(droplets.counts) * len(droplets.corners)
@@ -181,85 +194,41 @@ def _grid_frame(spacing: float, bounds: ArrayLike | None) -> Array:
     return frame
 
 
-def _outlining(cloud: Cloud, bins: Bins, volume: float, controls: MeshingControls) -> Steps[_Outline]:
-    fineness, way_out, skin = controls.fineness, controls.way_out, controls.skin
+def _extracting(cloud: Cloud, bins: Bins, volume: float, controls: MeshingControls) -> Steps[_LevelSet]:
+    fineness, way_out = controls.fineness, controls.way_out
     steepness = density_grid.steepness(fineness)
-    isovalue = max(density_grid.ISOVALUE - max(skin, 0) * steepness, _LOWEST_ISOVALUE)
+    isovalue = max(density_grid.ISOVALUE - max(controls.skin, 0) * steepness, _LOWEST_ISOVALUE)
     grid = yield from density_grid.gridding(cloud, bins, volume, way_out, fineness=fineness, isovalue=isovalue)
+    yield
     pieces, census = take_census(
         cloud, bins, grid, _LARGEST_COHESIVE_DROPLET if controls.cohesive else _LARGEST_DROPLET
     )
     yield
     mesh = yield from marching(grid, pieces, census.origins, steepness, way_out)
-    table, uppers = grid.table, grid.neighbours[: len(bins.blocks)].take(density_grid.upper_sides(), axis=1)
-    del grid, pieces
-    is_shown = ~census.is_droplet & (census.counts >= max(controls.smallest_piece, 1))
-    is_kept = is_shown.take(mesh.pieces) & ~volumes.in_bubbles(mesh, fineness)
-    is_cap = mesh.flags & CAP > 0
+    uppers = grid.neighbours[: len(bins.blocks)].take(density_grid.upper_sides(), axis=1)
+    depth = (density_grid.TRUE_ISOVALUE - isovalue) / steepness - controls.skin
+    return _LevelSet(mesh, census, depth, grid.table, uppers)
 
-    free, depth = (
-        np.flatnonzero(is_kept & ~is_cap).astype(np.uint32),
-        (density_grid.TRUE_ISOVALUE - isovalue) / steepness,
-    )
-    yield from fairing.fairing(mesh, free, depth - skin, controls)
+
+def _finishing(level_set: _LevelSet, frame: Array, volume: float, controls: MeshingControls) -> Steps[_Outline]:
+    """Leaves out what is not shown, smooths the rest, and offsets each piece to its volume."""
+    mesh, census, depth, table, uppers = level_set
+    is_shown = ~census.is_droplet & (census.counts >= max(controls.smallest_piece, 1))
+    is_kept = is_shown[mesh.pieces] & ~volumes.in_bubbles(mesh, controls.fineness)
+    is_cap = mesh.flags & CAP > 0
+    yield
+    yield from fairing.fairing(mesh, np.flatnonzero(is_kept & ~is_cap).astype(np.uint32), depth, controls)
     offsets = volumes.volume_offsets(mesh, is_kept, census.volumes * volume, controls)
     walls = np.zeros((len(offsets), 2, 4), np.float32)
-    walls[:, :, :3] = cloud.frame[[FRAME_FIRST, FRAME_LAST], :3] - 8 * census.origins[:, None]
+    walls[:, :, :3] = frame[[FRAME_FIRST, FRAME_LAST], :3] - 8 * census.origins[:, None]
     volumes.offset_pieces(even_edges(len(is_kept), 2 * fairing.VERTICES_PER_CHUNK), mesh, offsets, walls)
     caps = np.flatnonzero(is_kept & is_cap).astype(np.uint32)
     fairing.relax_caps(mesh, caps, np.zeros(len(is_kept), np.uint8), np.empty_like(caps))
     yield
-    droplets = group_droplets(census, controls.smallest_piece, fineness)
-    return _Outline(*_assemble(mesh, is_kept, census, droplets, cloud.frame, way_out), droplets, table, uppers)
-
-
-@threaded(least_chunks=1)
-def _export_vertices(first: int, last: int, mesh: Mesh, kept: Array, origins: Array, frame: Array, out: Array) -> float:
-    """In the particles' own coordinates. Those on a wall are put exactly there, which float32 could not do."""
-    least, most = simd.load(frame, 4 * FRAME_FIRST, 4), simd.load(frame, 4 * FRAME_LAST, 4)
-    origin, cell = simd.load(frame, 4 * FRAME_ORIGIN, 4), 1 / (simd.load(frame, 4 * FRAME_SCALE, 4) + 1e-300)
-    for index in range(first, last):
-        vertex = np.uint64(kept[np.uint64(index)])
-        place = simd.convert(simd.load(mesh.vertices, 8 * np.int64(vertex), 4), frame)
-        place, flags = simd.clamp(place + block_corner(origins, mesh.pieces[vertex]), least, most), mesh.flags[vertex]
-        if flags & 7:
-            gaps = simd.load(_CAP_GAPS, 4 * (flags >> AXIS_SHIFT if flags & CAP else 3), 4)
-            walls = simd.select(place + place < least + most, least - gaps, most + gaps)
-            place = simd.select(simd.load(FREE_AXES, 4 * (flags & 7), 4) > 0, place, walls)
-        place = origin + place * cell
-        for axis in range(3):
-            simd.poke(out, 3 * index + axis, simd.lane(place, axis))
-    return 0.0
-
-
-@lean_kernel
-def _export_triangles(triangles: Array, numbers: Array, result: Array) -> int:
-    """Those whose vertices have a number that is not negative. `result` has room for them all. Gives their count."""
-    count = 0
-    for row in range(len(triangles)):
-        if numbers[triangles[row, 0]] >= 0:
-            for corner in range(3):
-                result[np.uint64(count), corner] = numbers[triangles[row, corner]]
-            count += 1
-    return count
-
-
-def _assemble(
-    mesh: Mesh, is_kept: Array, census: Census, droplets: Droplets, frame: Array, way_out: str
-) -> tuple[Array, Array]:
-    """The vertices, of which the droplets' are yet to be filled, and the triangles."""
-    balls, corners = len(droplets.counts), len(droplets.corners)
-    memory.require(_BYTES_PER_DROPLET_CORNER * balls * corners, f"A surface of {balls:,} droplets", way_out)
-    kept, numbers = np.flatnonzero(is_kept), np.full(len(is_kept), -1, np.int32)
-    numbers[kept] = np.arange(len(kept), dtype=np.int32)
-    vertices = np.empty((len(kept) + balls * corners, 3))
-    _export_vertices(even_edges(len(kept), 2 * fairing.VERTICES_PER_CHUNK), mesh, kept, census.origins, frame, vertices)
-    triangles = np.empty((len(mesh.triangles) + balls * len(droplets.faces), 3), np.int32)
-    count = _export_triangles(mesh.triangles, numbers, triangles)
-    triangles = triangles[: count + balls * len(droplets.faces)]
-    firsts = np.arange(len(kept), len(vertices), corners, dtype=np.int32)
-    np.add(firsts[:, None], droplets.faces.ravel(), out=triangles[count:].reshape(balls, droplets.faces.size))
-    return vertices, triangles
+    droplets = group_droplets(census, controls.smallest_piece, controls.fineness)
+    return _Outline(
+        *assemble(mesh, is_kept, census.origins, droplets, frame, controls.way_out), droplets, table, uppers
+    )
 
 
 def _carrying(

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pliant import solvers as ps
 from pliant.solvers.core.steps import finished
+from pliant.solvers.geometry.surfacing import particle_surface
 from pliant.solvers.geometry.surfacing.particle_surface import surface_particles, surfacing
 from pliant.solvers.geometry.triangles import area_vectors, components, cone_volumes, lengths
 from scipy.spatial import cKDTree
@@ -289,6 +290,13 @@ def test_deep_material_takes_no_memory_and_keeps_its_cavities():
     assert peak < 0.7 * points.nbytes
     assert shells(vertices, triangles).max() == 1
     assert volume(vertices, triangles) == pytest.approx(len(points), rel=1e-4)
+
+
+def test_binning_again_to_save_memory_changes_nothing(monkeypatch):
+    points = lattice(30, 30, 30, jitter=0.5)
+    kept = surface_particles(points, 1.0, points)
+    monkeypatch.setattr(particle_surface, "_MOST_PARTICLES_KEPT_BINNED", 0)
+    assert all(map(np.array_equal, kept, surface_particles(points, 1.0, points)))
 
 
 def test_the_order_of_the_particles_does_not_matter():
