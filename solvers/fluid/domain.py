@@ -16,6 +16,7 @@ from ..core.limits import MAX_SUBSTEPS, refuse_past
 from ..core.protocol import Body, Solver, State, Substep, Thing, nest, unnest
 from ..geometry.primitives import box
 from ..scene.collider import Collider
+from .boundaries.containers import Placement, is_vessel, losses
 from .boundaries.narrow_band import closed_interior
 from .boundaries.sides import Side
 from .boundaries.sources import Outflow, Source
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 SIDE_KINDS = ("closed", "open", "slip")
 _COLLIDER_TRAVEL = 1.0  # Cells in a substep.
 _COLLIDER_TURN = 0.25  # rad in a substep, for a mesh whose vertices are all outside the domain.
-_ENCLOSED_SHARE = 0.9  # Of a source, inside a collider that is taken for a container.
 _BLOW_UP_SPEED = 1e8  # m/s
 
 Kind = TypeVar("Kind", bound=Source)
@@ -64,7 +64,8 @@ class Domain(Body):
         self._walls = Walls(grid)
         self._projection = Projection(grid, self._walls)
         self._coupling = OneWayCoupling(grid, self)
-        self._probes: list[Array] = []
+        self._fills: list[Placement] = []
+        self._unjudged: list[Placement] = []
         self._is_container = np.zeros(0, bool)
         self._has_new_fluid = False
         self._substeps = 0
@@ -108,11 +109,11 @@ class Domain(Body):
     def drain(
         self, vertices: ArrayLike, triangles: ArrayLike, *, name: str = "The outflow", scattered: bool = False
     ) -> Outflow:
-        """Remove the fluid inside a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`, at every step.
+        """Remove the fluid that meets a mesh of (v, 3) `vertices` in m and (t, 3) `triangles`, at every step.
 
-        It returns the outflow, which you may switch off with `enabled` or move with `move_to`. `name` is what errors
-        call it. A `scattered` mesh, such as particles make, may start outside the box, and a part of it that is smaller
-        than a cell acts as one cell.
+        The mesh may be flat, and may be moved in or grown later. It returns the outflow, which you may switch off with
+        `enabled` or move with `move_to`. `name` is what errors call it. In a `scattered` mesh, such as particles make,
+        a part that is smaller than a cell acts as one cell.
         """
         return self._add_source(Outflow, vertices, triangles, name, scattered)
 
@@ -120,13 +121,16 @@ class Domain(Body):
         self, kind: Callable[..., Kind], vertices: ArrayLike, triangles: ArrayLike, name: str, scattered: bool
     ) -> Kind:
         source = kind(self._grid, vertices, triangles, name, self.name, scattered=scattered)
+        source.seed = len(self._sources)
         self._sources.append(source)
         self._has_new_fluid |= source.feeds
+        self._unjudged += _placements([source])
         return source
 
-    def _register_fluid(self, probes: Array) -> None:
-        """Note where fluid appears, in cells, so that a collider round it is known to be a container."""
-        self._probes.append(probes)
+    def _register_fluid(self, placed: Placement) -> None:
+        """Note where fluid appears, so that a collider round it is known to be a container."""
+        self._fills.append(placed)
+        self._unjudged.append(placed)
         self._has_new_fluid = True
 
     def _enabled(self, kind: type[Kind]) -> list[Kind]:
@@ -167,11 +171,9 @@ class Domain(Body):
     def _subcycle(self, world: "World", interval: Substep) -> Iterator[None]:
         """Cross the interval in as many substeps as the flow needs. Their length is chosen afresh after each one."""
         colliders = self._colliders(world)
-        for source in self._sources:
-            source.step_seconds = world.dt
-            self._has_new_fluid |= (source.arrives(interval.start) or source.arrives(interval.end)) and source.feeds
-        if self._has_new_fluid or len(colliders) != len(self._is_container):
-            self._is_container = np.array([self._encloses_a_source(collider) for collider in colliders], bool)
+        self._watch_sources(world, interval)
+        if self._unjudged or len(colliders) != len(self._is_container):
+            self._find_containers(world, colliders)
         gravity = self.gravity_scale * world.gravity @ self._grid.rotation
         body_limit = interval.dt * self._max_body_travel() / max(self._coupling.travel(), 1e-9)
         boundary_limit = min(self._boundary_limit(colliders, world.dt), body_limit)
@@ -217,6 +219,7 @@ class Domain(Body):
             forces=ExternalForces(self._grid, self._stirrer, world, substep),
             enabled_sources=self._enabled(Source),
             has_new_fluid=self._has_new_fluid,
+            notify=lambda event, sequel: world.notify(event, substep.time + substep.dt, sequel),
             pressure_tolerance=min(max(self.tolerance * world.tolerance, 1e-10), 0.1),
             colliders=self._colliders(world),
         )
@@ -226,13 +229,28 @@ class Domain(Body):
         self._has_new_fluid = False
         self._substeps += 1
 
-    def _encloses_a_source(self, collider: Collider) -> bool:
-        """A closed collider with a source wholly inside it is a container, and not a solid."""
-        interior = closed_interior(self._grid.mesh_to_cells(collider.vertices), collider.triangles)
-        places = [*self._probes, *(source.probes for source in self._sources if source.feeds)]
-        return interior is not None and any(
-            interior.contains(probes).mean() > _ENCLOSED_SHARE for probes in places if len(probes)
-        )
+    def _watch_sources(self, world: "World", interval: Substep) -> None:
+        """Note those that arrive, and name those that start where they can do nothing."""
+        for source in self._sources:
+            source.step_seconds = world.dt
+            if source.arrives(interval.start) or source.arrives(interval.end):
+                self._unjudged += _placements([source])
+            if not (source.may_wait or source.is_moving or world.time) and (fault := source.why_idle()):
+                world.notify(f"{source.name} {fault[0][:-1]}", 0.0, f", and does nothing there. {fault[1]}")
+
+    def _find_containers(self, world: "World", colliders: list[Collider]) -> None:
+        """A closed collider with a source inside it is a container, and not a solid. It stays one when it moves."""
+        fresh = judged = self._unjudged
+        if len(colliders) != len(self._is_container):
+            self._is_container, judged = np.zeros(len(colliders), bool), [*self._fills, *_placements(self._sources)]
+        up, closed = (-world.gravity if world.gravity.any() else np.eye(3)[2]) @ self._grid.rotation, []
+        for index, collider in enumerate(colliders):
+            if interior := closed_interior(self._grid.mesh_to_cells(collider.vertices), collider.triangles):
+                self._is_container[index] |= any(is_vessel(interior, placed.probes, up) for placed in judged)
+                closed.append((collider.name, interior, bool(self._is_container[index])))
+        found = [notice for placed in fresh for notice in losses(placed, self.name, closed)]
+        world.notices += [notice for notice in dict.fromkeys(found) if notice not in world.notices]
+        self._unjudged = []
 
     def _boundary_limit(self, colliders: list[Collider], step: float) -> float:
         """The longest substep, in s, in which colliders, sources, sides and the stirrer do not outrun the cells."""
@@ -243,7 +261,8 @@ class Domain(Body):
                 travel = max(travel, collider.turn / _COLLIDER_TURN)
         speeds = [np.abs(self._stirrer.velocity(step)).max(), *(np.abs(side.velocity).max() for side in self._sides)]
         for source in self._enabled(Source):
-            speeds.append((distance := source.travel()) / step)
+            distance = source.travel()
+            speeds.append(distance / step * source.feeds)  # A trail is laid in short lengths, each falling in its turn.
             if distance and source.region(0).has_slight_parts:  # With longer strides they would leave dotted trails.
                 travel = max(travel, distance / grid.cell)
         return step / max(travel, max(speeds) * step / (self.cfl * grid.cell))
@@ -298,6 +317,11 @@ class Domain(Body):
         for index, source in enumerate(self._sources):
             if saved := unnest(f"source {index}", state):
                 source.restore(saved)
+        self._unjudged = [*self._fills, *_placements(self._sources)] if self._has_new_fluid else []
+
+
+def _placements(sources: list[Source]) -> list[Placement]:
+    return [Placement(each.name, each.probes, is_once=False) for each in sources if each.feeds and len(each.probes)]
 
 
 class DomainSolver(Solver):

@@ -1,5 +1,6 @@
 """What a domain hands to its stepper for one substep."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from ..core.checks import Array
@@ -20,6 +21,7 @@ class FluidSubstep(NamedTuple):
     enabled_sources: list[Source]
     has_new_fluid: bool  # some has been added since the last substep, and may lie inside a collider
     pressure_tolerance: float
+    notify: Callable[[str, str], None]  # takes the event and the sequel of `World.notify`
     colliders: list[Collider]  # the first of the walls' obstacles
 
     def sources(self, kind: type[Kind]) -> list[Kind]:

@@ -16,10 +16,10 @@ from ...core import modifier_stack, registry, units
 from ...core.rna import Value, props
 from ...core.role import Diagnostic, MemoryNeed, Role, Work
 from ...run.run import Run
-from ...scene import fluid_box, geometry, instancing
+from ...scene import fluid_box, geometry, instancing, still
 from ...scene.animated_collider import DISTANT_TRIANGLE
 from ...scene.fluid_box import Box
-from ...scene.stage import Move
+from .. import moving_parts
 from ..common import solids
 from ..common.capabilities import Enclosing
 from . import fluid_materials, source_parts
@@ -70,7 +70,8 @@ class SourceSettings:
     enabled: BoolProperty(name="Enabled", description="Whether it acts. Keyframe it to start and stop", default=True)
     velocity: FloatVectorProperty(
         name="Velocity",
-        description="What the fluid leaves with, in world space. At zero it is left to itself",
+        description="What the fluid leaves with, in world space. An inflow of liquid gives this speed times its area. "
+        "At zero it is left to itself",
         subtype="VELOCITY",
         unit="VELOCITY",
     )
@@ -150,6 +151,9 @@ class DomainRole(Enclosing):
         for source in self.run.parts_of(SourceRole):
             if source.domain_key == self.key:
                 yield from source.joining_domains()
+        for source in self.run.parts_of(SourceRole):  # These come last, since a checkpoint goes by the order.
+            if source.domain_key == self.key:
+                yield from source.joining_distant_domains()
         if not self.has_source:
             raise PliantError(self.no_source(self.ref.name))
 
@@ -177,6 +181,16 @@ def _behaviour(source: Object) -> str:
     return str(getattr(props(source), props(source).role).behaviour)
 
 
+def _reaches(box: Box, vertices: Array, resolution: int) -> bool:
+    """Whether a mesh is at least partly in a box. A flat face may lie on its side."""
+    overlap = box.overlap(vertices).min()
+    return bool(overlap > 0 or (overlap > -box.cell(resolution) / 2 and source_parts.is_face(vertices)))
+
+
+def flat_volume(name: str) -> str:
+    return f'"{name}" is flat, and holds no liquid to start with. Make it an Inflow, or give it thickness.'
+
+
 class SourceRole(Role):
     """It acts in every domain of its kind that it reaches into. `body` is its inflow or outflow in the first."""
 
@@ -189,6 +203,7 @@ class SourceRole(Role):
         self.flows: list[Source] = []
         self._parts: list[geometry.Instance] = []
         self._has_joined = False
+        self._distant: list[DomainRole] = []
         self.is_scattered = instancing.may_come_and_go(obj)
 
     @classmethod
@@ -211,10 +226,12 @@ class SourceRole(Role):
             yield Diagnostic(message, fix=partial(fit_domain, _objects_with_role(scene, cls.key), role, cls.key))
             return
         shape, boxes = fluid_box.plain_shape(obj, scene), [fluid_box.static_box(domain, scene) for domain in domains]
-        if shape is None or instancing.may_come_and_go(obj) or any(box is None for box in boxes):
+        if shape is None or obj.rigid_body or instancing.may_come_and_go(obj) or any(box is None for box in boxes):
             return
         containing = [
-            (each, box) for each, box in zip(domains, boxes, strict=True) if box and box.overlap(shape[0]).min() >= 0
+            (each, box)
+            for each, box in zip(domains, boxes, strict=True)
+            if box and _reaches(box, shape[0], role.settings_of(each).resolution)
         ]
         if not containing:
             yield Diagnostic(f'"{obj.name}" is outside "{domains[0].name}". Move it in, or make the domain larger.')
@@ -244,7 +261,7 @@ class SourceRole(Role):
             try:
                 solids.initial_surface(obj)
             except PliantError as error:
-                if not (instancing.may_come_and_go(obj) and len(source_parts.first_vertices(obj))):
+                if not len(source_parts.first_vertices(obj)):
                     raise PliantError(str(error).replace(", or make it a Collider", "")) from None
 
     @classmethod
@@ -266,18 +283,39 @@ class SourceRole(Role):
         if not self._parts and behaviour == "VOLUME":
             raise PliantError(f"{name} has no volume at the first frame. To pour later, set its Behaviour to Inflow.")
         vertices, triangles = self._surface()
+        if behaviour == "VOLUME" and not self.is_scattered and source_parts.is_face(vertices):
+            raise PliantError(flat_volume(self.ref.name))
         domains = [role for role in self.run.parts_of(DomainRole) if role.key == self.domain_key]
-        may_arrive = self.is_scattered and behaviour != "VOLUME"
-        reached = [role for role in domains if may_arrive or role.box.overlap(vertices).min() > 0]
-        for domain in reached or domains[:1]:
-            if behaviour == "OUTFLOW":
+        self._may_arrive = behaviour != "VOLUME" and (self.is_scattered or not still.is_plain(self.obj))
+        is_anywhere = self._may_arrive and self.is_scattered
+        reached = [role for role in domains if is_anywhere or _reaches(role.box, vertices, role.settings.resolution)]
+        reached = reached or domains[:1]
+        self._distant = [role for role in domains if role not in reached and self._may_arrive]
+        yield from self._joining(reached, vertices, triangles)
+        self.body = next(iter(self.flows), None)
+
+    def joining_distant_domains(self) -> Iterator[None]:
+        """Those that it may fly into, or grow into."""
+        distant, self._distant = self._distant, []
+        if distant:
+            yield from self._joining(distant, *self._surface())
+
+    def _joining(self, domains: list[DomainRole], vertices: Array, triangles: Array) -> Iterator[None]:
+        name = f'"{self.ref.name}"'
+        for domain in domains:
+            if self.settings.behaviour == "OUTFLOW":
                 self.flows.append(domain.body.drain(vertices, triangles, name=name, scattered=self.is_scattered))
             else:
                 yield from self.add_fluid(domain.body, vertices, triangles, name) or ()
                 domain.has_source = True
+            fault = self.flows[-1].why_idle() if self.flows and not self.is_scattered else None
+            if fault and not self._may_arrive:
+                raise PliantError(f"{name} {' '.join(fault)}")
+            if not fault:
                 self._check_width(vertices, domain)
+            for flow in self.flows:
+                flow.may_wait = True
             yield
-        self.body = next(iter(self.flows), None)
 
     def _check_width(self, vertices: Array, domain: DomainRole) -> None:
         """For one that is animated or modified, which `check` cannot see."""
@@ -312,14 +350,15 @@ class SourceRole(Role):
         vertices, triangles = self._surface()
         if not self.changed("vertices", vertices) | self.changed("triangles", triangles):
             return
-        earlier = geometry.earlier_parts(self._parts, before)
-        starts = [old or part for part, old in zip(self._parts, earlier, strict=True)]
-        start = geometry.joined_vertices(starts, self.ref.name) if starts else vertices
-        is_same_mesh = geometry.same_topology(before, self._parts)  # Though a quad may now be split the other way.
+        name, parts = self.ref.name, self._parts
+        start = moving_parts.starting_vertices(parts, before, name) if parts else vertices
+        # A quad may now be split the other way, and the mesh is still the same.
+        is_same_mesh = geometry.same_topology(before, parts) and all(geometry.earlier_parts(parts, before))
         for flow in self.flows:
-            if is_same_mesh and len(flow.vertices) == len(vertices) and all(earlier):
-                read, take_via = self._pose, partial(flow.move_to, vertices)
-                self.stage.moves.append(Move(self.ref.name, flow.vertices, vertices, read, take_via, flow.loose_parts))
+            if parts and is_same_mesh and len(flow.vertices) == len(vertices):
+                moving_parts.follow_turns(
+                    self.stage, name, flow, parts, partial(source_parts.at_frame, self.stage, self.obj)
+                )
             else:
                 flow.replace(start, triangles)
             flow.move_to(vertices)
@@ -331,15 +370,24 @@ class SourceRole(Role):
             self.stage.vertices(self.obj)  # It names the vertex.
         return vertices, geometry.joined_triangles(self._parts)
 
-    def _pose(self) -> Array | None:
-        """The vertices as the stage shows them, if the mesh is still the same."""
-        parts = source_parts.at_frame(self.stage, self.obj)
-        return geometry.joined_vertices(parts, self.ref.name) if geometry.same_topology(parts, self._parts) else None
-
     def stepped(self) -> None:
         is_over = self.run.frame == units.last_frame(self.run.scene)
-        if is_over and self.flows and not any(len(flow.probes) for flow in self.flows):
-            self.run.world.notices.append(
-                f'"{self.ref.name}" has no volume inside a {self.domain_role().label} on any frame, and so does '
-                "nothing. Give it faces, instances or particles there."
+        if is_over and self.flows and not any(flow.has_acted for flow in self.flows) and (why := self._why_idle()):
+            self.run.world.notices.append(f'"{self.ref.name}" {why}')
+
+    def _why_idle(self) -> str | None:
+        """For one that has not acted on any frame. One that is simply switched off is meant not to."""
+        label, is_keyed = self.domain_role().label, self.obj.animation_data is not None
+        if not (self.settings.enabled or is_keyed):
+            return None
+        if not any(len(flow.probes) for flow in self.flows):
+            advice = "Give it faces, instances or particles there."
+            if not self.is_scattered:
+                advice = "Move it in, or make it larger than a cell."
+            return f"has no volume inside a {label} on any frame, and so does nothing. {advice}"
+        advice = " Check that it is Enabled while inside." if is_keyed else ""
+        if self.flows[0].feeds and self.domain_key == "liquid_domain":
+            advice += (
+                " It needs room, outside any solid. Under water it needs a Velocity, which must cross a flat face."
             )
+        return f"does nothing on any frame.{advice}"

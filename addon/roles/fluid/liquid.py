@@ -14,7 +14,7 @@ from ....solvers.core.errors import PliantError
 from ...core import units
 from ...core.rna import Settings
 from ...core.role import Diagnostic
-from ...scene import instancing
+from ...scene import fluid_box
 from ..attributes import reading
 from ..common import assignment, solids
 from . import fluids, liquid_attributes, source_parts
@@ -30,8 +30,8 @@ class LiquidSettings(fluids.SourceSettings, liquid_attributes.LiquidGivenSetting
         description="What the mesh does to the liquid inside it",
         items=[
             ("VOLUME", "Start Volume", "Turn into liquid at the first frame", 0),
-            ("INFLOW", "Inflow", "Stay full, and so pour", 1),
-            ("OUTFLOW", "Outflow", "Remove the liquid that enters", 2),
+            ("INFLOW", "Inflow", "Stay full, and so pour. It may be a flat face", 1),
+            ("OUTFLOW", "Outflow", "Remove the liquid that enters or crosses it", 2),
         ],
         options=set(),
     )
@@ -49,6 +49,11 @@ class Liquid(fluids.SourceRole):
     def check(cls, obj: Object, scene: Scene) -> Iterator[Diagnostic]:
         yield from super().check(obj, scene)
         yield from reading.check(obj, cls.settings_of(obj))
+        shape = fluid_box.plain_shape(obj, scene) if cls.settings_of(obj).behaviour == "VOLUME" else None
+        if shape and obj.instance_type == "NONE" and source_parts.is_face(shape[0]):
+            yield Diagnostic(
+                fluids.flat_volume(obj.name), fix=partial(setattr, cls.settings_of(obj), "behaviour", "INFLOW")
+            )
         last_births = (each.particle_system.settings.frame_end for each in source_parts.emitters(obj))
         is_late = any(frame > units.first_frame(scene) for frame in last_births)
         if is_late and cls.settings_of(obj).behaviour == "VOLUME":
@@ -65,9 +70,9 @@ class Liquid(fluids.SourceRole):
 
     @classmethod
     def on_add(cls, obj: Object) -> None:
-        """What has its volume only later can be nothing but an inflow."""
+        """What is flat, or has its volume only later, can be nothing but an inflow."""
         super().on_add(obj)
-        if instancing.may_come_and_go(obj) and not cls.settings_of(obj).is_property_set("behaviour"):
+        if not cls.settings_of(obj).is_property_set("behaviour"):
             try:
                 solids.initial_surface(obj)
             except PliantError:

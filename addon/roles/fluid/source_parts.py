@@ -41,6 +41,11 @@ def first_vertices(obj: Object) -> Array:
     return np.zeros((0, 3))
 
 
+def is_face(vertices: Array) -> bool:
+    """Whether (n, 3) vertices lie in one plane, and are not all in one place."""
+    return len(vertices) >= 3 and bool(np.ptp(vertices, axis=0).any()) and solids.is_flat(vertices)
+
+
 def emitters(obj: Object) -> list[ParticleSystemModifier]:
     """Its particle systems whose particles are born and fly, however they are drawn."""
     drawn = [each for each in instancing.particle_modifiers(obj) if each.particle_system.settings.type == "EMITTER"]

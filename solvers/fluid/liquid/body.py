@@ -25,7 +25,8 @@ from ...scene.attributes.values import (
     checked_attributes,
     values_on_mesh,
 )
-from ..boundaries.region import SampledRegion, checking_region, least_samples
+from ..boundaries.containers import Placement
+from ..boundaries.region import SampledRegion, checking_region, least_samples, share_outside
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
 from ..coupling.tank import Tank
@@ -342,7 +343,7 @@ class Liquid(Domain, AttributeCarrier):
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
         attributes_at = partial(values_on_mesh, self._numbered(given, name), self._grid.to_cells(mesh[0]), mesh[1])
         yield from seeding.filling(self._particles, region, local_velocity, self.name, attributes_at)
-        self._register_fluid(region.probes())
+        self._register_fluid(Placement(name, region.probes(), is_once=True, outside=share_outside(self._grid, *mesh)))
 
     @property
     def open_water(self) -> OpenWater | None:
@@ -402,8 +403,10 @@ class Liquid(Domain, AttributeCarrier):
     ) -> Inflow:
         """Keep a mesh of (v, 3) `vertices` in m and (t, 3) `triangles` full of liquid, at every step.
 
-        It pours at the (3,) `velocity`, in m/s; with None, the liquid falls out by itself. It returns the inflow, whose
-        `enabled` and `velocity` you may change, and which `move_to` moves. `name` is what errors call it.
+        It pours at the (3,) `velocity`, in m/s, and so gives that speed times its area as seen along it, under water
+        too. With None, the liquid falls out by itself. The mesh may be flat, and may be moved in or grown later. It
+        returns the inflow, whose `enabled` and `velocity` you may change, and which `move_to` moves. `name` is what
+        errors call it.
         `attributes` are as for `fill`, and `scattered` is as for `drain`.
         """
         velocity = optional_vector(velocity, f"{name}'s velocity")
@@ -435,12 +438,9 @@ class Liquid(Domain, AttributeCarrier):
             lightest = extremes(self._attribute_table, DENSITY, self.density)[0]
             limits.append(math.sqrt(lightest * cell**3 / (math.pi * self.surface_tension)))
         for inflow in self._enabled(Inflow):
-            region = inflow.region(0)
-            if inflow.velocity is not None and region.inside.size:
-                # A stream breaks if it leaves its inflow within one substep.
-                depths = np.minimum(np.maximum(region.upper - region.lower - 1, 0.5), self.cfl) * self._grid.spacing
-                depths = np.minimum(depths, self._grid.spacing) if region.has_slight_parts else depths
-                limits.append(float((depths / np.maximum(np.abs(inflow.velocity @ self._grid.rotation), 1e-30)).min()))
+            if (speed := float((np.abs(inflow.own_velocity) / self._grid.spacing).max())) and inflow.is_near_domain():
+                # One that is only kept full gives a broken stream if that leaves it within a substep.
+                limits.append((self.cfl if inflow.is_metered(0, 1) else min(self.cfl, 0.5)) / speed)
         return min(limits)
 
     def _substep(self, step: FluidSubstep) -> Iterator[None]:
@@ -470,7 +470,7 @@ class Liquid(Domain, AttributeCarrier):
             self._cell_means.mix(self._particles.data[POSITION, : self.particle_count], values, share)
 
     def state(self) -> State:
-        pours = np.array(self._stepper.top_ups, np.int64)
+        pours = np.array(self._stepper.pouring.top_ups, np.int64)
         water = nest("open water", self.open_water.state()) if self.open_water else {}
         return (
             super().state()
@@ -486,4 +486,4 @@ class Liquid(Domain, AttributeCarrier):
         if self.open_water:
             self.open_water.restore(unnest("open water", state))
         self._whitewater.restore(unnest("whitewater", state))
-        self._stepper.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0
+        self._stepper.pouring.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0

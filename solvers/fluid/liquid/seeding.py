@@ -7,32 +7,64 @@ from scipy.spatial import cKDTree
 
 from ...core.checks import Array
 from ...core.steps import Steps
+from ...kernels.jit import inlined, lean_kernel
 from ...scene.attributes.values import Newborn
 from ..boundaries.narrow_band import NarrowBand
-from ..boundaries.region import SampledRegion, per_cell
+from ..boundaries.region import SAMPLES_PER_CELL, SampledRegion, per_cell
 from ..boundaries.walls import Walls
 from ..grid.mac_grid import MacGrid
-from .particles import LiquidParticles
+from .particles import POSITION, LiquidParticles
 
 _JITTER = 0.2  # Cells either way: enough to hide the lattice, and never out of a sample's own eighth of the cell.
 
 
-def particles_in(particles: LiquidParticles, region: SampledRegion) -> Array:
-    """The indices of those inside."""
-    near = particles.within(region.lower, region.upper)
-    return near[region.inside[region.samples_at(particles.positions[near])]]
+def found_in(positions: Array, lower: Array, mask: Array) -> Array:
+    """The indices of the (n, 4) float32 `positions` whose samples are set in a mask that starts at cell `lower`."""
+    found = np.empty(len(positions), np.int32)
+    return found[: _find_in(positions, lower, mask, found)]
+
+
+def sample_counts(particles: LiquidParticles, region: SampledRegion) -> Array:
+    """How many particles each sample of a region's cells has, up to a cell's worth."""
+    counts = np.zeros(region.inside.shape, np.uint8)
+    _count_samples(particles.data[POSITION, : len(particles)], region.lower, counts)
+    return counts
+
+
+@inlined
+def _sample_of(positions: Array, index: int, lower: Array, shape: tuple[int, ...]) -> tuple[bool, int, int, int]:
+    i, j = int(2 * positions[index, 0]) - 2 * lower[0], int(2 * positions[index, 1]) - 2 * lower[1]
+    k = int(2 * positions[index, 2]) - 2 * lower[2]
+    return min(i, j, k, shape[0] - 1 - i, shape[1] - 1 - j, shape[2] - 1 - k) >= 0, i, j, k
+
+
+@lean_kernel
+def _find_in(positions: Array, lower: Array, mask: Array, found: Array) -> int:
+    count = 0
+    for index in range(len(positions)):
+        is_within, i, j, k = _sample_of(positions, index, lower, mask.shape)
+        if is_within and mask[i, j, k]:
+            found[count] = index
+            count += 1
+    return count
+
+
+@lean_kernel
+def _count_samples(positions: Array, lower: Array, counts: Array) -> None:
+    for index in range(len(positions)):
+        is_within, i, j, k = _sample_of(positions, index, lower, counts.shape)
+        if is_within and counts[i, j, k] < SAMPLES_PER_CELL:
+            counts[i, j, k] += 1
 
 
 def vacancies(particles: LiquidParticles, region: SampledRegion) -> Array:
     """The empty samples of a region, as a mask, but no more in a cell than it lacks particles."""
-    samples = region.samples_at(particles.positions[particles_in(particles, region)])
-    if not len(samples[0]):
+    if not len(particles) or not (counts := sample_counts(particles, region) * region.inside).any():
         return region.inside
-    empty, lacking = region.inside.copy(), per_cell(region.inside).astype(np.int32)
-    empty[samples] = False
-    lacking -= np.bincount(
-        np.ravel_multi_index([k // 2 for k in samples], lacking.shape), minlength=lacking.size
-    ).reshape(lacking.shape)
+    empty, lacking = (
+        region.inside & (counts == 0),
+        per_cell(region.inside).astype(np.int8) - per_cell(counts).view(np.int8),
+    )
     for x, y, z in np.ndindex(2, 2, 2):
         corner = empty[x::2, y::2, z::2]
         corner &= lacking > 0

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boundaries.sources import Inflow, Outflow
 from ..boundaries.walls import Walls
 from ..coupling.two_way import TwoWayCoupling
 from ..grid.face_kernels import add_centred, add_uniform
@@ -20,6 +19,8 @@ from ..viscosity.solver import Viscosity
 from . import seeding
 from .fields import LiquidFields
 from .particles import POSITION, LiquidParticles
+from .pouring.crushing import Crushing
+from .pouring.pouring import Pouring
 from .thick.cohesion import close_gaps
 from .thick.flow import ThickFlow
 from .volume_fractions import ESTIMATE, GATHERED
@@ -55,7 +56,7 @@ class LiquidParameters(NamedTuple):
 
 
 class LiquidStepper:
-    """Advances `particles`. `top_ups` counts the times that an inflow was refilled, and seeds their jitter."""
+    """Advances `particles`."""
 
     def __init__(
         self,
@@ -72,7 +73,7 @@ class LiquidStepper:
         self._viscosity = Viscosity(grid, walls, projection.markers)
         self.properties = VaryingProperties(grid, walls)
         self._thick = ThickFlow(grid, walls, self._fields, self._viscosity)
-        self.top_ups = 0
+        self.pouring, self._crushing = Pouring(grid, particles, walls, self._fields), Crushing()
         self.open_water: OpenWater | None = None
 
     def advance(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
@@ -80,9 +81,10 @@ class LiquidStepper:
         if self.open_water:
             self.open_water.begin_substep(step, self._walls.sides)
         self._remove_particles_from_solids(step)
-        self._emit_particles(step, settings)
+        self.pouring.fill(step, settings.name)
         if not len(self._particles):
             self._advance_empty(step, settings)
+            self.pouring.exchange(step, settings.name)
             if self.open_water:
                 self.open_water.boundaries(self._fields.flow, ())
             self._admit_open_water(settings)
@@ -91,28 +93,35 @@ class LiquidStepper:
         if settings.is_thick:
             close_gaps(self._particles, self._walls)
         yield from self._particles_to_grid(step, settings)
+        self._crushing.watch(step, self._fields, len(self._particles), settings.name)
+        with self.pouring.plugged(step):
+            yield from self._solve_flow(step, settings)
+        coat = self._thick.find_coat(self._particles, step, settings.density)
+        yield from self._advect_particles(step, settings)
+        if coat:
+            coat.hold(self._particles)
+        self._exchange_particles(step, settings)
+        self._admit_open_water(settings)
+        self._whitewater.advance(step, self._fields, settings.onset_speed)
+        self._free_large_fields()
+
+    def _solve_flow(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         self._thick.begin_substep(step, is_thick=settings.is_thick)
         self._apply_external_forces(step)
         by_cell = self.properties.by_cell
         self._coupling.begin_fluid_substep(self._fields.flow, step.dt, settings.density, step.gravity, by_cell)
         yield from self._apply_viscosity(step, settings)
         self._apply_drag(step, settings)
-        self._apply_inflow_velocities(step)
+        self.pouring.impose_velocities(step)
         yield from self._apply_pressure(step, settings)
         self._coupling.end_fluid_substep()
+        self.pouring.constrain_plugs()
         self._walls.constrain_velocity(self._fields.runs, self._fields.flow, settings.no_slip)
         if self.open_water:
             self.open_water.end_solve(self._fields.flow)
         self._thick.extrapolate_to_walls(settings.no_slip, is_projected=True)
+        self.pouring.constrain_plugs()
         yield from self._correct_density(step, settings)
-        coat = self._thick.find_coat(self._particles, step, settings.density)
-        yield from self._advect_particles(step, settings)
-        if coat:
-            coat.hold(self._particles)
-        self._drain_particles(step)
-        self._admit_open_water(settings)
-        self._whitewater.advance(step, self._fields, settings.onset_speed)
-        self._free_large_fields()
 
     def _remove_particles_from_solids(self, step: FluidSubstep) -> None:
         particles, grid, walls = self._particles, self._grid, self._walls
@@ -120,19 +129,6 @@ class LiquidStepper:
             particles.drop(np.flatnonzero(seeding.is_in_solid(particles.positions, grid, walls)))
         for narrow_band in self._coupling.narrow_bands():
             seeding.push_out_of_body(particles, narrow_band, grid, walls)
-
-    def _emit_particles(self, step: FluidSubstep, settings: LiquidParameters) -> None:
-        particles, grid = self._particles, self._grid
-        for inflow in step.sources(Inflow):
-            region = inflow.region(step.start)
-            if region.inside.size:
-                if inflow.sets_velocity:
-                    inside = seeding.particles_in(particles, region)
-                    particles.set_velocities(inside, inflow.velocities_at(particles.positions[inside], step.start))
-                added = seeding.top_up(particles, region, grid, self._walls, self.top_ups)
-                newborn = inflow.attributes_at(added, step.start)
-                particles.add(added, inflow.velocities_at(added, step.start), settings.name, newborn)
-                self.top_ups += 1
 
     def _advance_empty(self, step: FluidSubstep, settings: LiquidParameters) -> None:
         """The bodies must still give back the forces that were predicted for them."""
@@ -189,10 +185,6 @@ class LiquidStepper:
         for body in self._coupling.wet:
             body.apply_drag(self._fields.flow, self._walls.faces, unbalanced, settings.viscosity_number, step.dt)
 
-    def _apply_inflow_velocities(self, step: FluidSubstep) -> None:
-        for inflow in step.sources(Inflow):
-            inflow.impose_velocity(self._fields.flow, step.start)
-
     def _apply_pressure(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         yield from self._project(step, settings, is_first=not settings.is_thick)
 
@@ -208,6 +200,7 @@ class LiquidStepper:
             self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides], densities)
         # The flux of wet bodies enters the solve through their patches, so their walls must not add it again.
         self._coupling.set_wall_velocities(scale=0)
+        self.pouring.constrain_plugs()
         yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
         self._coupling.set_wall_velocities()
         fields.extrapolate_change(resets_first_layer=not settings.is_thick)
@@ -227,13 +220,12 @@ class LiquidStepper:
             self._particles, step, spray, flip_blend=settings.flip_blend, is_quadratic=settings.is_quadratic
         )
 
-    def _drain_particles(self, step: FluidSubstep) -> None:
-        """Remove those that have passed an open side, or are inside an outflow."""
+    def _exchange_particles(self, step: FluidSubstep, settings: LiquidParameters) -> None:
+        """Pour and drain, and remove those that have passed an open side."""
+        self.pouring.exchange(step, settings.name)
         particles = self._particles
         if any(side.kind in PASSABLE for side in self._walls.sides):
             particles.keep(particles.within(np.full(3, PAD, np.int64), PAD + np.array(self._grid.counts, np.int64)))
-        for outflow in step.sources(Outflow):
-            particles.drop(seeding.particles_in(particles, outflow.region(step.end)))
 
     def _admit_open_water(self, settings: LiquidParameters) -> None:
         if self.open_water:

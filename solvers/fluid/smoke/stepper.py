@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from ...core.checks import Array
-from ..boundaries.sources import Emitter, Outflow
 from ..boundaries.walls import Walls
 from ..grid.face_kernels import add_centred
 from ..grid.layout import FRACTION, PAD
@@ -18,6 +17,7 @@ from ..substep import FluidSubstep
 from ..viscosity.solver import NEGLIGIBLE, Viscosity
 from . import advection, forces, swept_cells
 from .advection import CENTRED, MAX_TRACE, Advection
+from .sources import apply_sources
 
 DENSITY, TEMPERATURE = range(2)
 AIR_TEMPERATURE = 293.0  # K
@@ -53,7 +53,7 @@ class SmokeStepper:
         self._walls.set_no_slip(settings.no_slip)
         self._update_boundaries()
         yield from self._advect(step, settings)
-        self._apply_sources(step)
+        apply_sources(step, self._grid, self._walls, self.flow, self.scalars)
         yield from self._apply_forces(step, settings)
         yield from self._apply_viscosity(settings)
         yield from self._projection.project(self._runs, self.flow, step.dt, step.pressure_tolerance)
@@ -104,18 +104,6 @@ class SmokeStepper:
             self._runs.apply(advection.maccormack_error, self.flow, source, scheme, self._work)
         self._runs.apply(advection.maccormack_correct, self.flow, result, scheme, self._work)
         yield
-
-    def _apply_sources(self, step: FluidSubstep) -> None:
-        for emitter in step.sources(Emitter):
-            cells, shares = emitter.region(step.end).coverage()
-            density, temperature = (plane[cells] for plane in self.scalars)
-            np.maximum(density, shares * emitter.density, out=density)
-            heat = shares * emitter.temperature
-            np.copyto(temperature, heat, where=np.abs(heat) > np.abs(temperature))
-            emitter.impose_velocity(self.flow, step.end)
-        for outflow in step.sources(Outflow):
-            cells, shares = outflow.region(step.end).coverage()
-            self.scalars[:, *cells] *= 1 - shares
 
     def _apply_forces(self, step: FluidSubstep, settings: SmokeParameters) -> Iterator[None]:
         """Buoyancy, vorticity confinement and the external forces."""

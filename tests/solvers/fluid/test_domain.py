@@ -127,13 +127,19 @@ def test_an_inactive_domain_waits(kind, run):
         (box((2, 2, 2), (3, 3, 3)), "Tap is outside"),
         (sphere(0.5, centre=(1.4, 1.4, 1.4)), "Tap is outside"),
         (sphere(0.02, centre=(0.5, 0.5, 0.5)), "Tap is smaller or thinner than a cell"),
-        (box((0, 0, 0.5), (1, 1, 0.5)), "Tap is smaller or thinner than a cell"),
-        ((np.zeros((3, 3)), np.zeros((0, 3), int)), "Tap has no faces"),
     ],
 )
 def test_a_source_that_would_do_nothing_is_named(kind, mesh, words):
-    with pytest.raises(ps.PliantError, match=words):
-        getattr(ps, kind)((0, 0, 0), (1, 1, 1), resolution=16).emit(*mesh, name="Tap")
+    world = ps.World()
+    fluid = world.add(getattr(ps, kind)((0, 0, 0), (1, 1, 1), resolution=16))
+    fluid.emit(*mesh, name="Tap")
+    world.step()
+    assert [notice.startswith(words) for notice in world.notices] == [True]
+    with pytest.raises(ps.PliantError, match="Tap has no faces"):
+        fluid.emit(np.zeros((3, 3)), np.zeros((0, 3), int), name="Tap")
+    if kind == "Liquid":
+        with pytest.raises(ps.PliantError, match=words):
+            fluid.fill(*mesh, name="Tap")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -41,7 +41,11 @@ def fitted_bounds(selected: list[Shape], under: list[tuple[Shape, bool]], gravit
         # A mesh that the sources dip into still bears them; the world's own ground does not.
         scenery = _heights([each for each, _ in under], points)
         heights = [height for height in scenery if height <= bounds[0, 2] + _SPLASH * size]
-        heights = heights or [0.0] * bool(bounds[0, 2] > -1e-3 * size)
+        # Nor does it bear a flat tap, which could not pour if it lay on it.
+        is_tap = not rises and any(
+            each.pours and each.bounds[1, 2] < 1e-3 * size and each.velocity[2] <= 0 for each in sources
+        )
+        heights = heights or [0.0] * bool(bounds[0, 2] > -1e-3 * size and not is_tap)
         is_caught = any(each.is_under(point) for each in vessels for point in points)
         near = _SPLASH * np.ptp(bounds, axis=0).max() if is_caught else reach
         floor = max((height for height in heights if height >= bounds[0, 2] - near), default=None)
