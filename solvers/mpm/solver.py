@@ -14,6 +14,7 @@ from ..scene.rubber.materials import rubber_of
 from .contact.multi_body import MultiBodyContact
 from .contact.obstacles import Obstacles, top_speed
 from .estimate import MOST_POISSON, PARTICLES_ACROSS_CELL
+from .flow.exchange import Exchange
 from .mixing import age_and_mix
 from .stepper import BodyStepper
 
@@ -26,6 +27,7 @@ RUNAWAY = 1.2  # In cells for each substep at rest; it takes three times as many
 SOLID_TRAVEL = 0.3  # The most that a solid and the particles may close in a substep of the world, in spacings.
 SOLID_SAG = 0.03  # The most that gravity alone, or the particles alone, may move a solid in one.
 SOLID_SUBSTEPS = 8  # The most substeps of MPM in one.
+_ON_TIME = 1e-9  # Of a step.
 
 
 class MpmSolver(Solver):
@@ -55,6 +57,7 @@ class MpmSolver(Solver):
     def begin_step(self) -> None:
         cell = self._cell_size()
         for body in self._bodies():
+            body.exchange.begin_step(self.world, cell)
             if body.active and body.particle_count:
                 self._check_cost(body, cell)
         self._obstacles.note_inactive_solids()
@@ -114,7 +117,9 @@ class MpmSolver(Solver):
 
     def advance(self, substep: Substep) -> Iterator[None]:
         steppers, obstacles = self._active_steppers(), self._obstacles
-        if not steppers:
+        exchanges = [body.exchange for body in self._bodies() if body.exchange.due < math.inf]
+        if not steppers and not exchanges:
+            obstacles.predictor.correct({})
             return
         cell, fields = self._cell_size(), bool(self.world.things(Field))
         obstacles.begin(substep)
@@ -126,16 +131,19 @@ class MpmSolver(Solver):
             stepper.update_ignored()
             if not fields:
                 stepper.clear_fields()
-        rest, taken = substep, 0
+        rest, taken, is_exchanged = substep, 0, False
         while True:
-            parts = self._substeps_needed(steppers, cell, rest)
+            due = min((each.due for each in exchanges), default=math.inf)
+            parts = self._substeps_needed(steppers, cell, rest) if steppers else _parts_until(due, rest)
             part = Substep(rest.time, rest.dt / parts, rest.start, rest.start + (rest.end - rest.start) / parts)
             for stepper in steppers:
                 stepper.sort(cell)
-                if fields and taken % FIELD_SUBSTEPS == 0:
+                if fields and (taken % FIELD_SUBSTEPS == 0 or is_exchanged):
                     stepper.sample_fields(part.time, part.dt * min(FIELD_SUBSTEPS, parts))
             self._substep(steppers, part, cell)
             taken += 1
+            if is_exchanged := part.end >= due - _ON_TIME:
+                steppers = self._exchange(exchanges, steppers, part.end)
             if parts == 1:
                 break
             rest = Substep(rest.time + part.dt, rest.dt - part.dt, part.end, rest.end)
@@ -143,9 +151,26 @@ class MpmSolver(Solver):
         obstacles.end()
         if substep.end == 1:
             age_and_mix([stepper.body for stepper in steppers], cell, self.world.dt)
-            log = self.world.contact_log.pending
-            log += [*self._multi_body.tallies(), *(each for stepper in steppers for each in stepper.tallies())]
-        self.world.stats["mpm_substeps"] = taken + (self.world.stats["mpm_substeps"] if substep.start else 0)
+            self._hand_in_tallies(steppers)
+        self.world.stats["mpm_substeps"] = taken + (self.world.stats.get("mpm_substeps", 0) if substep.start else 0)
+
+    def _exchange(self, exchanges: list[Exchange], steppers: list[BodyStepper], fraction: float) -> list[BodyStepper]:
+        """Add and remove the particles that are due, and give the steppers to go on with. Tallies go by particle."""
+        if fraction > 1 - _ON_TIME:  # The last is at the end of the step, once all solvers are done.
+            return steppers
+        self._hand_in_tallies(steppers)
+        for exchange in exchanges:
+            if fraction >= exchange.due - _ON_TIME:
+                exchange.run(fraction)
+        self._multi_body.begin_tallies()
+        for stepper in (steppers := self._active_steppers()):
+            stepper.begin_tallies()
+            stepper.update_ignored()
+        return steppers
+
+    def _hand_in_tallies(self, steppers: list[BodyStepper]) -> None:
+        log = self.world.contact_log.pending
+        log += [*self._multi_body.tallies(), *(each for stepper in steppers for each in stepper.tallies())]
 
     def _substeps_needed(self, steppers: list[BodyStepper], cell: float, rest: Substep) -> int:
         """How many substeps the rest would take at the present speeds."""
@@ -170,7 +195,9 @@ class MpmSolver(Solver):
         for stepper in steppers:
             stepper.particles_to_grid(dt, two_sided if np.count_nonzero(two_sided) else None)
         self._multi_body.resolve(steppers)
-        for stepper in steppers:
+        for index, stepper in enumerate(steppers):
+            if stepper.is_packing_due:
+                stepper.measure_packing(self._multi_body.mixed_in(steppers, index))
             stepper.apply_constraints(substep)
             stepper.grid_to_particles(substep)
         obstacles.move(dt, cell)
@@ -180,3 +207,8 @@ class MpmSolver(Solver):
 
     def restore(self, state: State) -> None:
         self._obstacles.predictor.restore(state)
+
+
+def _parts_until(due: float, rest: Substep) -> int:
+    """With no particles to step, into how many parts to cut the rest so as to stop by this fraction of the step."""
+    return max(math.ceil((rest.end - rest.start) / (due - rest.start) - _ON_TIME), 1)

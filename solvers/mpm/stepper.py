@@ -9,6 +9,7 @@ from ..core.checks import Array
 from ..core.contact_log import PARTICLES, TIES
 from ..core.errors import PliantError
 from ..core.protocol import Solid, Substep, Thing
+from ..scene.materials import Goo, Sand
 from . import particle_targets
 from .constitutive.parameters import parameters_of
 from .contact import projected_jacobi
@@ -21,12 +22,15 @@ from .contact.tallies import ObstacleTallies
 from .estimate import WAVE_COURANT, rest_stiffness, stable_substep
 from .grid import damping
 from .grid.nodes import NodeGrid
+from .grid.particles import VOLUME_ERRORS
+from .packing.measurement import measure_volume_errors
 
 if TYPE_CHECKING:
     from ..core.world import World
     from .body import MpmBody
 
 MOTION_COURANT = 0.4
+PACKING_SUBSTEPS = 32  # The packing of sand and goo is measured once in this many.
 FIELD_BATCH = 1 << 16
 _FIELD_CHANNEL = "pulls"  # The accelerations from force fields, under the name that saved states have.
 
@@ -51,6 +55,9 @@ class BodyStepper:
         body = self.body
         body._absorb_edits()
         self._acceleration = body.gravity_scale * self._world.gravity + body.force / body.mass
+        self._keeps_volume = isinstance(body.material, Sand | Goo)
+        if not self._keeps_volume:
+            self._particles.channels.pop(VOLUME_ERRORS, None)
         self._pin_speed = particle_targets.pin_speed(body.targets, self._world.dt)
 
     def begin_tallies(self) -> None:
@@ -141,6 +148,13 @@ class BodyStepper:
         actuation = None if body._fibres is None else body._fibres.actuation
         stiffest = self.grid.particles_to_grid(parameters_of(material), actuation, dt * self._acceleration, dt)
         particles.stiffening = max(stiffest / rest_stiffness(material), 1.0)
+
+    @property
+    def is_packing_due(self) -> bool:
+        return self._keeps_volume and self._particles.substeps % PACKING_SUBSTEPS == PACKING_SUBSTEPS - 1
+
+    def measure_packing(self, mixed_in: list[tuple[Array, Array]]) -> None:
+        measure_volume_errors(self.grid, self._obstacles, self._collider_bins, self.body.particle_volume, mixed_in)
 
     def apply_constraints(self, substep: Substep) -> None:
         """Change the nodes' velocities, the hardest constraints last."""

@@ -33,6 +33,7 @@ def warm() -> None:
     nozzle.crossing(*floor, points, points - 1)
     Sink(vertices, triangles).catches(points, points - 1, 0, 1, spacing)
     _warm_cut()
+    _warm_wide_contact()
     _warm_contact_with_solids()
 
 
@@ -44,6 +45,14 @@ def _warm_cut() -> None:
     world.add(solvers.MpmBody(0.1 * lattice + 2, 1e-6, jelly)).velocities = (10, 0, 0)
     blade = world.add(solvers.Collider([(-1, -1, 0), (1, -1, 0), (0, 1, 0)], [(0, 1, 2)], adhesion=100))
     blade.move_to(blade.vertices + 0.001)
+    world.step()
+
+
+def _warm_wide_contact() -> None:
+    """There are enough contacts for threads to share."""
+    world = solvers.World(dt=1e-4)
+    world.add(solvers.MpmBody(0.01 * np.indices((36, 36, 1), np.int64).reshape(3, -1).T, 1e-6, solvers.Sand()))
+    world.add(solvers.Collider([(-1, -1, -0.005), (3, -1, -0.005), (-1, 3, -0.005)], [(0, 1, 2)]))
     world.step()
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.checks import Array
-from ..grid.nodes import NodeGrid
+from ...kernels.threads import even_edges
+from ..grid.nodes import Chunked, NodeGrid
 from . import projected_jacobi
 from .rows import (
     ANCHOR_WEIGHTS,
@@ -30,6 +31,8 @@ COUPLED_TOLERANCE = 0.03  # Of the impulses.
 # moves no particle by more than a small share of a cell.
 COUPLED_SWEEPS, COUPLED_SLIP = 12, 0.01
 MAX_COUPLED_SWEEPS = 100
+_LEAST_THREADED_ROWS, _ROWS_IN_CHUNK = 1024, 256
+_ONE_CHUNK = np.arange(2, dtype=np.int64)
 
 
 class ParticleConstraints:
@@ -128,18 +131,34 @@ class ParticleConstraints:
         count, particles = len(self.rows), grid.particles
         self._stencils = stencils = grid.stencils(count)
         positions = particles.channels["positions"]
-        projected_jacobi.build_stencils.call(self.rows, self.ids, positions, grid.arrays, grid.node_scratch, stencils)
+        self._share_out(grid)
+        crowding = grid.node_scratch
+        crowding.fill(0)
+        for runs in self._passes:
+            projected_jacobi.build_stencils(*runs, self.ids, positions, grid.arrays, crowding, stencils)
+        projected_jacobi.find_diagonals(self._edges, self.rows, crowding, stencils)
         impulses = np.zeros((count, 4), np.float32)
         if self.channel:
             projected_jacobi.warm_start(self.rows, self.ids, particles.tiles(self.channel), dt, impulses)
         return impulses
 
+    def _share_out(self, grid: NodeGrid) -> None:
+        """Cuts the rows into chunks for threads that read the nodes, and into passes for those that write to them."""
+        count = len(self.rows)
+        if count < _LEAST_THREADED_ROWS:
+            self._edges = np.array([0, count], np.int64)
+            self._passes = [Chunked(_ONE_CHUNK, self._edges.reshape(1, 2))]
+        else:
+            self._edges, slabs = even_edges(count, _ROWS_IN_CHUNK), np.empty((2, count, 2), np.int64)
+            sizes = projected_jacobi.find_slabs.call(self.ids, grid.layout.tiling, slabs)
+            self._passes = [Chunked(np.arange(k + 1, dtype=np.int64), slabs[odd]) for odd, k in enumerate(sizes) if k]
+
     def _apply(self, grid: NodeGrid, impulses: Array) -> None:
-        addresses, _, weights_over_mass = self._stencils
-        projected_jacobi.apply_impulses(impulses, addresses, weights_over_mass, grid.nodes)
+        for runs in self._passes:
+            projected_jacobi.apply_impulses(*runs, impulses, self._stencils, grid.nodes)
 
     def _interpolate(self, grid: NodeGrid, velocities: Array) -> None:
-        projected_jacobi.interpolate(grid.nodes, self._stencils.addresses, self._stencils.weights, velocities)
+        projected_jacobi.interpolate(self._edges, grid.nodes, self._stencils, velocities)
 
     def _end(self, grid: NodeGrid, impulses: Array, dt: float) -> None:
         self.impulses = impulses

@@ -10,6 +10,7 @@ from ...core.checks import Array
 from ...kernels.jit import lean_kernel
 from ...kernels.simd import absolute, any_lane, bits, constant, lane, load, lowest_bit, pack, select, total
 from ...kernels.simd_tiles import store_quads, zeros
+from ...kernels.threads import threaded
 from ...kernels.vector import dot, times
 from ..grid.dimensions import NODE_BLOCK
 from ..grid.stencils import corner_of, node_index
@@ -58,11 +59,11 @@ def find_planes(chosen: Array, node_arenas: Array, facets: Facets, cutting: Arra
                 used[node_block] = True
 
 
-@lean_kernel
-def find_masks(blocks: Array, grid: GridArrays, positions: Array, planes: Array) -> None:
+@threaded(fixed_types=True)
+def find_masks(first: int, last: int, blocks: Array, grid: GridArrays, positions: Array, planes: Array) -> float:
     """Sets bit 9 i + 3 j + k of a particle's mask if node (i, j, k) of its stencil is hidden from it."""
     (_, starts, occupancy, _), arena_nodes, masks = grid.tiling, grid.arena_nodes, grid.masks
-    for block in blocks:
+    for block in blocks[first:last]:
         for tile in range(starts[block], starts[block + 1]):
             for p in range(occupancy[tile]):
                 corner, (x, y, z) = corner_of(positions, tile, p)
@@ -73,3 +74,4 @@ def find_masks(blocks: Array, grid: GridArrays, positions: Array, planes: Array)
                         plane = load(planes, node_index(arena_nodes, block, corner, node), 4)
                         mask |= (total(plane * (place - load(_STEPS, 4 * node, 4))) < 0) << node
                 masks[tile, p] = mask
+    return 0.0

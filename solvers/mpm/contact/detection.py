@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.checks import Array
 from ...kernels.fixed_types import FixedTypes
-from ...kernels.jit import inlined, kernel, lean, lean_inlined
-from ...kernels.simd import absolute, bits, lane, load, lowest_bit, pack, select, sqrt, store
+from ...kernels.jit import allocating, inlined, kernel, lean, lean_inlined
+from ...kernels.simd import absolute, any_lane, bits, lane, load, lowest_bit, pack, select, sqrt, store
 from ...kernels.simd_tiles import first_lanes, lane_max, load_triple, store_triple, zeros
 from ...kernels.threads import threaded
 from ...kernels.vector import cross, dot, minus, plus_times, times
@@ -63,15 +63,22 @@ class RowBuffer(NamedTuple):
     starts: Array  # (CHUNKS + 1,) int64
     counts: Array  # (CHUNKS,) int64, of the rows found, with or without room
     rows: ParticleRows
+    skipped: Array  # (B,) bool
 
 
-class _Candidates(NamedTuple):
+class Candidates(NamedTuple):
     """The nearest few contacts of each particle of a tile."""
 
     planes: Array  # (16 · MOST_CONTACTS, 4), normal and distance
     triangles: Array  # (16 · MOST_CONTACTS,)
     counts: Array  # (16,)
     scratch: Array  # (4 · 16,), one facet's normals and distances
+
+
+@allocating
+def new_candidates() -> Candidates:
+    planes, triangles = np.empty((16 * MOST_CONTACTS, 4), np.float32), np.empty(16 * MOST_CONTACTS, np.int64)
+    return Candidates(planes, triangles, np.zeros(16, np.int64), np.empty(64, np.float32))
 
 
 @inlined
@@ -81,8 +88,16 @@ def _span(values: Any, occupancy: int) -> Any:
     return (high + low) * np.float32(0.5), (high - low) * np.float32(0.5)
 
 
+@inlined
+def _nearest_to(points: Any, occupancy: int, centre: Any) -> Any:
+    offsets = minus(points, centre)
+    nearness = select(first_lanes(occupancy), -dot(offsets, offsets), -np.inf)
+    p = lowest_bit(bits(nearness >= lane_max(nearness)) | 1 << 15)
+    return lane(points[0], p), lane(points[1], p), lane(points[2], p)
+
+
 @lean
-def _add_candidate(candidates: _Candidates, p: int, normal: Any, distance: Any, triangle: int) -> None:
+def _add_candidate(candidates: Candidates, p: int, normal: Any, distance: Any, triangle: int) -> None:
     """Keeps a particle's nearest contacts, less those that a nearer one's plane hides."""
     kept, owners, counts, _ = candidates
     first, count, index = MOST_CONTACTS * p, np.int64(counts[p]), 0
@@ -120,17 +135,21 @@ def _anchor(rows: Array, ids: Array, row: int, point: Any, corners: Any, triangl
 
 
 @lean
-def _search_tile(
+def search_tile(
     positions: Array, tile: int, occupancy: int, groups: tuple[int, int], facets: Facets, reach: float, sides: Array,
-    candidates: _Candidates,
+    candidates: Candidates,
 ) -> int:  # fmt: skip
     """Tries every facet of this range of groups on a tile, and gives the bits of the particles that touch any."""
     listed, table, found = facets.triangles, facets.table, candidates.scratch
     points = load_triple(positions, tile * 48)
     x, y, z = _span(points[0], occupancy), _span(points[1], occupancy), _span(points[2], occupancy)
-    touched = 0
+    # A particle tells which side they are on. The middle of their box may lie within what they are wrapped round.
+    witness, touched = _nearest_to(points, occupancy, (x[0], y[0], z[0])), 0
     for group in range(groups[0], groups[1]):
-        heights, past, least = bound_distances(table, group, (x[0], y[0], z[0]), (x[1], y[1], z[1]))
+        middles, _, least = bound_distances(table, group, (x[0], y[0], z[0]), (x[1], y[1], z[1]))
+        if not any_lane(least < SIDE_REACH):
+            continue
+        heights, past, _ = bound_distances(table, group, witness, (x[1], y[1], z[1]))
         facing, behind = bits((past < OVER_FACE) & (absolute(heights) < SIDE_REACH)), bits(heights < 0.0)
         while facing:
             facet, facing = lowest_bit(facing), facing & facing - 1
@@ -152,7 +171,7 @@ def _search_tile(
                 p, hits = lowest_bit(hits), hits & hits - 1
                 normal = found[p], found[16 + p], found[32 + p]
                 if found[48 + p] < ON_SURFACE:  # It belongs on the side where its neighbours are.
-                    normal = times(np.float32(1 - 2 * (behind >> facet & 1)), direction_at(table, at))
+                    normal = times(np.float32(1 - 2 * (bits(middles < 0.0) >> facet & 1)), direction_at(table, at))
                 _add_candidate(candidates, p, normal, found[48 + p], np.int64(listed[16 * group + facet]))
     return touched
 
@@ -196,15 +215,13 @@ def find_contacts(
 ) -> float:  # fmt: skip
     """Fills the chunks of `buffer` from `first` up to `last`, and marks the mesh's occupied sides."""
     (keys, starts, occupancy, _), groups = tiling, facets.groups
-    kept, owners = np.empty((16 * MOST_CONTACTS, 4), np.float32), np.empty(16 * MOST_CONTACTS, np.int64)
-    counts, found = np.zeros(16, np.int64), np.empty(64, np.float32)
-    candidates = _Candidates(kept, owners, counts, found)
+    kept, owners, counts, _ = candidates = new_candidates()
     for chunk in range(first, last):
         row = buffer.starts[chunk]
         for block in range(buffer.edges[chunk], buffer.edges[chunk + 1]):
             own = groups[block], groups[block + 1]
-            for tile in range(starts[block], starts[block + 1] if own[0] < own[1] else 0):
-                touched = _search_tile(
+            for tile in range(starts[block], starts[block + 1] if own[0] < own[1] and not buffer.skipped[block] else 0):
+                touched = search_tile(
                     positions, tile, occupancy[tile], own, facets, search.reach, mesh.occupied_sides, candidates
                 )
                 while touched:
@@ -224,7 +241,7 @@ def find_contacts(
 @kernel
 def compact(buffer: RowBuffer) -> int:
     """Moves the chunks' rows together and gives their number, or -1 if a chunk ran out of room."""
-    row, (_, starts, counts, (rows, ids)) = 0, buffer
+    row, (_, starts, counts, (rows, ids), _) = 0, buffer
     for chunk in range(CHUNKS):
         if counts[chunk] > starts[chunk + 1] - starts[chunk]:
             return -1

@@ -78,6 +78,16 @@ def bin_triangles(
                 block += 1
 
 
+@kernel
+def flag_blocks(facets: Facets, triangles: Array, blocks: Array) -> None:
+    """Flags the blocks that list any of the flagged triangles."""
+    for block in range(len(blocks)):
+        for entry in range(16 * facets.groups[block], 16 * facets.groups[block + 1]):
+            if facets.triangles[entry] >= 0 and triangles[facets.triangles[entry]]:
+                blocks[block] = True
+                break
+
+
 @inlined
 def _put(table: Array, at: int, direction: Any, offset: float) -> None:
     table[at], table[at + 16], table[at + 32], table[at + 48] = direction[0], direction[1], direction[2], offset

@@ -19,6 +19,13 @@ RECOVERY = 10.0  # The rate (1/s) at which bodies back out of each other.
 _NO_OFFSETS = np.zeros((0, 256), np.float32)
 
 
+def _with_twins(grid: NodeGrid, blocks: Array, other: NodeGrid, other_blocks: Array) -> tuple[Array, Array, Array]:
+    """Two grids' shared node blocks, followed by the twins that both have; and the places of those that have them."""
+    twins, other_twins = grid.node_twins[blocks], other.node_twins[other_blocks]
+    cut = np.flatnonzero((twins != blocks) & (other_twins != other_blocks))
+    return np.concatenate([blocks, twins[cut]]), np.concatenate([other_blocks, other_twins[cut]]), cut
+
+
 class MultiBodyContact:
     def __init__(self) -> None:
         self._layouts: list[object] = []
@@ -50,23 +57,34 @@ class MultiBodyContact:
 
         for (first, second, blocks, other_blocks), separate in zip(pairs, apart, strict=True):
             body, other = steppers[first].body, steppers[second].body
-            twins, other_twins = grids[first].node_twins[blocks], grids[second].node_twins[other_blocks]
-            cut = (twins != blocks) & (other_twins != other_blocks)
+            shared, other_shared, cut = _with_twins(grids[first], blocks, grids[second], other_blocks)
             own, others = (offsets[first], offsets[second]) if separate else (_NO_OFFSETS, _NO_OFFSETS)
             if (tallies := self._open.get((first, second))) is None:
                 numbers, keys = (steppers[first].number, steppers[second].number), grids[first].layout.node_keys[blocks]
                 tallies = NodeTallies(numbers, keys, grids[first].particles.cell, body.particle_mass)
                 self._open[first, second] = tallies
             resolve_nodes(
-                SharedNodes(np.concatenate([blocks, twins[cut]]), grids[first].nodes, own),
-                SharedNodes(np.concatenate([other_blocks, other_twins[cut]]), grids[second].nodes, others),
+                SharedNodes(shared, grids[first].nodes, own),
+                SharedNodes(other_shared, grids[second].nodes, others),
                 other.particle_mass / body.particle_mass,
                 other.particle_volume / body.particle_volume,
                 math.sqrt(body.friction * other.friction),
                 RECOVERY * grids[first].particles.cell,
                 tallies.sums,
-                np.flatnonzero(cut),
+                cut,
             )
+
+    def mixed_in(self, steppers: list["BodyStepper"], index: int) -> list[tuple[Array, Array]]:
+        """For each body that merges with this one: the node blocks that they share, and its (k, 64) volumes there."""
+        own, shares = steppers[index], []
+        for first, second, blocks, other_blocks in self._pairs if len(steppers) > 1 else ():
+            if index == second:
+                first, second, blocks, other_blocks = second, first, other_blocks, blocks
+            other = steppers[second]
+            if index == first and not other.body.material.is_cohesive and own.touches(other.body):
+                blocks, other_blocks, _ = _with_twins(own.grid, blocks, other.grid, other_blocks)
+                shares.append((blocks, other.body.particle_volume * other.grid.nodes[other_blocks, 3::4]))
+        return shares
 
     def _find_pairs(self, grids: list[NodeGrid]) -> None:
         """Lists the node blocks that each two bodies share."""

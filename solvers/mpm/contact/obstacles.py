@@ -75,6 +75,7 @@ class Obstacles:
         self._rows = {owner: slice(firsts[k], firsts[k + 1]) for k, owner in enumerate(self.owners)}
         self.solids = {solid: self._rows[solid] for solid in solids}
         self._sizes = [len(part[2]) for part in parts]
+        self._triangle_owners = self._by_triangle(list(range(len(parts))), np.int64)
         self.first_solid_triangle = sum(self._sizes[: len(colliders)])
         self.moving = self._by_triangle([owner in self.solids or owner.moving for owner in self.owners], bool)
         self.occupied_sides = np.zeros((2, len(self.triangles)), bool)
@@ -123,8 +124,9 @@ class Obstacles:
 
     def spread_to_meshes(self, flags: Array) -> Array:
         """Spreads each triangle's flag to the rest of its mesh."""
-        parts = np.split(flags, np.cumsum(self._sizes, dtype=np.int64)[:-1])
-        return self._by_triangle([part.any() for part in parts], bool)
+        meshes = np.zeros(len(self.owners), bool)
+        meshes[self._triangle_owners[flags]] = True
+        return meshes[self._triangle_owners]
 
     def set_velocities(self, substep: Substep) -> None:
         """Call before each substep of MPM."""

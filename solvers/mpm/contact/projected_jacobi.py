@@ -11,9 +11,10 @@ import numpy as np
 from ...core.checks import Array
 from ...kernels.fixed_types import FixedTypes
 from ...kernels.jit import inlined, lean_kernel
-from ...kernels.simd import lane, load, maximum, pack, peek, store, total
-from ...kernels.simd_tiles import zeros
+from ...kernels.simd import lane, load, maximum, pack, peek, poke, store, total
+from ...kernels.threads import threaded
 from ..grid.dimensions import FARTHEST, NEAREST
+from ..grid.layout import Tiling
 from ..grid.stencils import STENCIL, Stencils, corner_of, node_index, stencil_weights
 from ..grid.transfer import GridArrays
 from .rows import (
@@ -34,26 +35,55 @@ WARM_START = 0.97  # Below one, so that rows at odds with each other cannot wind
 
 @FixedTypes
 @lean_kernel
-def build_stencils(rows: Array, ids: Array, positions: Array, grid: GridArrays, crowding: Array, out: Stencils) -> None:
-    """Fills each row's stencil and its DIAGONAL. `crowding` gets the sum of the rows' weights at each node."""
-    (addresses, weights, weights_over_mass), tile_blocks = out, grid.tiling.tile_blocks
+def find_slabs(ids: Array, tiling: Tiling, slabs: Array) -> tuple[int, int]:
+    """Lists in (2, r, 2) `slabs` the runs of rows whose blocks share an even x, and an odd; gives their counts.
+
+    Those of one kind share no node, so threads may write to theirs at once. Rows that are out of order are one run.
+    """
+    even, odd, start = 0, 0, 0
+    for row in range(1, len(ids) + 1):
+        x = tiling.keys[tiling.tile_blocks[ids[start, SLOT] >> 4], 0]
+        following = tiling.keys[tiling.tile_blocks[ids[row, SLOT] >> 4], 0] if row < len(ids) else x + 1
+        if following < x:
+            slabs[0, 0, 0], slabs[0, 0, 1] = 0, len(ids)
+            return 1, 0
+        if following > x:
+            at = odd if x & 1 else even
+            slabs[x & 1, at, 0], slabs[x & 1, at, 1] = start, row
+            even, odd, start = even + 1 - (x & 1), odd + (x & 1), row
+    return even, odd
+
+
+@threaded(least_chunks=2, fixed_types=True)
+def build_stencils(
+    first: int, last: int, runs: Array, ids: Array, positions: Array, grid: GridArrays, crowding: Array, out: Stencils
+) -> float:
+    """For (k, 2) runs of rows. Leaves the masses in `weights_over_mass`, and adds the weights to `crowding`."""
+    (addresses, weights, masses), tile_blocks = out, grid.tiling.tile_blocks
     _, twins, masks, arena_nodes, _, _, nodes = grid
-    for at in range(0, len(crowding), 16):
-        store(crowding, at, zeros())
-    for row in range(len(rows)):
-        tile, p = np.int64(ids[row, SLOT] >> 4), np.int64(ids[row, SLOT] & 15)
-        block = tile_blocks[tile]
-        twin = twins[block]
-        mask = masks[tile, p] if twin != block else 0
-        corner, offset = corner_of(positions, tile, p)
-        for first in range(0, STENCIL, 16):
-            store(weights, STENCIL * row + first, stencil_weights(offset, first))
-        for node in range(27):
-            at = node_index(arena_nodes, twin if mask >> node & 1 else block, corner, node)
-            addresses[row, node], weights_over_mass[row, node] = at, peek(nodes, at + 3)
-            crowding[np.uint64(at >> 2)] += weights[row, node]
-    for row in range(len(rows)):
-        for at in range(STENCIL * row, STENCIL * row + STENCIL, 16):
+    for run in range(first, last):
+        for row in range(runs[run, 0], runs[run, 1]):
+            tile, p = np.int64(ids[row, SLOT] >> 4), np.int64(ids[row, SLOT] & 15)
+            block = tile_blocks[tile]
+            twin = twins[block]
+            mask = masks[tile, p] if twin != block else 0
+            corner, offset = corner_of(positions, tile, p)
+            for lanes in range(0, STENCIL, 16):
+                store(weights, STENCIL * row + lanes, stencil_weights(offset, lanes))
+            for node in range(27):
+                at = node_index(arena_nodes, twin if mask >> node & 1 else block, corner, node)
+                addresses[np.uint64(row), node] = at
+                poke(masses, STENCIL * row + node, peek(nodes, at + 3))
+                poke(crowding, at >> 2, peek(crowding, at >> 2) + peek(weights, STENCIL * row + node))
+    return 0.0
+
+
+@threaded(least_chunks=2, fixed_types=True)
+def find_diagonals(first: int, last: int, rows: Array, crowding: Array, stencils: Stencils) -> float:
+    """Finishes the stencils that `build_stencils` began, and fills each row's DIAGONAL."""
+    addresses, weights, weights_over_mass = stencils
+    for row in range(np.uint64(first), np.uint64(last)):
+        for at in range(STENCIL * np.int64(row), STENCIL * np.int64(row) + STENCIL, 16):
             weight = load(weights, at, 16)
             store(weights_over_mass, at, weight / maximum(load(weights_over_mass, at, 16), maximum(weight, 1e-20)))
         a, b, c = rows[row, COMPLIANCE], np.float32(0), np.float32(0)
@@ -62,32 +92,34 @@ def build_stencils(rows: Array, ids: Array, positions: Array, grid: GridArrays, 
             b += weights_over_mass[row, node + 1] * crowding[addresses[row, node + 1] >> np.uint32(2)]
             c += weights_over_mass[row, node + 2] * crowding[addresses[row, node + 2] >> np.uint32(2)]
         rows[row, DIAGONAL] = a + b + c
+    return 0.0
 
 
-@lean_kernel
-def apply_impulses(impulses: Array, addresses: Array, weights_over_mass: Array, nodes: Array) -> None:
-    for row in range(len(impulses)):
-        impulse = load(impulses, 4 * row, 4)
-        if total(impulse * impulse) != 0:
-            for node in range(27):
-                store(
-                    nodes,
-                    addresses[row, node],
-                    load(nodes, addresses[row, node], 4) + impulse * weights_over_mass[row, node],
-                )
+@threaded(least_chunks=2, fixed_types=True)
+def apply_impulses(first: int, last: int, runs: Array, impulses: Array, stencils: Stencils, nodes: Array) -> float:
+    addresses, _, weights_over_mass = stencils
+    for run in range(first, last):
+        for row in range(runs[run, 0], runs[run, 1]):
+            impulse = load(impulses, 4 * row, 4)
+            if total(impulse * impulse) != 0:
+                for node in range(27):
+                    at, share = peek(addresses, STENCIL * row + node), peek(weights_over_mass, STENCIL * row + node)
+                    store(nodes, at, load(nodes, at, 4) + impulse * share)
+    return 0.0
 
 
-@lean_kernel
-def interpolate(nodes: Array, addresses: Array, weights: Array, velocities: Array) -> None:
-    for row in range(len(velocities)):
-        a = load(nodes, addresses[row, 0], 4) * weights[row, 0]
-        b = load(nodes, addresses[row, 1], 4) * weights[row, 1]
-        c = load(nodes, addresses[row, 2], 4) * weights[row, 2]
-        for node in range(3, 27, 3):
-            a += load(nodes, addresses[row, node], 4) * weights[row, node]
-            b += load(nodes, addresses[row, node + 1], 4) * weights[row, node + 1]
-            c += load(nodes, addresses[row, node + 2], 4) * weights[row, node + 2]
+@threaded(least_chunks=2, fixed_types=True)
+def interpolate(first: int, last: int, nodes: Array, stencils: Stencils, velocities: Array) -> float:
+    addresses, weights, _ = stencils
+    for row in range(first, last):
+        a = b = c = pack((np.float32(0), np.float32(0), np.float32(0), np.float32(0)))
+        for node in range(0, 27, 3):
+            at = STENCIL * row + node
+            a += load(nodes, peek(addresses, at), 4) * peek(weights, at)
+            b += load(nodes, peek(addresses, at + 1), 4) * peek(weights, at + 1)
+            c += load(nodes, peek(addresses, at + 2), 4) * peek(weights, at + 2)
         store(velocities, 4 * row, (a + b + c) * pack((np.float32(1), np.float32(1), np.float32(1), np.float32(0))))
+    return 0.0
 
 
 @inlined

@@ -7,7 +7,6 @@ import numpy as np
 from ...contact.tally import NO_TALLY, add_to_tally, begin_tally, find_tally
 from ...core.checks import Array
 from ...core.contact_log import PARTICLES, TALLY, tallies_of
-from ...core.lane_counts import TILE
 from ...kernels.fixed_types import FixedTypes
 from ...kernels.jit import lean_kernel
 from ...kernels.records import lower_bound
@@ -44,20 +43,17 @@ class ObstacleTallies:
     def __init__(self, body: "MpmBody", number: int, source: int) -> None:
         self._body, self._number, self._source = body, number, source
         self._tallies, self._count = np.zeros(0, TALLY), 0
-        self._slots: Array | None = None
+        self._latest: Array | None = None
 
     def add(self, solved: ParticleConstraints, grid: NodeGrid, obstacles: Obstacles) -> None:
         particles, body = grid.particles, self._body
-        if self._slots is None:
+        if self._latest is None:
             self._latest = np.full(particles.count, NO_TALLY, np.int32)
-        if self._slots is not particles.slots:
-            self._slots, self._particles = particles.slots, np.empty(TILE * grid.layout.tile_count, np.int32)
-            self._particles[particles.slots] = np.arange(particles.count, dtype=np.int32)
         if (needed := self._count + len(solved.ids)) > len(self._tallies):
             old, self._tallies = self._tallies, np.empty(2 * needed, TALLY)
             self._tallies[: self._count] = old[: self._count]
         sizes = float(body.particle_mass), min(body.spacing, particles.cell) / 2, float(particles.cell)
-        book = _Book(self._tallies, self._latest, self._particles, self._source, self._number, *sizes)
+        book = _Book(self._tallies, self._latest, particles.in_slots(), self._source, self._number, *sizes)
         rows, owners = (solved.rows, solved.ids, solved.impulses), (obstacles.vertex_ends, obstacles.numbers)
         self._count = _add_rows.call(
             book, self._count, rows, owners, particles.channels["positions"], grid.layout.tiling

@@ -5,6 +5,8 @@ import numpy as np
 from ...core.checks import Array
 from ...geometry.counting_sort import claim_slot, prefix_sum, reserve_slots
 from ...kernels.jit import kernel
+from ...kernels.simd import peek, poke
+from ...kernels.threads import threaded
 from .dimensions import HOME
 from .layout import Tiling
 
@@ -40,18 +42,17 @@ def assign_slots(cells: Array, blocks: Array, counts: Array, slots: Array) -> No
         slots[particle] = claim_slot(offsets, slots[particle])
 
 
-@kernel
-def permute_channel(source: Array, origins: Array, out: Array) -> None:
+@threaded()
+def permute_channel(first: int, last: int, source: Array, origins: Array, out: Array) -> float:
     """Slot k of `out` becomes slot `origins[k]` of `source`."""
-    components, width, out_width = np.uint64(source.shape[1]), np.uint64(source.shape[2]), np.uint64(out.shape[2])
-    flat, flat_out = source.reshape(source.size), out.reshape(out.size)
-    spare, out_spare = width - np.uint64(1), out_width - np.uint64(1)
-    for slot in range(np.uint64(len(origins))):
-        origin = np.uint64(origins[slot])
-        start = (origin & ~spare) * components + (origin & spare)
-        out_start = (slot & ~out_spare) * components + (slot & out_spare)
+    components, width, out_width = source.shape[1], source.shape[2], out.shape[2]
+    for slot in range(first, last):
+        origin = np.int64(peek(origins, slot))
+        start = (origin & -width) * components + (origin & width - 1)
+        out_start = (slot & -out_width) * components + (slot & out_width - 1)
         for component in range(components):
-            flat_out[out_start + component * out_width] = flat[start + component * width]
+            poke(out, out_start + component * out_width, peek(source, start + component * width))
+    return 0.0
 
 
 @kernel

@@ -56,7 +56,6 @@ class BlockLayout:
         occupancy = np.full(self.tile_count, TILE, np.int64)
         occupancy[starts[1:] - 1] = self.counts - TILE * (tiles - 1)
         self.tiling = Tiling(keys, starts, occupancy, np.repeat(self.blocks, tiles))
-        self.chunks = self.chunk_edges(self.blocks)
 
         numbers, self.node_keys = number_blocks(arena_corners(keys), 0)
         self.arena_nodes = numbers.reshape(-1, 8).astype(np.int64)

@@ -1,5 +1,7 @@
 """One body's grid nodes, and the transfers between them and its particles."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.checks import Array
@@ -15,12 +17,26 @@ _NO_ACTUATION = np.zeros(0, np.float32)
 _OFFSETS = Parameters(OFFSETS).packed()
 
 
+class Chunked(NamedTuple):
+    """Blocks or node blocks, and the edges of the chunks of them that threads share."""
+
+    edges: Array
+    items: Array
+
+
+def _chunked(layout: BlockLayout, blocks: Array) -> Chunked:
+    return Chunked(layout.chunk_edges(blocks), blocks)
+
+
 class NodeGrid:
     """Serves one layout. `arrays.nodes` is (node blocks, 256): 4³ nodes of velocity and mass.
 
     Where material lies on both sides of an obstacle, node blocks are *cut*: each gains a twin, numbered after the
     others, for the particles that the obstacle hides from its nodes (after CPIC, Hu et al. 2018). `node_twins` gives
     each node block's twin, or else itself, and `twinned` lists the blocks that reach a cut one.
+
+    Only the `awake` blocks are moved, and only their node blocks, `live_nodes`, are worked out. `speeds` has each
+    block's top speed in m/s when it was last moved.
     """
 
     def __init__(self, particles: MpmParticles, layout: BlockLayout, owner: str) -> None:
@@ -30,6 +46,7 @@ class NodeGrid:
         self._arenas = self._node_memory = aligned(0)
         self._stencils = _room_for_stencils(0)
         self._escaped = np.zeros(1, bool)
+        self.speeds, self.is_asleep = np.zeros(len(layout.keys)), np.zeros(len(layout.keys), bool)
         self.cut(np.zeros(len(layout.node_keys), bool))
 
     def cut(self, node_blocks: Array) -> None:
@@ -52,10 +69,24 @@ class NodeGrid:
             self._node_memory = aligned(len(node_arenas), NODE_BLOCK)
             self.node_scratch = np.zeros(64 * len(node_arenas), np.float32)
         self.nodes = self._node_memory[: len(node_arenas)]
-        self._node_chunks = np.arange(CHUNKS + 1, dtype=np.int64) * len(node_arenas) // CHUNKS
         self.arrays = transfer.GridArrays(
             layout.tiling, twins, self._masks, arena_nodes, node_arenas, self._arenas, self.nodes
         )
+        self.set_asleep(self.is_asleep)
+
+    def set_asleep(self, flags: Array) -> None:
+        """Leave these blocks where they are. Those that share nodes with others still lend their mass and stress."""
+        layout, self.is_asleep[:] = self.layout, flags
+        self.awake = self._feeding = _chunked(layout, layout.blocks[~flags])
+        live = np.arange(len(self.nodes), dtype=np.int64)
+        if flags.any():
+            own = np.unique(layout.arena_nodes[self.awake.items])
+            live, self._feeding = np.union1d(own, self.node_twins[own]), self._blocks_over(own)
+        self.live_nodes = Chunked(np.arange(CHUNKS + 1, dtype=np.int64) * len(live) // CHUNKS, live)
+
+    def _blocks_over(self, node_blocks: Array) -> Chunked:
+        blocks = np.unique(self.layout.node_arenas[node_blocks])
+        return _chunked(self.layout, blocks[blocks >= 0])
 
     def stencils(self, count: int) -> Stencils:
         """Room for those of `count` particles. It is kept, as fresh memory is slow to touch."""
@@ -65,30 +96,32 @@ class NodeGrid:
 
     def particles_to_grid(self, material: Array, actuation: Array | None, kick: Array, dt: float) -> float:
         """Give the nodes their velocities at the end of the substep. Returns the greatest stiffness, in m²/s²."""
-        stiffest = self._fill_arenas(self.layout.blocks, self.layout.chunks, material, actuation, dt)
-        transfer.arenas_to_nodes(self._node_chunks, self.arrays.node_arenas, self._arenas, self.nodes, kick)
+        stiffest = self._fill_arenas(self._feeding, material, actuation, dt)
+        transfer.arenas_to_nodes(*self.live_nodes, self.arrays.node_arenas, self._arenas, self.nodes, kick)
         return stiffest
 
-    def centroid_offsets(self, node_blocks: Array) -> Array:
-        """Like `nodes`, with the particles' mean offset in cells for a velocity; right in `node_blocks` only."""
-        blocks = np.unique(self.layout.node_arenas[node_blocks])
-        blocks = blocks[blocks >= 0]
-        self._fill_arenas(blocks, self.layout.chunk_edges(blocks), _OFFSETS, None, 0.0)
+    def centroid_offsets(self, node_blocks: Array | None = None) -> Array:
+        """Like `nodes`, with the particles' mean offset in cells for a velocity.
+
+        It is right in `node_blocks` only, or else in all that are live.
+        """
+        self._fill_arenas(self._feeding if node_blocks is None else self._blocks_over(node_blocks), _OFFSETS, None, 0.0)
         offsets = np.empty_like(self.nodes)
-        transfer.arenas_to_nodes(self._node_chunks, self.arrays.node_arenas, self._arenas, offsets, np.zeros(3))
+        transfer.arenas_to_nodes(*self.live_nodes, self.arrays.node_arenas, self._arenas, offsets, np.zeros(3))
         return offsets
 
-    def _fill_arenas(self, blocks: Array, chunks: Array, material: Array, actuation: Array | None, dt: float) -> float:
+    def _fill_arenas(self, blocks: Chunked, material: Array, actuation: Array | None, dt: float) -> float:
         tiles, step = self.particles.tile_channels(), (dt, self.particles.cell)
         tensions = _NO_ACTUATION if actuation is None else actuation.astype(np.float32)
-        return max(transfer.particles_to_arenas(chunks, blocks, self.arrays, tiles, material, tensions, step))
+        return max(transfer.particles_to_arenas(*blocks, self.arrays, tiles, material, tensions, step))
 
     def grid_to_particles(self, dt: float, max_travel: float) -> None:
         """Move the particles, by at most `max_travel` cells."""
         particles, escaped = self.particles, self._escaped
-        tiles, step, escaped[0] = particles.tile_channels(), (dt, particles.cell), False
-        speeds = transfer.grid_to_particles(self.layout.chunks, self.arrays, tiles, step, max_travel, escaped)
+        tiles, step, escaped[0] = particles.tile_channels(), (dt, particles.cell, max_travel), False
+        speeds = transfer.grid_to_particles(*self.awake, self.arrays, tiles, step, self.speeds, escaped)
         particles.speed, particles.needs_sorting = max(speeds), bool(escaped[0])
+        particles.substeps += 1
 
 
 def _room_for_stencils(count: int) -> Stencils:

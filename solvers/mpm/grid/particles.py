@@ -10,13 +10,16 @@ from ...core.errors import PliantError
 from ...core.lane_counts import TILE
 from ...core.protocol import State, nest, unnest
 from ...geometry.block_table import number_blocks
+from ...kernels.threads import even_edges
 from . import binning
 from .dimensions import HOME
 from .layout import BlockLayout, aligned
 from .scattering import refuse_scattered
 
 MAX_REACH = 1e9  # In cells from the origin; they are counted in int32.
-_NO_FIBRES = np.zeros((0, 4, TILE), np.float32)
+VOLUME_ERRORS = "volume_errors"  # The logarithm of the room that a particle takes, over its own volume.
+_NO_TILES = np.zeros((0, 1, TILE), np.float32)
+_SLOTS_IN_CHUNK = 8192
 _DEFAULTS = {
     "velocities": np.zeros(3),
     "gradients": np.zeros(9),  # APIC's velocity gradient, in 1/s
@@ -33,6 +36,7 @@ class TileChannels(NamedTuple):
     velocity_gradients: Array
     deformation: Array
     volume_gain: Array
+    volume_errors: Array  # no tiles unless they are measured
     fibres: Array  # the direction at rest and the muscle group; no tiles without muscles
 
 
@@ -41,6 +45,7 @@ class MpmParticles:
 
     Packed positions are in cells from their block's corner, so float32 is as good a kilometre from the origin as at it.
     `speed` (m/s) and `stiffening` (over the stiffness at rest) are the largest that the last substep saw.
+    `substeps` counts those that it has taken.
     """
 
     def __init__(self, positions: Array) -> None:
@@ -49,6 +54,8 @@ class MpmParticles:
         self.layout: BlockLayout | None = None
         self.slots = np.zeros(0, np.int32)
         self.cell, self.speed, self.stiffening, self.needs_sorting = 0.0, 0.0, 1.0, False
+        self.substeps = 0
+        self._in_slots: tuple[Array | None, Array] = None, self.slots
 
     def read(self, name: str) -> Array:
         """A fresh (n, k) array."""
@@ -66,9 +73,7 @@ class MpmParticles:
         if self.layout is None:
             self.channels[name] = values if name == "positions" else values.astype(np.float32)
         else:
-            origins = np.zeros(TILE * self.layout.tile_count, np.int32)
-            origins[self.slots] = np.arange(self.count, dtype=np.int64)
-            self.channels[name] = _permuted(values, origins, TILE)
+            self.channels[name] = _permuted(values, self.in_slots(), TILE)
 
     def tiles(self, name: str, components: int = 3) -> Array:
         """A packed channel, which begins as zeros."""
@@ -79,7 +84,16 @@ class MpmParticles:
     def tile_channels(self) -> TileChannels:
         tiles = self.channels
         motion = tiles["positions"], tiles["velocities"], tiles["gradients"]
-        return TileChannels(*motion, tiles["deformation"], tiles["swelling"], tiles.get("fibres", _NO_FIBRES))
+        optional = tiles.get(VOLUME_ERRORS, _NO_TILES), tiles.get("fibres", _NO_TILES)
+        return TileChannels(*motion, tiles["deformation"], tiles["swelling"], *optional)
+
+    def in_slots(self) -> Array:
+        """(slots,) int32, the particle in each. It is the same array until they are sorted again."""
+        if self._in_slots[0] is not self.slots:
+            particles = np.zeros(TILE * len(self.channels["positions"]), np.int32)
+            particles[self.slots] = np.arange(self.count, dtype=np.int32)
+            self._in_slots = self.slots, particles
+        return self._in_slots[1]
 
     def positions_at(self, slots: Array) -> Array:
         assert self.layout is not None
@@ -168,6 +182,7 @@ class MpmParticles:
         """Without the fibres, which the body lays again."""
         state = nest("channels", {name: values.copy() for name, values in self.channels.items() if name != "fibres"})
         state["numbers"] = np.array([self.count, self.cell, self.speed, self.stiffening, self.needs_sorting])
+        state["substeps"] = np.array(self.substeps, np.int64)
         if self.layout is not None:
             state |= {"keys": self.layout.keys.copy(), "counts": self.layout.counts.copy(), "slots": self.slots.copy()}
         return state
@@ -175,6 +190,7 @@ class MpmParticles:
     def restore(self, state: State) -> None:
         count, self.cell, self.speed, self.stiffening, needs_sorting = state["numbers"].tolist()
         self.count, self.needs_sorting = int(count), bool(needs_sorting)
+        self.substeps = int(state.get("substeps", 0))
         self.channels = {name: np.array(values, order="C") for name, values in unnest("channels", state).items()}
         self.layout, self.slots = None, np.zeros(0, np.int32)
         if "keys" in state:
@@ -188,14 +204,15 @@ class MpmParticles:
                 self.channels[name] = aligned(*values.shape)
                 self.channels[name][:] = values
         for name, values in self.channels.items():
-            size = len(_DEFAULTS[name]) if name in _DEFAULTS else 3
+            size = len(_DEFAULTS[name]) if name in _DEFAULTS else 1 if name == VOLUME_ERRORS else 3
             if values.shape != ((self.count, size) if self.layout is None else (self.layout.tile_count, size, TILE)):
                 raise ValueError("The channels do not fit the particles.")
 
 
 def _permuted(source: Array, origins: Array, width: int) -> Array:
     out = aligned(len(origins) // width, source.shape[1], width)
-    binning.permute_channel(np.ascontiguousarray(np.atleast_3d(source), np.float32), origins, out)
+    source = np.ascontiguousarray(np.atleast_3d(source), np.float32)
+    binning.permute_channel(even_edges(len(origins), _SLOTS_IN_CHUNK), source, origins, out)
     return out
 
 

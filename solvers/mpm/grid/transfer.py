@@ -10,8 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...kernels.jit import inlined
-from ...kernels.simd import any_lane, clamp, constant, floor, load, maximum, minimum, pack, peek, select, sqrt, store
+from ...kernels.jit import inlined, lean_inlined
+from ...kernels.simd import (
+    any_lane,
+    clamp,
+    constant,
+    floor,
+    load,
+    maximum,
+    minimum,
+    pack,
+    peek,
+    permutation,
+    select,
+    sqrt,
+    store,
+)
 from ...kernels.simd_tiles import (
     broadcast_w,
     flagged_nodes,
@@ -28,7 +42,7 @@ from ...kernels.simd_tiles import (
 )
 from ...kernels.threads import threaded
 from ...kernels.tile_matrices import as_rows, deformed, load_matrix, store_matrix
-from ...kernels.vector import dot, plus_times, times
+from ...kernels.vector import dot, minus, plus_times, times
 from ..constitutive.parameters import OFFSETS
 from ..constitutive.stress import kirchhoff_stress, with_muscle, with_viscosity
 from .dimensions import ARENA, FARTHEST, NEAREST, NODE_BLOCK
@@ -38,9 +52,12 @@ from .particles import TileChannels
 # A tile's working values: where each stencil starts, its fraction along z, its weights, and four quads.
 START, DEPTH, WEIGHTS, QUADS, SCRATCH = 0, 16, 32, 176, 432
 X_STEP, Y_STEP = 256, 32
+# The share of its volume error that a particle works off for each unit of plastic strain, and the most in a substep.
+_REPACKING_RATE, _MOST_REPACKING = 100.0, 1 / 32
 
 _peaks, _bases, _bends = per_node(1.5, 1, 0.5, 0), per_node(0, 0.75, 0, 0), per_node(0.5, -1, 0.5, 0)
-_steps = per_node(0, 1, 2, 0)
+_first_two_nodes, _quad_twice = permutation(lambda _: range(8)), permutation(lambda _: (k % 4 for k in range(8)))
+_second_node = constant([0] * 4 + [1] * 4)
 _is_mass = constant([0, 0, 0, 1] * 4)
 
 
@@ -80,24 +97,52 @@ def _row_weights(fraction: Any) -> Any:
 
 
 @inlined
-def _scatter_particle(scratch: Array, p: int, arenas: Array, arena: int, twin: int, mask: int) -> None:
-    start = np.int64(peek(scratch, START + p))
-    along = _row_weights(peek(scratch, DEPTH + p))
-    quad = QUADS + 4 * p
-    slab = (repeat_quad(load(scratch, quad, 4)) + repeat_quad(load(scratch, quad + 192, 4)) * _steps()) * along
-    per_x, per_y = repeat_quad(load(scratch, quad + 64, 4)) * along, repeat_quad(load(scratch, quad + 128, 4)) * along
+def _scatter_particle(scratch: Array, p: int, arenas: Array, arena: int) -> None:
+    """Each row is written as two nodes and one. A wider store would often straddle two cache lines, and stall."""
+    start, depth, quad = arena + np.int64(peek(scratch, START + p)), peek(scratch, DEPTH + p), QUADS + 4 * p
+    near, far = _first_two_nodes(_row_weights(depth)), np.float32(0.5) * (depth - np.float32(0.5)) ** 2
+    first, per_z = load(scratch, quad, 4), load(scratch, quad + 192, 4)
+    per_x, per_y = load(scratch, quad + 64, 4), load(scratch, quad + 128, 4)
+    near_slab = (_quad_twice(first) + _quad_twice(per_z) * _second_node()) * near
+    far_slab = (first + per_z + per_z) * far
+    near_x, near_y, far_x, far_y = _quad_twice(per_x) * near, _quad_twice(per_y) * near, per_x * far, per_y * far
+    for i in range(3):
+        near_row, far_row = near_slab, far_slab
+        for j in range(3):
+            at, weight = start + i * X_STEP + j * Y_STEP, peek(scratch, WEIGHTS + 48 * i + 16 * j + p)
+            store(arenas, at, load(arenas, at, 8) + near_row * weight)
+            store(arenas, at + 8, load(arenas, at + 8, 4) + far_row * weight)
+            near_row, far_row = near_row + near_y, far_row + far_y
+        near_slab, far_slab = near_slab + near_x, far_slab + far_x
+
+
+@inlined
+def _scatter_to_twins(scratch: Array, p: int, arenas: Array, arena: int, twin: int, mask: int) -> None:
+    start, quad = np.int64(peek(scratch, START + p)), QUADS + 4 * p
+    along = three_quads(_row_weights(peek(scratch, DEPTH + p)))
+    slab = load(scratch, quad, 4)
     for i in range(3):
         row = slab
         for j in range(3):
-            at = start + i * X_STEP + j * Y_STEP
-            share = row * peek(scratch, WEIGHTS + 48 * i + 16 * j + p)
-            if mask:
-                hidden = flagged_nodes(mask >> 9 * i + 3 * j)
-                store(arenas, twin + at, load(arenas, twin + at, 16) + select(hidden, share, 0.0))
-                share = select(hidden, 0.0, share)
-            store(arenas, arena + at, load(arenas, arena + at, 16) + share)
-            row = row + per_y
-        slab = slab + per_x
+            node, weight = row, peek(scratch, WEIGHTS + 48 * i + 16 * j + p)
+            for k in range(3):
+                at = (twin if mask >> 9 * i + 3 * j + k & 1 else arena) + start + i * X_STEP + j * Y_STEP + 4 * k
+                store(arenas, at, load(arenas, at, 4) + node * (along[k] * weight))
+                node = node + load(scratch, quad + 192, 4)
+            row = row + load(scratch, quad + 128, 4)
+        slab = slab + load(scratch, quad + 64, 4)
+
+
+@inlined
+def _repack(deformation: Array, volume_errors: Array, tile: int, before: Any) -> None:
+    """Works off a share of the tile's volume errors, by how far it has flowed from the deformation `before`."""
+    x, y, z = load_matrix(deformation, tile)
+    a, b, c = minus(x, before[0]), minus(y, before[1]), minus(z, before[2])
+    error = load(volume_errors, 16 * tile, 16)
+    part = error * minimum(_REPACKING_RATE * sqrt(dot(a, a) + dot(b, b) + dot(c, c)), _MOST_REPACKING)
+    growth = 1.0 + part * (1 / 3)
+    store_matrix(deformation, tile, (times(growth, x), times(growth, y), times(growth, z)))
+    store(volume_errors, 16 * tile, error - part)
 
 
 @inlined
@@ -122,7 +167,7 @@ def particles_to_arenas(
     actuation: Array, step: tuple[float, float],
 ) -> float:  # fmt: skip
     """Fills the arenas of `blocks`; `step` is (dt, cell size). Gives a bound on the square of the wave speed."""
-    positions, velocities, gradients, deformation, volume_gain, fibres = tiles
+    positions, velocities, gradients, deformation, volume_gain, volume_errors, fibres = tiles
     (_, starts, occupancy, _), twins, masks, arenas = grid.tiling, grid.twins, grid.masks, grid.arenas
     scratch, material, (dt, cell) = np.empty(SCRATCH, np.float32), parameters[0], step
     zero = zeros()
@@ -139,7 +184,10 @@ def particles_to_arenas(
                 back = zero - 1.0
                 velocity, affine = (zero, zero, zero), ((back, zero, zero), (zero, back, zero), (zero, zero, back))
             else:
+                before = load_matrix(deformation, tile)
                 stress, stiffness = kirchhoff_stress(deformation, volume_gain, tile, material, np.float32(dt))
+                if len(volume_errors):
+                    _repack(deformation, volume_errors, tile, before)
                 if len(actuation):
                     for p in range(16):
                         scratch[WEIGHTS + p] = actuation[np.int64(fibres[tile, 3, p])]
@@ -158,12 +206,11 @@ def particles_to_arenas(
                     plus_times(times(width, gradient[2]), per_stress, z),
                 )
             _stage_tile(scratch, offset, velocity, affine)
-            if twin == arena:
-                for p in range(occupancy[tile]):
-                    _scatter_particle(scratch, p, arenas, arena, twin, np.int64(0))
-            else:
-                for p in range(occupancy[tile]):
-                    _scatter_particle(scratch, p, arenas, arena, twin, np.int64(masks[tile, p]))
+            for p in range(occupancy[tile]):
+                if twin != arena and masks[tile, p]:
+                    _scatter_to_twins(scratch, p, arenas, arena, twin, np.int64(masks[tile, p]))
+                else:
+                    _scatter_particle(scratch, p, arenas, arena)
     return lane_max(stiffest)
 
 
@@ -173,24 +220,24 @@ def _octant_start(octant: int) -> int:
 
 
 @threaded(fixed_types=True)
-def arenas_to_nodes(first: int, last: int, node_arenas: Array, arenas: Array, nodes: Array, kick: Array) -> float:
-    """Each node becomes its mean velocity plus the (3,) `kick`, and its mass."""
+def arenas_to_nodes(
+    first: int, last: int, node_blocks: Array, node_arenas: Array, arenas: Array, nodes: Array, kick: Array
+) -> float:
+    """Each node of `node_blocks` becomes its mean velocity plus the (3,) `kick`, and its mass."""
     gain = repeat_quad(pack((np.float32(kick[0]), np.float32(kick[1]), np.float32(kick[2]), np.float32(0))))
-    for block in range(first, last):
-        start = block * NODE_BLOCK
-        for row in range(16):
-            store(nodes, start + 16 * row, zeros())
-        for octant in range(8):
-            if node_arenas[block, octant] >= 0:
-                arena = node_arenas[block, octant] * ARENA + _octant_start(octant)
-                for row in range(16):
-                    share = load(arenas, arena + (row >> 2) * X_STEP + (row & 3) * Y_STEP, 16)
-                    store(nodes, start + 16 * row, load(nodes, start + 16 * row, 16) + share)
-        for row in range(16):
-            total = load(nodes, start + 16 * row, 16)
-            mass = broadcast_w(total)
-            mean = select(_is_mass() > 0.0, mass, total / mass + gain)
-            store(nodes, start + 16 * row, select(mass < 1e-20, 0.0, mean))
+    for index in range(first, last):
+        block = node_blocks[index]
+        for slab in range(4):
+            a = b = c = d = zeros()
+            for octant in range(8):
+                if node_arenas[block, octant] >= 0:
+                    at = node_arenas[block, octant] * ARENA + _octant_start(octant) + slab * X_STEP
+                    a, b = a + load(arenas, at, 16), b + load(arenas, at + Y_STEP, 16)
+                    c, d = c + load(arenas, at + 2 * Y_STEP, 16), d + load(arenas, at + 3 * Y_STEP, 16)
+            for row, total in enumerate((a, b, c, d)):
+                mass = broadcast_w(total)
+                mean = select(_is_mass() > 0.0, mass, total / mass + gain)
+                store(nodes, block * NODE_BLOCK + 64 * slab + 16 * row, select(mass < 1e-20, 0.0, mean))
     return 0.0
 
 
@@ -200,6 +247,15 @@ def _fill_arena(arena: Array, start: int, nodes: Array, arena_nodes: Array, bloc
         source, corner = arena_nodes[block, octant] * NODE_BLOCK, start + _octant_start(octant)
         for row in range(16):
             store(arena, corner + (row >> 2) * X_STEP + (row & 3) * Y_STEP, load(nodes, source + 16 * row, 16))
+
+
+@lean_inlined
+def fill_arenas(arena: Array, grid: GridArrays, block: int) -> bool:
+    """Copies a block's nodes into (2 · ARENA,) `arena`, and then its twin's. Says whether it has one."""
+    _fill_arena(arena, np.int64(0), grid.nodes, grid.arena_nodes, block)
+    if grid.twins[block] != block:
+        _fill_arena(arena, np.int64(ARENA), grid.nodes, grid.arena_nodes, np.int64(grid.twins[block]))
+    return grid.twins[block] != block
 
 
 @inlined
@@ -237,42 +293,50 @@ def _gather_particle(scratch: Array, p: int, arena: Array, mask: int) -> None:
     store(scratch, quad + 128, a + b + c)
 
 
+@lean_inlined
+def interpolate_tile(
+    scratch: Array, arena: Array, grid: GridArrays, positions: Array, tile: int, has_twin: bool
+) -> Any:
+    """The particles' offsets from their stencils' first nodes, and the nodes' first three values there.
+
+    The first moments of those values are left in the other three quads of `scratch`.
+    """
+    offset, occupancy = _locate(load_triple(positions, tile * 48), scratch), grid.tiling.occupancy[tile]
+    store_triple(scratch, WEIGHTS, _spline(offset[0]))
+    store_triple(scratch, WEIGHTS + 48, _spline(offset[1]))
+    if occupancy < 16:
+        for at in range(QUADS, SCRATCH, 16):
+            store(scratch, at, zeros())
+    if has_twin:
+        for p in range(occupancy):
+            _gather_particle(scratch, p, arena, np.int64(grid.masks[tile, p]))
+    else:
+        for p in range(occupancy):
+            _gather_particle(scratch, p, arena, np.int64(0))
+    return offset, load_quads(scratch, QUADS)
+
+
 @threaded(allocates=True, fixed_types=True)
 def grid_to_particles(
-    first: int, last: int, grid: GridArrays, tiles: TileChannels, step: tuple[float, float], max_travel: float,
-    escaped: Array,
+    first: int, last: int, blocks: Array, grid: GridArrays, tiles: TileChannels, step: tuple[float, float, float],
+    speeds: Array, escaped: Array,
 ) -> float:  # fmt: skip
-    """Moves the particles, by at most `max_travel` cells. Gives their top speed, which is infinite after a NaN.
+    """Moves the particles of `blocks`; `step` is (dt, cell size, the most cells that one may move).
 
-    `escaped[0]` is set if one has left the part of its arena where its stencil fits.
+    Gives their top speed, which is infinite after a NaN, and leaves each block's in (B,) `speeds`. `escaped[0]` is set
+    if one has left the part of its arena where its stencil fits.
     """
-    (positions, velocities, gradients, deformation, _, _), (dt, cell) = tiles, step
-    (_, starts, occupancy, _), twins, masks, arena_nodes, _, _, nodes = grid
+    (positions, velocities, gradients, deformation, _, _, _), (dt, cell, max_travel) = tiles, step
     scratch, arena = np.empty(SCRATCH, np.float32), np.empty(2 * ARENA, np.float32)
-    zero = zeros()
+    zero, starts, top_speed = zeros(), grid.tiling.starts, 0.0
     store(arena, ARENA - 16, zero)
     store(arena, 2 * ARENA - 16, zero)
-    fastest, fault, lowest, highest = zero, zero, zero + 4.0, zero + 4.0
-    duration, per_cell = zero + dt, zero + 4 / cell
-    for block in range(first, last):
-        _fill_arena(arena, np.int64(0), nodes, arena_nodes, block)
-        if twins[block] != block:
-            _fill_arena(arena, np.int64(ARENA), nodes, arena_nodes, np.int64(twins[block]))
+    lowest, highest, duration, per_cell = zero + 4.0, zero + 4.0, zero + dt, zero + 4 / cell
+    for index in range(first, last):
+        block, fastest, fault = blocks[index], zero, zero
+        has_twin = fill_arenas(arena, grid, block)
         for tile in range(starts[block], starts[block + 1]):
-            position = load_triple(positions, tile * 48)
-            offset = _locate(position, scratch)
-            store_triple(scratch, WEIGHTS, _spline(offset[0]))
-            store_triple(scratch, WEIGHTS + 48, _spline(offset[1]))
-            if occupancy[tile] < 16:
-                for at in range(QUADS, SCRATCH, 16):
-                    store(scratch, at, zero)
-            if twins[block] == block:
-                for p in range(occupancy[tile]):
-                    _gather_particle(scratch, p, arena, np.int64(0))
-            else:
-                for p in range(occupancy[tile]):
-                    _gather_particle(scratch, p, arena, np.int64(masks[tile, p]))
-            velocity = load_quads(scratch, QUADS)
+            offset, velocity = interpolate_tile(scratch, arena, grid, positions, tile, has_twin)
             x = times(per_cell, plus_times(load_quads(scratch, QUADS + 64), -offset[0], velocity))
             y = times(per_cell, plus_times(load_quads(scratch, QUADS + 128), -offset[1], velocity))
             z = times(per_cell, plus_times(load_quads(scratch, QUADS + 192), -offset[2], velocity))
@@ -282,12 +346,15 @@ def grid_to_particles(
             store_matrix(gradients, tile, gradient)
             store_triple(velocities, tile * 48, velocity)
             square = dot(velocity, velocity)
-            position = plus_times(position, minimum(max_travel / sqrt(square + 1e-30), dt / cell), velocity)
+            scale = minimum(max_travel / sqrt(square + 1e-30), dt / cell)
+            position = plus_times(load_triple(positions, tile * 48), scale, velocity)
             store_triple(positions, tile * 48, position)
             square = maximum((dot(x, x) + dot(y, y) + dot(z, z)) * (0.5 * cell * cell), square)
             fastest, fault = maximum(square, fastest), fault + square * 0.0
             lowest = minimum(minimum(position[0], position[1]), minimum(position[2], lowest))
             highest = maximum(maximum(position[0], position[1]), maximum(position[2], highest))
+        speeds[block] = np.sqrt(lane_max(select(fault < 1.0, fastest, np.inf)))
+        top_speed = max(top_speed, speeds[block])
     if any_lane((lowest < NEAREST) | (highest > FARTHEST)):
         escaped[0] = True
-    return np.sqrt(lane_max(select(fault < 1.0, fastest, np.inf)))
+    return top_speed

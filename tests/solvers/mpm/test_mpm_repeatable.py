@@ -114,5 +114,5 @@ def test_a_long_fall_takes_no_more_memory_than_a_short_one(block):
         body.velocities = (0, 0, -30)
         return body
 
-    peak_bytes(falling())
+    peak_bytes(falling(), steps=20)  # Loads the kernels.
     assert peak_bytes(falling(), steps=20) < 1.5 * peak_bytes(falling(), steps=2)

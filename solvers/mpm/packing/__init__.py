@@ -1,0 +1,1 @@
+"""Keeps the volume that flowing particles believe they have equal to the room that they really take."""
