@@ -32,8 +32,10 @@ def said(scene, *, blocking):
 
 def add_heavy(add, key):
     getattr(pliant, f"add_{key}")(obj := add("cube"), **HEAVY[key])
-    if key.endswith("_domain"):
-        getattr(pliant, f"add_{key.removesuffix('_domain')}")(add("ico_sphere", radius=0.1))
+    if key == "smoke_domain":
+        pliant.add_smoke(add("ico_sphere", radius=0.1))
+    elif key == "liquid_domain":
+        pliant.add_liquid(add("cube", size=1.3))
     return obj
 
 
@@ -46,6 +48,12 @@ def test_bodies_that_fit_alone_are_refused_together(add, scene, census, first, s
         pliant.bake()
     assert f'"{one.name}" (' in str(refusal.value) and f'"{other.name}" (' in str(refusal.value)
     assert str(refusal.value) == said(scene, blocking=True) and census() == before
+
+
+def test_a_puddle_in_a_vast_box_is_not_refused_but_warned_of_its_splash(add, scene):
+    pliant.add_liquid_domain(add("cube"), resolution=400)
+    pliant.add_liquid(add("cube", size=0.1))
+    assert not said(scene, blocking=True) and said(scene, blocking=False).startswith('"Cube" may come to need')
 
 
 def test_an_emitter_counts_over_the_frames_unless_a_sink_may_drain_it(add, scene):

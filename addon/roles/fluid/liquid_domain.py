@@ -43,7 +43,6 @@ PRESETS = {
     "CREAM": (1000.0, 0.4, 0.04, 2.0),
     "PAINT": (1300.0, 1.0, 0.035, 4.0),
 }
-_BYTES_PER_PARTICLE = estimate.BYTES_PER_PARTICLE + 60  # With what it takes to mesh them, and for a checkpoint.
 
 
 def _apply_preset(settings: Settings, _: object) -> None:
@@ -239,10 +238,10 @@ class LiquidDomain(fluids.DomainRole):
 
     @classmethod
     def memory(cls, obj: Object, scene: Scene) -> MemoryNeed:
-        start, poured = (_BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
-        return MemoryNeed(
-            super().memory(obj, scene).sure + start, poured + whitewater.possible_bytes(cls.settings_of(obj))
-        )
+        start, poured = (estimate.BYTES_PER_PARTICLE * count for count in cls._particle_counts(obj, scene))
+        dry = super().memory(obj, scene).sure
+        splash = dry * estimate.BYTES_PER_REACHED_CELL / cls.bytes_per_cell
+        return MemoryNeed(dry + start, poured + splash + whitewater.possible_bytes(cls.settings_of(obj)))
 
     @classmethod
     def _particle_counts(cls, obj: Object, scene: Scene) -> liquid_amounts.ParticleCounts:

@@ -35,6 +35,7 @@ class MacGrid:
     def __init__(
         self, lower: ArrayLike, upper: ArrayLike, resolution: int, rotation: ArrayLike | None, name: str
     ) -> None:
+        self.name = name
         self.lower = checks.vector(lower, f"{name}'s lower corner")
         self.upper = checks.vector(upper, f"{name}'s upper corner")
         extent = self.upper - self.lower
@@ -66,7 +67,10 @@ class MacGrid:
 
     def field(self, planes: int, dtype: type = np.float32) -> Array:
         """Zeros, which take memory only where they are written."""
-        return sparse_zeros((planes, *self.shape), dtype, math.prod(self.counts))
+        try:
+            return sparse_zeros((planes, *self.shape), dtype, math.prod(self.counts))
+        except MemoryError:  # Windows promises no more than its memory and its paging file hold, used or not.
+            raise PliantError(f"The system has no memory for the grid of {self.name}. Lower its resolution.") from None
 
     def unpadded(self, plane: Array) -> Array:
         """An (x, y, z) view of the cells inside the box."""

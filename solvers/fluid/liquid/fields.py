@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...core import memory
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ..boundaries.walls import Walls
+from ..grid import estimate
 from ..grid.face_kernels import clear_planes, copy_faces, extrapolate, extrapolate_change
 from ..grid.layout import FRACTION, KNOWN, PAD
 from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
@@ -35,6 +38,7 @@ class LiquidFields:
         self._fractions = VolumeFractions(grid, walls)
         self.runs = Runs(np.zeros(0, np.int64), grid.shape)
         self._uses_old_flow = self._uses_delta_v = False
+        self._room = 0  # The runs for which memory is known to suffice.
         self.free_memory()
 
     def free_memory(self) -> None:
@@ -58,6 +62,10 @@ class LiquidFields:
     def move_to(self, runs: Runs | None) -> None:
         """Make these the runs, or none. Those that stay keep their values until they are written."""
         runs = runs or Runs(np.zeros(0, np.int64), self._grid.shape)
+        if len(runs) > self._room:
+            needed = (len(runs) - len(self.runs)) * LANES * estimate.BYTES_PER_REACHED_CELL
+            memory.require(needed, f"To spread further, {self._grid.name}", estimate.COARSER)
+            self._room = len(runs) * 9 // 8
         left, self.runs = self.runs.without(runs), runs
         for field in (self.flow, self.advection_flow[:FRACTION], self.volumes, self._markers) if left else ():
             left.apply(clear_planes, field)

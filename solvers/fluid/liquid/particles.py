@@ -80,9 +80,9 @@ class LiquidParticles:
         needed = len(self) + count
         refuse_past(MAX_PARTICLES, needed, f"particles in {name}", _FEWER)
         if needed + QUADS > self.data.shape[1]:
-            # Planes a whole number of pages apart would fight over the same sets of the cache.
-            capacity = max(needed, len(self) * 5 // 4) // 256 * 256 + 276
-            memory.require(BYTES_PER_PARTICLE * capacity, f"For {needed:,} particles, {name}", _FEWER)
+            # Spare rows take no memory. Planes a whole number of pages apart would fight over sets of the cache.
+            capacity = needed * 5 // 4 // 256 * 256 + 276
+            memory.require(BYTES_PER_PARTICLE * needed, f"For {needed:,} particles, {name}", _FEWER)
             data = sparse_zeros((len(self.data), capacity, 4), np.float32, 0)
             data[:, : len(self)] = self.data[:, : len(self)]
             self._data, self.scratch = data, np.zeros((capacity, 4), np.float32)

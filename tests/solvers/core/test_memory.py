@@ -83,7 +83,7 @@ def test_bodies_of_every_kind_are_judged_together(computer):
         ps.Smoke(*CUBE, resolution=32),
         ps.MpmBody(np.zeros((40_000, 3)), 1e-6, ps.Elastic(1e5, 0.3, 1000)),
         ps.FemBody(tet_box(*CUBE, (9, 9, 9)), ps.Elastic(1e5, 0.3, 1000)),
-        ps.Liquid(*CUBE, resolution=32),
+        ps.Liquid(*CUBE, resolution=96),
     ]
     computer(0.99 * sum(body.memory_needed() for body in bodies))
     world = ps.World()
@@ -92,7 +92,7 @@ def test_bodies_of_every_kind_are_judged_together(computer):
     with pytest.raises(ps.PliantError, match=r"With Liquid, the world would need about .* MB of memory"):
         world.add(bodies[-1])
     world.remove(bodies[0])
-    world.add(bodies[-1]).fill(*box(*CUBE))
+    world.add(bodies[-1]).fill(*box((0, 0, 0), (0.33, 0.33, 0.33)))
     with pytest.raises(ps.PliantError, match="With Liquid, the world would need"):
         world.step()
     assert world.time == 0
@@ -104,7 +104,7 @@ def test_bodies_of_every_kind_are_judged_together(computer):
         lambda: ps.tetrahedralize(*sphere(), target_tets=2_000_000),
         lambda: ps.sample_volume(*box(*CUBE), 0.004),
         lambda: ps.Smoke(*CUBE, resolution=200),
-        lambda: ps.Liquid(*CUBE, resolution=200),
+        lambda: ps.Liquid(*CUBE, resolution=128).fill(*box(*CUBE)),
     ],
 )
 def test_one_thing_too_large_is_refused_before_it_is_made(computer, work):
@@ -134,7 +134,7 @@ def test_scattered_particles_are_refused_at_once_and_stay_as_they_were(computer,
 
 
 @pytest.mark.parametrize("method", ["fill", "emit"])
-@pytest.mark.parametrize(("size", "words"), [(1e11, "past the limit"), (3e8, "MB of memory|GB of memory")])
+@pytest.mark.parametrize(("size", "words"), [(1e11, "past the limit"), (2e8, "MB of memory|GB of memory")])
 def test_too_much_liquid_is_refused_before_it_is_sampled(monkeypatch, computer, method, size, words):
     computer(size)
     monkeypatch.setattr("pliant.solvers.fluid.liquid.body.MAX_PARTICLES", 1_500_000 if size > 1e9 else 10**8)
