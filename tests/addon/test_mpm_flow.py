@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pliant
 import pytest
+from pliant.addon.bake.baking import Bake
 from scipy.spatial import cKDTree
 
 
@@ -114,3 +115,91 @@ def test_a_sink_is_wire_until_it_is_removed(add):
 def test_an_emitter_with_no_opening_is_refused(add):
     with pytest.raises(pliant.PliantError, match=r'"Circle".*no faces'):
         pliant.add_mpm_emitter(add("circle"))
+
+
+def goo_nozzle(add, radius, speed, **settings):
+    nozzle = add("circle", radius=radius, fill_type="NGON")
+    pliant.add_mpm_emitter(nozzle, preset="GOO", speed=speed, across=5, **settings)
+    return nozzle
+
+
+@pytest.mark.parametrize(("radius", "speed"), [(0.005, 0.3), (0.03, 1.0)])
+def test_goo_hangs_from_its_nozzle_in_one_thread_that_thins(add, radius, speed):
+    nozzle = goo_nozzle(add, radius, speed)
+    with pliant.simulate() as sim:
+        sim.step(3)
+        body = sim[nozzle]
+        depths, speeds = -body.positions[:, 2], -body.velocities[:, 2]
+        assert np.diff(np.sort([0, *depths])).max() < body.spacing
+        assert body.particle_count * body.particle_volume == pytest.approx(np.pi * radius**2 * speed / 8, rel=0.1)
+        assert speeds[depths < body.spacing] == pytest.approx(speed, rel=0.15)
+        assert speeds[depths.argmax()] > 1.2 * speed
+
+
+def test_a_fast_stream_near_a_floor_spreads_and_loses_nothing(spout, add):
+    """The stream goes half a metre in a frame, and the floor is nearer than that."""
+    pliant.add_mpm_emitter(spout, speed=12, spacing=0.06)
+    spout.scale = (0.3,) * 3
+    pliant.add_collider(add("plane", size=9, location=(0, 0, 2.53)), friction=0)
+    with pliant.simulate() as sim:
+        sim.step(2)
+        assert sim[spout].particle_count * 0.06**3 == pytest.approx(0.3**2 * 12 / 12, rel=0.05)
+        assert sim[spout].positions[:, 2].min() > 2.53
+
+
+def test_a_held_thread_resumes_bit_for_bit(add, scene):
+    nozzle = goo_nozzle(add, 0.05, 0.3, output="POINTS")
+    ends = []
+    for resume, scene.frame_end in ((False, 5), (False, 3), (True, 5)):
+        job = Bake(scene, resume=resume)
+        list(job.steps())
+        ends.append(job.run.role_for(nozzle).body.positions.copy())
+        job.close()
+    assert len(ends[0]) and np.array_equal(ends[0], ends[2])
+
+
+def still_sand(add, **options):
+    sand = add("cube", size=0.5)
+    pliant.add_mpm_body(sand, **{"preset": "JELLY", "young": 2000, "target_particles": 300} | options, output="POINTS")
+    return sand
+
+
+@pytest.mark.parametrize("shape", ["plane", "cube"])
+@pytest.mark.parametrize(
+    ("path", "keys"), [("location", [(1, 0, -3), (1, 0, 3)]), ("rotation_euler", [(0, -1.2, 0), (0, 1.2, 0)])]
+)
+def test_a_fast_sink_takes_all_that_it_passes(add, shape, path, keys):
+    passed, beside = still_sand(add, gravity_scale=0), still_sand(add, gravity_scale=0)
+    passed.location.x, beside.location.y = 1, 3
+    sink = add(shape, size=4)
+    sink.scale.z = 0.001
+    pliant.add_mpm_sink(sink)
+    for frame, value in enumerate(keys, 1):
+        setattr(sink, path, value)
+        sink.keyframe_insert(path, frame=frame)
+    with pliant.simulate() as sim:
+        count = sim[beside].particle_count
+        sim.step()
+        assert (sim[passed].particle_count, sim[beside].particle_count) == (0, count)
+
+
+def test_a_sink_that_lies_on_the_floor_takes_what_lands(add):
+    sand = still_sand(add)
+    pliant.add_collider(add("plane", size=4, location=(0, 0, -0.3)))
+    pliant.add_mpm_sink(add("plane", size=4, location=(0, 0, -0.3)))
+    with pliant.simulate() as sim:
+        sim.step(14)
+        assert sim[sand].particle_count == 0
+
+
+def test_a_sink_spares_what_stops_short_of_it_and_takes_what_dips_in_and_bounces_out(add):
+    ball = still_sand(add, young=3e7, gravity_scale=0, target_particles=60)
+    pliant.add_collider(add("plane", size=4, location=(0, 0, -0.5)))
+    pliant.add_mpm_sink(sink := add("cube", size=1))
+    sink.scale, left = (4, 4, 0.01), []
+    for sink.location.z in (-0.7, -0.3):
+        with pliant.simulate() as sim:
+            count, sim[ball].velocities = sim[ball].particle_count, (0, 0, -20)
+            sim.step()
+            left.append(sim[ball].particle_count / count)
+    assert left[0] == 1 and left[1] < 0.8

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
 from bpy.props import FloatProperty, IntProperty
 from bpy.types import Object, Scene
 
-from .... import solvers
 from ....solvers.core.checks import Array
 from ....solvers.core.errors import PliantError
 from ....solvers.core.protocol import State
@@ -21,10 +21,12 @@ from ..common.body_settings import BodySettings, copy_property
 from . import instance_nozzles, particle_role
 from .mpm_sink import MpmSink
 
+if TYPE_CHECKING:
+    from ....solvers.mpm.flow.exchange import Births
+
 _PILE_OVER_NOZZLE = 3  # Presets are scaled to the pile, which is about this much wider.
 _CHORD_TURN = 0.02  # rad. A turning nozzle goes straight for this long.
 _LOOKS = 8  # At frames spread over the shot, to find how large an opening instances come to have.
-_MIN_GAP = 0.65  # In spacings. Packed material has few gaps as wide.
 
 
 class MpmEmitterSettings(particle_role.ParticleSettings, bpy.types.PropertyGroup):
@@ -121,6 +123,7 @@ class MpmEmitter(particle_role.ParticleRole):
         self._via: list[Array] = []
         self._markers = float(np.abs(vertices).max()) * np.vstack([np.eye(3), -np.eye(3)])
         self.add_body(np.zeros((0, 3)), spacing, _PILE_OVER_NOZZLE * vertices)
+        self.body.exchange.stream = self._births
 
     def update(self) -> None:
         super().update()
@@ -143,77 +146,63 @@ class MpmEmitter(particle_role.ParticleRole):
     def _take_via(self, via: list[Array]) -> None:
         self._via = via
 
-    def _poses_since(self, earlier: Array) -> Array:
+    def _poses(self) -> Array:
         """(k, 3, 4) poses at equal intervals through the frame, near enough for straight lines between them."""
         from ....solvers.scene.trajectory import Trajectory
 
-        way = Trajectory([self._marked(earlier), *self._via, self._marked(self._pose)])
+        way = Trajectory([self._marked(self._pose), *self._via, self._marked(self._next_pose)])
         if way.is_straight:
-            return np.stack([earlier[:3], self._pose[:3]])
+            return np.stack([self._pose[:3], self._next_pose[:3]])
         count = way.chord_count * max(math.ceil(way.turn / way.chord_count / _CHORD_TURN), 1)
         markers = np.array([way.at(k / count) for k in range(count + 1)])
         axes = (markers[:, :3] - markers[:, 3:]) / (2 * self._markers[0, 0])
         return np.concatenate([axes, markers.mean(axis=1, keepdims=True)], axis=1).transpose(0, 2, 1)
 
+    def _births(self) -> "Births | None":
+        """Those of the coming step, which the engine adds as their times come."""
+        from ....solvers.mpm.flow.exchange import Births
+
+        options = self.settings
+        if not (options.pour_start < self.stage.frame <= options.pour_end and self._speed > 0):
+            return None
+        return Births(*(self._from_instances() if self._by_instance else self._from_nozzle()), self._speed)
+
     def stepped(self) -> None:
-        """Add the particles emitted during the frame, each advanced along its parabola to the frame's end."""
-        options, dt = self.settings, self.run.world.dt
-        earlier, self._pose = self._pose, self._next_pose
-        speed = self._speed
-        if options.pour_start < self.run.frame <= options.pour_end and self.body.active and speed * dt > 0:
-            starts, velocities, ages = self._from_instances() if self._by_instance else self._from_nozzle(earlier)
-            falls = self.run.world.gravity * self.body.gravity_scale * ages
-            ends = starts + ages * (velocities + falls / 2)
-            free = ~self._blocked(starts, ends)
-            self.body.add_particles(ends[free], (velocities + falls)[free])
+        self._pose = self._next_pose
         is_idle = self._by_instance and not (self._born or self._poured)
         if is_idle and self.run.frame == units.last_frame(self.run.scene):
             self.run.world.notices.append(
                 f'"{self.ref.name}" pours nothing. An instance must last two frames or more between Pour Start and End.'
             )
 
-    def _from_instances(self) -> tuple[Array, Array, Array]:
+    def _from_instances(self) -> tuple[Array, Array, Array, Array]:
         """As `_from_nozzle`, for the parts that were there throughout the frame."""
         pairs = zip(self._parts, geometry.earlier_parts(self._parts, self._earlier_parts), strict=True)
-        lasting, up, dt = [(old, part) for part, old in pairs if old], self._pose[:3, 2], self.run.world.dt
+        lasting, up, dt = [(old, part) for part, old in pairs if old], self._next_pose[:3, 2], self.run.world.dt
         start, end = (geometry.joined_vertices([pair[k] for pair in lasting], self.ref.name) for k in (0, 1))
         triangles, areas = instance_nozzles.openings([part for _, part in lasting], end, up)
         if not (count := float(areas.sum()) * self._speed * dt / self.body.spacing**3) > 0:
-            return np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 1))
+            return np.zeros(0), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 3))
         rows, weights, fractions = instance_nozzles.births(areas, self._born, count)
         self._born += count
         first, last = (np.einsum("nk,nkd->nd", weights, each[triangles[rows]]) for each in (start, end))
-        moves, fractions = last - first, fractions[:, None]
-        return first + fractions * moves, moves / dt - self._speed * up, (1 - fractions) * dt
+        moves, upstream = last - first, np.tile(up, (len(rows), 1))
+        return fractions, first + fractions[:, None] * moves, moves / dt - self._speed * up, upstream
 
-    def _from_nozzle(self, earlier: Array) -> tuple[Array, Array, Array]:
-        """The (n, 3) places and velocities at which the frame's particles leave, and their (n, 1) ages at its end."""
+    def _from_nozzle(self) -> tuple[Array, Array, Array, Array]:
+        """When the frame's n particles leave, from 0 to 1, and their (n, 3) places, velocities and ways upstream."""
         speed, dt = self._speed, self.run.world.dt
         points, fractions = self._nozzle.between(self._poured, self._poured + speed * dt)
         self._poured += speed * dt
         local = np.column_stack([points, np.full(len(points), self._height), np.ones(len(points))])
-        poses, ages = self._poses_since(earlier), (1 - fractions[:, None]) * dt
+        poses = self._poses()
         count = len(poses) - 1
         chords = np.clip((fractions * count).astype(np.int64), 0, count - 1)
         changes = np.diff(poses, axis=0)[chords]
         own_poses = poses[chords] + (fractions * count - chords)[:, None, None] * changes
         starts = np.einsum("nij,nj->ni", own_poses, local)
         velocities = np.einsum("nij,nj->ni", changes, local) * (count / dt) - speed * own_poses[:, :, 2]
-        return starts, velocities, ages
-
-    def _blocked(self, starts: Array, ends: Array) -> Array:
-        from ....solvers.core.protocol import Solid
-        from ....solvers.geometry.sampling import nozzle
-
-        blocked, world = np.zeros(len(ends), bool), self.run.world
-        for body in world.things(solvers.MpmBody):
-            if world.touching(self.body, body):
-                blocked |= nozzle.crowded(ends, body.positions, _MIN_GAP * body.spacing)
-        for obstacle in world.things(solvers.Collider | Solid):
-            if world.touching(self.body, obstacle):
-                vertices, triangles = obstacle.surface()
-                blocked |= nozzle.crossing(vertices, triangles, starts, ends)
-        return blocked
+        return fractions, starts, velocities, own_poses[:, :, 2]
 
     def state(self) -> State:
         state = {"poured": np.array(self._poured), "pose": self._pose.copy()}

@@ -1,6 +1,7 @@
 """A mesh that removes the particles that reach it."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
@@ -11,10 +12,14 @@ from ....solvers.core.protocol import State
 from ...core import hiding, units
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, Role
-from ...scene import instancing
+from ...scene import geometry, instancing
+from .. import moving_parts
 from ..common import assignment, solids
 from ..common.capabilities import ParticleBased
 from ..common.collision_groups import CollisionGroups
+
+if TYPE_CHECKING:
+    from ....solvers.mpm.flow.sink import Sink
 
 _DISPLAY_BEFORE = "look_before"
 
@@ -54,6 +59,8 @@ class MpmSink(Role):
 
     def build(self) -> None:
         self._has_had_faces = False
+        self._parts: list[geometry.Instance] = []
+        self._sink: Sink | None = None
 
     def state(self) -> State:
         return {} if self._has_had_faces else {"faceless": np.array(True)}
@@ -62,41 +69,42 @@ class MpmSink(Role):
         self._has_had_faces = "faceless" not in state
 
     def update(self) -> None:
-        self._has_had_faces = self._has_had_faces or any(
-            len(part.shape.triangles) for part in self.stage.parts(self.obj)
-        )
+        before, self._parts = self._parts, self._parts_with_faces()
+        self._has_had_faces = self._has_had_faces or bool(self._parts)
         if not self._has_had_faces and self.stage.frame == units.last_frame(self.run.scene):
             self.run.world.notices.append(f'The sink "{self.ref.name}" has no faces on any frame. Give it some.')
-        self._enabled, self._outside = (self.switch(self.settings, name) for name in ("enabled", "outside"))
+        is_enabled, takes_outside = (self.switch(self.settings, name) for name in ("enabled", "outside"))
+        roles, groups = self.run.parts_of(ParticleBased), CollisionGroups(self.run.scene)
+        for role in roles:
+            role.body.exchange.sinks = [each for each in role.body.exchange.sinks if each is not self._sink]
+        if is_enabled and self._parts:
+            sink = self._moved_from(before)
+            sink.takes_outside = takes_outside
+            for role in roles:
+                if groups.collide(self.obj, role.obj):
+                    role.body.exchange.sinks.append(sink)
 
-    def stepped(self) -> None:
-        from ....solvers.geometry.queries.interior import Interior
-        from ....solvers.geometry.sampling.nozzle import crossing
+    def _parts_with_faces(self) -> list[geometry.Instance]:
+        return [part for part in self.stage.parts(self.obj) if len(part.shape.triangles)]
 
-        roles = self.run.parts_of(ParticleBased)
-        groups = CollisionGroups(self.run.scene)
-        bodies = [role.body for role in roles if groups.collide(self.obj, role.obj)]
-        bodies = [body for body in bodies if body.active and body.particle_count]
-        if not bodies or not self._enabled:
-            return
-        vertices, triangles = self.stage.surface(self.obj)
-        if not len(triangles):
-            return
-        if self.changed("vertices", vertices) | self.changed("triangles", triangles):
-            self._interior = Interior(vertices, triangles)
-        world = self.run.world
-        for body in bodies:
-            ends = body.positions
-            removed = self._interior.contains(ends)
-            if self._outside:
-                removed = ~removed
-            else:
-                # Going back by the present velocity overshoots a fall, so the paths of successive frames leave no gap.
-                starts = ends - 1.1 * world.dt * body.velocities
-                low, high = np.minimum(starts, ends), np.maximum(starts, ends)
-                near = ((high >= vertices.min(axis=0)) & (low <= vertices.max(axis=0))).all(axis=1) & ~removed
-                removed[near] = crossing(vertices, triangles, starts[near], ends[near])
-            body.remove_particles(removed)
+    def _moved_from(self, before: list[geometry.Instance]) -> "Sink":
+        """The engine's sink, set to go from where the parts were to where they are. It keeps no other history."""
+        from ....solvers.mpm.flow.sink import Sink
+
+        name, parts = self.ref.name, self._parts
+        end, triangles = geometry.joined_vertices(parts, name), geometry.joined_triangles(parts)
+        if not np.isfinite(end).all():
+            self.stage.vertices(self.obj)  # It names the vertex.
+        start = moving_parts.starting_vertices(parts, before, name)
+        if self.changed("triangles", triangles) or self._sink is None or len(start) != len(self._sink.mesh.vertices):
+            self._sink = Sink(start, triangles)
+        mesh = self._sink.mesh
+        if mesh.moving or not np.array_equal(start, mesh.vertices):
+            mesh.replace(start, triangles)
+        mesh.move_to(end)
+        if mesh.moving:
+            moving_parts.follow_turns(self.stage, name, mesh, parts, self._parts_with_faces)
+        return self._sink
 
 
 ROLE = MpmSink

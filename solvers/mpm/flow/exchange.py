@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
-from ...core.protocol import Body, ParticleBody, Solid
+from ...core.field import Field
+from ...core.protocol import Body, Solid
 from ...geometry.queries.sweeps import CHORD_TURN
 from ...geometry.sampling.nozzle import crossing, crowded
 from ...scene.collider import Collider
@@ -69,11 +70,35 @@ class Exchange:
             self._schedule(world)
 
     def _batch_fraction(self, world: "World") -> float:
-        if self._births is None:
+        if self._births is None or (not self._is_held and self._flies_free(world, self._births)):
             return 1.0
         per_spacing = self._body.spacing / (self._births.speed * world.dt)
         shortest = _SHORTEST_BATCH if self._is_held else _LONGEST_BATCH
         return min(max(shortest * per_spacing, self._least), _LONGEST_BATCH * per_spacing)
+
+    def _flies_free(self, world: "World", births: Births) -> bool:
+        """Whether nothing comes near the stream in this step. Loose grains then follow their parabolas exactly."""
+        if world.things(Field | Solid) or self.sinks or not len(births.places):
+            return False
+        ages, body = (1 - births.fractions[:, None]) * world.dt, self._body
+        ends = births.places + ages * (births.velocities + ages * world.gravity * body.gravity_scale / 2)
+        path = np.vstack([births.places, ends])
+        lower, upper = path.min(axis=0) - 2 * body.spacing, path.max(axis=0) + 2 * body.spacing
+        for collider in world.things(Collider):
+            least, most = collider.swept_box()
+            if world.touching(body, collider) and (least < upper).all() and (most > lower).all():
+                return False
+        for other in self._neighbours(world):
+            later = other.positions + world.dt * (other.velocities + world.dt * world.gravity * other.gravity_scale / 2)
+            is_near = ((later > lower) & (later < upper)).all(axis=1)
+            if is_near.any() and (other is not body or crowded(ends, later, _MIN_GAP * body.spacing).any()):
+                return False
+        return True
+
+    def _neighbours(self, world: "World") -> list["MpmBody"]:
+        """The particle bodies that it touches, itself among them."""
+        bodies = (each for each in world.things(Body) if each.solver_type is self._body.solver_type)
+        return [each for each in bodies if world.touching(self._body, each)]
 
     def _schedule(self, world: "World") -> None:
         """Split what is left of the step evenly."""
@@ -139,9 +164,8 @@ class Exchange:
     def _blocked(self, world: "World", starts: Array, ends: Array, fraction: float) -> Array:
         """(n,) which would pass through a surface, or end in a space that is full."""
         blocked, body = np.zeros(len(ends), bool), self._body
-        for other in world.things(ParticleBody):
-            if other.solver_type is body.solver_type and world.touching(body, other):
-                blocked |= crowded(ends, other.positions, _MIN_GAP * other.spacing)
+        for other in self._neighbours(world):
+            blocked |= crowded(ends, other.positions, _MIN_GAP * other.spacing)
         for obstacle in world.things(Collider | Solid):
             if world.touching(body, obstacle):
                 vertices, triangles = obstacle.surface()
