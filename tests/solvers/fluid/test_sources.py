@@ -91,6 +91,32 @@ def test_an_inflow_sunk_in_a_solid_or_lying_on_one_gives_its_flux(tank, run):
         assert liquid.positions[:, 2].min() > 0.23 and not world.notices
 
 
+def test_an_inflow_wider_than_its_slanting_pipe_gives_the_flux_of_the_bore(tank, run):
+    world, liquid = tank((1, 1, 1), resolution=16)
+    turn = Rotation.from_rotvec((0.3, 0.5, 0))
+    wall = revolve(np.array([0.12, 0.25, 0.25, 0.12, 0.12]), np.array([-0.2, -0.2, 0.2, 0.2, -0.2]), 24, (0, 0, 0))
+    world.add(ps.Collider(turn.apply(wall[0]) + 0.5, wall[1]))
+    vertices, triangles = tube(0.16, -0.15, 0, (0, 0, 0))
+    liquid.emit(turn.apply(vertices) + 0.5, triangles, velocity=turn.apply((0, 0, 1)))
+    world.step()
+    before = volume(liquid)
+    run(world, 12)
+    assert volume(liquid) - before == pytest.approx(0.5 * np.pi * 0.12**2, rel=0.05)
+
+
+@pytest.mark.parametrize("depth", [None, (1, 1, 0.6)])
+def test_a_hose_that_swings_gives_what_a_still_one_does(tank, depth):
+    world, liquid = tank((1, 1, 1), depth, resolution=16)
+    mesh, amounts = sphere(0.1, centre=(0.3, 0, 0), segments=12), []
+    hose = liquid.emit(mesh[0] + 0.5, mesh[1], velocity=(0, 0, -1))
+    hose.inherit = 1
+    for frame in range(1, 14):
+        hose.move_to(Rotation.from_rotvec((0, 0, 0.3 * frame)).apply(mesh[0]) + 0.5)
+        world.step()
+        amounts.append(volume(liquid))
+    assert amounts[-1] - amounts[0] == pytest.approx(0.5 * flux_of(mesh, (0, 0, 1)), rel=0.05)
+
+
 def test_an_inflow_stops_when_its_sealed_vessel_is_full_says_so_and_goes_on_once_there_is_room(tank, run):
     world, liquid = tank((0.5, 0.5, 0.5), (0.5, 0.5, 0.4), resolution=12)
     liquid.emit(*box((0.15, 0.15, 0), (0.35, 0.35, 0.1)), velocity=(0, 0, 1), name="Tap")
@@ -204,6 +230,17 @@ def test_a_fast_outflow_clears_all_that_it_passes_and_no_more(kind):
     world.step()
     along = amounts_along_x(fluid)
     assert not along[:24].any() and along[25:] == pytest.approx(32) and fluid.stats["substeps"] == 1
+
+
+def test_whitewater_cannot_jump_a_flat_outflow_either(tank):
+    world, liquid = tank((1, 1, 1.5), (1, 1, 0.25), resolution=18, whitewater=True)
+    liquid.fill(*sphere(0.15, centre=(0.5, 0.5, 0.4)), velocity=(0, 0, -14))
+    liquid.drain(*square((0.5, 0.5, 0.7), 2))
+    tops = []
+    for _ in range(5):
+        world.step()
+        tops.append(liquid.whitewater.positions[:, 2].max(initial=0))
+    assert 0.5 < max(tops) < 0.7
 
 
 def test_a_flat_outflow_on_the_floor_drains(tank, run):

@@ -11,6 +11,7 @@ import numpy as np
 from ....core.checks import Array
 from ....geometry import triangles as tri
 from ...boundaries import lattice
+from ...boundaries.pose import Pose
 from ...boundaries.sources import Inflow
 from ...boundaries.walls import Walls
 from ...grid.layout import PAD
@@ -20,6 +21,7 @@ from .. import seeding
 from ..particles import LiquidParticles
 
 _HEAD_START = 0.1  # Cells, so that a face that lies on a collider pours on its own side.
+_LOOKS, _LOOK_BACK = 16, 0.25  # How many of a site's earlier places are tried, and at least how many cells apart.
 _SHEET_CLEARANCE = 0.5  # Cells downstream of a sheet, at which there must be room.
 
 
@@ -33,14 +35,17 @@ class Births(NamedTuple):
 
 
 def is_free(positions: Array, grid: MacGrid, walls: Walls) -> Array:
-    """(n,) whether each is in the domain, and in no solid. Where a solid cuts a cell, its tangent plane decides."""
+    """(n,) whether each is in the domain, and in no solid. Near a solid, the cell's tangent plane decides."""
     free = ((positions > PAD) & (positions < PAD + np.array(grid.counts, np.int64))).all(axis=1)
     if walls.obstacle_count:
         inside = positions[free]
         cells = inside.astype(np.int64) @ grid.strides
         planes, samples = walls.tangent_planes[cells], walls.solid_samples[cells]
         heights = np.einsum("nd,nd->n", planes[:, :3], inside % 1 - 0.5) + planes[:, 3]
-        free[free] = (samples == 0) | ((samples != 255) & (heights > 0))
+        # Behind a sheet there is room. Behind a solid's surface, the samples a little deeper are solid.
+        deeper = np.clip(inside - planes[:, :3] / 2, PAD, PAD + np.array(grid.counts, np.int64) - 0.5)
+        is_solid = (samples | walls.solid_samples[deeper.astype(np.int64) @ grid.strides]) != 0
+        free[free] = (heights > 0) | ~is_solid
     return free
 
 
@@ -107,7 +112,19 @@ def _emerging(inflow: Inflow, step: FluidSubstep, grid: MacGrid, walls: Walls) -
     ends = places + velocities * step.dt / grid.spacing
     kept = np.flatnonzero(is_free(ends, grid, walls))
     kept = kept[pose.interior.contains(places[kept])]
+    if walls.obstacle_count and len(kept):
+        kept = kept[~_was_free(places[kept], (ends - places)[kept], pose, grid, walls)]
     return [Births(places[kept], ends[kept], ends[kept], velocities[kept])]
+
+
+def _was_free(places: Array, moves: Array, pose: Pose, grid: MacGrid, walls: Walls) -> Array:
+    """(n,) whether each site has been free within the mesh before, as one that grazes a wall is time and again."""
+    lengths = np.maximum(tri.lengths(moves), 1e-9)[:, None]
+    strides = moves * np.ceil(_LOOK_BACK / lengths)
+    earlier = (places[:, None] - strides[:, None] * np.arange(1.0, _LOOKS + 1)[:, None]).reshape(-1, 3)
+    free = is_free(earlier, grid, walls)
+    free[free] = pose.interior.contains(earlier[free])
+    return free.reshape(len(places), _LOOKS).any(axis=1)
 
 
 def missing(inflow: Inflow, fraction: float, particles: LiquidParticles, grid: MacGrid, walls: Walls) -> Array:

@@ -8,17 +8,16 @@ import numpy as np
 
 from ....core.checks import Array
 from ....core.lane_counts import LANES
-from ....kernels.jit import lean_kernel
-from ....kernels.simd import any_lane, load, maximum, minimum
 from ...boundaries.sources import Inflow, Outflow
 from ...boundaries.walls import Walls
 from ...grid.layout import FRACTION, SURFACE
-from ...grid.mac_grid import MacGrid, as_floats
+from ...grid.mac_grid import MacGrid
 from ...substep import FluidSubstep
 from .. import advection, seeding
 from ..fields import LiquidFields
 from ..particles import POSITION, LiquidParticles
 from . import conveyor
+from .draining import drained
 from .plug import ClosedFaces, Plug, plug_of, reaches_air
 
 _MOST_IN_CELL = 24  # Particles that an inflow may press against a wall, before the rest are held back.
@@ -76,11 +75,6 @@ class Pouring:
             return inside
         doubtful = seeding.found_in(rows, region.lower, conveyor.grown(region.inside) & ~region.inside)
         return np.concatenate([inside, doubtful[pose.interior.contains(rows[doubtful, :3])]])
-
-    def _passing(self, lower: Array, upper: Array, origins: Array) -> Array:
-        """The indices of the particles whose paths from the (n, 4) `origins` may meet a box."""
-        particles, found = self._particles, np.empty(len(self._particles), np.int32)
-        return found[: _find_passing(particles.data, origins, as_floats([*lower, -np.inf, *upper, np.inf]), found)]
 
     @contextmanager
     def plugged(self, step: FluidSubstep) -> Iterator[None]:
@@ -143,9 +137,7 @@ class Pouring:
         crowds = {inflow: self._carry(inflow, step) for inflow in self._running}
         dropped = list(crowds.values())
         for outflow in step.sources(Outflow):
-            near = self._passing(*outflow.reach(step.start, step.end), particles.scratch)
-            paths = particles.scratch[near, :3], particles.positions[near]
-            dropped.append(near[outflow.catches(*paths, step.start, step.end)])
+            dropped.append(drained(outflow, particles.scratch[: len(particles)], particles.data[POSITION], step))
         particles.drop(np.concatenate([np.zeros(0, np.int32), *dropped]))
         for inflow, crowd in crowds.items():
             born = conveyor.births(inflow, step, grid, self._walls)
@@ -187,16 +179,3 @@ class Pouring:
         if len(born.ends):
             inflow.has_acted = True
             self._particles.add(born.ends, born.velocities, name, inflow.attributes_at(born.places, step.start))
-
-
-@lean_kernel
-def _find_passing(particles: Array, origins: Array, box: Array, found: Array) -> int:
-    """List those whose own box, from the (n, 4) `origins` to where they are, meets the (2, 4) one. Returns how many."""
-    least, most = load(box, 0, 4), load(box, 4, 4)
-    count = 0
-    for index in range(len(found)):
-        start, end = load(origins, 4 * index, 4), load(particles, 4 * index, 4)
-        if not any_lane((maximum(start, end) < least) | (minimum(start, end) >= most)):
-            found[count] = index
-            count += 1
-    return count

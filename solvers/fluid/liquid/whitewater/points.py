@@ -19,6 +19,7 @@ from ...grid.mac_grid import MacGrid, as_floats
 from ...substep import FluidSubstep
 from .. import advection, particle_kernels
 from ..fields import LiquidFields
+from ..pouring.draining import drained
 from . import births, drift, layout, on_surface, potentials
 from .layout import AGE, GONE, KIND, LIFE, POSITION, SIZE, TRAITS, VELOCITY
 
@@ -258,10 +259,9 @@ class Whitewater(checks.Strict):
 
     def _drain(self, step: FluidSubstep) -> None:
         for outflow in step.sources(Outflow):
-            region, found = outflow.region(step.end), np.empty(self._count, np.int32)
-            box = as_floats([*region.lower, -1, *region.upper, 1])
-            near = found[: particle_kernels.find_within(self._points, box, found)]
-            self._points[TRAITS, near[region.inside[region.samples_at(self._points[POSITION, near, :3])]], KIND] = GONE
+            self._points[TRAITS, drained(outflow, self._origins[: self._count], self._points[POSITION], step), KIND] = (
+                GONE
+            )
 
     def _reserve(self, count: int) -> None:
         if count > self._points.shape[1]:
