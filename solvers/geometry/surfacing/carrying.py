@@ -17,7 +17,7 @@ from ...kernels.threads import even_edges, threaded
 from ..block_table import BlockTable, find_block
 from ..counting_sort import claim_slot, prefix_sum, reserve_slots
 from .bins import Bins, Cloud, block_corner, in_cells, unpack_block, whole_lanes
-from .density_grid import BLOCKS_PER_CHUNK, by_colour, flat_place, split_place
+from .density_grid import BLOCKS_PER_CHUNK, by_colour, flat_place, spline_weights, split_place
 from .fairing import VERTICES_PER_CHUNK
 
 _SHIFT = 2  # In cells. With it, a block's particles reach only the vertices of that block and the seven above it.
@@ -128,8 +128,7 @@ def _gather_values(tile: Array, found: Array, places: Array, count: int, sums: A
     """Adds the nodes round each place to its sums, with the weights of a quadratic B-spline."""
     for index in range(count):
         node, share = flat_place(simd.load(places, 4 * index, 4) - 0.5, _PITCH)
-        under, over = (1 - share) * (1 - share) * 0.5, share * share * 0.5
-        weights = under, 1 - under - over, over
+        weights = spline_weights(share)
         pair, last = _twice(share * 0), share * 0
         for a in range(3):
             for b in range(3):
@@ -137,9 +136,9 @@ def _gather_values(tile: Array, found: Array, places: Array, count: int, sums: A
                 weight = simd.lane(weights[a], 0) * simd.lane(weights[b], 1)
                 pair += simd.load(tile, at, 8) * weight
                 last += simd.load(tile, at + 8, 4) * weight
-        total = _low_half(pair) * simd.lane(under, 2) + _high_half(pair) * simd.lane(weights[1], 2)
+        total = _low_half(pair) * simd.lane(weights[0], 2) + _high_half(pair) * simd.lane(weights[1], 2)
         row = 4 * found[np.uint64(index)]
-        simd.store(sums, row, simd.load(sums, row, 4) + total + last * simd.lane(over, 2))
+        simd.store(sums, row, simd.load(sums, row, 4) + total + last * simd.lane(weights[2], 2))
 
 
 @lean

@@ -188,6 +188,13 @@ def flat_place(place: Any, pitch: int) -> tuple[int, Any]:
     return int(simd.total(cell * simd.pack((row * row, row, np.float32(1), np.float32(0))))), place - cell
 
 
+@lean_inlined
+def spline_weights(share: Any) -> tuple[Any, Any, Any]:
+    """Those of a quadratic B-spline on three nodes, for a place that is `share` and a half beyond the first."""
+    under, over = (1 - share) * (1 - share) * 0.5, share * share * 0.5
+    return under, 1 - under - over, over
+
+
 _LOW_HIGH, _SLOPES = simd.constant((1, 0, 1, 0)), simd.constant((-1, 1, -1, 1))
 _LOW_LOW, _STEPS = simd.constant((1, 1, 0, 0)), simd.constant((-1, -1, 1, 1))
 _first_pair, _second_pair = simd.permutation(lambda _: (0, 1)), simd.permutation(lambda _: (2, 3))

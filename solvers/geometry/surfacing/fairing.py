@@ -7,23 +7,21 @@ Positions and normals are averaged along the mesh, and each vertex moves onto th
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.checks import Array
 from ...kernels import simd
 from ...kernels.jit import lean_inlined, lean_kernel
-from ...kernels.simd_grids import quad_dot
-from ...kernels.threads import even_edges, threaded
+from ...kernels.simd_grids import quad_cross, quad_dot
+from ...kernels.threads import Threaded, even_edges, threaded
 from .controls import MeshingControls
 from .marching_cubes import CAP, FREE_AXES, NORMAL, THICKNESS, Mesh
 
 VERTICES_PER_CHUNK = 4096
-_LONGEST_MOVE, _LONGEST_MOVE_ON_THREAD = 0.75, 0.35
-_NARROW_ROUNDS, _WIDE_ROUNDS = 3.5, 31
-_NARROW_AGREEMENT, _WIDE_AGREEMENT = 0.5, 0.75
-_THREAD_ROUNDS, _THREAD_AGREEMENT = 7, 0.6
+_LONGEST_MOVE, _LONGEST_ROUNDING = 0.75, 0.35
+_WIDE_ROUNDS = 31
 _SQUARED_STEPS_PER_ROUND = 4.5  # Leaves 2% of the finest bumps.
 _ROUNDING = 4e-6  # Of p·p in float32, after the averaging.
 _CAP_LAYERS = 4
@@ -92,6 +90,20 @@ def _take_positions(first: int, last: int, vertices: Array, free: Array, moments
     return 0.0
 
 
+@threaded(least_chunks=1)
+def _renew_normals(first: int, last: int, mesh: Mesh, free: Array) -> float:
+    """Turns each normal halfway to that of its ring, whose opposite vertices are 0 and 3, and 1 and 2."""
+    for index in range(first, last):
+        vertex, vertices, rings = free[np.uint64(index)], mesh.vertices, mesh.rings
+        along = simd.load(vertices, 8 * rings[vertex, 3], 4) - simd.load(vertices, 8 * rings[vertex, 0], 4)
+        across = simd.load(vertices, 8 * rings[vertex, 2], 4) - simd.load(vertices, 8 * rings[vertex, 1], 4)
+        area = quad_cross(along, across) * simd.load(FREE_AXES, 4 * (mesh.flags[vertex] & 7), 4)
+        normal = simd.load(vertices, 8 * vertex + NORMAL, 4)
+        normal += area * math.copysign(1 / math.sqrt(quad_dot(area, area) + 1e-12), quad_dot(area, normal))
+        simd.store(vertices, 8 * vertex + NORMAL, normal / math.sqrt(quad_dot(normal, normal) + 1e-12))
+    return 0.0
+
+
 @threaded(least_chunks=1, fixed_types=True)
 def _average(first: int, last: int, rings: Array, free: Array, step: float, moments: Array, result: Array) -> float:
     """Moves each vertex's moments `step` of the way to the mean of its ring's."""
@@ -142,46 +154,64 @@ def _project_onto_spheres(first: int, last: int, mesh: Mesh, free: Array, moment
 
 
 @threaded(least_chunks=1)
-def _round_threads(first: int, last: int, mesh: Mesh, free: Array, moments: Array) -> float:
-    """Gives threads their mean radius about their mean axis. Round one the normals cancel, and p·n is its radius."""
+def _even_curvature(first: int, last: int, mesh: Mesh, free: Array, moments: Array, agreement: float) -> float:
+    """Rounds threads and rims, where the mean normal is shorter than `agreement`.
+
+    On any sphere or cylinder a point's height over the mean position is the covariance of p and n over 1 plus the
+    length of the mean normal. Each vertex moves toward that height.
+    """
     for index in range(first, last):
         vertex = free[np.uint64(index)]
         centre, mean_normal = simd.load(moments, 8 * vertex, 4), simd.load(moments, 8 * vertex + NORMAL, 4)
-        confidence = 2 * (1 - math.sqrt(quad_dot(mean_normal, mean_normal)) / _THREAD_AGREEMENT)
-        if confidence > 0:
+        length = math.sqrt(quad_dot(mean_normal, mean_normal))
+        if length < agreement:
             place, normal = simd.load(mesh.vertices, 8 * vertex, 4), simd.load(mesh.vertices, 8 * vertex + NORMAL, 4)
-            radius = simd.peek(moments, 8 * vertex + _P_DOT_N) - quad_dot(centre, mean_normal)
-            rise = radius - quad_dot(place - centre, normal)
-            rise = min(max(rise, -_LONGEST_MOVE_ON_THREAD), _LONGEST_MOVE_ON_THREAD)
-            simd.store(mesh.vertices, 8 * vertex, place + normal * (rise * _eased(np.float32(confidence))))
+            covariance = simd.peek(moments, 8 * vertex + _P_DOT_N) - quad_dot(centre, mean_normal)
+            rise = covariance / (1 + length) - quad_dot(place - centre, normal)
+            rise = min(max(rise, -_LONGEST_ROUNDING), _LONGEST_ROUNDING) * _eased(
+                np.float32(2 - 2 * length / agreement)
+            )
+            simd.store(mesh.vertices, 8 * vertex, place + normal * rise)
     return 0.0
+
+
+class _Stage(NamedTuple):
+    """More rounds of averaging, and then a fit."""
+
+    rounds: float
+    fit: Threaded
+    agreement: float
+
+
+_NARROW = _Stage(3.5, _project_onto_spheres, 0.5)
+_WIDE = _Stage(_WIDE_ROUNDS, _project_onto_spheres, 0.75)
+_THREADS = _Stage(7, _even_curvature, 0.6)
+_RIMS = _THREADS._replace(agreement=2.0)
+_STILL_WIDER = _WIDE._replace(rounds=_WIDE.rounds - _THREADS.rounds)
 
 
 def fairing(mesh: Mesh, free: Array, depth: float, controls: MeshingControls) -> Iterator[None]:
     """Insets the `free` vertices by `depth`, and smooths them as widely in any fineness of mesh."""
-    stages = [(_NARROW_ROUNDS, _NARROW_AGREEMENT), (_WIDE_ROUNDS, _WIDE_AGREEMENT)]
-    if controls.cohesive or controls.fineness > 1:
-        stages[1:] = [(_THREAD_ROUNDS, 0.0), (_WIDE_ROUNDS - _THREAD_ROUNDS, _WIDE_AGREEMENT)]
-    yield from _fitting(mesh, free, depth, stages, controls.smoothing * controls.fineness**2)
-    if controls.fineness > 1:  # What is left of the lumps is slight, but steep on so small a triangle.
-        yield from _fitting(mesh, free, 0.0, stages[:1], controls.smoothing * controls.fineness**2)
-
-
-def _fitting(mesh: Mesh, free: Array, depth: float, stages: list[tuple[float, float]], width: float) -> Iterator[None]:
-    """Each stage averages for more rounds, and fits spheres where the normals agree so well; or threads, for 0."""
-    chunks, moments = even_edges(len(free), VERTICES_PER_CHUNK), np.empty_like(mesh.vertices)
-    _inset_and_relax(chunks, mesh, free, depth, moments)
-    _take_positions(chunks, mesh.vertices, free, moments)
-    spare = np.empty_like(moments)
-    for rounds, agreement in stages if width else ():
-        for step in _chebyshev_steps(rounds * width):
-            _average(chunks, mesh.rings, free, step, moments, spare)
-            moments, spare = spare, moments
-            yield
-        if agreement:
-            _project_onto_spheres(chunks, mesh, free, moments, agreement)
-        else:
-            _round_threads(chunks, mesh, free, moments)
+    passes: list[tuple[_Stage, ...]] = [(_NARROW, _WIDE)]
+    if controls.cohesive:
+        passes = [(_NARROW, _RIMS), (_NARROW, _RIMS), (_NARROW, _STILL_WIDER)]
+    elif controls.fineness > 1:  # What one pass leaves of the lumps is slight, but steep on so small a triangle.
+        passes = [(_NARROW, _THREADS, _STILL_WIDER), (_NARROW,)]
+    chunks = even_edges(len(free), VERTICES_PER_CHUNK)
+    moments, spare = np.empty_like(mesh.vertices), np.empty_like(mesh.vertices)
+    for index, stages in enumerate(passes if controls.smoothing else [()]):
+        if index:
+            _renew_normals(chunks, mesh, free)
+        _inset_and_relax(chunks, mesh, free, 0.0 if index else depth, moments)
+        _take_positions(chunks, mesh.vertices, free, moments)
+        # Any wider, and the rim of a thin film would fold over.
+        smoothing = min(controls.smoothing, 1) if _RIMS in stages else controls.smoothing
+        for rounds, fit, agreement in stages:
+            for step in _chebyshev_steps(rounds * smoothing * controls.fineness**2):
+                _average(chunks, mesh.rings, free, step, moments, spare)
+                moments, spare = spare, moments
+                yield
+            fit(chunks, mesh, free, moments, agreement)
 
 
 @lean_kernel

@@ -5,29 +5,30 @@ linked, and ghosts along the links are weighted to make up what is lacking. They
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import cKDTree
 
 from ...core.checks import Array
 from ...core.steps import Steps
 from ...kernels import simd
+from ...kernels.jit import lean_kernel
 from ...kernels.threads import even_edges, threaded
 from ..block_table import find_block
-from ..triangles import lengths
-from ..union_find import label_components
+from ..triangles import lengths, unit
+from ..union_find import find_root, label_components, union
 from .bins import CHUNK, FRAME_SCALE, Bins, Cloud, Ghosts, binning, block_corner, in_cells, make_cloud, whole_lanes
-from .density_grid import DEEP, Grid, gridding, row_of, split_place
+from .density_grid import DEEP, Grid, gridding, row_of, spline_weights, split_place
 
 # Densities, where the inside of a body has 1, its face 0.5 and the level set 0.3.
-_THREAD, _THIN, _TARGET, _NEAR_FACE = 0.24, 0.42, 0.48, 0.65
-# In spacings. All links within a film's reach are made; of the longer, only the fewest that join what is apart.
+_THREAD, _THIN, _TARGET, _NEAR_FACE = 0.24, 0.42, 0.46, 0.65
+# In spacings. All links within a film's reach are made; of the longer, only those that mend a thread.
 _LEAST_REACH, _FILM_REACH, _THREAD_REACH = 2.0, 3.5, 6.0
+_STRAIGHT = 0.7  # The least cosine of the bend at a long link.
 _WEIGHING_ROUNDS = 2
 
 
 @threaded(least_chunks=1)
 def _sample_density(first: int, last: int, points: Array, frame: Array, grid: Grid, result: Array) -> float:
+    """By a quadratic B-spline. A trilinear sample would make a thread swell and thin as it crosses the nodes."""
     for index in range(first, last):
         place = in_cells(points, index, frame)
         x, y, z = whole_lanes(place)
@@ -35,17 +36,20 @@ def _sample_density(first: int, last: int, points: Array, frame: Array, grid: Gr
         result[index] = 0
         if block < 0:
             continue
-        i, j, k, share = split_place(place - block_corner(grid.table.blocks, block) + grid.shift)
-        if grid.slots[block] == DEEP and max(i, j, k) < grid.side - 1:
+        i, j, k, share = split_place(place - block_corner(grid.table.blocks, block) + (grid.shift - 0.5))
+        if grid.slots[block] == DEEP and max(i, j, k) < grid.side - 2:
             result[index] = 1
             continue
-        for corner in range(8):
-            a, b, c = corner >> 2, corner >> 1 & 1, corner & 1
-            holder, row = row_of(grid, block, i + a, j + b, (k + c) // grid.side)
-            value = grid.field[grid.slots[holder], row * grid.side + (k + c) % grid.side]
-            weights = simd.absolute(simd.pack((1.0 - a, 1.0 - b, 1.0 - c, 0.0)) - share)
-            density = value**2 / 8 if value < 2 else 1 - (4 - value) ** 2 / 8
-            result[index] += density * simd.lane(weights, 0) * simd.lane(weights, 1) * simd.lane(weights, 2)
+        total, weights = 0.0, spline_weights(share)
+        for a in range(3):
+            for b in range(3):
+                for c in range(3):
+                    z = np.int64(k + c >= grid.side)
+                    holder, row = row_of(grid, block, i + a, j + b, z)
+                    value = grid.field[grid.slots[holder], (row - z) * grid.side + k + c]
+                    weight = simd.lane(weights[a], 0) * simd.lane(weights[b], 1) * simd.lane(weights[c], 2)
+                    total += weight * (value * value / 8 if value < 2 else 1 - (4 - value) * (4 - value) / 8)
+        result[index] = total
     return 0.0
 
 
@@ -67,16 +71,40 @@ def _links(places: Array, density: Array) -> Array:
     found = cKDTree(places[apart]).sparse_distance_matrix(tree, _THREAD_REACH, output_type="ndarray")
     long = np.column_stack([apart[found["i"]], found["j"]]).astype(np.int64)
     is_gap = (clusters[long[:, 0]] != clusters[long[:, 1]]) & (density[long].min(axis=1) < _THREAD)
-    long = long[is_gap][np.argsort(found["v"][is_gap], kind="stable")]
-    return np.vstack([pairs[is_short & (least < _THIN)], long[_spanning(clusters[long])]])
+    long, short = long[is_gap][np.argsort(found["v"][is_gap], kind="stable")], pairs[is_short]
+    links, is_made = np.vstack([short, long]), np.empty(len(short) + len(long), bool)
+    is_made[: len(short)] = least[is_short] < _THIN
+    directions = unit(places[links[:, 1]] - places[links[:, 0]])
+    parents, pulls = np.arange(len(places), dtype=np.int64), np.zeros((len(places), 4))
+    _link_ends(links, directions, len(short), clusters, parents, pulls, is_made)
+    return links[is_made]
 
 
-def _spanning(pairs: Array) -> Array:
-    """The rows of (l, 2) pairs of clusters, which are given shortest first, that make a minimum spanning forest."""
-    count, ends = int(pairs.max(initial=0)) + 1, np.sort(pairs, axis=1)
-    _, rows = np.unique(ends[:, 0] * count + ends[:, 1], return_index=True)
-    graph = sparse.csr_matrix((rows + 1.0, tuple(ends[rows].T.astype(np.int32))), shape=(count, count))
-    return minimum_spanning_tree(graph).data.astype(np.int64) - 1
+@lean_kernel
+def _link_ends(
+    links: Array, directions: Array, given: int, clusters: Array, parents: Array, pulls: Array, is_made: Array
+) -> None:
+    """Chooses among the links after the `given` ones, shortest first, those that carry a thread on from its end.
+
+    Threads side by side therefore get no rungs. `pulls` sums the directions of each place's links, and counts them.
+    """
+    for link in range(len(links)):
+        a, b = links[link, 0], links[link, 1]
+        if link >= given:
+            ahead_of_a = ahead_of_b = 0.0
+            for axis in range(3):
+                ahead_of_a -= pulls[a, axis] * directions[link, axis]
+                ahead_of_b += pulls[b, axis] * directions[link, axis]
+            is_from_end = ahead_of_a >= _STRAIGHT * pulls[a, 3] or ahead_of_b >= _STRAIGHT * pulls[b, 3]
+            is_made[link] = is_from_end and find_root(parents, clusters[a]) != find_root(parents, clusters[b])
+            if not is_made[link]:
+                continue
+            union(parents, clusters[a], clusters[b])
+        for axis in range(3):
+            pulls[a, axis] += directions[link, axis]
+            pulls[b, axis] -= directions[link, axis]
+        pulls[a, 3] += 1
+        pulls[b, 3] += 1
 
 
 def _along_links(places: Array, links: Array) -> tuple[Array, Array, Array]:

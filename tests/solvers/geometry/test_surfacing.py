@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -253,11 +256,10 @@ def test_a_cohesive_thread_is_one_even_tube(gap, fineness):
         axis = (points[-1] - points[0]) / np.linalg.norm(points[-1] - points[0])
         along = (vertices - points[0]) @ axis
         assert np.ptp(along) > 58 - gap
-        across = vertices - points[0] - along[:, None] * axis
-        sections = (across[np.abs(along - middle) < 1] for middle in range(6, 48, 2))
-        radii = np.array([lengths(section - section.mean(axis=0)).mean() for section in sections])
+        below = [volume(vertices - np.maximum(along - end, 0)[:, None] * axis, triangles) for end in range(6, 48, 2)]
+        radii = np.sqrt(np.diff(below) / 2 / np.pi)
         assert radii.min() > 0.15
-        assert radii.std() < 0.2 * radii.mean()
+        assert np.diff(radii).std() < 0.05  # It may taper, but has no beads.
 
 
 @pytest.mark.parametrize("fineness", [1, 2])
@@ -279,6 +281,13 @@ def test_cohesion_joins_neither_thick_blobs_nor_far_drops():
     assert volume(vertices, triangles) == pytest.approx(len(points), rel=0.002)
 
 
+@pytest.mark.parametrize("gap", [1, 3.6])
+def test_cohesive_threads_side_by_side_stay_apart(gap):
+    thread = lattice(12, 1, 1, jitter=0.1 / gap) * gap
+    points = turned(np.vstack([thread, thread + np.array([0, 5, 0])]), 1)
+    assert shells(*surface_particles(points, 1.0, cohesive=True)[:2]).max() == 1
+
+
 def test_deep_material_takes_no_memory_and_keeps_its_cavities():
     points = lattice(100, 100, 100, jitter=0.4)
     points = points[lengths(points - 48) > 4]
@@ -297,6 +306,27 @@ def test_binning_again_to_save_memory_changes_nothing(monkeypatch):
     kept = surface_particles(points, 1.0, points)
     monkeypatch.setattr(particle_surface, "_MOST_PARTICLES_KEPT_BINNED", 0)
     assert all(map(np.array_equal, kept, surface_particles(points, 1.0, points)))
+
+
+THREADED = """
+import hashlib
+import numpy as np
+from pliant.solvers.core.steps import finished
+from pliant.solvers.geometry.surfacing.particle_surface import surfacing
+points = np.random.default_rng(0).uniform(0, 1, (200_000, 3)) ** 2 * (120, 120, 20)
+carried = {"blended": {"x": points[:, 0]}, "nearest": {"place": points}}
+*mesh, values = finished(surfacing(points, 1.0, points, bounds=None, **carried))
+print(hashlib.sha256(b"".join(part.tobytes() for part in (*mesh, *values.values()))).hexdigest())
+"""
+
+
+def test_the_surface_is_the_same_at_any_thread_count(capsys):
+    exec(THREADED, {})
+    environment = os.environ | {"NUMBA_NUM_THREADS": "3"}
+    other = subprocess.run(
+        [sys.executable, "-c", THREADED], env=environment, capture_output=True, check=True, text=True
+    )
+    assert other.stdout == capsys.readouterr().out
 
 
 def test_the_order_of_the_particles_does_not_matter():
