@@ -1,16 +1,22 @@
 """Mean time to put a surface on particles and to fill a mesh with them, and how far that surface is from the truth.
 
 The mesher's last step offsets each piece to the volume of its particles, so the volume of the finished surface tells
-nothing. The volume is measured with that step turned off.
+nothing. The volume is measured with that step turned off. The dam break is that of `fluid.py`, and its memory is the
+peak of the arrays that meshing makes.
 """
 
+import tempfile
 import time
+import tracemalloc
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from _scenes import particle_pool
+from _scenes import FLUID_FRAMES, particle_pool
 from harness import figure, run_and_exit
 from pliant import solvers as ps
+from pliant.addon.cache import ply
+from pliant.addon.outputs import columns
 from pliant.solvers.geometry import primitives
 from pliant.solvers.geometry.queries.mesh_queries import closest_points
 from pliant.solvers.geometry.surfacing import volumes
@@ -35,6 +41,35 @@ def uncorrected_volume(points, spacing, bounds):
     with mock.patch.object(volumes, "volume_offsets", no_offsets):
         vertices, triangles, _ = ps.surface_particles(points, spacing, bounds=bounds)
     return cone_volumes(vertices, triangles, np.zeros(3)).sum()
+
+
+def dam(resolution):
+    tank = ps.Liquid((-1, -1, -1), (1, 1, 1), resolution=resolution, surface_tension=0.072)
+    tank.fill(*primitives.box((-1, -1, -1), (-0.2, 1, 0.2)))
+    return tank
+
+
+def mesh_and_write(tank, path, fineness):
+    vertices, triangles, velocities = tank.moving_surface(fineness=fineness)
+    ply.write(path, columns.split(vertices, {"velocity": velocities}), triangles)
+
+
+def measure_dam_break(resolution):
+    world, seconds = ps.World(dt=1 / 24), {1: [], 2: []}
+    tank = world.add(dam(resolution))
+    with tempfile.TemporaryDirectory() as folder:
+        for frame in range(1, FLUID_FRAMES):
+            world.step()
+            for fineness, times in seconds.items() if frame % 6 == 3 else ():
+                times.append(timed(mesh_and_write, tank, Path(folder) / "frame.ply", fineness)[1])
+    for fineness, times in seconds.items():
+        figure(f"Dam break at {resolution}³, meshing and writing a frame, Fineness {fineness}", np.mean(times), "s")
+    large = dam(4 * resolution)
+    tracemalloc.start()
+    large.moving_surface()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    figure(f"Dam break at {4 * resolution}³, memory to mesh its first frame", peak / 1e6, "MB", at_most=300)
 
 
 def main(side=200):
@@ -73,6 +108,9 @@ def main(side=200):
         if distances:
             rms = np.sqrt(np.mean(distances(vertices) ** 2))
             figure(f"Distance from the true surface, root mean square, {name}", rms, "particle spacings")
+            fine = ps.surface_particles(cloud, spacing, bounds=bounds, fineness=2)[0]
+            figure(f"The same at Fineness 2, {name}", np.sqrt(np.mean(distances(fine) ** 2)), "particle spacings")
+    measure_dam_break(max(side * 8 // 25, 8))
 
 
 if __name__ == "__main__":
