@@ -76,7 +76,7 @@ def test_waves_that_are_too_short_are_named_once(sea, scene, animated):
         box.keyframe_insert("location", frame=1)
     assert len(inspection.problems(scene)) == (not animated)
     (notice,) = pliant.bake()
-    assert 'The waves of "Sea" are too short' in notice and "resolution to 32" in notice
+    assert 'The waves of "Sea" are too short' in notice and "resolution to 40" in notice
 
 
 def test_a_tilted_or_dry_sea_is_named(sea, scene):

@@ -43,6 +43,7 @@ class Trains(NamedTuple):
     echo: complex  # the other's amplitude over its own
     wavenumber: float  # along x
     fading: float  # the share of its height that it loses in a metre
+    angle: float = 0.0  # from x, in rad
 
     @property
     def reflection(self):
@@ -60,7 +61,7 @@ def separated(amplitudes, places, guess, side):
         both = np.linalg.lstsq(trains, amplitudes, rcond=None)[0]
         return both, (trains @ both - amplitudes).view(np.float64)
 
-    bounds = (0.8 * guess, -0.1 * guess), (1.2 * guess, 0.1 * guess)
+    bounds = (0.6 * guess, -0.1 * guess), (1.5 * guess, 0.1 * guess)
     number = least_squares(lambda number: fit(number)[1], (guess, 1e-3 * guess), bounds=bounds).x
     going, coming = fit(number)[0]
     return Trains(2 * abs(going), coming / going, *number)
@@ -82,13 +83,17 @@ def harmonic(world, liquid, period, *, after, periods=2, steps=16, gauge=heights
 class _Paddle(Field):
     """Shakes a strip of the water along x."""
 
-    def __init__(self, push, across, period):
+    def __init__(self, push, across, period, ramp):
         super().__init__()
-        self._push, self._across, self._period = push, across, period
+        self._push, self._across, self._period, self._ramp = push, across, period, ramp
 
     def push_and_rate(self, points, velocities, time):
         shape = np.exp(-(((points[0] - _PADDLE_PLACE) / _PADDLE_WIDTH) ** 2)) * np.cos(self._across * points[1])
-        now = self._push * math.sin(math.tau * time / self._period) * min(time / self._period, 1)
+        now = (
+            self._push
+            * math.sin(math.tau * time / self._period)
+            * math.sin(math.pi / 2 * min(time / (self._ramp * self._period), 1)) ** 2
+        )
         return np.outer((now, 0, 0), shape), 0.0
 
 
@@ -106,14 +111,16 @@ def paddled(length, depth, angle, *, reach, height, far_side="water", steps=16):
     for side in ("-y", "+y"):
         liquid.set_side(side, "slip")
     liquid.set_side("+x", far_side)
+    ramp = math.ceil(1.5 * (number / along) ** 2)  # In periods. A jerk would set a channel ringing across.
     speed = length / period * along / number * (0.5 + number * depth / math.sinh(2 * number * depth))
     spectrum = math.sqrt(math.pi) * _PADDLE_WIDTH * math.exp(-((along * _PADDLE_WIDTH) ** 2) / 4)
-    world.add(_Paddle(height * G * speed * number**2 * period / (math.tau * along * spectrum), across, period))
+    world.add(_Paddle(height * G * speed * number**2 * period / (math.tau * along * spectrum), across, period, ramp))
     row = depth - 3
     head = 1000 * G * math.cosh(number * (row + 0.5)) / math.cosh(number * depth)
-    timing = {"after": math.ceil(2 * reach / speed / period) + 1, "steps": steps}
+    timing = {"after": math.ceil(2 * reach / speed / period) + ramp, "steps": steps}
     amplitudes, _ = harmonic(world, liquid, period, gauge=lambda liquid: liquid.pressure[:, :, row] / head, **timing)
     mode = np.cos(across * (np.arange(breadth) + 0.5))
     places = np.arange(reach) + 0.5
     gauges = (places > 17) & (places < reach - 6)
-    return separated((amplitudes @ mode / (mode @ mode))[gauges], places[gauges], along, reach)
+    trains = separated((amplitudes @ mode / (mode @ mode))[gauges], places[gauges], along, reach)
+    return trains._replace(angle=math.atan2(across, trains.wavenumber))

@@ -120,8 +120,10 @@ def depth(settings: Settings, box: Box, scene: Scene) -> float:
 def wave_period(settings: Settings, box: Box, scene: Scene) -> float | None:
     """In s, if there is water and gravity."""
     gravity = -units.gravity(scene, units.gravity_unit(scene))[2] * settings.gravity_scale
-    length, deep = units.metres_per_unit(scene) * settings.wave_length, depth(settings, box, scene)
-    return waves.period(length, deep, gravity) if gravity > 0 and deep > 0 else None
+    scale, deep = units.metres_per_unit(scene), depth(settings, box, scene)
+    length = scale * settings.wave_length
+    height = min(scale * settings.wave_height, waves.breaking_height(length, deep))
+    return waves.period(length, deep, gravity, height) if gravity > 0 and deep > 0 else None
 
 
 def check(obj: Object, settings: Settings, scene: Scene) -> Iterator[Diagnostic]:

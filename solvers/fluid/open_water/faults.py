@@ -8,8 +8,8 @@ import numpy as np
 from ...core.checks import Array
 from .waves import SeaState, breaking_height
 
-CELLS_PER_WAVE = 16
-"""A shorter wave fades as it crosses the box."""
+CELLS_PER_WAVE = 20
+"""A shorter wave is over 5% too slow, and fades as it crosses the box."""
 _LEAST_DEPTH = 3  # Cells.
 _GLANCING = 0.05  # The sine of the angle under which a wave or a current runs along a side.
 
@@ -37,7 +37,7 @@ def faults(name: str, sea: SeaState, extent: Array, cell: float, kinds: Sequence
     if sea.length < CELLS_PER_WAVE * cell * (1 - 1e-6):
         yield (
             f"The waves of {name} are too short for its cells",
-            f", and will fade. Make them {CELLS_PER_WAVE * cell:.3g} m long, or raise the resolution to "
+            f", and will lag and fade. Make them {CELLS_PER_WAVE * cell:.3g} m long, or raise the resolution to "
             f"{math.ceil(resolution * CELLS_PER_WAVE * cell / sea.length):,}.",
         )
     if sea.depth < _LEAST_DEPTH * cell:

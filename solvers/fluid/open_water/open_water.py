@@ -39,7 +39,7 @@ class OpenWater(Strict):
     wave_height = Checked(checks.non_negative)
     """From trough to crest, in m. For an irregular sea it is the root mean square of that. The default is 0."""
     wave_length = Checked(checks.positive)
-    """From crest to crest, in m. It should span 16 cells or more. The default is half of the box's longest side."""
+    """From crest to crest, in m. It should span 20 cells or more. The default is half of the box's longest side."""
     wave_direction = Checked(checks.number)
     """Where the waves go, in rad from the world's +x toward its +y. The default is 0."""
     irregularity = Checked(checks.fraction)
@@ -117,7 +117,7 @@ class OpenWater(Strict):
             zone.add_waves(self._grid, first.later(-self._dt / 2), flow, markers)
         earlier = replace(self._sea.later(-self._dt / 2), current=self._given_current)
         for side in self._sides:
-            zone.relax(self._grid, earlier, side.index, flow, markers, self._dt)
+            zone.relax(self._grid, earlier, side, flow, markers, self._dt)
 
     def boundaries(self, flow: Array, wet: Sequence[CoupledBody]) -> list[SeaBoundary]:
         """Its term in the pressure solve, if it has one."""

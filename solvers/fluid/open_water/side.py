@@ -23,7 +23,7 @@ from .waves import Sea
 # gives linear waves of all lengths the least reflection.
 _ADMITTANCE = 0.43
 _OVER_SLOWNESS = 1.12  # The admittance over a wave's own, which makes up for the zone, and swells the outflow.
-_LEAST_COSINE, _FIRST_COSINE = 0.5, 0.9
+_LEAST_COSINE, _FIRST_COSINE = 0.3, 0.9
 _MEMORY = 5.0  # In √(depth / g): how long the angle is averaged over, and past which a flow is no wave.
 _QUIET = 1e-8  # A squared speed over g · cell, under which nothing tells the angle.
 _IMPLICIT = 0.6  # The new outflow's weight against the old one's. At a half, a flicker would never die.
@@ -70,25 +70,31 @@ class WaterSide:
         self._sea_outflow = self.sign * sea.later(dt / 2).velocity(self.axis, self._places(self._wall, along), heights)
         # A solid that crosses the side is taken to go on as it is a cell inside.
         self._inner_faces = self._cells + self._step * (not self._is_upper)
-        self._open = self._walls.faces[self.axis].ravel()[self._inner_faces] if grid.counts[self.axis] > 1 else 1.0
+        self._walls.cover(self._cells[heights < sea.crest].ravel())
+        self._open = self._walls.faces[self.axis].ravel()[self._inner_faces]
         self._fractions = flow[FRACTION].ravel()[self._cells]
-        self._is_wet = self._fractions > SURFACE
+        self._is_wet = (self._fractions > SURFACE) & (self._open > 0)
+        is_solid = ~self._is_wet & (self._open < 1) & (heights < sea.crest)[:, None]
         self._surface = sea.surface(middles)
         # Water may stand over the sea, as when the tide falls fast.
         top = np.maximum(self._surface, (self._is_wet.sum(axis=0) - 1) * grid.spacing[2])
         under = np.maximum(top - heights[:, None], grid.spacing[2] / 2)
-        slowness = 1 / np.sqrt(np.maximum(top, grid.spacing[2])) + 1 / np.sqrt(under)
-        admittance = _ADMITTANCE * self._cosine(sea) * slowness / math.sqrt(sea.gravity)
+        depth = top - grid.spacing[2] * np.logical_and.accumulate(is_solid).sum(axis=0)
+        slowness = 1 / np.sqrt(np.maximum(depth, grid.spacing[2])) + 1 / np.sqrt(under)
+        admittance = _ADMITTANCE * self.cosine(sea) * slowness / math.sqrt(sea.gravity)
         pressure = sea.pressure(middles, heights)
-        self._is_under_sea = pressure > 0
+        self._is_under_sea = (pressure > 0) & ~is_solid
         # A pressure lies in time between the last substep's outflow and this one's, and drives their mean.
         wet_excess = -(admittance * pressure + (1 - _IMPLICIT) * self._excess) / _IMPLICIT
-        self.outflow = self._sea_outflow + np.where(self._is_wet, wet_excess, -admittance * np.maximum(pressure, 0))
+        self.outflow = self._sea_outflow + np.where(
+            self._is_wet, wet_excess, -admittance * pressure * self._is_under_sea
+        )
         self._response = admittance[self._is_wet] * grid.cell / (_IMPLICIT * dt)
         self.cells = self._cells[self._is_wet]
-        self.compliance = self._response * (self._open * self._is_wet)[self._is_wet] * grid.aspect[self.axis]
+        self.compliance = self._response * self._open[self._is_wet] * grid.aspect[self.axis]
 
-    def _cosine(self, sea: Sea) -> float:
+    def cosine(self, sea: Sea) -> float:
+        """Of the angle from head-on at which waves have been arriving."""
         quiet = _QUIET * sea.gravity * self._grid.cell
         return max(
             math.sqrt((self._powers[0] + quiet * _FIRST_COSINE**2) / (self._powers.sum() + quiet)), _LEAST_COSINE

@@ -24,9 +24,18 @@ def angular_frequency(number: Array | float, depth: float, gravity: float) -> Ar
     return np.sqrt(gravity * number * np.tanh(number * depth))
 
 
-def period(length: float, depth: float, gravity: float) -> float:
-    """In s, of a wave of this `length` in still water of this `depth`, both in m."""
-    return math.tau / float(angular_frequency(math.tau / length, depth, gravity))
+def period(length: float, depth: float, gravity: float, height: float = 0.0) -> float:
+    """In s, of a wave of this `length` and `height` in still water of this `depth`, all in m."""
+    number = math.tau / length
+    return math.tau / float(angular_frequency(number, depth, gravity)) / _quickening(number, height / 2, depth)
+
+
+def _quickening(number: float, amplitude: float, depth: float) -> float:
+    """The factor on a steep wave's frequency, by Stokes's third order. In shallow water, a solitary wave's caps it."""
+    if not amplitude:
+        return 1.0
+    square = math.tanh(number * depth) ** 2
+    return 1 + min((number * amplitude) ** 2 * (9 - 10 * square + 9 * square**2) / (16 * square**2), amplitude / depth)
 
 
 def breaking_height(length: float, depth: float) -> float:
@@ -162,7 +171,16 @@ class SeaState:
 
     def phase_rates(self, gravity: float) -> Array:
         """(COMPONENTS,) in rad/s. Phases are summed over time, so that animated settings do not make waves race."""
-        return angular_frequency(_RATIOS * math.tau / self.length, self.depth, gravity) + self._vectors() @ self.current
+        return self._frequencies(gravity) + self._vectors() @ self.current
+
+    def _frequencies(self, gravity: float) -> Array:
+        frequencies = angular_frequency(_RATIOS * math.tau / self.length, self.depth, gravity)
+        frequencies[0] *= _quickening(math.tau / self.length, self._amplitudes()[0], self.depth)
+        return frequencies
+
+    def _amplitudes(self) -> Array:
+        shares = np.append(1 - self.irregularity, self.irregularity * _SHARES[1:])
+        return min(self.height, breaking_height(self.length, self.depth)) / 2 * np.sqrt(shares)
 
     def _vectors(self) -> Array:
         turns = self.direction + _TURNS
@@ -170,13 +188,12 @@ class SeaState:
 
     def sea(self, phases: Array, gravity: float) -> Sea:
         """At these (COMPONENTS,) `phases`. The main wave has Stokes's second harmonic, and none is past breaking."""
-        shares = np.append(1 - self.irregularity, self.irregularity * _SHARES[1:])
-        amplitudes = min(self.height, breaking_height(self.length, self.depth)) / 2 * np.sqrt(shares) * (gravity > 0)
+        amplitudes = self._amplitudes() * (gravity > 0)
         used = np.flatnonzero(amplitudes)
         vectors, amplitudes, phases = self._vectors()[used], amplitudes[used], (phases + _PHASES)[used]
         numbers = np.hypot(*vectors.T)
-        frequencies, tanh = angular_frequency(numbers, self.depth, gravity), np.tanh(numbers * self.depth)
-        potentials = gravity * amplitudes / frequencies
+        frequencies, tanh = self._frequencies(gravity)[used], np.tanh(numbers * self.depth)
+        potentials = amplitudes * frequencies / (numbers * tanh)
         bernoulli = float((gravity * numbers * amplitudes**2 * (1 - tanh**2) / (4 * tanh)).sum())
         if len(used) and used[0] == 0:
             a, t = amplitudes[0], tanh[0]

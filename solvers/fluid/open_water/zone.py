@@ -8,6 +8,7 @@ from ...core.checks import Array
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
 from .lattice import in_sea, places_of
+from .side import WaterSide
 from .waves import Sea
 
 # The damping at the side, across it, along it and upward, in √(g / width). They go with the side's admittance.
@@ -21,19 +22,21 @@ def width_in_cells(counts: tuple[int, ...], axis: int) -> int:
     return min(max(_LEAST_WIDTH, round(_WIDTH_SHARE * max(counts))), counts[axis] // 3)
 
 
-def relax(grid: MacGrid, sea: Sea, side: int, flow: Array, markers: Array, dt: float) -> None:
+def relax(grid: MacGrid, sea: Sea, side: WaterSide, flow: Array, markers: Array, dt: float) -> None:
     """Draw the velocities near a side toward the sea's (Jacobsen, Fuhrman and Fredsøe 2012). No volume changes."""
-    across, is_upper = divmod(side, 2)
+    across, is_upper = divmod(side.index, 2)
     if not (width := width_in_cells(grid.counts, across)):
         return
     ranges = _under_crest(grid, sea)
     ranges[across] = (grid.counts[across] - width, grid.counts[across]) if is_upper else (0, width)
     metres = width * grid.spacing[across]
     rate = math.sqrt(sea.gravity * min(metres, sea.depth)) / metres
+    square = side.cosine(sea) ** 2  # A glancing wave would bounce off the zone itself.
     for axis in range(3):
+        strength = _ACROSS if axis == across else square * (_UPWARD if axis == 2 else _ALONG)
         window, coordinates, target = _sea_on_faces(grid, sea, axis, ranges)
         inside = coordinates[across] - ranges[across][0] if is_upper else width - coordinates[across]
-        damping = rate * (_UPWARD if axis == 2 else _ACROSS if axis == across else _ALONG) * (inside / width) ** 2
+        damping = rate * strength * (inside / width) ** 2
         share = -np.expm1(-dt * damping).astype(np.float32).reshape(-1, *[1] * across)
         flow[axis][window] += share * (target - flow[axis][window]) * (markers[axis][window] > 0)
 

@@ -66,13 +66,13 @@ def test_the_level_holds_under_a_tap():
 @pytest.mark.parametrize(("length", "depth", "height"), [(24, 8, 0.4), (40, 6, 1.2)])
 def test_a_made_wave_has_its_height_and_the_speed_of_the_dispersion_relation(length, depth, height):
     world, liquid, _ = tank((48, 1), depth, wave_height=height, wave_length=length)
-    amplitudes, mean = wave_tank.harmonic(world, liquid, waves.period(length, depth, G), after=3)
+    amplitudes, mean = wave_tank.harmonic(world, liquid, waves.period(length, depth, G, height), after=3)
     made = wave_tank.separated(amplitudes[3:-3, 0], np.arange(3, 45) + 0.5, math.tau / length, 24)
     assert made.height == pytest.approx(height, rel=0.1) and mean.mean() == pytest.approx(depth, abs=0.05)
     assert made.wavenumber == pytest.approx(math.tau / length, rel=0.04) and not world.notices
 
 
-@pytest.mark.parametrize(("length", "depth", "degrees", "reach"), [(18, 7, 0, 44), (80, 5, 0, 64), (20, 4, 45, 40)])
+@pytest.mark.parametrize(("length", "depth", "degrees", "reach"), [(18, 7, 0, 44), (60, 4, 0, 52), (16, 4, 45, 44)])
 def test_a_side_reflects_under_a_tenth(length, depth, degrees, reach):
     trains = wave_tank.paddled(length, depth, math.radians(degrees), reach=reach, height=0.6)
     assert trains.height > 0.4 and trains.reflection < 0.1
@@ -88,7 +88,7 @@ def test_waves_go_their_way_in_the_world_whichever_way_the_box_is_turned():
     liquid.flood(5, wave_height=1, wave_length=20, wave_direction=2.0)
     run(world, 12)
     points, heading = liquid.positions, turned(2.0)[:, 0]
-    number, frequency = math.tau / 20, math.tau / waves.period(20, 5, G)
+    number, frequency = math.tau / 20, math.tau / waves.period(20, 5, G, 1)
     orbit = 0.5 * frequency * np.cosh(number * points[:, 2]) / math.sinh(5 * number)
     airy = np.outer(orbit * np.cos(number * points @ heading - frequency * world.time), heading[:2])
     assert np.linalg.norm(liquid.velocities[:, :2] - airy) < 0.25 * np.linalg.norm(airy)
@@ -123,6 +123,14 @@ def test_a_hull_sails_in_and_out_and_leaves_the_level():
     assert np.abs(heights(liquid)[2:-2, 2:-2].mean() - 4) < 0.1
 
 
+def test_a_bed_and_a_moored_hull_that_cross_a_side_leave_it_still():
+    world, liquid, _ = tank((12, 10), 5)
+    world.add(ps.Collider(*box((-3, -3, -1), (6.5, 13, 1.5))))
+    world.add(ps.Collider(*box((9, 3.5, 3.5), (15, 6.5, 7))))
+    run(world, 20)
+    assert np.abs(liquid.velocities).max() < 0.02
+
+
 def test_a_float_drifts_out_with_the_current():
     world, _, _ = tank((16, 10), 4, dt=1 / 15, current=(4, 0))
     raft = world.add(ps.RigidBody(*box((10, 3, 3), (14, 7, 5)), density=500))
@@ -149,13 +157,13 @@ def test_a_restored_sea_goes_on_bit_for_bit():
 @pytest.mark.parametrize(
     ("settings", "side", "words"),
     [
-        ({"wave_height": 0.3, "wave_length": 8}, "water", "too short for its cells.*16 m long.*resolution to 20"),
-        ({"wave_height": 3, "wave_length": 16}, "water", "too steep.*2.08 m"),
-        ({"wave_height": 0.3, "wave_length": 16}, "closed", "come from a closed side"),
+        ({"wave_height": 0.3, "wave_length": 8}, "water", "too short for its cells.*20 m long.*resolution to 25"),
+        ({"wave_height": 3, "wave_length": 20}, "water", "too steep.*2.41 m"),
+        ({"wave_height": 0.3, "wave_length": 20}, "closed", "come from a closed side"),
         ({"current": (-1, 0)}, "slip", "current .* meets a closed side"),
         ({}, "open", "pours out"),
         ({"level": 6.5}, "water", "reaches its top"),
-        ({"level": 2, "wave_height": 0.3, "wave_length": 16}, "water", "too shallow"),
+        ({"level": 2, "wave_height": 0.3, "wave_length": 20}, "water", "too shallow"),
     ],
 )
 def test_a_sea_that_cannot_be_is_named(settings, side, words):
