@@ -68,11 +68,10 @@ class SourceReader:
         return values
 
     def at_points(self, points: Array) -> dict[str, Array]:
-        """At the stage's frame, for particles at (n, 3) points in m: one value each, or n."""
+        """At the stage's frame, for particles at (n, 3) points in m: one row each or n, and the source's number."""
         role = self._role
         parts = [part for part in role.stage.parts(role.obj) if len(part.shape.triangles)] if self._from_mesh else []
-        if not (values := self.on_corners(parts)) or not parts:
-            return values
+        values = self.on_corners(parts)
         vertices, triangles = geometry.joined_vertices(parts, role.ref.name), geometry.joined_triangles(parts)
         given = checked_attributes(values, f'"{role.ref.name}"', len(vertices), triangle_count=len(triangles))
         number = {SOURCE: values[SOURCE]} if self._number else {}
@@ -100,6 +99,11 @@ class SourceReader:
         if name == UV and has_faces and not self._lacks_uv:
             self._lacks_uv = True
             self._role.run.world.notices.append(f"{owner} has no UVs, so its particles have (0, 0). Unwrap it.")
+
+
+def of_rows(values: dict[str, Array], rows: Array) -> dict[str, Array]:
+    """What `at_points` gave, for some of those points."""
+    return {name: each if name == SOURCE or len(each) == 1 else each[rows] for name, each in values.items()}
 
 
 def _place(role: Role) -> int:

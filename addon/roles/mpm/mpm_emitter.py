@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import bpy
@@ -17,6 +18,7 @@ from ...core.rna import Settings, props, scene_or_active
 from ...core.role import Diagnostic, MemoryNeed
 from ...scene import geometry, instancing, meshes
 from ...scene.stage import Move, Stage
+from ..attributes import reading
 from ..common.body_settings import BodySettings, copy_property
 from . import instance_nozzles, particle_role
 from .mpm_sink import MpmSink
@@ -165,7 +167,11 @@ class MpmEmitter(particle_role.ParticleRole):
         options = self.settings
         if not (options.pour_start < self.stage.frame <= options.pour_end and self._speed > 0):
             return None
-        return Births(*(self._from_instances() if self._by_instance else self._from_nozzle()), self._speed)
+        births = Births(*(self._from_instances() if self._by_instance else self._from_nozzle()), self._speed)
+        # The stage shows the mesh at the step's end, so the places are taken along with the nozzle to there.
+        moves = (births.velocities + self._speed * births.upstream) * self.run.world.dt
+        values = self.reader.at_points(births.places + (1 - births.fractions[:, None]) * moves)
+        return births._replace(attributes=partial(reading.of_rows, values))
 
     def stepped(self) -> None:
         self._pose = self._next_pose

@@ -11,6 +11,7 @@ GROUPS = [
         "liquid.thick",
         "liquid.quadratic",
         "liquid.attributes",
+        "liquid.mixture",
         "liquid.whitewater",
         "liquid.open_water",
         "smoke",

@@ -6,6 +6,7 @@ import pliant
 import pytest
 from pliant.addon.cli.contact_sheet import render_pixels
 from pliant.addon.core import compat, registry
+from pliant.addon.features.shot import settling
 from pliant.addon.live.play import Play
 from pliant.addon.roles.common.shading import find_node, set_inputs
 from pliant.addon.scene import attributes, fingerprint, meshes
@@ -216,6 +217,43 @@ def test_particle_bodies_show_their_colours_with_no_material(add, scene, preset)
     pliant.bake()
     left, right = front_view(scene)
     assert left[0] > 0.6 and left[2] < 0.4 and right[2] > 0.6 and right[0] < 0.4
+
+
+def test_an_emitter_pours_its_keyed_colour_and_its_uvs(add, key, played):
+    nozzle = add("plane", size=1, location=(0, 0, 3))
+    settings = pliant.add_mpm_emitter(nozzle, preset="SAND", across=5, speed=6, write_uv=True, write_age=True)
+    key(settings, "color", {1: RED, 4: BLUE}, steps=True)
+    key(nozzle, "location", {1: (0, 0, 3), 6: (1, 0, 3)})
+    pliant.bake()
+    points, found = played(nozzle, 6)
+    is_blue = found["Col"][:, 2] > 0.99
+    assert 0.4 < is_blue.mean() < 0.8 and found["age"][is_blue].max() <= found["age"][~is_blue].min()
+    assert found["UVMap"] == pytest.approx(points[:, :2] - (0.5, -0.5), abs=0.05)
+
+
+def test_each_instance_of_an_inflow_pours_the_paint_of_its_mesh(add, played, scene):
+    domain, carrier, drop = add("cube", size=2), add("plane", size=1), add("cube", size=0.5)
+    paint_by_height(drop)
+    drop.parent, carrier.instance_type, scene.frame_end = carrier, "VERTS", 2
+    pliant.add_liquid_domain(domain, resolution=12, output="PARTICLES", mixing=0, gravity_scale=0)
+    pliant.add_liquid(carrier, behaviour="INFLOW", color_from="MESH")
+    pliant.bake()
+    points, found = played(domain, 2)
+    assert len(points) > 500 and np.abs(found["Col"][:, 0] - (0.5 + 2 * points[:, 2])).mean() < 0.12
+
+
+def test_a_settled_liquid_keeps_its_colours_and_says_when_they_have_changed(tank, monkeypatch):
+    monkeypatch.setattr(settling, "MAX_SECONDS", 0.1)
+    domain, left, _ = tank
+    left.pliant.liquid.color = RED
+    pliant.use_settled_state()
+    with pliant.simulate() as simulation:
+        body = simulation[domain]
+        assert not simulation.world.notices and not body.attribute("age").any()
+        assert (body.attribute("color")[body.positions[:, 0] < -0.5, 1] < 1e-3).all()
+    left.pliant.liquid.color = BLUE
+    with pliant.simulate() as simulation:
+        assert "Settle it again" in simulation.world.notices[0]
 
 
 @pytest.mark.parametrize("has_importer", [True, False])
