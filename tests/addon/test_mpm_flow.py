@@ -57,6 +57,7 @@ def test_nothing_is_poured_through_a_collider_or_into_a_full_space(spout, add):
         sim.step(40)
         assert sim[spout].positions[:, 2].min() > 2.15
         assert sim[spout].particle_count * sim[spout].particle_volume < 1.2 * 1.2**3
+        assert sim.world.notices[0].startswith('"Plane" pours less than its speed gives on frame')
 
 
 @pytest.mark.parametrize("output", ["POINTS", "SURFACE"])

@@ -40,7 +40,8 @@ def is_vessel(interior: Interior, probes: Array, up: Array) -> bool:
 
 def losses(placed: Placement, domain: str, colliders: list[tuple[str, Interior, bool]]) -> list[str]:
     """Notices of what a source loses. Each collider is given by its name, its inside and whether it is a vessel."""
-    notices, buried = [], {}
+    notices: list[str] = []
+    buried: dict[tuple[str, int], Array] = {}
     if placed.outside > _OUTSIDE:
         notices.append(
             f"About {placed.outside:.0%} of {placed.name} is outside {domain}, so that liquid is left out. "

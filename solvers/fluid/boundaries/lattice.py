@@ -51,7 +51,8 @@ def fill_closed(corners: Array, lower: Array, inside: Array) -> None:
 
 @inlined
 def _place(i: int, j: int, k: int, seed: int) -> Vector:
-    x = y = z = 0.5
+    x: Any = 0.5
+    y = z = x
     if seed != NO_JITTER:
         bits = np.uint64(i) * _PRIMES[0] + np.uint64(j) * _PRIMES[1] + np.uint64(k) * _PRIMES[2] + np.uint64(seed)
         for _ in range(3):

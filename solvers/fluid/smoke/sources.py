@@ -72,6 +72,8 @@ def _trace_back(
     for k in range(depth):
         for j in range(rows):
             for i in range(width):
+                if met[k, j, i] >= 1:
+                    continue
                 cell = corner + i + j * steps[1] + k * steps[2]
                 dx = (peek(flow, cell) + peek(flow, cell + 1)) * scales[0] / 2
                 dy = (peek(flow, size + cell) + peek(flow, size + cell + steps[1])) * scales[1] / 2

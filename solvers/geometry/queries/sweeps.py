@@ -100,6 +100,7 @@ class MovingInterior:
     """The inside of a mesh in any pose. It is welded and oriented again only when vertices part or a patch inverts."""
 
     parts: Array  # (t,) the connected part of each triangle of the last pose
+    _signs: Array
 
     def __init__(self, triangles: Array) -> None:
         self._given = triangles

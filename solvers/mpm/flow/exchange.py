@@ -25,6 +25,7 @@ _SHORTEST_BATCH, _LONGEST_BATCH = 1.0, 4.0
 _SINK_STRIDE = 6.0
 _SUBSTEPS_PER_EXCHANGE = 16
 _HELD_BATCHES = 2
+_BLOCKED_SHARE, _FEW = 0.25, 8  # Of a step's births, and how many: to hold back more is worth a notice.
 _MIN_GAP = 0.65  # In spacings. Packed material has few gaps as wide.
 
 
@@ -59,7 +60,7 @@ class Exchange:
         if not body.active or not (self._births or self.sinks):
             return
         self._world, self._reached, self._start_time = world, 0.0, world.time
-        self._earlier = body.positions.copy() if self.sinks else None
+        self._earlier, self._held_back = body.positions.copy() if self.sinks else None, 0
         self._least = _SUBSTEPS_PER_EXCHANGE / body.estimate(world.dt, cell_size=cell).substeps
         self._is_held = not isinstance(body.material, Sand | Snow)
         # A fluid is solved after the particles, and goes by those that a cohesive body had as the step began.
@@ -130,6 +131,10 @@ class Exchange:
     def end_step(self) -> None:
         if self._world is not None:
             self.run(1.0)
+            if self._births and self._held_back > max(_BLOCKED_SHARE * len(self._births.places), _FEW):
+                sequel = ", since a surface or a pile is in its way. Leave more room under it, or pour more slowly."
+                event = f"{self._body.name} pours less than its speed gives"
+                self._world.notify(event, self._start_time + self._world.dt, sequel)
             self._world, self._births, self._earlier, self.due = None, None, None, math.inf
 
     def _caught(self, starts: Array, ends: Array, fraction: float) -> Array:
@@ -154,7 +159,8 @@ class Exchange:
         falls = world.gravity * body.gravity_scale * ages * (not is_held)
         ends = starts + ages * (velocities + falls / 2)
         self.hold.steer(body.positions, ends, velocities, births.upstream[rows])
-        free = ~(self._blocked(world, starts, ends, fraction) | self._caught(starts, ends, fraction))
+        blocked = self._blocked(world, starts, ends, fraction)
+        free, self._held_back = ~(blocked | self._caught(starts, ends, fraction)), self._held_back + int(blocked.sum())
         rows, attributes = rows[free], births.attributes(rows[free]) if births.attributes else None
         ids = body.add_particles(ends[free], (velocities + falls)[free], attributes=attributes)
         if is_held:
