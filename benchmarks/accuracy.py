@@ -59,7 +59,8 @@ SUBJECTS = [
     Subject(
         "Liquid and smoke",
         r"/fluid/",
-        "Against Martin and Moyce's dam break, Rayleigh's drop, Ghia's cavity, hydrostatics, and the volume poured in.",
+        "Against Martin and Moyce's dam break, Rayleigh's drop, Ghia's cavity, Nusselt's film, hydrostatics, "
+        "and the volume poured in.",
     ),
     Subject(
         "Sensors",

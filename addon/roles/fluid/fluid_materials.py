@@ -17,11 +17,11 @@ _LIQUIDS = {
     "HONEY": ((0.95, 0.5, 0.05), 1.49, 0.08),
     "GLASS": ((1.0, 1.0, 1.0), 1.5, 0.0),
 }
-# Colour, roughness, and how far in m red, green and blue light spread under the surface.
+# Colour, roughness, and how far in m light spreads under the surface.
 _OPAQUE_LIQUIDS = {
-    "CHOCOLATE": ((0.05, 0.015, 0.006), 0.16, None),
-    "CREAM": ((0.9, 0.84, 0.68), 0.2, (0.002, 0.0014, 0.0008)),
-    "PAINT": ((0.8, 0.8, 0.78), 0.14, None),
+    "CHOCOLATE": ((0.05, 0.015, 0.006), 0.16, 0.0),
+    "CREAM": ((0.9, 0.84, 0.68), 0.2, 0.0015),
+    "PAINT": ((0.8, 0.8, 0.78), 0.14, 0.0),
 }
 _GLASS_ALPHA = 0.15  # In the solid viewport, where opaque glass would hide what it holds.
 _LIGHT_NODES = ("ShaderNodeLightPath", "ShaderNodeMath", "ShaderNodeBsdfTransparent", "ShaderNodeMixShader")
@@ -72,8 +72,8 @@ def _shade_opaque_liquid(material: Material, kind: str) -> None:
     shader = find_node(material)
     set_inputs(shader, {"Base Color": (*colour, 1), "Roughness": roughness, "IOR": 1.45})
     if spread:
-        scale = 1 / units.metres_per_unit(present(bpy.context.scene))
-        set_inputs(shader, {"Subsurface Weight": 1, "Subsurface Radius": spread, "Subsurface Scale": scale})
+        scale = spread / units.metres_per_unit(present(bpy.context.scene))
+        set_inputs(shader, {"Subsurface Weight": 1, "Subsurface Radius": (1, 1, 1), "Subsurface Scale": scale})
     dynamic(material).diffuse_color, material.roughness = (*colour, 1), roughness
 
 

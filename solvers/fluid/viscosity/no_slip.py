@@ -6,6 +6,7 @@ solution. With the masses weighted by ψ + ψ′·d / 2, so is the parabola of a
 beyond the wall, are then given the values that make the velocity the wall's on its surface.
 """
 
+import math
 from typing import Any
 
 from ...core.checks import Array
@@ -13,7 +14,7 @@ from ...kernels.jit import inlined, lean_kernel
 from ...kernels.simd import lane, load, pack, peek, poke
 from ...kernels.simd_grids import quad_cross, strides
 from ..boundaries.wetted_colliders import SPIN, VELOCITY, WettedColliders, quantity
-from .planes import CELL_WEIGHT, FLUIDITY, MASS, MESH_DRAG, MESH_VELOCITY, SHEAR_WEIGHT, WETNESS
+from .planes import CELL_WEIGHT, FLUIDITY, GUESS, MASS, MESH_DRAG, MESH_VELOCITY, SHEAR_WEIGHT, WALL_RATE, WETNESS
 from .weights import FILM_WETNESS, MIN_WETNESS
 
 GHOST_PLANES = 9
@@ -39,6 +40,20 @@ def _wall_velocity(wetted: WettedColliders, row: int, plane: Any, offset: Any) -
 @inlined
 def _face_offset(axis: int) -> Any:
     return pack((-0.5 * (axis == 0), -0.5 * (axis == 1), -0.5 * (axis == 2), 0.0))
+
+
+@lean_kernel
+def measure_wall_rates(wetted: WettedColliders, work: Array) -> None:
+    """A film with a yield stress may shear only between the wall and the first cell, where no difference sees it."""
+    steps = strides(work)
+    for row in range(len(wetted.cells)):
+        cell, plane = wetted.cells[row], load(wetted.planes, 4 * row, 4)
+        if lane(plane, 3) < _FADE_END + 0.5:
+            wall, square = _wall_velocity(wetted, row, plane, plane * 0.0), 0.0
+            for a in range(3):
+                face = (GUESS + a) * steps[3] + cell
+                square += ((peek(work, face) + peek(work, face + steps[a])) / 2 - lane(wall, a)) ** 2
+            poke(work, WALL_RATE * steps[3] + cell, math.sqrt(square) / max(lane(plane, 3), 0.5))
 
 
 @lean_kernel

@@ -19,3 +19,5 @@ WALL_PULL = RESIDUAL
 """The sum of each wall's drag on a face times its velocity."""
 IS_SAMPLED = MASS
 """1 on the faces that particles gave a velocity, and else 0."""
+WALL_RATE = INVERSE_DIAGONAL
+"""The guess's rate of shear between a cell and a collider that is near it."""

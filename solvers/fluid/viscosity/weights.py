@@ -21,6 +21,7 @@ from .planes import (
     SHEAR_WEIGHT,
     WALL_DRAG,
     WALL_PULL,
+    WALL_RATE,
     WETNESS,
 )
 
@@ -68,8 +69,8 @@ def vary_cells(first: int, last: int, runs: Array, by_cell: Array, work: Array) 
 
 
 @inlined
-def _shear_rate(work: Array, plane: int, at: int, a: int, b: int, aspect: Array, steps: Any) -> Any:
-    along_a, along_b = (plane + a) * steps[3] + at, (plane + b) * steps[3] + at
+def _shear_rate(work: Array, at: int, a: int, b: int, aspect: Array, steps: Any) -> Any:
+    along_a, along_b = (GUESS + a) * steps[3] + at, (GUESS + b) * steps[3] + at
     rate = (run_at(work, along_a) - run_at(work, along_a - steps[b])) * aspect[b]
     return rate + (run_at(work, along_b) - run_at(work, along_b - steps[a])) * aspect[a]
 
@@ -90,11 +91,12 @@ def add_yield_stress(
         for a in range(3):
             b, face = (a + 1) % 3, (GUESS + a) * size + at
             stretch = (run_at(work, face + steps[a]) - run_at(work, face)) * aspect[a]
-            shear = zeros(work)
+            square = square + stretch * stretch * 2.0
             for edge in (at, at + steps[a], at + steps[b], at + steps[a] + steps[b]):
-                shear = shear + _shear_rate(work, GUESS, edge, a, b, aspect, steps) * 0.25
-            square = square + stretch * stretch * 2.0 + shear * shear
-        plastic = minimum(stress / maximum(sqrt(square), creep), _MAX_PLASTIC_NUMBER)
+                shear = _shear_rate(work, edge, a, b, aspect, steps)
+                square = square + shear * shear * 0.25
+        rate = maximum(sqrt(square), run_at(work, WALL_RATE * size + at))
+        plastic = minimum(stress / maximum(rate, creep), _MAX_PLASTIC_NUMBER)
         wetness, fluidity = run_at(work, WETNESS * size + at), run_at(work, FLUIDITY * size + at)
         store(work, FLUIDITY * size + at, fluidity * wetness / maximum(wetness + fluidity * plastic, 1e-30))
     return 0.0

@@ -58,6 +58,8 @@ class ThickFlow:
 
     def _amend_cells(self, work: Array) -> None:
         self._fields.runs.apply(_measure_films, self._fields.volumes, work)
+        if self._wetted:
+            no_slip.measure_wall_rates(self._wetted, work)
 
     def _amend_weights(self, work: Array) -> None:
         self._anchored = self._wetted

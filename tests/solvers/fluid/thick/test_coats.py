@@ -30,8 +30,9 @@ def test_adhesion_holds_the_thickness_that_it_can_carry(tank, run, tilt, is_shee
     assert stayed.mean() * 2 * heights.mean() == pytest.approx(adhesion / (1000 * 9.81), abs=0.15 * CELL)
 
 
-def test_a_coat_rides_with_its_collider_and_falls_when_the_adhesion_ends(tank, run):
-    world, liquid, plate, _ = coated_plate(tank, 180, 100, viscosity=0.01)
+@pytest.mark.parametrize("rotation", [None, [(0, 1, 0), (0, 0, 1), (1, 0, 0)]])
+def test_a_coat_rides_with_its_collider_and_falls_when_the_adhesion_ends(tank, run, rotation):
+    world, liquid, plate, _ = coated_plate(tank, 180, 100, viscosity=0.01, rotation=rotation)
     start, first = liquid.positions, plate.vertices
     for step in range(1, 7):
         turn = Rotation.from_rotvec((0.02 * step, 0, 0.1 * step))
@@ -43,21 +44,23 @@ def test_a_coat_rides_with_its_collider_and_falls_when_the_adhesion_ends(tank, r
     assert liquid.centre_of_mass[2] < 0.015
 
 
-def spun_coat(tank, spin, **options):
+def spun_coat(tank, spin, adhesion=10, **options):
     """A shell one particle thick on a roller, which turns with it, and how far each particle is from the roller."""
     world, liquid = tank((0.064, 0.064, 0.008), resolution=32, gravity=(0, 0, 0), dt=0.01, **options)
     liquid.set_side("-z", "slip")
     liquid.set_side("+z", "slip")
     vertices, triangles = cylinder(0.016, 0.1)
     middle = np.array([0.032, 0.032, 0])
-    roller = world.add(ps.Collider(vertices + middle, triangles, adhesion=options.get("viscosity", 0) < 1 and 10))
-    liquid.fill(*revolve(np.array([0, 0.017, 0.017, 0]), np.array([-1, -1, 1, 1]) / 10, 48, middle))
+    roller = world.add(ps.Collider(vertices + middle, triangles, adhesion=adhesion))
+    liquid.fill(*revolve(np.array([15.9, 17, 17, 15.9, 15.9]) / 1000, np.array([-1, -1, 1, 1, -1]) / 10, 48, middle))
     liquid.velocities = np.cross((0, 0, spin), liquid.positions - middle)
     for step in range(1, 13):
         roller.move_to(Rotation.from_rotvec((0, 0, spin * 0.01 * step)).apply(vertices) + middle)
         world.step()
     arms = (liquid.positions - middle)[:, :2]
-    return np.linalg.norm(arms, axis=1) - 0.016, np.cross(arms, liquid.velocities[:, :2]) / (arms**2).sum(axis=1)
+    return np.linalg.norm(arms, axis=1) - 0.016, np.cross(liquid.positions - middle, liquid.velocities)[:, 2] / (
+        arms**2
+    ).sum(axis=1)
 
 
 def test_a_coat_is_flung_off_when_its_pull_passes_the_adhesion(tank):
@@ -69,5 +72,5 @@ def test_a_coat_is_flung_off_when_its_pull_passes_the_adhesion(tank):
 
 
 def test_a_thick_film_turns_with_its_collider_without_adhesion(tank):
-    heights, spins = spun_coat(tank, 10, viscosity=50)
+    heights, spins = spun_coat(tank, 10, adhesion=0, viscosity=50)
     assert heights.max() < 0.0015 and spins == pytest.approx(10, rel=0.02)

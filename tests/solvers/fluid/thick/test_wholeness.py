@@ -18,20 +18,25 @@ def spout(radius, height, centre):
     return revolve(np.array([0, 1, 1, 0]) * radius, np.array([0, 0, 0.006, 0.006]) + height, 16, centre)
 
 
+def pieces(liquid):
+    vertices, triangles = liquid.surface()
+    return len(np.unique(components(len(vertices), triangles[:, :2].ravel(), triangles[:, 1:].ravel())))
+
+
 def groups(liquid, cells):
     """How many sets of particles are further than this from each other."""
     pairs = cKDTree(liquid.positions).query_pairs(cells * liquid.cell_size, output_type="ndarray")
     return len(np.unique(components(liquid.particle_count, *pairs.T)))
 
 
-@pytest.mark.parametrize(("material", "resolution"), [(HONEY, 22), (CHOCOLATE, 16), (CREAM, 26)])
+@pytest.mark.parametrize(("material", "resolution"), [(HONEY, 22), (CHOCOLATE, 16), (CREAM, 20)])
 def test_a_pour_over_a_ball_sheds_no_crumbs(tank, material, resolution):
     world, liquid = tank([0.05] * 3, resolution=resolution, **material)
     world.add(ps.Collider(*sphere(0.012, centre=(0.025, 0.025, 0.012))))
     liquid.emit(*spout(0.005, 0.04, (0.023, 0.025, 0)), velocity=(0, 0, -0.15))
     for _ in range(20):
         world.step()
-        assert groups(liquid, 1.2) == 1
+        assert groups(liquid, 1.2) == pieces(liquid) == 1
     assert liquid.positions[:, 2].min() < 0.02
 
 
@@ -42,7 +47,7 @@ def test_a_thread_thinner_than_a_cell_falls_straight_and_whole(tank, viscosity):
     liquid.emit(*spout(0.003, 0.11, (0.01, 0.01, 0)), velocity=(0, 0, -0.04))
     for _ in range(14):
         world.step()
-        assert groups(liquid, 2) == 1
+        assert pieces(liquid) == 1
     low = liquid.positions[liquid.positions[:, 2] < 0.04]
     assert 0 < len(low) * liquid.particle_volume / 0.04 < liquid.cell_size**2
     assert np.abs(low[:, :2] - 0.01).max() < 1.5 * liquid.cell_size
