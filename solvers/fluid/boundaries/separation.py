@@ -35,13 +35,12 @@ def separate(
 ) -> None:
     """Correct the flow's fractions beside fast walls.
 
-    `head` is gravity times a cell, in m²/s². `holding_delta_v`, in m/s, is how fast a wall may draw away in this
-    substep before it outruns what a cell's weight and surface tension press after it.
+    A cell's weight and surface tension press liquid after a wall. `head` is that pressure over the density, in m²/s²,
+    and `holding_delta_v` the speed, in m/s, that it adds in this substep.
     """
-    if walls.in_motion:
-        fields = _Fields(flow, walls.faces, walls.tangent_planes, fractions, capacities)
-        edges = even_edges(len(walls.band), _CELLS_PER_CHUNK)
-        _separate(edges, walls.band, fields, max(head, 1e-6), _REACH * holding_delta_v)
+    fields = _Fields(flow, walls.faces, walls.tangent_planes, fractions, capacities)
+    edges = even_edges(len(walls.band), _CELLS_PER_CHUNK)
+    _separate(edges, walls.band, fields, max(head, 1e-6), _REACH * holding_delta_v)
 
 
 @inlined
@@ -96,7 +95,7 @@ def _separate(first: int, last: int, band: Array, fields: _Fields, head: float, 
         slip = _at_centre(flow, 0, cell) - wall
         weight = min((min(quad_dot(wall, wall), quad_dot(slip, slip)) / head - _SLOW) / (_FAST - _SLOW), 1.0)
         if weight > 0:
-            own = fraction = peek(flow, FRACTION * size + cell) * 1.0
+            own = fraction = peek(flow, FRACTION * size + cell)
             if lane(plane, 3) < _CLEAR:
                 fraction = _fraction_clear_of_wall(fields, cell, plane)
             if quad_dot(slip, plane) > parting_speed and _is_near_air(fields, cell, plane):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..boundaries.separation import separate
 from ..boundaries.walls import Walls
 from ..coupling.two_way import TwoWayCoupling
 from ..grid.face_kernels import add_centred, add_uniform
@@ -23,7 +24,7 @@ from .pouring.crushing import Crushing
 from .pouring.pouring import Pouring
 from .thick.cohesion import close_gaps
 from .thick.flow import ThickFlow
-from .volume_fractions import ESTIMATE, GATHERED
+from .volume_fractions import ESTIMATE, GATHERED, TOTAL_CAPACITY
 from .whitewater.points import Whitewater
 
 SPRAY_FRACTION = 0.13
@@ -106,6 +107,7 @@ class LiquidStepper:
         self._free_large_fields()
 
     def _solve_flow(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
+        self._separate_from_walls(step, settings)
         self._thick.begin_substep(step, is_thick=settings.is_thick)
         self._apply_external_forces(step)
         by_cell = self.properties.by_cell
@@ -153,6 +155,14 @@ class LiquidStepper:
         fields.extrapolate(3)
         if is_flip:
             fields.copy_flow(fields.old_flow)
+
+    def _separate_from_walls(self, step: FluidSubstep, settings: LiquidParameters) -> None:
+        """A thick liquid clings."""
+        if self._walls.in_motion and not settings.is_thick:
+            volumes, cell = self._fields.volumes, self._grid.cell
+            hold = float(np.linalg.norm(step.gravity)) + settings.surface_tension / (settings.density * cell**2)
+            planes = volumes[ESTIMATE], volumes[TOTAL_CAPACITY]
+            separate(self._walls, self._fields.flow, *planes, head=hold * cell, holding_delta_v=hold * step.dt)
 
     def _apply_external_forces(self, step: FluidSubstep) -> None:
         fields, change = self._fields, step.gravity * step.dt
