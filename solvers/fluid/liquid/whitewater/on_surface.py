@@ -28,11 +28,12 @@ def _row(array: Array, index: int) -> Any:
 
 @inlined
 def _node(position: Any, steps: Any, corner: int) -> tuple[int, float]:
-    """One of the eight nodes round a position, and its trilinear weight."""
+    """One of the eight nodes round a position, and its trilinear weight, sharpened so that the nearest counts most."""
     i, j, k, place = corner & 1, corner >> 1 & 1, corner >> 2, position - floor(position)
     weights = place * quad(2 * i - 1, 2 * j - 1, 2 * k - 1, 0) + quad(1 - i, 1 - j, 1 - k, 0)
     node = containing_cell(position, steps) + i + j * steps[1] + k * steps[2]
-    return node, lane(weights, 0) * lane(weights, 1) * lane(weights, 2)
+    weight = lane(weights, 0) * lane(weights, 1) * lane(weights, 2)
+    return node, weight * weight
 
 
 @lean_kernel

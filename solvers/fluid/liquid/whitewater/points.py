@@ -259,9 +259,8 @@ class Whitewater(checks.Strict):
 
     def _drain(self, step: FluidSubstep) -> None:
         for outflow in step.sources(Outflow):
-            self._points[TRAITS, drained(outflow, self._origins[: self._count], self._points[POSITION], step), KIND] = (
-                GONE
-            )
+            caught = drained(outflow, self._origins[: self._count], self._points[POSITION], step)
+            self._points[TRAITS, caught, KIND] = GONE
 
     def _reserve(self, count: int) -> None:
         if count > self._points.shape[1]:

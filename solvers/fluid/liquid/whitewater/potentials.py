@@ -161,9 +161,10 @@ def measure(
         bend = bend + y * z * _mixed_difference(flow, at, row, slab, y_open & z_open)
         bend = bend + x * z * _mixed_difference(flow, at, 1, slab, x_open & z_open)
         curvature = (bend * 2.0 + (x * x - 1.0) * xx + (y * y - 1.0) * yy + (z * z - 1.0) * zz) / maximum(slope, 0.2)
-        # The underside of what falls is no crest.
+        # A crest moves along its normal, and is not the underside of what falls.
         exposure = _ramp(x * up[0] + y * up[1] + z * up[2], -0.4, 0.2) * _ramp(curvature, _BLUNT, _SHARP)
-        crest = exposure * clamp(curvature, 0.0, 2.0) * maximum(u * x + v * y + w * z, 0.0)
+        advance = u * x + v * y + w * z
+        crest = exposure * clamp(curvature, 0.0, 2.0) * advance * _ramp(advance / sqrt(energy + 1e-9), 0.4, 0.7)
 
         lead, vigour = sqrt(energy) / (limits.gravity * limits.cell), _ramp(energy, onset, _FULL_ENERGY * onset)
         folds = _ramp(trapped * lead, _GENTLE, _BREAKING) * _ramp(trapped / limits.onset_speed, _SMOOTH, _SUDDEN)
