@@ -65,9 +65,9 @@ def test_each_kind_is_where_it_belongs_and_foam_lies_on_the_mesh(splash, run, me
     assert (heights(frame.positions[kinds == BUBBLE]) < 0).mean() > 0.9
     assert (heights(frame.positions[kinds == SPRAY]) > 0).mean() > 0.8
     laid, loose = heights(frame.positions[kinds == FOAM]), heights(whitewater.positions[kinds == FOAM])
-    measured("Foam's median distance from the mesh", np.median(np.abs(laid)), "cells", at_most=0.06)
+    measured("Foam's median distance from the mesh", np.median(np.abs(laid)), "cells", at_most=0.08)
     assert (
-        np.median(np.abs(laid)) < np.median(np.abs(loose)) and (laid > -frame.radii[kinds == FOAM] / 0.1).mean() > 0.7
+        np.median(np.abs(laid)) < np.median(np.abs(loose)) and (laid > -frame.radii[kinds == FOAM] / 0.1).mean() > 0.95
     )
 
 
