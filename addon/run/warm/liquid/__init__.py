@@ -17,12 +17,3 @@ def warm(kernel: str = "linear") -> None:
         tank.viscosity = 0
         tank.moving_surface(overlap=True)
         tank.particles()
-    _dip_in_water(kernel)
-
-
-def _dip_in_water(kernel: str) -> None:
-    """Only a thin liquid parts from a moving wall."""
-    world, (vertices, triangles) = solvers.World(dt=1 / 200), sphere(0.2, centre=(0.5, 0.5, 0.6))
-    world.add(solvers.Liquid((0, 0, 0), (1, 1, 1), resolution=8, kernel=kernel)).fill(*box((0, 0, 0), (1, 1, 0.5)))
-    world.add(solvers.Collider(vertices, triangles)).move_to(vertices - (0, 0, 0.01))
-    world.step()
