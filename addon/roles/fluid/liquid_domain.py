@@ -258,7 +258,7 @@ class LiquidDomain(fluids.DomainRole):
     @classmethod
     def kernels(cls, obj: Object) -> tuple[str, ...]:
         settings = props(obj).liquid_domain
-        names = ("liquid",) + ("liquid.quadratic",) * (settings.kernel == "QUADRATIC")
+        names = ("liquid", "liquid.separation") + ("liquid.quadratic",) * (settings.kernel == "QUADRATIC")
         names += ("liquid.thick",) * _may_be_thick_or_held(obj)
         names += ("liquid.open_water",) * settings.open_water
         return names + ("liquid.attributes",) * settings.write_vorticity + ("liquid.whitewater",) * settings.whitewater

@@ -8,6 +8,7 @@ GROUPS = [
     ("mpm", "hybrid"),
     (
         "liquid",
+        "liquid.separation",
         "liquid.thick",
         "liquid.quadratic",
         "liquid.attributes",
