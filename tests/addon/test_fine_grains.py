@@ -163,6 +163,6 @@ def test_a_real_material_is_the_same_at_every_size_and_brings_its_look(scene, ad
 
     assert material_of(bare) == material_of(grey) and material_of(painted) == own
     assert material_of(bare).name == "Pliant " + preset.replace("_", " ").title() and not bare.data.materials
-    assert (settings.fine_grains > 1) == (preset != "MUD")
+    assert (settings.fine_grains > 1) == (preset != "MUD") != settings.cohesive
     settings.preset = "SAND"
     assert settings.fine_grains == 1 and not settings.ready_shading

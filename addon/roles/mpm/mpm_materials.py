@@ -47,6 +47,7 @@ def apply_preset(settings: Settings, _context: Context | None = None) -> None:
     shading = settings.preset if settings.preset in REAL else ""
     if settings.preset != "CUSTOM" and shading != settings.ready_shading:
         settings.ready_shading, settings.fine_grains = shading, REAL.get(settings.preset, 1)
+        settings.cohesive = settings.preset == "MUD"  # It is flung in strings, which would show as beads.
 
 
 def _switch_to_custom(settings: Settings, _context: Context) -> None:
