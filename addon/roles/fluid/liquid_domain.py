@@ -25,6 +25,7 @@ from .. import surface_controls
 from ..attributes import color_shading
 from ..attributes.settings import WrittenSettings
 from ..attributes.writing import AttributeWriter
+from ..collider.collider import Collider
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import is_stock, set_inputs
@@ -79,7 +80,7 @@ def _may_be_thick_or_held(obj: Object) -> bool:
         or any(
             props(each).collider.adhesion or "pliant.collider.adhesion" in fingerprint.animated_paths(each)
             for each in bpy.data.objects
-            if props(each).role == "collider"
+            if props(each).role == Collider.key
         )
     )
 
