@@ -29,6 +29,7 @@ EXAMPLES = [
     "dam_break",
     "glass_of_water",
     "honey",
+    "paint",
     "doughnut",
     "plume",
     "jelly_duck",

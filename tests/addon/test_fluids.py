@@ -218,7 +218,7 @@ def test_mistakes_are_named_before_any_frame(dam, scene, change, words, animated
     assert not scene.pliant.cache_folder
 
 
-@pytest.mark.parametrize("name", ["dam_break", "glass_of_water", "honey", "plume"])
+@pytest.mark.parametrize("name", ["dam_break", "glass_of_water", "honey", "paint", "plume"])
 def test_the_examples_run(name, scene):
     pliant.add_example(name)
     domain = next(obj for obj in bpy.context.scene.objects if obj.pliant.role.endswith("_domain"))

@@ -42,6 +42,15 @@ def test_colour_mixes_and_keeps_its_mean_while_uvs_and_sources_do_not_mix():
     assert tank.attribute("age") == pytest.approx(2, abs=1e-5)
 
 
+def test_the_surface_has_the_particles_mean_colour_once_they_are_mixed():
+    world, tank = two_paints(8)
+    mean, tank.mixing = tank.attribute("color").mean(axis=0), 200
+    run(world, 150)
+    assert np.abs(tank.surface_attribute("color") - mean).max() < 0.01
+    assert set(tank.surface_attribute("source")) == {1, 2}
+    assert len(tank.surface_attribute("speed")) == len(tank.surface()[0])
+
+
 def test_attributes_leave_the_motion_as_it_is():
     (world, tank), plain = two_paints(), ps.World(dt=1 / 24)
     other = plain.add(ps.Liquid((0, 0, 0), (0.6, 0.3, 0.6), resolution=12))
