@@ -27,7 +27,6 @@ class Cells(NamedTuple):
     tangent_planes: Array  # (4,) float32
     solid_samples: Array  # uint8
     owners: Array  # int32: one more than the index of the nearest mesh, in whose band it is
-    rows: Array  # int32: its place in that band
     interior_owners: Array  # int32: one more than the index of the largest mesh that it is deep inside
     cuts: Array  # uint16
     velocities: Array  # (4,) float32: of the nearest point of that mesh
@@ -87,7 +86,7 @@ def merge(band: Band, is_changed: Array, interior_sizes: Array, cells: Cells) ->
         if is_changed[cell // LANES]:
             cells.solid_samples[cell] |= band.solid_samples[row]
             if not cells.owners[cell] or np.float32(band.distances[row]) < planes[cell, 3]:
-                cells.owners[cell], cells.rows[cell], planes[cell, 3] = band.owner, row, band.distances[row]
+                cells.owners[cell], planes[cell, 3] = band.owner, band.distances[row]
                 for axis in range(3):
                     planes[cell, axis] = band.normals[row, axis]
     for cell in band.interior_cells:

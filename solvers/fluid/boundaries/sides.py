@@ -41,7 +41,6 @@ class Sides:
         self._grid, self._sides = grid, sides
         self.faces, self.solid_samples = grid.field(6), grid.field(1, np.uint8).ravel()
         self.any_slides = any(any(side.velocity) for side in sides)
-        self.written_runs = 0
         self._progress = np.zeros(len(self.solid_samples) // LANES, np.uint8)
         places, ends = np.arange(max(grid.shape), dtype=np.int64), PAD + np.array(grid.counts, np.int64)[:, None]
         is_open = np.array([side.kind == "open" for side in sides]).reshape(3, 2)
@@ -56,7 +55,7 @@ class Sides:
 
     def cover(self, cells: Array) -> None:
         """Write the runs of these flat indices, and those round them, unless that is done."""
-        self.written_runs += _cover(cells, self._progress, self._profiles, self.faces, self.solid_samples)
+        _cover(cells, self._progress, self._profiles, self.faces, self.solid_samples)
 
     def rewrite(self, runs: Array) -> None:
         """Undo all that meshes have done to these runs."""
@@ -99,9 +98,8 @@ def _write_run(run: int, profiles: _Profiles, faces: Array, solid_samples: Array
 
 
 @lean_kernel
-def _cover(cells: Array, progress: Array, profiles: _Profiles, faces: Array, solid_samples: Array) -> int:
-    """Returns how many runs it wrote."""
-    (_, row, slab, _), count = strides(faces), 0
+def _cover(cells: Array, progress: Array, profiles: _Profiles, faces: Array, solid_samples: Array) -> None:
+    _, row, slab, _ = strides(faces)
     for cell in cells:
         if progress[cell // LANES] != _SURROUNDED:
             for place in range(27):
@@ -109,9 +107,7 @@ def _cover(cells: Array, progress: Array, profiles: _Profiles, faces: Array, sol
                 if 0 <= run < len(progress) and not progress[run]:
                     _write_run(run, profiles, faces, solid_samples)
                     progress[run] = _WRITTEN
-                    count += 1
             progress[cell // LANES] = _SURROUNDED
-    return count
 
 
 @lean_kernel

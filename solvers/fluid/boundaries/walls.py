@@ -86,9 +86,13 @@ class Walls:
         field, self.sides, self._box = self._grid.field, sides, Sides(self._grid, sides)
         self.faces, self.solid_samples = self._box.faces, self._box.solid_samples
         self.tangent_planes, self.owners = field(4).reshape(-1, 4), field(1, np.int32).ravel()
-        others = (field(1, dtype).ravel() for dtype in (np.int32, np.int32, np.uint16))
+        interior_owners, cuts, velocities = (
+            field(1, np.int32).ravel(),
+            field(1, np.uint16).ravel(),
+            field(4).reshape(-1, 4),
+        )
         self._cells = cut_cells.Cells(
-            self.tangent_planes, self.solid_samples, self.owners, *others, field(4).reshape(-1, 4)
+            self.tangent_planes, self.solid_samples, self.owners, interior_owners, cuts, velocities
         )
         self.band = np.zeros(0, np.int64)
         self.changed_runs = Runs(self.band, self._grid.shape)
@@ -99,10 +103,6 @@ class Walls:
     def cover(self, cells: Array) -> None:
         """Make `faces` and `solid_samples` valid in the runs of these flat indices, and round them."""
         self._box.cover(cells)
-
-    @property
-    def covered_runs(self) -> int:
-        return self._box.written_runs
 
     @property
     def have_velocities(self) -> bool:
@@ -189,17 +189,6 @@ class Walls:
         owners, deep = self.owners[cells], self._cells.interior_owners[cells]
         depths = np.where(owners > 0, self.tangent_planes[cells, 3], np.float32(np.inf))
         return np.where(deep > 0, deep, owners) - 1, np.where(deep > 0, np.float32(_DEEP_INSIDE), depths)
-
-    def at_nearest_points(self, rows: Array, values: Array) -> Array:
-        """For these rows of `band`, from (v, k) values at the vertices of all the obstacles in turn."""
-        cells, result, first = self.band[rows], np.empty((len(rows), values.shape[1])), 0
-        owners = self.owners[cells]
-        for index, (obstacle, band) in enumerate(self._placed):
-            is_own = owners == index + 1
-            own = self._cells.rows[cells[is_own]]
-            result[is_own] = np.einsum("nk,nkd->nd", band.weights[own], values[band.corners[own] + first])
-            first += len(obstacle.start)
-        return result
 
     def cells_near_paths(self) -> Array:
         """The band, and the cells that meshes pass through during the substep."""

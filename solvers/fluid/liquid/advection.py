@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from ...core.checks import Array
 from ...kernels.jit import inlined, lean_inlined
+from ...kernels.quads.lanes import QUADS, in_each_quad, load_quads, quad_at, quad_numbers, quad_w
 from ...kernels.simd import any_lane, clamp, convert, lane, load, pack, peek, select, store
 from ...kernels.simd_grids import quad_dot, strides
-from ...kernels.simd_quads import QUADS, in_each_quad, load_quads, quad_at, quad_numbers, quad_w
 from ...kernels.threads import threaded
 from ..boundaries.collision_kernels import CLEARANCE, END, TriangleBins, first_impact
 from ..boundaries.wall_kernels import is_near_wall

@@ -8,8 +8,8 @@ from ...core import memory
 from ...core.checks import Array
 from ...core.limits import MAX_PARTICLES, refuse_past
 from ...core.protocol import State, nest, unnest
-from ...kernels.simd_packing import packed_rows
-from ...kernels.simd_quads import QUADS
+from ...kernels.quads.lanes import QUADS
+from ...kernels.quads.packing import packed_rows
 from ...kernels.threads import even_edges
 from ...scene.attributes.table import AttributeTable
 from ...scene.attributes.values import Newborn

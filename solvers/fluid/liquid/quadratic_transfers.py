@@ -4,9 +4,9 @@ from typing import Any
 
 from ...core.checks import Array
 from ...kernels.jit import inlined, lean_inlined
+from ...kernels.quads.lanes import QUADS, gather_quads, in_each_quad
 from ...kernels.simd import absolute, constant, floor, maximum, select, splat
 from ...kernels.simd_grids import flat_indices, gather_pairs, strides
-from ...kernels.simd_quads import QUADS, gather_quads, in_each_quad
 from ...kernels.threads import threaded
 from .transfers import (
     along_row,

@@ -1,7 +1,7 @@
 """Particle-to-grid and grid-to-particle transfers, with trilinear weights.
 
 Particles are (planes, capacity, 4) float32. Plane 0 is the position in cells, and 1 the velocity. APIC (Jiang et al.
-2015) adds its derivatives by x, y and z, which `simd_packing` fits in one plane, and PolyPIC (Fu et al. 2017) a plane
+2015) adds its derivatives by x, y and z, which `quads.packing` fits in one plane, and PolyPIC (Fu et al. 2017) a plane
 each for those by xy, xz, yz and xyz. The four lanes of a vector are the flow's four planes, so one pass serves the
 three staggered grids and the fluid fraction. The transfers take `QUADS` particles at a time.
 
@@ -14,6 +14,18 @@ from typing import Any
 from ...core.checks import Array
 from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_inlined
+from ...kernels.quads.lanes import (
+    QUADS,
+    add_to_rows,
+    gather_quads,
+    in_each_quad,
+    load_quads,
+    quad_numbers,
+    quad_x,
+    quad_y,
+    quad_z,
+)
+from ...kernels.quads.packing import pack_columns, unpack_columns
 from ...kernels.simd import (
     constant,
     even_lanes,
@@ -27,18 +39,6 @@ from ...kernels.simd import (
     store,
 )
 from ...kernels.simd_grids import corners, flat_indices, strides, trilinear
-from ...kernels.simd_packing import pack_columns, unpack_columns
-from ...kernels.simd_quads import (
-    QUADS,
-    add_to_rows,
-    gather_quads,
-    in_each_quad,
-    load_quads,
-    quad_numbers,
-    quad_x,
-    quad_y,
-    quad_z,
-)
 from ...kernels.threads import threaded
 from ..grid.layout import FRACTION, KNOWN
 

@@ -155,7 +155,7 @@ def two_grid_cycles(links: Array, level: Array, coarse: Array, factor: Factor, s
         _substitute(coarse, factor)
         _prolong(start, count, links, level, coarse)
         _sweep(start, count, links, level, guess, scratch, bold)
-        energy, source = _sweep(start, count, links, level, scratch, guess, gentle), guess
+        energy, source = _sweep(start, count, links, level, scratch, guess, gentle), GUESS
     return energy
 
 

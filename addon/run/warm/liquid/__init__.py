@@ -12,7 +12,8 @@ def warm(kernel: str = "linear") -> None:
         tank.fill(*box((0, 0, 0), (1, 1, 0.9)))
         tank.emit(*sphere(0.2, centre=(0.5, 0.5, 0.8)), velocity=(0, 0, -1))
         tank.drain(*box((0, 0, 0), (0.3, 0.3, 0.3)))
-        world.add(solvers.Collider(*sphere(0.2, centre=(0.5, 0.5, 0.2))))
+        ball = world.add(solvers.Collider(*sphere(0.2, centre=(0.5, 0.5, 0.2))))
+        ball.move_to(ball.vertices + 0.001)
         world.step()
         tank.viscosity = 0
         tank.moving_surface(overlap=True)

@@ -1,4 +1,4 @@
-"""Vectors that hold several particles side by side, each in a *quad* of four lanes."""
+"""Loads, shuffles and scatters vectors of `QUADS` quads."""
 
 from typing import Any
 
@@ -7,17 +7,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..core.checks import Array
-from .jit import inlined
-from .simd import constant, lane, load, maximum, pack, permutation
-from .simd_type import INDEX, Vector, address_of, shuffled
+from ...core.checks import Array
+from ..jit import inlined
+from ..simd import constant, lane, load, maximum, pack, permutation
+from ..simd_type import INDEX, Vector, address_of, shuffled
 
 QUADS = 4
 WIDTH = 4 * QUADS
 
-quad_x, quad_y, quad_z, quad_w = (
-    permutation(lambda lanes, k=k: (i - i % 4 + k for i in range(lanes))) for k in range(4)
-)
+
+def _spreading(own: int) -> Any:
+    return permutation(lambda lanes: (k - k % 4 + own for k in range(lanes)))
+
+
+quad_x, quad_y, quad_z, quad_w = map(_spreading, range(4))
 """Each fills every quad with one of its own lanes."""
 quad_numbers = constant(i // 4 for i in range(WIDTH))
 

@@ -11,10 +11,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..core.checks import Array
-from .jit import inlined
-from .simd import absolute, constant, floor, maximum, select
-from .simd_quads import in_each_quad, largest_of_three, quad_w
+from ...core.checks import Array
+from ..jit import inlined
+from ..simd import absolute, constant, floor, maximum, select
+from .lanes import in_each_quad, largest_of_three, quad_w
 
 _BITS = 10
 _MOST = 2 ** (_BITS - 1) - 1
