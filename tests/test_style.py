@@ -39,7 +39,7 @@ def test_folders_can_be_seen_at_a_glance(source):
 @pytest.mark.parametrize("name", ["prange", "parallel_kernel", "intrinsic", "njit"])
 def test_threads_and_intrinsics_stay_in_the_kernels_folder(source, name):
     users = {
-        path.parent.as_posix() if path.parent.name == "kernels" else path.as_posix()
+        "solvers/kernels" if path.is_relative_to("solvers/kernels") else path.as_posix()
         for path, nodes in source.items()
         if any(name in (getattr(node, "id", None), getattr(node, "attr", None)) for node in nodes)
     }

@@ -59,5 +59,6 @@ def _digest() -> str:
     for file in sorted([*ROOT.glob("solvers/**/*.py"), *ROOT.glob("addon/run/warm/**/*.py")]):
         source = file.read_text("utf-8")
         # The strings of `kernels` may be LLVM code, and a kernel's key includes the name of its module.
-        parts += [file.relative_to(ROOT).as_posix(), source if file.parent.name == "kernels" else without_prose(source)]
+        path = file.relative_to(ROOT)
+        parts += [path.as_posix(), source if "kernels" in path.parts else without_prose(source)]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from bpy.props import BoolProperty, FloatProperty
@@ -94,7 +95,7 @@ def is_water(settings: Settings, side: str) -> bool:
     return bool(settings.open_water and side in WATER_SIDES and getattr(settings, f"water_{side}"))
 
 
-def engine_values(settings: Settings, scale: float) -> dict[str, float | Array]:
+def engine_values(settings: Settings, scale: float) -> dict[str, Any]:
     """The attributes of the engine's open water. `scale` is metres per unit."""
     return {
         "level": scale * settings.water_level,
