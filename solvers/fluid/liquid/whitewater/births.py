@@ -24,7 +24,7 @@ _CLUMP_RADII = 7.0  # Of a point.
 # What a clump of spray, and each drop in it, may add to the liquid's speed, as shares of it.
 _KICK, _SCATTER = 0.6, 0.12
 _PLUNGE = 0.2  # Bubbles start up to this share of their speed's head under the surface, and 2 cells at most.
-_LEAST_SIZE, _SIZE_RANGE = 0.55, 1.45  # Sizes lean to the small end, and their mean square is 1.
+_LEAST_SIZE, _SIZE_RANGE = 0.72, 0.95  # Sizes lean to the small end, and their mean square is 1.
 
 
 class Births(NamedTuple):

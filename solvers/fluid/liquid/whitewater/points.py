@@ -38,6 +38,7 @@ _ONE_LAYER, _LEAST_LAYERS, _MOST_LAYERS = 2.0, 0.5, 4.0
 _BOIL_RADII = 55.0
 _HEADROOM = 0.98  # Of the cap, after thinning.
 _MOST_GROWTH = 2.0  # Of the radius, to make up for thinning.
+_SPRAY_SIZE = 0.65  # Drops in the air are finer than the foam that they come from.
 _FADE = 0.15  # A point shrinks over this last share of a mean lifetime.
 
 
@@ -57,7 +58,6 @@ class Whitewater(checks.Strict):
     They follow the liquid, and do not change it.
     """
 
-    FOAM, SPRAY, BUBBLE = layout.FOAM, layout.SPRAY, layout.BUBBLE
     name: str
     enabled: bool
     """While it is false there are no points, and they cost nothing. It starts as the liquid's `whitewater` argument."""
@@ -110,8 +110,9 @@ class Whitewater(checks.Strict):
 
     @property
     def radii(self) -> Array:
-        """(n,) in m. A point shrinks as it dies."""
+        """(n,) in m. Spray is finer than foam, and a point shrinks as it dies."""
         fading = np.sqrt(np.minimum(self._trait(LIFE) * np.float32(1 / _FADE), 1))
+        fading[self._trait(KIND) == layout.SPRAY] *= _SPRAY_SIZE
         return fading * self._trait(SIZE) * np.float32(self._shown_radius)
 
     def report_cap(self, world: "World", time: float) -> None:
