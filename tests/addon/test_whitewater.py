@@ -25,8 +25,13 @@ def cloud(frame=None):
         if each.object.type == "POINTCLOUD" and "kind" in each.object.data.attributes:
             found = {}
             for name in ("position", "velocity", "kind", "age", "radius"):
-                rows = each.object.data.attributes[name].data
-                found[name] = np.array([row.vector if hasattr(row, "vector") else row.value for row in rows])
+                layer = each.object.data.attributes[name]
+                is_vector, dtype = (
+                    layer.data_type == "FLOAT_VECTOR",
+                    np.int32 if layer.data_type == "INT" else np.float32,
+                )
+                found[name] = np.empty((len(layer.data), 3) if is_vector else len(layer.data), dtype)
+                layer.data.foreach_get("vector" if is_vector else "value", found[name].ravel())
             found["position"] = meshes.transformed(found["position"], each.matrix_world)
             return found | {"material": [material.name for material in each.object.data.materials if material]}
     return None
