@@ -92,12 +92,13 @@ def test_sloshing_keeps_its_volume(tank, run, surface_volume, measured):
     world, liquid = tank((1, 0.25, 1), (0.5, 0.25, 0.75), resolution=24)
     run(world, 250)
     assert surface_volume(liquid) == pytest.approx(0.5 * 0.25 * 0.75, rel=0.03)
-    liquid.viscosity = 100  # To calm it.
-    run(world, 48)
+    for _ in range(96):  # To calm it. Made thick, it would stay on the walls as a coat.
+        liquid.velocities = 0.85 * liquid.velocities
+        world.step()
     level, head = depth_errors(liquid, 0.375)
     scene = "Liquid settled after 250 frames of sloshing"
-    measured(f"{scene}: error of its level, from the particles' mean height", level, "%", at_most=3)
-    measured(f"{scene}: error of its depth, from the pressure on the floor", head, "%", at_most=3)
+    measured(f"{scene}: error of its level, from the particles' mean height", level, "%", at_most=1)
+    measured(f"{scene}: error of its depth, from the pressure on the floor", head, "%", at_most=1)
 
 
 def test_the_measures_of_depth_notice_packed_particles(tank, run):
@@ -116,10 +117,13 @@ def test_draining_through_a_perforated_plate_keeps_its_volume(tank, run, surface
     assert 0.2 < (liquid.positions[:, 2] > 0.6).mean() < 0.8
     run(world, 168)
     assert surface_volume(liquid) == pytest.approx(0.5 * 0.5 * 0.25, rel=0.03)
-    level, head = depth_errors(liquid, 0.25)
+    drained = liquid.positions[:, 2] < 0.59  # A few drops stay on the plate.
+    assert drained.mean() > 0.99
+    level = 100 * abs(2 * liquid.positions[drained, 2].mean() / (0.25 * drained.mean()) - 1)
+    head = depth_errors(liquid, 0.25 * drained.mean())[1]
     scene = "Liquid drained through a perforated plate"
-    measured(f"{scene}: error of its level, from the particles' mean height", level, "%", at_most=3)
-    measured(f"{scene}: error of its depth, from the pressure on the floor", head, "%", at_most=3)
+    measured(f"{scene}: error of its level, from the particles' mean height", level, "%", at_most=1)
+    measured(f"{scene}: error of its depth, from the pressure on the floor", head, "%", at_most=1)
 
 
 @pytest.mark.parametrize("wall", [0.25, 0])

@@ -41,8 +41,11 @@ def test_a_current_passes_through_undisturbed_and_can_change():
     run(world, 30)
     assert np.abs(liquid.velocities - (2.3, -1.1, 0)).max() < 0.05 and liquid.attribute("age").max() < 6
     water.current = (-1, 0)
-    run(world, 10)
-    assert np.abs(liquid.velocities - (-1, 0, 0)).max() < 0.05 and depth_of(liquid) == pytest.approx(4, abs=0.15)
+    depths = []
+    for _ in range(10):  # One row of particles that comes or goes counts for 0.17.
+        world.step()
+        depths.append(depth_of(liquid))
+    assert np.abs(liquid.velocities - (-1, 0, 0)).max() < 0.05 and np.mean(depths) == pytest.approx(4, abs=0.15)
 
 
 @pytest.mark.parametrize(("first", "last"), [(4, 5.7), (5, 2.2), (-1, 3)])
