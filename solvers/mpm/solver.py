@@ -189,8 +189,8 @@ class MpmSolver(Solver):
         obstacles, dt = self._obstacles, substep.dt
         obstacles.set_velocities(substep)
         obstacles.occupied_sides.fill(False)
-        for stepper in steppers:
-            stepper.find_contacts(dt)
+        for stepper, in_touch in zip(steppers, self._multi_body.blocks_in_touch(steppers), strict=True):
+            stepper.find_contacts(dt, in_touch)
         two_sided = obstacles.occupied_sides[0] & obstacles.occupied_sides[1]
         for stepper in steppers:
             stepper.particles_to_grid(dt, two_sided if np.count_nonzero(two_sided) else None)

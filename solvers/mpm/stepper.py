@@ -8,8 +8,10 @@ import numpy as np
 from ..core.checks import Array
 from ..core.contact_log import PARTICLES, TIES
 from ..core.errors import PliantError
+from ..core.field import Field
 from ..core.protocol import Solid, Substep, Thing
-from ..scene.materials import Goo, Sand
+from ..scene.collider import Collider
+from ..scene.materials import Goo, Sand, Snow
 from . import particle_targets
 from .constitutive.parameters import parameters_of
 from .contact import projected_jacobi
@@ -24,6 +26,7 @@ from .grid import damping
 from .grid.nodes import NodeGrid
 from .grid.particles import VOLUME_ERRORS
 from .packing.measurement import measure_volume_errors
+from .sleep import Sleep
 
 if TYPE_CHECKING:
     from ..core.world import World
@@ -44,6 +47,7 @@ class BodyStepper:
         self._grid: NodeGrid | None = None
         self._collider_bins: ColliderBins | None = None
         self._seen: tuple[object, ...] = ()
+        self._sleep = Sleep(self._particles, obstacles)
 
     @property
     def grid(self) -> NodeGrid:
@@ -64,10 +68,11 @@ class BodyStepper:
         """Call as a step begins."""
         self.number = self._world.number_of(self.body)
         self._touches, self._ties = (ObstacleTallies(self.body, self.number, each) for each in (PARTICLES, TIES))
+        self._sleep.begin_tallies(self.number, self.body.particle_mass, self.body.spacing)
 
     def tallies(self) -> list[Array]:
         """Of what obstacles have given its particles in this step."""
-        return [self._touches.tallies, self._ties.tallies]
+        return [self._touches.tallies, self._ties.tallies, *self._sleep.tallies()]
 
     def holds(self, solid: Solid) -> bool:
         return self._attachments.holds(solid)
@@ -78,6 +83,24 @@ class BodyStepper:
     def update_ignored(self) -> None:
         """Note which obstacles it passes through, once they have begun a substep of the world."""
         self._ignored = [owner for owner in self._obstacles.owners if not self.touches(owner)]
+        if self._could_lie_still():
+            colliders = self._world.things(Collider)
+            settings = self.body.material, [each in self._ignored for each in colliders]
+            self._sleep.allow(self._acceleration, settings, colliders)
+        else:
+            self._sleep.forbid()
+
+    def _could_lie_still(self) -> bool:
+        """Whether it is a bed that only weight and contact act on. Goo creeps, however slowly."""
+        body, targets = self.body, self.body.targets
+        if not isinstance(body.material, Sand | Snow) or body.material.damping or not self._acceleration.any():
+            return False
+        is_held = len(targets.pinned) or targets.goal.any() or targets.grab is not None or self._attachments
+        return not (is_held or self._world.things(Field))
+
+    @property
+    def may_sleep(self) -> bool:
+        return self._sleep.is_allowed
 
     def speed(self, cell: float) -> float:
         """The most that a particle is likely to reach before it has crossed a cell, in m/s."""
@@ -109,7 +132,8 @@ class BodyStepper:
             motion = particles.positions_at(slots), velocities[place].astype(float)
             accelerations[place] = self._world.field_acceleration(*motion, time, dt=dt)
 
-    def find_contacts(self, dt: float) -> None:
+    def find_contacts(self, dt: float, in_touch: list[Array]) -> None:
+        """First wakes what is disturbed. `in_touch` has the blocks that meet other bodies of particles."""
         body, obstacles, cell = self.body, self._obstacles, self._particles.cell
         self._contacts: list[ParticleConstraints] = []
         self._max_travel = 1e30
@@ -117,7 +141,10 @@ class BodyStepper:
         if seen != self._seen:
             self._collider_bins = ColliderBins(self.grid, obstacles, body.friction, self._ignored, body.name)
             self._seen = seen
-        if self._collider_bins is None or self._collider_bins.empty:
+        assert self._collider_bins is not None
+        is_stirred = self.may_sleep and obstacles.in_motion
+        self._sleep.wake(self.grid, [*in_touch, self._collider_bins.near_motion] if is_stirred else in_touch)
+        if self._collider_bins.empty:
             return
         # A particle that finds no surface in reach is kept to a move that cannot take it through one.
         radius = min(body.spacing / (2 * cell), 0.5)
@@ -147,7 +174,9 @@ class BodyStepper:
             damping.damp(self.grid.layout.tiling, particles.tile_channels(), particles.cell, loss)
         actuation = None if body._fibres is None else body._fibres.actuation
         stiffest = self.grid.particles_to_grid(parameters_of(material), actuation, dt * self._acceleration, dt)
-        particles.stiffening = max(stiffest / rest_stiffness(material), 1.0)
+        least = particles.stiffening if self._sleep.has_sleepers else 1.0  # The stiffest may be among them.
+        particles.stiffening = max(stiffest / rest_stiffness(material), least)
+        self._sleep.bear(self.grid, dt)
 
     @property
     def is_packing_due(self) -> bool:
@@ -196,6 +225,7 @@ class BodyStepper:
             particles.needs_sorting |= projected_jacobi.project_positions(
                 *self._contact_rows, obstacles.velocities, scale, positions
             )
+        self._sleep.end_substep(self.grid, dt, self._contacts)
         if self._carried is not None:
             # The solid has paid for this gain once through its own inertia, and again through the ties.
             gain = self._attachments.carried_momenta(particles, obstacles, body.particle_mass) - self._carried

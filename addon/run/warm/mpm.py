@@ -6,6 +6,7 @@ from .... import solvers
 from ....solvers.geometry import primitives
 from ....solvers.geometry.sampling import nozzle
 from ....solvers.mapping.particle_pins import pinned_particles
+from ....solvers.mpm import sleep
 from ....solvers.mpm.contact import projected_jacobi
 from ....solvers.mpm.contact.rows import ROW, ROW_IDS
 from ....solvers.mpm.flow.sink import Sink
@@ -34,6 +35,8 @@ def warm() -> None:
     Sink(vertices, triangles).catches(points, points - 1, 0, 1, spacing)
     _warm_cut()
     _warm_wide_contact()
+    no_floats = np.zeros((0, 1), np.float32)
+    sleep.apply_forces(no_floats, np.zeros(0, np.int64), 1.0, np.zeros((0, 8), np.int64), no_floats)
     _warm_contact_with_solids()
 
 

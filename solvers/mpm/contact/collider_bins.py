@@ -1,5 +1,7 @@
 """The broad phase of particles against obstacles: the triangles near each block of one body's grid."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...core.checks import Array
@@ -88,6 +90,11 @@ class ColliderBins:
             self._cut_blocks, self._cutting_triangles, self._cut_node_blocks = blocks, cutting, used
         edges, positions = even_edges(len(grid.twinned), _MASKED_BLOCKS_IN_CHUNK), grid.particles.channels["positions"]
         cpic.find_masks(edges, grid.twinned, grid.arrays, positions, self._planes)
+
+    @cached_property
+    def near_motion(self) -> Array:
+        """The blocks that list a triangle which moves, or may."""
+        return np.flatnonzero(self.blocks_near(self._obstacles.moving))
 
     def blocks_near(self, triangles: Array) -> Array:
         """(B,) true for the blocks that list any of the flagged triangles."""

@@ -74,6 +74,18 @@ class MultiBodyContact:
                 cut,
             )
 
+    def blocks_in_touch(self, steppers: list["BodyStepper"]) -> list[list[Array]]:
+        """For each body, arrays of those of its blocks that share nodes with a body that it touches."""
+        blocks: list[list[Array]] = [[] for _ in steppers]
+        if len(steppers) > 1 and any(stepper.may_sleep for stepper in steppers):
+            self._find_pairs([stepper.grid for stepper in steppers])
+            for first, second, *shared in self._pairs:
+                if steppers[first].touches(steppers[second].body):
+                    for index, node_blocks in zip((first, second), shared, strict=True):
+                        over = steppers[index].grid.layout.node_arenas[node_blocks]
+                        blocks[index].append(over[over >= 0])
+        return blocks
+
     def mixed_in(self, steppers: list["BodyStepper"], index: int) -> list[tuple[Array, Array]]:
         """For each body that merges with this one: the node blocks that they share, and its (k, 64) volumes there."""
         own, shares = steppers[index], []

@@ -47,7 +47,7 @@ class ForcePredictor:
         """Take the true (v, 3) impulses of the substep, in N·s, on the solids that got any."""
         dt, self._predicted_time = self._predicted_time, 0.0
         for solid in self._forces | impulses:
-            solid.apply_impulses(impulses.get(solid, 0.0) - dt * self._forces.get(solid, 0.0))
+            solid.apply_impulses(np.subtract(impulses.get(solid, 0.0), dt * self._forces.get(solid, 0.0)))
         self._forces = {solid: each / dt for solid, each in impulses.items()}
         self._accelerations = {solid: solid.respond(forces) for solid, forces in self._forces.items()}
 

@@ -35,8 +35,8 @@ class NodeGrid:
     others, for the particles that the obstacle hides from its nodes (after CPIC, Hu et al. 2018). `node_twins` gives
     each node block's twin, or else itself, and `twinned` lists the blocks that reach a cut one.
 
-    Only the `awake` blocks are moved, and only their node blocks, `live_nodes`, are worked out. `speeds` has each
-    block's top speed in m/s when it was last moved.
+    Only the `awake` blocks are moved, and only their node blocks, `live_nodes`, are worked out, from the blocks
+    `feeding` them. `speeds` has each block's top speed in m/s when it was last moved.
     """
 
     def __init__(self, particles: MpmParticles, layout: BlockLayout, owner: str) -> None:
@@ -77,11 +77,11 @@ class NodeGrid:
     def set_asleep(self, flags: Array) -> None:
         """Leave these blocks where they are. Those that share nodes with others still lend their mass and stress."""
         layout, self.is_asleep[:] = self.layout, flags
-        self.awake = self._feeding = _chunked(layout, layout.blocks[~flags])
+        self.awake = self.feeding = _chunked(layout, layout.blocks[~flags])
         live = np.arange(len(self.nodes), dtype=np.int64)
         if flags.any():
             own = np.unique(layout.arena_nodes[self.awake.items])
-            live, self._feeding = np.union1d(own, self.node_twins[own]), self._blocks_over(own)
+            live, self.feeding = np.union1d(own, self.node_twins[own]), self._blocks_over(own)
         self.live_nodes = Chunked(np.arange(CHUNKS + 1, dtype=np.int64) * len(live) // CHUNKS, live)
 
     def _blocks_over(self, node_blocks: Array) -> Chunked:
@@ -96,7 +96,7 @@ class NodeGrid:
 
     def particles_to_grid(self, material: Array, actuation: Array | None, kick: Array, dt: float) -> float:
         """Give the nodes their velocities at the end of the substep. Returns the greatest stiffness, in m²/s²."""
-        stiffest = self._fill_arenas(self._feeding, material, actuation, dt)
+        stiffest = self._fill_arenas(self.feeding, material, actuation, dt)
         transfer.arenas_to_nodes(*self.live_nodes, self.arrays.node_arenas, self._arenas, self.nodes, kick)
         return stiffest
 
@@ -105,7 +105,7 @@ class NodeGrid:
 
         It is right in `node_blocks` only, or else in all that are live.
         """
-        self._fill_arenas(self._feeding if node_blocks is None else self._blocks_over(node_blocks), _OFFSETS, None, 0.0)
+        self._fill_arenas(self.feeding if node_blocks is None else self._blocks_over(node_blocks), _OFFSETS, None, 0.0)
         offsets = np.empty_like(self.nodes)
         transfer.arenas_to_nodes(*self.live_nodes, self.arrays.node_arenas, self._arenas, offsets, np.zeros(3))
         return offsets

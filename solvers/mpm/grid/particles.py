@@ -14,10 +14,11 @@ from ...kernels.threads import even_edges
 from . import binning
 from .dimensions import HOME
 from .layout import BlockLayout, aligned
+from .rest import RestRecord
 from .scattering import refuse_scattered
 
 MAX_REACH = 1e9  # In cells from the origin; they are counted in int32.
-VOLUME_ERRORS = "volume_errors"  # The logarithm of the room that a particle takes, over its own volume.
+VOLUME_ERRORS = "volume_errors"  # By what share a particle's room exceeds its volume; and how far it has flowed.
 _NO_TILES = np.zeros((0, 1, TILE), np.float32)
 _SLOTS_IN_CHUNK = 8192
 _DEFAULTS = {
@@ -45,7 +46,7 @@ class MpmParticles:
 
     Packed positions are in cells from their block's corner, so float32 is as good a kilometre from the origin as at it.
     `speed` (m/s) and `stiffening` (over the stiffness at rest) are the largest that the last substep saw.
-    `substeps` counts those that it has taken.
+    `substeps` counts those that it has taken, and `rest` tells which blocks sleep, if any may.
     """
 
     def __init__(self, positions: Array) -> None:
@@ -55,6 +56,7 @@ class MpmParticles:
         self.slots = np.zeros(0, np.int32)
         self.cell, self.speed, self.stiffening, self.needs_sorting = 0.0, 0.0, 1.0, False
         self.substeps = 0
+        self.rest: RestRecord | None = None
         self._in_slots: tuple[Array | None, Array] = None, self.slots
 
     def read(self, name: str) -> Array:
@@ -66,6 +68,15 @@ class MpmParticles:
         return np.array(self._unpacked(name), np.float64)
 
     def write(self, name: str, values: Array) -> None:
+        if self.rest is not None:
+            self.rest.quiet[:] = 0
+        self._write(name, values)
+
+    def _stir_round(self, positions: Array) -> None:
+        if self.rest is not None:
+            self.rest.stir_round(((positions / self.cell - HOME) // 4).clip(-MAX_REACH, MAX_REACH))
+
+    def _write(self, name: str, values: Array) -> None:
         if name == "positions":
             self.unpack()
         if name == "velocities":
@@ -107,10 +118,12 @@ class MpmParticles:
             extra = np.broadcast_to(extra, (len(positions), values.shape[1]))
             self.channels[name] = np.concatenate([values, extra], dtype=values.dtype)
         self.count += len(positions)
-        self.write("velocities", every)
+        self._write("velocities", every)
+        self._stir_round(positions)
 
     def keep(self, kept: Array) -> None:
         self.unpack()
+        self._stir_round(self.channels["positions"][~kept])
         for name, values in self.channels.items():
             self.channels[name] = values[kept]
         self.count = len(self.channels["positions"])
@@ -183,6 +196,8 @@ class MpmParticles:
         state = nest("channels", {name: values.copy() for name, values in self.channels.items() if name != "fibres"})
         state["numbers"] = np.array([self.count, self.cell, self.speed, self.stiffening, self.needs_sorting])
         state["substeps"] = np.array(self.substeps, np.int64)
+        if self.rest is not None:
+            state |= nest("rest", self.rest.state())
         if self.layout is not None:
             state |= {"keys": self.layout.keys.copy(), "counts": self.layout.counts.copy(), "slots": self.slots.copy()}
         return state
@@ -191,6 +206,7 @@ class MpmParticles:
         count, self.cell, self.speed, self.stiffening, needs_sorting = state["numbers"].tolist()
         self.count, self.needs_sorting = int(count), bool(needs_sorting)
         self.substeps = int(state.get("substeps", 0))
+        self.rest = RestRecord.restored(rest) if (rest := unnest("rest", state)) else None
         self.channels = {name: np.array(values, order="C") for name, values in unnest("channels", state).items()}
         self.layout, self.slots = None, np.zeros(0, np.int32)
         if "keys" in state:
@@ -204,7 +220,7 @@ class MpmParticles:
                 self.channels[name] = aligned(*values.shape)
                 self.channels[name][:] = values
         for name, values in self.channels.items():
-            size = len(_DEFAULTS[name]) if name in _DEFAULTS else 1 if name == VOLUME_ERRORS else 3
+            size = len(_DEFAULTS[name]) if name in _DEFAULTS else 2 if name == VOLUME_ERRORS else 3
             if values.shape != ((self.count, size) if self.layout is None else (self.layout.tile_count, size, TILE)):
                 raise ValueError("The channels do not fit the particles.")
 

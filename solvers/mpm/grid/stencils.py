@@ -38,12 +38,16 @@ def _first_node(place: Any) -> Any:
 
 
 @inlined
-def corner_of(positions: Array, tile: int, p: int) -> Any:
-    """The arena's node where the stencil starts, and the particle's offset from it."""
-    at = 48 * tile + p
-    x, y, z = peek(positions, at), peek(positions, at + 16), peek(positions, at + 32)
+def corner_at(x: Any, y: Any, z: Any) -> Any:
+    """The arena's node where the stencil of this place starts, and the place's offset from it."""
     i, j, k = _first_node(x), _first_node(y), _first_node(z)
     return 64 * i + 8 * j + k, (x - np.float32(i), y - np.float32(j), z - np.float32(k))
+
+
+@inlined
+def corner_of(positions: Array, tile: int, p: int) -> Any:
+    at = 48 * tile + p
+    return corner_at(peek(positions, at), peek(positions, at + 16), peek(positions, at + 32))
 
 
 @inlined

@@ -54,6 +54,7 @@ START, DEPTH, WEIGHTS, QUADS, SCRATCH = 0, 16, 32, 176, 432
 X_STEP, Y_STEP = 256, 32
 # The share of its volume error that a particle works off for each unit of plastic strain, and the most in a substep.
 _REPACKING_RATE, _MOST_REPACKING = 100.0, 1 / 32
+_REMOULDING_STRAIN = 0.125  # Material that has flowed less than this is left packed as it was given.
 
 _peaks, _bases, _bends = per_node(1.5, 1, 0.5, 0), per_node(0, 0.75, 0, 0), per_node(0.5, -1, 0.5, 0)
 _first_two_nodes, _quad_twice = permutation(lambda _: range(8)), permutation(lambda _: (k % 4 for k in range(8)))
@@ -138,11 +139,13 @@ def _repack(deformation: Array, volume_errors: Array, tile: int, before: Any) ->
     """Works off a share of the tile's volume errors, by how far it has flowed from the deformation `before`."""
     x, y, z = load_matrix(deformation, tile)
     a, b, c = minus(x, before[0]), minus(y, before[1]), minus(z, before[2])
-    error = load(volume_errors, 16 * tile, 16)
-    part = error * minimum(_REPACKING_RATE * sqrt(dot(a, a) + dot(b, b) + dot(c, c)), _MOST_REPACKING)
+    error, flow = load(volume_errors, 32 * tile, 16), sqrt(dot(a, a) + dot(b, b) + dot(c, c))
+    strain = minimum(load(volume_errors, 32 * tile + 16, 16) + flow, _REMOULDING_STRAIN)
+    part = select(strain < _REMOULDING_STRAIN, 0.0, error * minimum(_REPACKING_RATE * flow, _MOST_REPACKING))
     growth = 1.0 + part * (1 / 3)
     store_matrix(deformation, tile, (times(growth, x), times(growth, y), times(growth, z)))
-    store(volume_errors, 16 * tile, error - part)
+    store(volume_errors, 32 * tile, error - part)
+    store(volume_errors, 32 * tile + 16, strain)
 
 
 @inlined

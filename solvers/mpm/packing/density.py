@@ -73,5 +73,5 @@ def find_volume_errors(first: int, last: int, blocks: Array, grid: GridArrays, t
                 load(tiles.volume_gain, 16 * tile, 16)
             )
             error = clamp((measured - share * own) / maximum(own, 1.0), -_MOST_ERROR, _MOST_ERROR)
-            store(tiles.volume_errors, 16 * tile, zero_tail(grid.tiling.occupancy[tile], error))
+            store(tiles.volume_errors, 32 * tile, zero_tail(grid.tiling.occupancy[tile], error))
     return 0.0

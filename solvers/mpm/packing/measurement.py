@@ -43,5 +43,5 @@ def measure_volume_errors(
     for node_blocks, volumes in mixed_in:
         nodes[node_blocks, 3::4] += volumes / particle_volume
     density.compare_with_capacities(*grid.live_nodes, capacities, particle_volume / particles.cell**3, nodes)
-    particles.tiles(VOLUME_ERRORS, 1)
+    particles.tiles(VOLUME_ERRORS, 2)
     density.find_volume_errors(*grid.awake, grid.arrays._replace(nodes=nodes), particles.tile_channels())
