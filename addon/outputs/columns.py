@@ -53,7 +53,8 @@ def split(points: Array, attributes: dict[str, Array]) -> dict[str, Array]:
 
 def _to_srgb(linear: Array) -> Array:
     linear = linear.astype(np.float32, copy=False)
-    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * np.maximum(linear, 0.003) ** (1 / 2.4) - 0.055)
+    curved = np.exp(np.log(np.maximum(linear, 0.0031308)) * (1 / 2.4))  # Only these two have SIMD on every machine.
+    return np.minimum(12.92 * linear, 1.055 * curved - 0.055)
 
 
 def _to_linear(srgb: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.checks import Array
+from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_inlined, lean_kernel
 from ...kernels.simd import constant, floor, lane, load, pack, peek, permutation, poke, store
 from ...kernels.simd_grids import quad_cross, quad_dot
@@ -38,7 +39,7 @@ class CellMeans:
 
     def __init__(self, grid: MacGrid, walls: Walls) -> None:
         self._grid, self._walls = grid, walls
-        self._spare_sums: list[Array] = []
+        self._spare_sums: list[tuple[Array, Array]] = []
 
     def free_memory(self) -> None:
         self._spare_sums = []
@@ -50,12 +51,16 @@ class CellMeans:
     @contextmanager
     def summed(self, positions: Array, values: Array, column: int = 0) -> Iterator[Array]:
         """Four floats for each cell: the weighted sums of three columns from `column` on, and the weight."""
-        sums = self._spare_sums.pop() if self._spare_sums else self._grid.field(4).ravel()
-        stencils = self.stencils(positions)
-        _scatter(stencils, values, column, sums)
+        sums, is_touched = self._spare_sums.pop() if self._spare_sums else self._new_sums()
+        stencils, runs = self.stencils(positions), np.empty(min(len(positions), len(is_touched)), np.int64)
+        count = _scatter(stencils, values, column, sums, is_touched, runs)
         yield sums
-        _clear(stencils, sums)
-        self._spare_sums.append(sums)
+        _clear(runs[:count], stencils.steps, is_touched, sums)
+        self._spare_sums.append((sums, is_touched))
+
+    def _new_sums(self) -> tuple[Array, Array]:
+        sums = self._grid.field(4).ravel()
+        return sums, np.zeros(len(sums) // (4 * LANES), bool)
 
     def mix(self, positions: Array, values: Array, share: float) -> None:
         """Move (n, k) values by `share` toward the means round them.
@@ -149,9 +154,14 @@ def _add_layer(sums: Array, cell: int, row: int, value: Any, place: Any) -> None
 
 
 @lean_kernel
-def _scatter(stencils: Stencils, values: Array, column: int, sums: Array) -> None:
+def _scatter(stencils: Stencils, values: Array, column: int, sums: Array, is_touched: Array, runs: Array) -> int:
+    """Lists in `runs`, and marks, those that hold a particle's lowest cell. Returns how many they are."""
+    count = 0
     for index in range(len(stencils.positions)):
         cell, place, hidden = _corners(stencils, index)
+        if not is_touched[cell // LANES]:
+            is_touched[cell // LANES], runs[count] = True, cell // LANES
+            count += 1
         value = _value(values, index, column)
         if hidden:
             for corner in range(8):
@@ -160,17 +170,17 @@ def _scatter(stencils: Stencils, values: Array, column: int, sums: Array) -> Non
         else:
             _add_layer(sums, cell, stencils.steps[1], value * (np.float32(1) - lane(place, 2)), place)
             _add_layer(sums, cell + stencils.steps[2], stencils.steps[1], value * lane(place, 2), place)
+    return count
 
 
 @lean_kernel
-def _clear(stencils: Stencils, sums: Array) -> None:
-    steps = stencils.steps
-    for index in range(len(stencils.positions)):
-        lowest = floor(load(stencils.positions, 4 * index, 4) - 0.5)
-        cell = int(lane(lowest, 0)) + int(lane(lowest, 1)) * steps[1] + int(lane(lowest, 2)) * steps[2]
-        for row in (cell, cell + steps[1], cell + steps[2], cell + steps[1] + steps[2]):
-            store(sums, 4 * row, _zero())
-            store(sums, 4 * row + 4, _zero())
+def _clear(runs: Array, steps: tuple[int, ...], is_touched: Array, sums: Array) -> None:
+    """All that the particles of these runs have reached."""
+    for run in runs:
+        is_touched[run] = False
+        for row in (0, steps[1], steps[2], steps[1] + steps[2]):
+            for cell in range(LANES + 1):
+                store(sums, 4 * (LANES * run + row + cell), _zero())
 
 
 @threaded()
