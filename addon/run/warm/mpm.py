@@ -29,6 +29,7 @@ def warm() -> None:
     world.step()
     solvers.ParticleMapping(points, vertices).apply(jelly.positions)
     _ = jelly.stress_tensors
+    jelly.surface_attribute("color")
     jelly.surface()  # The mouse picks by it, whatever is shown.
     solvers.surface_particles(points, spacing / 20, points, cohesive=True)
     nozzle.crossing(*floor, points, points - 1)
