@@ -34,4 +34,5 @@ EXAMPLES = [
     "plume",
     "jelly_duck",
     "fish",
+    "boat",
 ]

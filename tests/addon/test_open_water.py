@@ -97,3 +97,15 @@ def test_a_change_of_the_sea_outdates_a_bake(sea, scene):
         setattr(sea[1], name, value)
         hashes.add(fingerprint.of_scene(scene))
     assert len(hashes) == len(changes) + 1
+
+
+def test_the_boat_sails_in_and_makes_foam(scene):
+    pliant.add_example("boat")
+    box = bpy.data.objects["Sea"]
+    assert not inspection.problems(scene)
+    box.pliant.liquid_domain.resolution, box.pliant.liquid_domain.wave_height = 44, 0
+    sim = pliant.simulate()
+    for _ in range(20):
+        sim.step()
+    foam = sim[box].whitewater.positions
+    assert len(foam) > 20 and foam[:, 0].max() < -4 and np.abs(foam[:, 1]).max() < 3

@@ -117,7 +117,7 @@ def paddled(length, depth, angle, *, reach, height, far_side="water", steps=16):
     world.add(_Paddle(height * G * speed * number**2 * period / (math.tau * along * spectrum), across, period, ramp))
     row = depth - 3
     head = 1000 * G * math.cosh(number * (row + 0.5)) / math.cosh(number * depth)
-    timing = {"after": math.ceil(2 * reach / speed / period) + ramp, "steps": steps}
+    timing = {"after": math.ceil(2 * reach / speed / period) + ramp, "periods": max(2, 2 * ramp - 4), "steps": steps}
     amplitudes, _ = harmonic(world, liquid, period, gauge=lambda liquid: liquid.pressure[:, :, row] / head, **timing)
     mode = np.cos(across * (np.arange(breadth) + 0.5))
     places = np.arange(reach) + 0.5

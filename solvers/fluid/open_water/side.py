@@ -23,7 +23,7 @@ from .waves import Sea
 # gives linear waves of all lengths the least reflection.
 _ADMITTANCE = 0.43
 _OVER_SLOWNESS = 1.12  # The admittance over a wave's own, which makes up for the zone, and swells the outflow.
-_LEAST_COSINE, _FIRST_COSINE = 0.3, 0.9
+_LEAST_COSINE, _FIRST_COSINE = 0.5, 0.9  # Past 60°, the velocities no longer tell the angle surely.
 _MEMORY = 5.0  # In √(depth / g): how long the angle is averaged over, and past which a flow is no wave.
 _QUIET = 1e-8  # A squared speed over g · cell, under which nothing tells the angle.
 _IMPLICIT = 0.6  # The new outflow's weight against the old one's. At a half, a flicker would never die.
