@@ -107,5 +107,6 @@ def test_the_boat_sails_in_and_makes_foam(scene):
     sim = pliant.simulate()
     for _ in range(20):
         sim.step()
+        assert np.abs(sim[box].velocities).max() < 9  # No jet, as its tapered hull crosses the side.
     foam = sim[box].whitewater.positions
     assert len(foam) > 20 and foam[:, 0].max() < -4 and np.abs(foam[:, 1]).max() < 3

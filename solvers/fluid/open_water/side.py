@@ -73,8 +73,8 @@ class WaterSide:
         self._walls.cover(self._cells[heights < sea.crest].ravel())
         self._open = self._walls.faces[self.axis].ravel()[self._inner_faces]
         self._fractions = flow[FRACTION].ravel()[self._cells]
-        self._is_wet = (self._fractions > SURFACE) & (self._open > 0)
-        is_solid = ~self._is_wet & (self._open < 1) & (heights < sea.crest)[:, None]
+        self._is_wet = self._fractions > SURFACE
+        is_solid = np.where(self._is_wet, self._open == 0, self._open < 1) & (heights < sea.crest)[:, None]
         self._surface = sea.surface(middles)
         # Water may stand over the sea, as when the tide falls fast.
         top = np.maximum(self._surface, (self._is_wet.sum(axis=0) - 1) * grid.spacing[2])
@@ -82,6 +82,7 @@ class WaterSide:
         depth = top - grid.spacing[2] * np.logical_and.accumulate(is_solid).sum(axis=0)
         slowness = 1 / np.sqrt(np.maximum(depth, grid.spacing[2])) + 1 / np.sqrt(under)
         admittance = _ADMITTANCE * self.cosine(sea) * slowness / math.sqrt(sea.gravity)
+        admittance *= ~(self._is_wet & (self._open == 0))  # Such a cell may have no pressure.
         pressure = sea.pressure(middles, heights)
         self._is_under_sea = (pressure > 0) & ~is_solid
         # A pressure lies in time between the last substep's outflow and this one's, and drives their mean.
