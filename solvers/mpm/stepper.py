@@ -47,6 +47,7 @@ class BodyStepper:
         self._grid: NodeGrid | None = None
         self._collider_bins: ColliderBins | None = None
         self._seen: tuple[object, ...] = ()
+        self._touches, self._ties = ObstacleTallies(body, PARTICLES), ObstacleTallies(body, TIES)
         self._sleep = Sleep(self._particles, obstacles)
 
     @property
@@ -67,7 +68,8 @@ class BodyStepper:
     def begin_tallies(self) -> None:
         """Call as a step begins."""
         self.number = self._world.number_of(self.body)
-        self._touches, self._ties = (ObstacleTallies(self.body, self.number, each) for each in (PARTICLES, TIES))
+        self._touches.begin(self.number)
+        self._ties.begin(self.number)
         self._sleep.begin_tallies(self.number, self.body.particle_mass, self.body.spacing)
 
     def tallies(self) -> list[Array]:

@@ -42,6 +42,8 @@ def find_slabs(ids: Array, tiling: Tiling, slabs: Array) -> tuple[int, int]:
     """
     even, odd, start = 0, 0, 0
     for row in range(1, len(ids) + 1):
+        if row < len(ids) and ids[row, SLOT] >> 4 == ids[row - 1, SLOT] >> 4:
+            continue
         x = tiling.keys[tiling.tile_blocks[ids[start, SLOT] >> 4], 0]
         following = tiling.keys[tiling.tile_blocks[ids[row, SLOT] >> 4], 0] if row < len(ids) else x + 1
         if following < x:

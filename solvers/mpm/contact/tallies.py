@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 NODE_SUMS = 6
 """For each node that two bodies share: the impulse on the first for each kg of its particles, then its part along the
 normal."""
+_NO_TALLIES = np.zeros(0, TALLY)
 _KEY_STEPS = 1 << np.array([42, 21, 0], np.int64)
 
 
@@ -40,14 +41,19 @@ class _Book(NamedTuple):
 class ObstacleTallies:
     """One for each particle of a body and each obstacle that it touches, or is tied to, in one step."""
 
-    def __init__(self, body: "MpmBody", number: int, source: int) -> None:
-        self._body, self._number, self._source = body, number, source
-        self._tallies, self._count = np.zeros(0, TALLY), 0
-        self._latest: Array | None = None
+    def __init__(self, body: "MpmBody", source: int) -> None:
+        self._body, self._source = body, source
+        self._tallies, self._count, self._latest = _NO_TALLIES, 0, np.zeros(0, np.int32)
+
+    def begin(self, number: int) -> None:
+        """Start afresh, for the body of this number. The last tallies are left to whoever has them."""
+        if self._count:
+            self._latest[self.tallies["key"]] = NO_TALLY
+        self._number, self._tallies, self._count = number, _NO_TALLIES, 0
 
     def add(self, solved: ParticleConstraints, grid: NodeGrid, obstacles: Obstacles) -> None:
         particles, body = grid.particles, self._body
-        if self._latest is None:
+        if len(self._latest) != particles.count:
             self._latest = np.full(particles.count, NO_TALLY, np.int32)
         if (needed := self._count + len(solved.ids)) > len(self._tallies):
             old, self._tallies = self._tallies, np.empty(2 * needed, TALLY)

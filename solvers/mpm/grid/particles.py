@@ -57,7 +57,7 @@ class MpmParticles:
         self.cell, self.speed, self.stiffening, self.needs_sorting = 0.0, 0.0, 1.0, False
         self.substeps = 0
         self.rest: RestRecord | None = None
-        self._in_slots: tuple[Array | None, Array] = None, self.slots
+        self._in_slots: Array | None = None
 
     def read(self, name: str) -> Array:
         """A fresh (n, k) array."""
@@ -100,11 +100,10 @@ class MpmParticles:
 
     def in_slots(self) -> Array:
         """(slots,) int32, the particle in each. It is the same array until they are sorted again."""
-        if self._in_slots[0] is not self.slots:
-            particles = np.zeros(TILE * len(self.channels["positions"]), np.int32)
-            particles[self.slots] = np.arange(self.count, dtype=np.int32)
-            self._in_slots = self.slots, particles
-        return self._in_slots[1]
+        if self._in_slots is None:
+            self._in_slots = np.zeros(TILE * len(self.channels["positions"]), np.int32)
+            self._in_slots[self.slots] = np.arange(self.count, dtype=np.int32)
+        return self._in_slots
 
     def positions_at(self, slots: Array) -> Array:
         assert self.layout is not None
@@ -144,6 +143,7 @@ class MpmParticles:
             self.unpack()
         if self.layout is not None and not self.needs_sorting:
             return self.layout
+        self._in_slots = None
         layout, origins = self._sort_positions(*self._split_positions(cell, owner))
         self.layout, self.cell, self.needs_sorting = layout, cell, False
         for name in self.channels:  # One at a time, so that only one is ever held twice.
@@ -208,7 +208,7 @@ class MpmParticles:
         self.substeps = int(state.get("substeps", 0))
         self.rest = RestRecord.restored(rest) if (rest := unnest("rest", state)) else None
         self.channels = {name: np.array(values, order="C") for name, values in unnest("channels", state).items()}
-        self.layout, self.slots = None, np.zeros(0, np.int32)
+        self.layout, self.slots, self._in_slots = None, np.zeros(0, np.int32), None
         if "keys" in state:
             self.layout = BlockLayout(
                 state["keys"].astype(np.int32), checks.indices(state["counts"], "counts", self.count + 1)
