@@ -10,6 +10,7 @@ from ....solvers.mpm import sleep
 from ....solvers.mpm.contact import projected_jacobi
 from ....solvers.mpm.contact.rows import ROW, ROW_IDS
 from ....solvers.mpm.flow.sink import Sink
+from ....solvers.mpm.stepper import PACKING_SUBSTEPS
 
 
 def warm() -> None:
@@ -53,8 +54,8 @@ def _warm_cut() -> None:
 
 
 def _warm_wide_contact() -> None:
-    """There are enough contacts for threads to share."""
-    world = solvers.World(dt=1e-4)
+    """There are enough contacts for threads to share, and enough substeps for the packing to be measured."""
+    world = solvers.World(dt=1e-4, substeps=PACKING_SUBSTEPS)
     world.add(solvers.MpmBody(0.01 * np.indices((36, 36, 1), np.int64).reshape(3, -1).T, 1e-6, solvers.Sand()))
     world.add(solvers.Collider([(-1, -1, -0.005), (3, -1, -0.005), (-1, 3, -0.005)], [(0, 1, 2)]))
     world.step()
