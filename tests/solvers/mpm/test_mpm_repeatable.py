@@ -60,7 +60,8 @@ for threads in (1, 2):
     numba.set_num_threads(threads)
     world = ps.World()
     world.add(ps.Collider([[-9, -9, 0], [9, -9, 0], [0, 9, 0]], [[0, 1, 2]]))
-    sand = world.add(ps.MpmBody(np.random.default_rng(0).random((8000, 3)) * 0.2, 1e-6, ps.Sand()))
+    points = np.random.default_rng(0).random((8000, 3)) * (0.5, 0.4, 0.04)  # Flat, so that threads share its contacts.
+    sand = world.add(ps.MpmBody(points, 1e-6, ps.Sand()))
     sand.velocities = (2, 0, -2)
     for _ in range(5):
         world.step()
