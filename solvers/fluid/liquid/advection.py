@@ -37,6 +37,7 @@ class AdvectionFields(NamedTuple):
     old_flow: Array  # as the particles gave it, for FLIP
     flip_blend: float
     has_delta_v: bool
+    current: Array  # (4,) float32 in m/s: it carries the flow's pattern too, so the midpoint is taken in its frame
 
 
 @threaded()
@@ -56,7 +57,7 @@ def advect_particles(
     is left in `origins`, unless that is empty. The spare rows after the last particle may be written too.
     """
     flow, old_flow, flip = fields.flow, fields.old_flow, fields.flip_blend
-    lower, upper = _for_all(motion.lower), _for_all(motion.upper)
+    lower, upper, current = _for_all(motion.lower), _for_all(motion.upper), _for_all(fields.current)
     scale, plane = _for_all(motion.cells_per_speed), 4 * particles.shape[1]
     for index in range(first, last, QUADS):
         starts = load_quads(particles, 4 * index)
@@ -65,7 +66,8 @@ def advect_particles(
             velocities = grid_to_particles(particles, index, positions, flow, old_flow, flip)
         else:
             velocities = _quadratic_grid_to_particles(particles, index, positions, flow, old_flow, flip)
-        paths = sample(fields.advection_flow, clamp(positions + velocities * (scale * 0.5), lower, upper))[0]
+        middles = positions + (velocities - current) * (scale * 0.5)
+        paths = sample(fields.advection_flow, clamp(middles, lower, upper))[0]
         if len(origins):
             store(origins, 4 * index, positions)
         if any_lane(quad_w(velocities) < 2 * spray):

@@ -123,18 +123,26 @@ class LiquidFields:
             self._tension_work = self._grid.field(surface_tension.PLANES)
 
     def advect_particles(
-        self, particles: LiquidParticles, step: FluidSubstep, spray: float, *, flip_blend: float, is_quadratic: bool
+        self,
+        particles: LiquidParticles,
+        step: FluidSubstep,
+        spray: float,
+        *,
+        flip_blend: float,
+        is_quadratic: bool,
+        current: Array,
     ) -> Iterator[None]:
         """Give them the flow's velocities. Then move them, up to the walls: along `advection_flow`, or ballistically
         where the fraction is under `spray`.
 
-        With meshes or sources in the domain, their old positions are left in their `scratch`.
+        `current` is the (2,) velocity of open water. With meshes or sources in the domain, their old positions
+        are left in their `scratch`.
         """
         walls, motion = self._walls, self.motion(step.dt, step.gravity)
         walls.repeat_beyond_sides(self.runs, self.flow[FRACTION])  # Liquid against a side is no nearer to being spray.
         edges = particles.edges
         grids = self.flow, self.advection_flow, self.delta_v, walls.tangent_planes, self.old_flow
-        fields = advection.AdvectionFields(*grids, flip_blend, self._uses_delta_v)
+        fields = advection.AdvectionFields(*grids, flip_blend, self._uses_delta_v, as_floats([*current, 0, 0]))
         origins = particles.scratch if len(walls.band) or step.enabled_sources else particles.scratch[:0]
         advection.advect_particles(edges, particles.data, origins, fields, motion, spray, is_quadratic or None)
         yield

@@ -226,8 +226,14 @@ class LiquidStepper:
 
     def _advect_particles(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         spray = 0.0 if settings.is_thick else SPRAY_FRACTION
+        current = self.open_water.current_in_box if self.open_water else np.zeros(2)
         yield from self._fields.advect_particles(
-            self._particles, step, spray, flip_blend=settings.flip_blend, is_quadratic=settings.is_quadratic
+            self._particles,
+            step,
+            spray,
+            flip_blend=settings.flip_blend,
+            is_quadratic=settings.is_quadratic,
+            current=current,
         )
 
     def _exchange_particles(self, step: FluidSubstep, settings: LiquidParameters) -> None:

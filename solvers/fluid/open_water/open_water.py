@@ -105,6 +105,11 @@ class OpenWater(Strict):
             is_water[side.index] = True
         gather_at_edges(positions, np.array(self._grid.counts, np.int64), is_water, gathered)
 
+    @property
+    def current_in_box(self) -> Array:
+        """(2,) in m/s along the box's axes, during this substep."""
+        return self._state.current
+
     def take_current_change(self) -> Array:
         """(3,) in m/s. It acts on all the water at once: let in by the sides, it would come as a surge."""
         change, self._given_current = self._state.current - self._given_current, self._state.current

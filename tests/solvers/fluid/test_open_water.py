@@ -48,6 +48,12 @@ def test_a_current_passes_through_undisturbed_and_can_change():
     assert np.abs(liquid.velocities - (-1, 0, 0)).max() < 0.05 and np.mean(depths) == pytest.approx(4, abs=0.15)
 
 
+def test_a_current_that_outruns_its_waves_stays_smooth():
+    world, liquid, _ = tank((48, 1), 7, dt=0.1, current=(9.5, 0))
+    run(world, 100)
+    assert np.abs(liquid.velocities - (9.5, 0, 0)).max() < 0.1
+
+
 @pytest.mark.parametrize(("first", "last"), [(4, 5.7), (5, 2.2), (-1, 3)])
 def test_a_new_level_flows_in_by_the_sides(first, last):
     world = ps.World(dt=1 / 4)
