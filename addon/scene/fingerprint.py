@@ -29,6 +29,7 @@ from ..core import compat, hiding, hierarchy, modifier_stack, registry, settings
 from ..core.rna import Value, dynamic, has_custom, mesh_data, present, props
 from ..core.settings import Leaf
 from . import attributes, instances, instancing, meshes
+from .later_settings import LATER_DEFAULTS
 from .staging import handlers
 
 READS_SHAPES = "reads_shapes"
@@ -56,65 +57,6 @@ _COSMETIC = (
     "version",
     "viewport_grains",
 )
-# Settings that came after the first release count only once they are changed, so that its bakes stay current.
-# One whose name is also an older setting's has its class before it.
-_LATER_DEFAULTS: dict[str, object] = {
-    "auto_resolution": False,
-    "bodies": "ONE",
-    "suited_factor": 0,
-    "restitution": 0,
-    "adhesion": 0,
-    "particle_radius": 1,
-    "fineness": 1,
-    "smallest_piece": 0,
-    "cohesive": False,
-    "tolerance": 1,
-    "weightless": False,
-    "whitewater": False,
-    "whitewater_amount": 1,
-    "whitewater_lifetime": 2.5,
-    "whitewater_size": 1,
-    "whitewater_cap": 1_000_000,
-    "inherit": 0,
-    "flesh": "OFF",
-    "keep_volume": "OFF",
-    "flesh_depth": 0,
-    "max_distance": 0,
-    "measure_points": False,
-    "hollow": False,
-    "element": "AUTO",
-    **dict.fromkeys(("c01", "c20", "c30", "mu2", "mu3"), 0),
-    "c10": 4e4,
-    "mu1": 8e4,
-    "alpha1": 2,
-    "alpha2": 4,
-    "alpha3": -2,
-    "pressure_kpa": 0,
-    "volume_factor": 1,
-    "supply": "PRESSURE",
-    "one_supply": False,
-    "displacement": 0,
-    "tension": 0,
-    "drive": "LENGTH",
-    "pull_from": "AUTO",
-    "guide_radius": 0,
-    "guide_spacing": 0,
-    "inflate": 1,
-    "inflate_group": "",
-    "open_water": False,
-    **dict.fromkeys(("water_left", "water_right", "water_front", "water_back"), True),
-    **dict.fromkeys(("water_level", "wave_height", "wave_direction", "wave_irregularity"), 0),
-    "wave_length": 10,
-    **dict.fromkeys(("current_speed", "current_direction"), 0),
-    "color_from": "NONE",
-    "color": (1, 1, 1),
-    "mixing": 2,
-    "LiquidDomainSettings.yield_stress": 0,
-    "write_color": True,
-    **dict.fromkeys(("color_attribute", "carried_attribute"), ""),
-    **dict.fromkeys(("write_uv", "write_age", "write_source", "write_speed", "write_vorticity"), False),
-    **dict.fromkeys(("source_number", "own_density", "own_viscosity"), 0),
-}
 # Data paths whose keyframes and drivers only choose how a finished bake plays.
 _PLAYBACK_PATHS = ("pliant.playback.", 'modifiers["Pliant Cache', '["pliant_amount"]')
 _PLAYBACK_TRACK = "Pliant Retime"
@@ -488,9 +430,9 @@ def _value_terms(values: list[Leaf], animated: set[str], referred: list[Object])
             continue
         setting = name.removeprefix("pliant_")  # As a bone's are named.
         is_setting = setting != name or isinstance(owner, bpy.types.PropertyGroup)
-        if (qualified := f"{type(owner).__name__}.{name}") in _LATER_DEFAULTS:
+        if (qualified := f"{type(owner).__name__}.{name}") in LATER_DEFAULTS:
             setting = qualified
-        if is_setting and setting in _LATER_DEFAULTS and settings.plain(value) == _LATER_DEFAULTS[setting]:
+        if is_setting and setting in LATER_DEFAULTS and settings.plain(value) == LATER_DEFAULTS[setting]:
             yield handlers.Unsaid(name)
         elif isinstance(value, bpy.types.Collection):
             members = value.all_objects
