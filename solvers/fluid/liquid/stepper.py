@@ -12,7 +12,6 @@ from ..grid.face_kernels import add_centred, add_uniform
 from ..grid.layout import PAD
 from ..grid.mac_grid import PASSABLE, MacGrid, as_floats
 from ..mixture.properties import Reference, VaryingProperties
-from ..open_water.levelling import straighten_fractions
 from ..open_water.open_water import OpenWater
 from ..pressure.projection import Projection
 from ..substep import FluidSubstep
@@ -150,8 +149,6 @@ class LiquidStepper:
                 self._particles.data[POSITION, : len(self._particles)], fields.volumes[GATHERED]
             )
         fields.compute_fractions()
-        if self.open_water:
-            fields.runs.apply(straighten_fractions, fields.flow)
         fields.extrapolate(3)
         if is_flip:
             fields.copy_flow(fields.old_flow)

@@ -10,7 +10,7 @@ from ...kernels.threads import threaded
 from ..grid.face_kernels import clear_planes
 from ..grid.layout import FRACTION, SURFACE
 from ..grid.runs import Runs
-from ..pressure.projection_kernels import ghost_fluid_weight, over_density
+from ..pressure.projection_kernels import depth_of, ghost_fluid_weight, over_density
 
 PLANES = 5
 _SMOOTH, _CURVATURE = 3, 4
@@ -119,7 +119,7 @@ def _apply_pressure_jump(
             face, step = axis * size + at, steps[axis]
             below = run_at(flow, FRACTION * size + at - step)
             crossed = (maximum(here, below) > SURFACE) & (minimum(here, below) <= SURFACE) & (run_at(walls, face) > 0.0)
-            theta = select(crossed, (here - SURFACE) / (here - below), 0.0)
+            theta = select(crossed, depth_of(here) / (depth_of(here) - depth_of(below)), 0.0)
             jump = (curvature + theta * (run_at(work, _CURVATURE * size + at - step) - curvature)) * scales[axis]
             jump = over_density(jump, densities, flow, at, at - step)
             jump_gradient = select(here > SURFACE, jump, -jump) * ghost_fluid_weight(here, below)

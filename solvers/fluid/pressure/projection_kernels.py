@@ -21,13 +21,25 @@ from .multigrid_kernels import RESIDUAL, SOLUTION
 
 _one_lane_back = pair_permutation(range(LANES - 1, 2 * LANES - 1))
 _MAX_GHOST_WEIGHT = 1e4
+_KNEE = 0.25
+
+
+@inlined
+def depth_of(fraction: Any) -> Any:
+    """How far a cell's centre lies under the surface, in cells.
+
+    A fraction flattens out toward 0 and 1. Taken as a distance itself, it would give a wave under a cell high from two
+    thirds to twice its true weight. For a lattice of particles the slope is half, past a quarter either way.
+    """
+    excess = fraction - SURFACE
+    return excess * 2.0 - clamp(excess, -_KNEE, _KNEE)
 
 
 @inlined
 def ghost_fluid_weight(first: Any, second: Any) -> Any:
     """For the face between two fractions: 1 in fluid, 0 in air, and else 1 / θ, with the surface θ cells away."""
     larger, smaller = maximum(first, second), minimum(first, second)
-    across = minimum((larger - smaller) / maximum(larger - SURFACE, 1e-9), _MAX_GHOST_WEIGHT)
+    across = minimum((depth_of(larger) - depth_of(smaller)) / maximum(depth_of(larger), 1e-9), _MAX_GHOST_WEIGHT)
     return select(larger > SURFACE, select(smaller > SURFACE, 1.0, across), 0.0)
 
 

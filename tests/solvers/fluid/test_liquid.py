@@ -218,3 +218,19 @@ def test_the_surface_is_closed_flush_with_the_walls_and_moves_with_the_liquid(ta
     assert edges == {(b, a) for a, b in edges}
     assert [*vertices.min(axis=0), *vertices.max(axis=0)] == pytest.approx([0, 0, 0, 1, 0.5, 0.5], abs=0.005)
     assert velocities == pytest.approx(np.tile([0.5, 0, 0], (len(vertices), 1)), abs=1e-4)
+
+
+@pytest.mark.parametrize("layers", [12, 12.5])
+def test_a_slosh_a_third_of_a_cell_high_has_its_true_period(tank, layers, measured):
+    depth, k = layers / 32, np.pi
+    world, liquid = tank((1, 3 / 32, 0.75), (1, 3 / 32, depth), dt=1 / 48, resolution=32)
+    rate, (x, _, z) = np.sqrt(9.81 * k * np.tanh(k * depth)), liquid.positions.T
+    mode = np.column_stack([-np.cosh(k * z) * np.sin(k * x), 0 * x, np.sinh(k * z) * np.cos(k * x)])
+    liquid.velocities, shifts = 1 / 96 * rate / np.sinh(k * depth) * mode, np.zeros(75)
+    for index in range(len(shifts)):
+        world.step()
+        shifts[index] = liquid.centre_of_mass[0] - 0.5
+    before = np.flatnonzero(shifts[:-1] * shifts[1:] < 0)
+    last = (before[-1] + 1 + shifts[before[-1]] / (shifts[before[-1]] - shifts[before[-1] + 1])) * world.dt
+    error = 100 * abs(last / len(before) * rate / np.pi - 1)
+    measured("Slosh a third of a cell high: error of the period", error, "%", at_most=3)
