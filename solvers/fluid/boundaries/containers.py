@@ -12,6 +12,7 @@ _SHRUNK, _FITS = 0.7, 0.98  # One that is drawn too large has this much inside w
 _TRIM = 0.3  # Of a source. To lose less than this to solids is only to fit round them.
 _BURIED = 0.6  # Of an inflow, which may well be sunk in a wall.
 _OUTSIDE = 0.5  # Of a volume. One is often drawn larger than its domain, to be sure of filling it.
+_CUT_OFF = 0.15  # Of a volume that passes one side only, and so was not drawn to fill the domain.
 _SPILL = 0.05
 
 
@@ -22,6 +23,7 @@ class Placement(NamedTuple):
     probes: Array  # (n, 3) in cells, spread evenly through it
     is_once: bool  # It fills its mesh once, and does not go on pouring.
     outside: float = 0.0  # The share of it that is beyond the domain's sides, and has no probes.
+    sides_passed: int = 0
 
 
 def is_vessel(interior: Interior, probes: Array, up: Array) -> bool:
@@ -42,7 +44,7 @@ def losses(placed: Placement, domain: str, colliders: list[tuple[str, Interior, 
     """Notices of what a source loses. Each collider is given by its name, its inside and whether it is a vessel."""
     notices: list[str] = []
     buried: dict[tuple[str, int], Array] = {}
-    if placed.outside > _OUTSIDE:
+    if placed.outside > (_CUT_OFF if placed.sides_passed == 1 else _OUTSIDE):
         notices.append(
             f"About {placed.outside:.0%} of {placed.name} is outside {domain}, so that liquid is left out. "
             "To keep it, make the domain larger."

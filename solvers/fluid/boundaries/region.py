@@ -151,11 +151,11 @@ def why_idle(
     )
 
 
-def share_outside(grid: MacGrid, vertices: Array, triangles: Array) -> float:
-    """About how much of a mesh's volume lies beyond the domain's sides, from 0 to 1."""
+def part_outside(grid: MacGrid, vertices: Array, triangles: Array) -> tuple[float, int]:
+    """About how much of a mesh's volume lies beyond the domain's sides, from 0 to 1, and how many of them it passes."""
     cells, limit = grid.to_cells(vertices), PAD + np.array(grid.counts, np.int64)
-    if ((cells > PAD - 0.5) & (cells < limit + 0.5)).all():
-        return 0.0
+    if not (sides := int((cells.min(axis=0) <= PAD - 0.5).sum() + (cells.max(axis=0) >= limit + 0.5).sum())):
+        return 0.0, 0
     points = np.random.default_rng(0).uniform(cells.min(axis=0), cells.max(axis=0), (_TRIALS // 4, 3))
     points = points[Interior(cells, triangles).contains(points)]
-    return float(((points < PAD) | (points > limit)).any(axis=1).sum() / max(len(points), 1))
+    return float(((points < PAD) | (points > limit)).any(axis=1).sum() / max(len(points), 1)), sides

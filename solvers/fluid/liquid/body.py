@@ -26,7 +26,7 @@ from ...scene.attributes.values import (
     values_on_mesh,
 )
 from ..boundaries.containers import Placement
-from ..boundaries.region import SampledRegion, checking_region, least_samples, share_outside
+from ..boundaries.region import SampledRegion, checking_region, least_samples, part_outside
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
 from ..coupling.tank import Tank
@@ -343,7 +343,8 @@ class Liquid(Domain, AttributeCarrier):
         local_velocity = checks.vector(velocity, f"{name}'s velocity") @ self._grid.rotation
         attributes_at = partial(values_on_mesh, self._numbered(given, name), self._grid.to_cells(mesh[0]), mesh[1])
         yield from seeding.filling(self._particles, region, local_velocity, self.name, attributes_at)
-        self._register_fluid(Placement(name, region.probes(), is_once=True, outside=share_outside(self._grid, *mesh)))
+        outside, sides = part_outside(self._grid, *mesh)
+        self._register_fluid(Placement(name, region.probes(), is_once=True, outside=outside, sides_passed=sides))
 
     @property
     def open_water(self) -> OpenWater | None:

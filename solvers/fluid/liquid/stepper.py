@@ -202,13 +202,14 @@ class LiquidStepper:
         if is_first and settings.surface_tension:
             scale = settings.surface_tension * step.dt / (settings.density * grid.cell**2)
             fields.apply_surface_tension(scale, densities, spares_threads=settings.is_thick)
-        if is_first:
-            sides = self.open_water.boundaries(fields.flow, self._coupling.wet) if self.open_water else []
-            self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides], densities)
+        sides = self.open_water.boundaries(fields.flow, self._coupling.wet) if is_first and self.open_water else []
         # The flux of wet bodies enters the solve through their patches, so their walls must not add it again.
         self._coupling.set_wall_velocities(scale=0)
         self.pouring.constrain_plugs()
-        yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
+        with self.pouring.mouths.throttled(is_first=is_first):
+            if is_first:
+                self._projection.prepare(fields.runs, fields.flow, [*self._coupling.wet, *sides], densities)
+            yield from self._projection.project(fields.runs, fields.flow, step.dt, step.pressure_tolerance)
         self._coupling.set_wall_velocities()
         fields.extrapolate_change(resets_first_layer=not settings.is_thick)
 

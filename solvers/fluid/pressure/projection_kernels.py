@@ -9,6 +9,8 @@ The unknown is a potential, pressure · dt / (density · cell), in m/s. Walls ar
 
 from typing import Any
 
+import numpy as np
+
 from ...core.checks import Array
 from ...core.lane_counts import LANES
 from ...kernels.jit import inlined, lean_kernel
@@ -41,6 +43,12 @@ def ghost_fluid_weight(first: Any, second: Any) -> Any:
     larger, smaller = maximum(first, second), minimum(first, second)
     across = minimum((depth_of(larger) - depth_of(smaller)) / maximum(depth_of(larger), 1e-9), _MAX_GHOST_WEIGHT)
     return select(larger > SURFACE, select(smaller > SURFACE, 1.0, across), 0.0)
+
+
+def ghost_fluid_weights(wet: Array, dry: Array) -> Array:
+    """`ghost_fluid_weight` outside a kernel, for faces between fractions over `SURFACE` and fractions under it."""
+    inner, outer = (2 * (each - SURFACE) - np.clip(each - SURFACE, -_KNEE, _KNEE) for each in (wet, dry))
+    return np.minimum((inner - outer) / np.maximum(inner, 1e-9), _MAX_GHOST_WEIGHT)
 
 
 @inlined

@@ -250,6 +250,66 @@ def test_a_flat_outflow_on_the_floor_drains(tank, run):
     assert liquid.particle_count == 0
 
 
+DRAINS = {"flat": square((0, 0, 0), 0.15), "flush": box((-0.075, -0.075, -0.4), (0.075, 0.075, 0))}
+DRAINS["proud"] = DRAINS["flush"][0] + (0, 0, 0.015), DRAINS["flush"][1]
+FLOORS = {"solid": box((-2, -2, -2), (2, 2, 0)), "plane": square((0, 0, 0), 4)}
+
+
+@pytest.mark.parametrize(
+    ("drain", "floor", "height", "tilt", "viscosity"),
+    [
+        ("flat", None, 0, 0, 0),
+        ("flat", None, 0.21, 0, 0),
+        *(("flat", floor, height, 0, 0) for floor in FLOORS for height in (0.1, 0.115, 0.128, 0.143)),
+        ("flush", "plane", 0.128, 0, 0),
+        ("proud", "solid", 0.115, 0, 0),
+        ("flat", "solid", 0.128, 0, 10),
+        ("flat", "solid", 0.25, 0.5, 0),
+        ("flush", "solid", 0.25, np.pi / 2, 0),
+    ],
+)
+def test_an_outflow_three_cells_wide_drains_as_a_hole_does(tank, run, drain, floor, height, tilt, viscosity):
+    def placed(mesh):
+        return Rotation.from_rotvec((0, tilt, 0)).apply(mesh[0]) + np.array([0.31, 0.4, height]), mesh[1]
+
+    world, liquid = tank((0.8, 0.8, 1), resolution=20, viscosity=viscosity)
+    liquid.fill(*box((0, 0, height * (drain == "flush" and not tilt)), (0.8, 0.8, 0.8)))
+    if floor:
+        world.add(ps.Collider(*placed(FLOORS[floor])))
+    liquid.drain(*placed(DRAINS[drain]))
+    run(world, 3)
+    before = volume(liquid)
+    run(world, 6)
+    torricelli = 0.15**2 * np.sqrt(2 * 9.81 * (0.78 - height))
+    assert (0.45 if viscosity else 0.6) < (before - volume(liquid)) / 0.25 / torricelli < 1.2
+
+
+@pytest.mark.parametrize("speed", [-0.5, 0.5])
+def test_an_outflow_on_a_moving_floor_drains_at_most_twice_as_fast(tank, speed):
+    """Its mouth takes a new layer of cells whole, each time that it reaches one."""
+    world, liquid = tank((0.8, 0.8, 1.4), resolution=28)
+    floor = world.add(ps.Collider(*box((-1, -1, -1), (2, 2, 0.3))))
+    liquid.fill(*box((0, 0, 0.3), (0.8, 0.8, 1)), velocity=(0, 0, speed))
+    drain, amounts = liquid.drain(*square((0.31, 0.4, 0.3), 0.15)), []
+    for _ in range(9):
+        for each in (floor, drain):
+            each.move_to(each.vertices + np.array([0, 0, speed / 24]))
+        world.step()
+        amounts.append(volume(liquid))
+    assert 0.6 < (amounts[2] - amounts[8]) / 0.25 / (0.15**2 * np.sqrt(2 * 9.81 * 0.68)) < 1.6
+
+
+@pytest.mark.parametrize("height", [0.21, 0.23, 0.245])
+def test_an_outflow_behind_a_thin_wall_leaves_the_liquid_before_it(tank, run, height):
+    world, liquid = tank((0.5, 0.5, 0.5), resolution=10)
+    world.add(ps.Collider(*square((0, 0, height), 4)))
+    liquid.fill(*box((0, 0, 0.25), (0.5, 0.5, 0.4)))
+    liquid.drain(*box((0, 0, 0), (0.5, 0.5, height - 0.015)))
+    count = liquid.particle_count
+    run(world, 8)
+    assert liquid.particle_count > 0.98 * count
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_moving_source_covers_what_a_fresh_look_at_its_mesh_does(seed):
     """Mirrored, inside out in part, overlapping, open or with loose faces."""
@@ -311,8 +371,9 @@ def test_an_overfilled_vessel_holds_what_is_inside_and_the_spill_is_named(tank, 
         (sphere(0.3, centre=(0.5,) * 3), sphere(0.34, centre=(0.5,) * 3), "of Water is inside Rock"),
         (box((-1, -1, -1), (0.7, 2, 0.9)), box((0, 0, 0), (1, 1, 0.4)), "of Water is inside Rock"),
         (sphere(0.1, centre=(0.5, 0.5, 0.8)), box((0, 0, 0), (4, 1, 0.4)), "of Water is outside Liquid"),
+        (sphere(0.1, centre=(0.5, 0.5, 0.8)), box((0.2, 0.2, -0.1), (0.7, 0.7, 0.3)), "of Water is outside Liquid"),
     ],
-    ids=["trim", "coat", "shore", "outside"],
+    ids=["trim", "coat", "shore", "outside", "cut off"],
 )
 def test_liquid_that_is_left_out_is_named_unless_it_is_a_trim(tank, solid, drawn, words):
     world, liquid = tank((1, 1, 1), resolution=16)
@@ -322,7 +383,11 @@ def test_liquid_that_is_left_out_is_named_unless_it_is_a_trim(tank, solid, drawn
     world.step()
     assert [words in notice for notice in world.notices] == [True] * bool(words)
     if words:
-        left_out = 0.75 if "outside" in words else 1 - liquid.particle_count / count
+        left_out = (
+            1 - count * liquid.particle_volume / np.ptp(drawn[0], axis=0).prod()
+            if "outside" in words
+            else 1 - liquid.particle_count / count
+        )
         assert int(world.notices[0].split()[1][:-1]) == pytest.approx(100 * left_out, abs=5)
 
 

@@ -12,9 +12,14 @@ from ...substep import FluidSubstep
 
 def drained(outflow: Outflow, origins: Array, positions: Array, step: FluidSubstep) -> Array:
     """The indices of those that met it on their way from (n, 4) float32 `origins` to as many of `positions`."""
-    (lower, upper), found = outflow.reach(step.start, step.end), np.empty(len(origins), np.int32)
-    near = found[: _find_passing(positions, origins, as_floats([*lower, -np.inf, *upper, np.inf]), found)]
+    near = passing(origins, positions, *outflow.reach(step.start, step.end))
     return near[outflow.catches(origins[near, :3], positions[near, :3], step.start, step.end)]
+
+
+def passing(origins: Array, positions: Array, lower: Array, upper: Array) -> Array:
+    """The indices of those whose way, as for `drained`, may meet a box."""
+    found = np.empty(len(origins), np.int32)
+    return found[: _find_passing(positions, origins, as_floats([*lower, -np.inf, *upper, np.inf]), found)]
 
 
 @lean_kernel

@@ -18,6 +18,7 @@ from ..fields import LiquidFields
 from ..particles import POSITION, LiquidParticles
 from . import conveyor
 from .draining import drained
+from .mouths import Mouths
 from .plug import ClosedFaces, Plug, plug_of, reaches_air
 
 _MOST_IN_CELL = 24  # Particles that an inflow may press against a wall, before the rest are held back.
@@ -41,7 +42,7 @@ class Pouring:
 
     def __init__(self, grid: MacGrid, particles: LiquidParticles, walls: Walls, fields: LiquidFields) -> None:
         self._grid, self._particles, self._walls, self._fields = grid, particles, walls, fields
-        self.top_ups = 0
+        self.top_ups, self.mouths = 0, Mouths(grid, walls, fields)
         self._closed: ClosedFaces | None = None
         self._still_plugs: dict[Inflow, tuple[object, bytes, Plug]] = {}
 
@@ -78,8 +79,9 @@ class Pouring:
 
     @contextmanager
     def plugged(self, step: FluidSubstep) -> Iterator[None]:
-        """Within it, the metered inflows are boundaries of the flow. The fluid fractions must be known."""
+        """Within it, outflows and metered inflows are boundaries of the flow. The fluid fractions must be known."""
         try:
+            self.mouths.open(step)
             self._close_plugs(step)
             yield
         finally:
@@ -138,6 +140,7 @@ class Pouring:
         dropped = list(crowds.values())
         for outflow in step.sources(Outflow):
             dropped.append(drained(outflow, particles.scratch[: len(particles)], particles.data[POSITION], step))
+            dropped.append(self.mouths.swallowed(outflow, particles.data[POSITION, : len(particles)], step))
         particles.drop(np.concatenate([np.zeros(0, np.int32), *dropped]))
         for inflow, crowd in crowds.items():
             born = conveyor.births(inflow, step, grid, self._walls)
