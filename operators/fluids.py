@@ -29,7 +29,10 @@ class PLIANT_OT_fit_domain(PliantOperator):
     fluid: EnumProperty(
         name="Fluid",
         description="What the domain holds",
-        items=[("LIQUID", "Liquid", "A closed tank", 0), ("SMOKE", "Smoke", "Open air over a floor", 1)],
+        items=[
+            ("LIQUID", "Liquid", "A closed tank, or open sides round a spill", 0),
+            ("SMOKE", "Smoke", "Open air over a floor", 1),
+        ],
     )
 
     @classmethod
@@ -40,7 +43,9 @@ class PLIANT_OT_fit_domain(PliantOperator):
         objects, source = _meshes(context), SOURCES[self.fluid]
         if not props(objects[0]).role and not any(registry.role_of(obj) is source for obj in objects):
             assignment.assign(objects[0], source)
-        domain, warning = fit_domain(objects, source.domain_role(), source.key)
+        domain, warning, note = fit_domain(objects, source.domain_role(), source.key)
+        if note:
+            self.report({"INFO"}, note)
         if warning:
             self.report({"WARNING"}, warning)
         for obj in context.selected_objects:

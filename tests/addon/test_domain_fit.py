@@ -6,6 +6,7 @@ import pliant
 import pytest
 from mathutils import Euler
 from pliant.addon.roles.fluid.fitting.resolution import stream_width
+from pliant.addon.roles.fluid.fluids import SIDE_NAMES
 from pliant.addon.scene import fluid_box, inspection
 from pliant.solvers.geometry.primitives import box
 
@@ -84,11 +85,54 @@ def test_the_box_takes_in_a_path_and_a_throw(add, scene, pour):
         glass.keyframe_insert("location", frame=frame)
     lower, upper, _ = fit(tap, glass)
     flight = (1 + np.sqrt(1 + 2 * 9.81 * 0.175)) / 9.81
-    assert 0.338 < upper[0] < 0.45 and flight < upper[1] < flight + 0.15 and 0.185 + 1 / 19.62 < upper[2] < 0.28
+    assert 0.338 < upper[0] < 0.45 and flight + 0.1 < upper[1] < flight + 0.25 and 0.185 + 1 / 19.62 < upper[2] < 0.28
     assert lower[2] == pytest.approx(0, abs=1e-6) and scene.frame_current == 1
 
 
-def test_what_the_liquid_runs_over_is_inside(add):
+def open_sides(settings):
+    return [name for name in SIDE_NAMES if getattr(settings, f"open_{name}")]
+
+
+@pytest.mark.parametrize(("role", "height"), [("OUTFLOW", 0.025), ("OUTFLOW", 0.04), ("collider", 0.02)])
+@pytest.mark.parametrize("behaviour", ["VOLUME", "INFLOW"])
+def test_a_flat_thing_in_a_glass_is_not_its_floor(add, pour, role, height, behaviour):
+    source, glass = pour()
+    if behaviour == "VOLUME":
+        pliant.add_liquid(source := add("cylinder", radius=0.037, depth=0.09, location=(0, 0, 0.045)))
+    disc = add("circle", radius=0.005, fill_type="NGON", location=(0, 0, height))
+    pliant.add_collider(disc) if role == "collider" else pliant.add_liquid(disc, behaviour=role)
+    lower, upper, settings = fit(source, glass, disc)
+    assert lower[2] == pytest.approx(0, abs=1e-6) and upper[0] < 0.08 and not open_sides(settings)
+
+
+@pytest.mark.parametrize(("table", "height", "is_open"), [(False, 0.5, False), (True, 0.04, False), (True, 0.2, True)])
+def test_a_block_of_water_is_held_whole_in_a_tank_unless_it_is_dropped_on_a_table(add, table, height, is_open):
+    pliant.add_liquid(block := add("cube", size=0.1, location=(0, 0, height)))
+    lower, upper, settings = fit(block, *[add("plane", size=9)] * table)
+    assert lower[2] < height - 0.05 + 1e-6 and bool(open_sides(settings)) == is_open == (upper[0] > 0.3)
+
+
+@pytest.mark.parametrize(("frames", "speed", "in_glass"), [(30, 0.5, False), (90, 0.5, False), (120, 2, True)])
+def test_a_spill_has_room_to_spread_and_open_sides(add, scene, pour, capfd, frames, speed, in_glass):
+    scene.frame_end = frames
+    tap, glass = pour(velocity=(0, 0, -speed))
+    glass.location.x = 0 if in_glass else 5
+    lower, upper, settings = fit(tap, *[glass] * in_glass, add("plane", size=2))
+    spilt = np.pi * (0.005**2 * speed * (frames - 1) / 24 - 0.038**2 * 0.1 * in_glass)
+    assert 1 < np.abs([lower[:2], upper[:2]]).min() / np.sqrt(spilt / 0.003 / np.pi) < 1.6
+    assert open_sides(settings) == list(SIDE_NAMES[:4]) and (upper - lower).max() / settings.resolution <= 0.01 / 3
+    assert "Sides are Open" in capfd.readouterr().out
+
+
+def test_a_long_pour_gets_no_more_room_than_its_tap_can_be_resolved_in(add, scene):
+    scene.frame_end = 5000
+    pliant.add_liquid(tap := add("cube", size=0.01, location=(0, 0, 0.1)), behaviour="INFLOW", velocity=(1, 0, 0))
+    _, _, settings = fit(tap)
+    assert settings.resolution == 256 and open_sides(settings) and not inspection.problems(scene)
+
+
+def test_what_the_liquid_runs_over_is_inside(add, scene):
+    scene.frame_end = 2
     cake, tap = add("cylinder", radius=0.1, depth=0.1, location=(0, 0, 0.05)), add("cube", size=0.02)
     tap.location.z = 0.2
     pliant.add_liquid(tap, behaviour="INFLOW")

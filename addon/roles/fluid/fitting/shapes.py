@@ -30,6 +30,9 @@ class Shape:
     """Whether it is a source, and no outflow."""
     pours: bool = False
     """Whether it goes on feeding."""
+    seconds: float = 0.0
+    """For how long it pours."""
+    drains: bool = False
     is_scattered: bool = False
     is_cold: bool = False
     velocity: Array = field(default_factory=lambda: np.zeros(3))
@@ -85,12 +88,16 @@ def selected(objects: list[Object], scene: Scene, source_key: str) -> list[Shape
         moving = [obj for obj in moving if not (source_parts.emitters(obj) or stage.never_changes(obj))]
         paths: dict[Object, list[Array]] = {obj: [] for obj in moving}
         first, last = units.first_frame(scene), units.last_frame(scene)
-        for frame in np.unique(np.linspace(first, last, _MOST_FRAMES).round()) if moving else ():
+        frames = np.unique(np.linspace(first, last, _MOST_FRAMES).round())
+        for frame in frames if moving else ():
             stage.set_frame(int(frame))
             for obj, path in paths.items():
                 is_on = not shapes[obj].pours or getattr(stage.settings(obj), source_key).enabled
                 if is_on and len(vertices := stage.vertices(obj)):
                     path.append(bounds_of(vertices))
+    duration = (last - first) * units.frame_seconds(scene) * props(scene).shot.time_scale
+    for obj, shape in shapes.items():
+        shape.seconds = duration * (len(paths[obj]) / len(frames) if obj in paths else 1) * shape.pours
     for obj, path in paths.items():
         if path:
             shapes[obj].bounds = bounds_of(np.vstack(path + [shapes[obj].bounds] * (obj in scattered)))
@@ -107,7 +114,8 @@ def _first_shape(stage: Stage, obj: Object, source_key: str, scattered: Array | 
         return None
     shape = Shape(obj.name, vertices, triangles, bounds_of(vertices), is_scattered=scattered is not None)
     settings = getattr(stage.settings(obj), source_key)
-    if props(obj).role == source_key and settings.behaviour != "OUTFLOW":
+    shape.drains = props(obj).role == source_key and settings.behaviour == "OUTFLOW"
+    if props(obj).role == source_key and not shape.drains:
         shape.feeds, shape.pours = True, settings.behaviour == "INFLOW"
         shape.velocity = np.array(settings.velocity) * stage.scale
         shape.is_cold = getattr(settings, "temperature", 0) < 0
