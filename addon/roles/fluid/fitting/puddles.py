@@ -3,9 +3,7 @@
 import math
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
-from .....solvers.geometry import triangles as tri
 from .shapes import Shape, bounds_of
 
 DEPTH = 0.003
@@ -16,6 +14,8 @@ _TURNS = np.linspace(0, 2 * math.pi, 8, endpoint=False)
 
 def volume_given(source: Shape, gravity: float) -> float:
     """In m³, over all the frames. An inflow with no velocity gives what falls out of it."""
+    from .....solvers.geometry import triangles as tri  # It loads SciPy, which enabling the add-on must not.
+
     vertices, triangles = source.vertices, source.triangles
     if not source.pours:
         return abs(float(tri.cone_volumes(vertices, triangles, vertices.mean(axis=0)).sum()))
@@ -26,7 +26,7 @@ def volume_given(source: Shape, gravity: float) -> float:
 
 
 def capacity(vessel: Shape) -> float:
-    """About how many m³ it holds below its rim. A ramp holds none, and a tube stands on something."""
+    """About how many m³ it holds below its rim. A ramp holds none. A tube counts as a round glass."""
     lower, upper = bounds_of(vessel.vertices)
     middle, heights = (lower + upper) / 2, vessel.vertices[:, 2]
     is_ahead = (vessel.vertices - middle)[:, :2] @ np.array([np.cos(_TURNS), np.sin(_TURNS)]) >= 0
@@ -35,7 +35,7 @@ def capacity(vessel: Shape) -> float:
     if start <= lower[2]:
         return 0.0
     if vessel.height_under(np.array([*middle[:2], start])) is None:
-        return float(ConvexHull(vessel.vertices, qhull_options="QJ").volume)
+        return math.pi / 4 * float((upper - lower)[:2].prod() * (rim - lower[2]))
     xs, ys = np.linspace(lower, upper, 2 * _RAYS + 1)[1::2, :2].T
     floors = (vessel.height_under(np.array([x, y, start])) for x in xs for y in ys)
     return sum(rim - floor for floor in floors if floor is not None) * float((upper - lower)[:2].prod()) / _RAYS**2

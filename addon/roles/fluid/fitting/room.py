@@ -86,7 +86,7 @@ def fitted_bounds(
 def with_puddles(snug: Array, spills: list[Spill], cell: float, longest: float) -> Array:
     """A (2, 3) box, widened for the spills on a grid of this `cell` until a side is `longest`, all in m."""
     reach = _PUDDLE_ROOM * puddles.radius(sum(each.volume for each in spills), cell)
-    rounds = [each.place + reach * np.array([[-1, -1, 0], [1, 1, 0]]) for each in spills]
+    rounds = [each.place + reach * np.array([[-1.0, -1, 0], [1, 1, 0]]) for each in spills]
     slid = [box + reach * each.heading for box, each in zip(rounds, spills, strict=True)]
     growth = (bounds_of(np.vstack([snug, *rounds, *slid])) - snug) * (1, 1, 0)
     spare = np.maximum(longest - np.ptp(snug, axis=0), 0)

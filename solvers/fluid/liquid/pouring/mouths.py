@@ -109,8 +109,8 @@ class Mouths:
     def _throttle(self, pose: Pose, dry: Array, carried: Array, step: FluidSubstep) -> None:
         """Find the resistance of the faces between the liquid and these cells, from the flow that now crosses them."""
         grid, flow, walls = self._grid, self._fields.flow.reshape(4, -1), self._walls.faces.reshape(6, -1)
-        axes, signs = np.repeat(np.arange(3, dtype=np.int64), 2 * len(dry)), np.tile(np.repeat([-1, 1], len(dry)), 3)
-        own = np.tile(dry, 6)
+        sides, own = np.repeat(np.arange(6, dtype=np.int64), len(dry)), np.tile(dry, 6)
+        axes, signs = sides // 2, sides % 2 * 2 - 1
         others = own + signs * grid.strides[axes]
         at = np.maximum(own, others)
         areas = walls[axes, at] * grid.aspect[axes] * grid.cell**2
