@@ -97,7 +97,10 @@ class LiquidStepper:
         with self.pouring.plugged(step):
             yield from self._solve_flow(step, settings)
         coat = self._thick.find_coat(self._particles, step, settings.density)
+        first_layer = self._thick.find_first_layer(self._particles, step.dt, settings.no_slip)
         yield from self._advect_particles(step, settings)
+        if first_layer:
+            first_layer.slide(self._particles)
         if coat:
             coat.hold(self._particles)
         self._exchange_particles(step, settings)

@@ -26,8 +26,10 @@ from ..particles import PARTICLES_PER_CHUNK, LiquidParticles
 THICKEST = 1.5
 """In cells. Adhesion acts at the surface; a deeper layer stays only by its viscosity or its yield stress."""
 
+CROWDED = 1.4
+"""In a greater fluid fraction a particle is free to make room."""
+
 _THINNEST = 0.25  # In cells: the distance of a layer of particles that lies on the surface.
-_CROWDED = 1.4  # In a greater fluid fraction a particle is free to make room.
 
 
 class _Conditions(NamedTuple):
@@ -95,7 +97,7 @@ def _find_rows(
     steps, gravity = strides(field), load(conditions.gravity, 0, 4)
     for index in range(first, last):
         rows[index] = -1
-        if particles[1, index, 3] > _CROWDED:
+        if particles[1, index, 3] > CROWDED:
             continue
         position = convert(load(particles, 4 * index, 4), wetted.planes)
         home, offset = containing_cell(position, steps), position - floor(position)

@@ -19,6 +19,7 @@ from ..fields import LiquidFields
 from ..particles import LiquidParticles
 from ..volume_fractions import GATHERED, TOTAL_CAPACITY
 from .coat import Coat
+from .first_layer import FirstLayer
 
 _LEAST_LOAD = 0.3  # Of gravity. A liquid at rest has none that the pressure leaves, and would be solved to rounding.
 
@@ -71,6 +72,12 @@ class ThickFlow:
         if self._anchored:
             flow, below = self._fields.flow, 0.0 if is_projected else no_slip.ANCHOR_DISTANCE
             no_slip.extrapolate_to_walls(self._anchored, flow, self._walls.faces, below, share, self._ghosts)
+
+    def find_first_layer(self, particles: LiquidParticles, dt: float, no_slip: float) -> FirstLayer | None:
+        """Of a thick liquid, before the particles move."""
+        if not self._anchored:
+            return None
+        return FirstLayer(self._grid, self._walls, self._anchored, particles, self._fields.advection_flow, dt, no_slip)
 
     def find_coat(self, particles: LiquidParticles, step: FluidSubstep, density: float) -> Coat | None:
         """The particles that adhesion holds, thick or not, before they move."""

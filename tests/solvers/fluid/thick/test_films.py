@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from pliant import solvers as ps
-from pliant.solvers.geometry.primitives import box
+from pliant.solvers.geometry.primitives import box, revolve
 from scipy.spatial.transform import Rotation
 
 CELL, DOWNHILL, DENSITY = 0.002, 5.0, 1000
@@ -54,3 +54,22 @@ def test_a_film_with_a_yield_stress_runs_as_binghams_does_or_stays(tilt, wall):
 def test_a_bad_yield_stress_is_refused(stress):
     with pytest.raises(ps.PliantError, match="yield"):
         ps.Liquid((0, 0, 0), (1, 1, 1), resolution=4, yield_stress=stress)
+
+
+@pytest.mark.parametrize("radius", [0.0346, 0.029])
+def test_a_falling_level_leaves_a_level_rim_on_a_round_wall(radius):
+    """The lattice puts columns of particles at every distance from the wall."""
+    world, chocolate = ps.World(dt=1 / 24), {"density": 1250, "viscosity": 3, "yield_stress": 15}
+    liquid = world.add(ps.Liquid((0, 0, 0), np.full(3, 20 * CELL), resolution=20, **chocolate))
+    liquid.set_side("-x", "slip")
+    liquid.set_side("-y", "slip")
+    spokes, heights = radius + np.array([0, 0.004, 0.004, 0, 0]), np.array([-0.01, -0.01, 0.06, 0.06, -0.01])
+    world.add(ps.Collider(*revolve(spokes, heights, 80, (0, 0, 0))))
+    liquid.fill(*revolve(np.array([0, radius, radius, 0]), np.array([0, 0, 0.032, 0.032]), 80, (0, 0, 0)))
+    liquid.drain(*box((-1, -1, -1), (0.014, 0.014, 0.004)))
+    for _ in range(8):
+        world.step()
+    x, y, z = liquid.positions.T
+    sectors = (np.arctan2(y, x) * 24 / np.pi).astype(np.int64)
+    assert z[np.hypot(x, y) < radius / 2].max() < 0.022
+    assert np.ptp([z[sectors == sector].max() for sector in range(12)]) < 1.25 * CELL
