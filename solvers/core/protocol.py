@@ -90,6 +90,9 @@ class Thing(Strict):
     def check_fits(self, world: "World") -> None:
         """Raise PliantError if it must not be added to this world."""
 
+    def enter(self, world: "World | None") -> None:
+        """It has been added to this world, or with None removed from one."""
+
     def memory_needed(self) -> float:
         """About the most bytes that it takes in a step, as it is now, with what it holds already."""
         return 0.0

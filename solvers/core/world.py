@@ -96,6 +96,7 @@ class World(Strict):
             )
             self._things[thing] = number = self.contact_log.new_number()
             thing.is_in_a_world, thing.sensor = True, ContactSensor(self.contact_log, number)
+            thing.enter(self)
             self._by_kind.clear()
             if isinstance(thing, Body) and not any(type(solver) is thing.solver_type for solver in self._solvers):
                 self._solvers = sorted([*self._solvers, thing.solver_type(self)], key=lambda solver: solver.order)
@@ -118,6 +119,7 @@ class World(Strict):
         self._body_count -= isinstance(thing, Body)
         self._memory_needed = max(self._memory_needed - thing.memory_needed(), 0.0)
         thing.is_in_a_world, thing.sensor = False, None
+        thing.enter(None)
         self._by_kind.clear()
         self._starts.pop(thing, None)
         self._apart = {pair for pair in self._apart if thing not in pair}

@@ -33,6 +33,11 @@ def closed_interior(vertices: Array, triangles: Array) -> Interior | None:
     return interior if len(interior.triangles) and not len(interior.caps) else None
 
 
+def band_cells(grid: MacGrid, vertices: Array, triangles: Array) -> Array:
+    """The `cells` of a mesh's `NarrowBand`, alone."""
+    return _flat_indices(grid, *_cells_near(grid, vertices, swept_triangles(vertices, vertices, triangles)))
+
+
 class NarrowBand:
     """The n flat indices `cells` near a mesh that is given in cells, and the nearest point of the mesh to each.
 

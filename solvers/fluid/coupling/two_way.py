@@ -118,9 +118,17 @@ class TwoWayCoupling(OneWayCoupling):
                 {k: scale * each.velocities @ rotation for k, each in self._by_obstacle_index() if each in self.wet}
             )
 
-    def wet_surfaces(self) -> list[tuple[Array, Array]]:
-        """The vertices, in m, and the triangles of each wet body."""
-        return [(coupled.solid.surface()[0], coupled.triangles) for coupled in self.wet]
+    def nearby_surfaces(self, world: "World") -> dict[Thing, tuple[Array, Array]]:
+        """The vertices, in m, and the triangles of each body that it is or will be coupled to."""
+        surfaces: dict[Thing, tuple[Array, Array]] = {}
+        for body in self._nearby_bodies(world):
+            if coupled := self._coupled_bodies.get(body):
+                solid = coupled.solid
+            else:
+                saved = unnest(str(world.things(Body).index(body)), self._saved)
+                solid = body.coupling_surface(unnest("wrapping", saved))
+            surfaces[body] = solid.surface() if solid.fits_body() else body.surface()
+        return surfaces
 
     def end_fluid_substep(self) -> None:
         for coupled in self._coupled_bodies.values():

@@ -30,6 +30,7 @@ from ..boundaries.region import SampledRegion, checking_region, least_samples, p
 from ..boundaries.scattered import Parts, ScatteredRegion
 from ..boundaries.sources import Inflow, optional_vector
 from ..coupling.tank import Tank
+from ..coupling.touching import SolidMeshes
 from ..coupling.two_way import TwoWayCoupling
 from ..domain import Domain, DomainSolver
 from ..grid import estimate
@@ -126,6 +127,11 @@ class Liquid(Domain, AttributeCarrier):
         self._tank, self.holds_bodies = Tank(grid, name), True
         self._cell_means, self._unmixed_seconds = self._stepper.properties.means, 0.0
         self._begin_attributes(self._particles.attributes, mixing=2.0)
+        self._world: World | None = None
+        self._body_meshes, self._collider_meshes = (SolidMeshes(grid, are_bodies=each) for each in (True, False))
+
+    def enter(self, world: "World | None") -> None:
+        self._world = world
 
     def memory_needed(self) -> float:
         return self._grid_bytes + estimate.BYTES_PER_PARTICLE * self.particle_count + 2 * self._attribute_table.nbytes
@@ -250,17 +256,28 @@ class Liquid(Domain, AttributeCarrier):
         """The (v, 3) vertices in m, (t, 3) triangles and (v, 3) velocities in m/s of a closed mesh round the liquid.
 
         With `overlap` the mesh reaches a little into the bodies that it wets, as a render needs, and a thick liquid's
-        into colliders too. The other arguments are as for `surface_particles`; a thick liquid is always cohesive. The
-        mesh is moved slightly to hold the volume that the particles stand for.
+        just into colliders too, with its thinnest films evened out. The other arguments are as for `surface_particles`;
+        a thick liquid is always cohesive. The mesh is moved slightly to hold the volume that the particles stand for.
         """
         controls = {"smoothing": smoothing, "radius": radius, "fineness": fineness, "smallest_piece": smallest_piece}
         return finished(self.meshing(overlap=overlap, **controls))[:3]
 
     def meshing(self, *, overlap: bool, **options: Any) -> Steps[ParticleSurface]:
         """`moving_surface`, in steps. The options are those of `meshing_liquid`."""
-        bodies = self._two_way.wet_surfaces() if overlap else []
-        options = {"cohesive": self._is_thick, "coats": overlap and self._is_thick} | options
-        return meshing_liquid(self._grid, self._walls, self._particles, bodies, **options)
+        bodies, colliders, options = [], [], {"cohesive": self._is_thick} | options
+        if overlap and (world := self._world) and self.particle_count:
+            bodies = self._body_meshes.of(self._two_way.nearby_surfaces(world))
+            coated = self._colliders(world) if self._is_thick else []
+            near = (each for each in coated if self._two_way.reaches(each.vertices))
+            colliders = self._collider_meshes.of({each: each.surface() for each in near})
+        return meshing_liquid(self._grid, self._particles, bodies, colliders, **options)
+
+    def cell_means(self, name: str) -> tuple[Array, Array, Array]:
+        """In a box of cells round the liquid: its first cell, an attribute's (x, y, z, 3) means, and the fullness."""
+        positions, count = self._particles.data[POSITION, : self.particle_count], self.particle_count
+        values = self.stored_attribute(name).reshape(count, -1) if count else np.zeros((0, 3))
+        first, means, weights = self._cell_means.in_box(positions, values.astype(np.float32, copy=False))
+        return first, means, weights / PARTICLES_PER_CELL
 
     @property
     def _is_thick(self) -> bool:

@@ -4,54 +4,61 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ...core.checks import Array
 from ...core.steps import Steps
-from ...geometry.queries.interior import CappedMesh
 from ...geometry.surfacing.bins import CHUNK, Ghosts
 from ...geometry.surfacing.controls import MeshingControls
 from ...geometry.surfacing.particle_surface import Carried, ParticleSurface, surfacing_in_place
-from ...geometry.triangles import unit
 from ...kernels import simd
 from ...kernels.threads import even_edges, threaded
-from ..boundaries.narrow_band import SAMPLES
-from ..boundaries.walls import Walls
+from ..coupling.touching import Contacts, SolidMesh, contacts_with, is_round
 from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid
 from .particles import POSITION, VELOCITY, LiquidParticles
+from .thick.films import even_out_film
 
 _REACH, _COVER = 0.9, 0.4  # In cells. A wall must hide an image by `_COVER`, or it would show on the other side.
+_DEEPEST = 0.1  # In cells, that the surface ends up inside a collider.
 
 
 def meshing_liquid(
     grid: MacGrid,
-    walls: Walls,
     particles: LiquidParticles,
-    bodies: Sequence[tuple[Array, Array]],
+    bodies: Sequence[SolidMesh],
+    colliders: Sequence[SolidMesh],
     *,
-    coats: bool = False,
     blended: Mapping[str, Array] | None = None,
     nearest: Mapping[str, Array] | None = None,
     **controls: Any,
 ) -> Steps[ParticleSurface]:
-    """The surface in world space. It reaches into the meshes of `bodies`, and if it `coats`, into colliders.
+    """The surface in world space. It reaches into `bodies`, and coats `colliders`.
 
+    The reach into a body stays deep, since the mesh that a body touches with may lie outside the one that it shows.
     The other keywords are as for `surfacing`, with rows in the order in which the particles are stored.
     """
     checked, points = MeshingControls(**controls), particles.data[POSITION, : len(particles)]
-    ghosts = []
-    if (bodies or coats) and len(walls.band):
-        near = _beside_walls(grid, walls, points)
-        for vertices, triangles in bodies:
-            yield
-            ghosts.append(_ghosts_in_body(grid, points, near, grid.to_cells(vertices), triangles))
-        if coats:
-            left = np.setdiff1d(near, np.concatenate([near[:0], *(each.sources for each in ghosts)]))
-            ghosts.append(_ghosts_in_walls(grid, walls, points, left))
+    ghosts, coats = [], []
+    for body, contacts in zip(bodies, contacts_with(grid, points, bodies), strict=True):
+        yield
+        ghosts.append(_mirrored(grid, body, contacts)[0])
+    points = points.copy() if colliders else points
+    for collider, contacts in zip(colliders, contacts_with(grid, points, colliders), strict=True):
+        yield
+        shown, patches = even_out_film(grid, collider, contacts)
+        points[shown.sources, :3] = shown.places
+        ghosts.append(Ghosts(patches.places, patches.sources, patches.weights, np.zeros_like(patches.weights)))
+        images, mirrors = _mirrored(grid, collider, shown.joined(patches))
+        ghosts.append(images)
+        coats += [(collider, mirrors)] if len(mirrors.sources) else []
     # It is made in cells, where the box is upright.
     carried = Carried(particles.data[VELOCITY, : len(particles)], blended or {}, nearest or {})
     bounds = np.full(3, PAD, np.int64), np.add(grid.counts, PAD)
     surface = yield from surfacing_in_place(points, 0.5, carried, bounds, checked, ghosts)
+    for collider, mirrors in coats:
+        yield
+        _flatten_inside(surface.vertices, collider, mirrors)
     matrices = np.zeros((2, 4, 4))
     matrices[0, :3, :3], matrices[1, :3, :3] = (grid.rotation * grid.spacing).T, grid.rotation.T
     matrices[0, 3, :3] = grid.to_world(np.zeros(3))
@@ -72,54 +79,28 @@ def _to_world(first: int, last: int, vertices: Array, velocities: Array, matrice
     return 0.0
 
 
-@threaded(least_chunks=1)
-def _mark_beside_walls(first: int, last: int, points: Array, strides: Array, planes: Array, marks: Array) -> float:
-    for index in range(first, last):
-        cell = int(points[index, 0]) + int(points[index, 1]) * strides[1] + int(points[index, 2]) * strides[2]
-        marks[index] = simd.any_lane(simd.absolute(simd.load(planes, 4 * cell, 4)) > 0)
-    return 0.0
+def _mirrored(grid: MacGrid, solid: SolidMesh, contacts: Contacts) -> tuple[Ghosts, Contacts]:
+    """The mirror images that the solid hides within the box, and the contacts that they are of."""
+    close = contacts.where(contacts.heights < _REACH)
+    images = close.at_height(-close.heights)
+    is_hidden = ((images > PAD) & (images < np.add(grid.counts, PAD))).all(axis=1)
+    is_hidden &= solid.contains(images) & solid.contains(images - _COVER * close.normals)
+    kept = close.where(is_hidden)
+    return Ghosts(images[is_hidden], kept.sources, kept.weights, kept.weights), kept
 
 
-def _beside_walls(grid: MacGrid, walls: Walls, points: Array) -> Array:
-    """The indices of the particles in the walls' band."""
-    marks = np.empty(len(points), bool)
-    _mark_beside_walls(even_edges(len(points), CHUNK), points, grid.strides, walls.tangent_planes, marks)
-    return np.flatnonzero(marks)
-
-
-def _as_ghosts(grid: MacGrid, sources: Array, images: Array) -> Ghosts:
-    """Those that are inside the box."""
-    is_inside = ((images > PAD) & (images < np.add(grid.counts, PAD))).all(axis=1)
-    ones = np.ones(np.count_nonzero(is_inside), np.float32)
-    return Ghosts(images[is_inside], sources[is_inside].astype(np.int32), ones, ones)
-
-
-def _ghosts_in_body(grid: MacGrid, points: Array, near: Array, vertices: Array, triangles: Array) -> Ghosts:
-    """The mirror images of those `near` particles that are next to an outward mesh, which is in cells."""
-    places = points[near, :3]
-    is_near = ((places >= vertices.min(axis=0) - 1) & (places < vertices.max(axis=0) + 1)).all(axis=1)
-    near, places, shell = near[is_near], places[is_near], CappedMesh(vertices, triangles)
-    found, weights, distances = shell.tree.closest(places)
-    close = np.flatnonzero(distances < _REACH)
-    feet = np.einsum("nk,nkd->nd", weights[close], shell.closed_vertices[shell.closed_triangles[found[close]]])
-    images = 2 * feet - places[close]
-    is_hidden = shell.contains(images) & shell.contains(images + _COVER * unit(images - feet))
-    return _as_ghosts(grid, near[close[is_hidden]], images[is_hidden])
-
-
-def _ghosts_in_walls(grid: MacGrid, walls: Walls, points: Array, near: Array) -> Ghosts:
-    """The mirror images of the `near` particles in the walls' tangent planes, where a solid hides them."""
-
-    def heights(places: Array) -> tuple[Array, Array]:
-        planes = walls.tangent_planes[places.astype(np.int64) @ grid.strides]
-        return np.einsum("nd,nd->n", places % 1 - 0.5, planes[:, :3]) + planes[:, 3], planes[:, :3]
-
-    height, normals = heights(points[near, :3])
-    close = np.flatnonzero((height > -_COVER) & (height < _REACH))
-    near, normals = near[close], normals[close]
-    images = points[near, :3] - 2 * np.maximum(height[close, None], 0) * normals
-    behind = images - _COVER * normals
-    samples = ((behind % 1 - 0.5) @ SAMPLES.T).argmax(axis=1)
-    is_solid = walls.solid_samples[behind.astype(np.int64) @ grid.strides] >> samples & 1 > 0
-    is_hidden = is_solid & (heights(behind)[0] <= 0)
-    return _as_ghosts(grid, near[is_hidden], images[is_hidden])
+def _flatten_inside(vertices: Array, solid: SolidMesh, mirrors: Contacts) -> None:
+    """Press what lies inside a collider toward the face that it came in by. Depths keep their order, so none folds."""
+    reach = _REACH + 2 * _COVER + 1
+    near = np.flatnonzero(is_round(vertices, mirrors.feet, reach))
+    near = near[solid.contains(vertices[near])]
+    distances, rows = cKDTree(mirrors.feet, balanced_tree=False).query(vertices[near], distance_upper_bound=reach)
+    near, entries = near[distances < reach], mirrors.where(rows[distances < reach])
+    depths = np.einsum("nd,nd->n", entries.feet - vertices[near], entries.normals)
+    # From near that face, the nearest point is on it, and not on the far side of a thin wall.
+    rises = np.maximum(depths - 2 * _DEEPEST, 0)
+    places = vertices[near] + entries.normals * rises[:, None]
+    feet, inward, heights = solid.nearest(places)
+    depths, is_inside = rises + heights, solid.contains(places)
+    flattened = feet + inward * (_DEEPEST * depths / np.hypot(depths, _DEEPEST))[:, None]
+    vertices[near[is_inside]] = flattened[is_inside]

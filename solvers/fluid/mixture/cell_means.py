@@ -17,6 +17,7 @@ from ...kernels.simd_grids import quad_cross, quad_dot
 from ...kernels.threads import even_edges, threaded
 from ..boundaries.wall_kernels import is_near_wall, is_visible
 from ..boundaries.walls import Walls
+from ..grid.layout import PAD
 from ..grid.mac_grid import MacGrid, as_floats
 
 PARTICLES_PER_CHUNK = 8192
@@ -71,6 +72,15 @@ class CellMeans:
         for column in range(0, values.shape[1], 3):
             with self.summed(positions, values, column) as sums:
                 _blend(edges, self.stencils(positions), sums, share, values, column)
+
+    def in_box(self, positions: Array, values: Array) -> tuple[Array, Array, Array]:
+        """In the box of cells that the particles reach: its first cell, the (x, y, z, 3) means, and the weights."""
+        if not len(positions):
+            return np.zeros(3, np.int64), np.zeros((1, 1, 1, 3), np.float32), np.zeros((1, 1, 1), np.float32)
+        ends = np.array([(column.min() - 0.5, column.max() + 1.5) for column in positions.T[:3]]).astype(np.int64)
+        with self.summed(positions, values) as sums:
+            cells = sums.reshape(*self._grid.shape, 4)[tuple(slice(*end) for end in ends[::-1])].transpose(2, 1, 0, 3)
+            return ends[:, 0] - PAD, cells[..., :3] / np.maximum(cells[..., 3:], 1e-30), cells[..., 3].copy()
 
     def curl(self, positions: Array, velocities: Array) -> Array:
         """(n, 3) along the box's axes, of (n, 4) velocities.
