@@ -13,7 +13,6 @@ MODULES = [
     "roles.rigid",
     "roles.robot_skin",
     "roles.fluids",
-    "roles.open_water",
     "roles.attributes",
     "features.pins",
     "roles.inflate",

@@ -1,13 +1,14 @@
 """The panels of liquid and smoke domains, and of their sources."""
 
 import math
+from typing import ClassVar
 
-from bpy.types import UILayout
+from bpy.types import Context, UILayout
 
 from ...addon.core import registry
-from ...addon.core.rna import Settings
+from ...addon.core.rna import Settings, props
 from ...addon.roles import surface_controls
-from ...addon.roles.fluid import fluids, whitewater
+from ...addon.roles.fluid import fluids, open_water, whitewater
 from ...addon.roles.fluid.liquid_domain import LiquidDomain
 from ...addon.roles.fluid.smoke import Smoke
 from ...addon.roles.fluid.smoke_domain import SmokeDomain
@@ -72,12 +73,45 @@ class PLIANT_PT_liquid_output(RolePanel):
             draw_props(layout, settings, *surface_controls.NAMES)
 
 
-class PLIANT_PT_liquid_whitewater(RolePanel):
-    bl_label = "Whitewater"
+class _TickedPanel(RolePanel):
+    """Shows while the liquid domain's tick box `switch` is on."""
+
     roles = (LiquidDomain,)
+    switch: ClassVar[str]
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        obj = context.object
+        return obj is not None and super().poll(context) and bool(getattr(props(obj).liquid_domain, cls.switch))
+
+
+class PLIANT_PT_open_water(_TickedPanel):
+    bl_label = "Open Water"
+    switch = "open_water"
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        layout.active = settings.whitewater
+        layout.prop(settings, "water_level")
+        draw_props(layout.column(heading="Water"), settings, *(f"water_{name}" for name in open_water.WATER_SIDES))
+        layout.separator()
+        layout.prop(settings, "wave_height")
+        waves = layout.column()
+        waves.active = settings.wave_height > 0
+        draw_props(waves, settings, "wave_length", "wave_direction", "wave_irregularity")
+        box = fluid_box.static_box(context.object, context.scene)
+        if box and (period := open_water.wave_period(settings, box, context.scene)):
+            waves.label(text=f"A wave every {period:.3g} s", icon="TIME")
+        layout.separator()
+        layout.prop(settings, "current_speed")
+        row = layout.row()
+        row.active = settings.current_speed != 0
+        row.prop(settings, "current_direction")
+
+
+class PLIANT_PT_liquid_whitewater(_TickedPanel):
+    bl_label = "Whitewater"
+    switch = "whitewater"
+
+    def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         draw_props(layout, settings, *(f"whitewater_{name}" for name in (*whitewater.CONTROLS, "material")))
 
 
@@ -86,13 +120,19 @@ class PLIANT_PT_fluid_sides(RolePanel):
     roles = (fluids.DomainRole,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
-        draw_props(layout.column(heading="Open"), settings, *(f"open_{name}" for name in fluids.SIDE_NAMES))
-        if isinstance(settings, LiquidDomain.Settings):
+        is_liquid, sides = isinstance(settings, LiquidDomain.Settings), layout.column(heading="Open")
+        for name in fluids.SIDE_NAMES:
+            row = sides.row()
+            row.active = not (is_liquid and open_water.is_water(settings, name))
+            row.prop(settings, f"open_{name}")
+        if is_liquid:
+            layout.separator()
             layout.prop(settings, "holds_bodies")
 
 
 class PLIANT_PT_fluid_solver(RolePanel):
     bl_label = "Solver"
+    bl_order = 1  # Last, since it is seldom needed.
     roles = (fluids.DomainRole,)
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
@@ -131,9 +171,10 @@ CLASSES = [
     PLIANT_PT_smoke_domain,
     PLIANT_PT_liquid_properties,
     PLIANT_PT_smoke_air,
-    PLIANT_PT_liquid_output,
+    PLIANT_PT_open_water,
     PLIANT_PT_liquid_whitewater,
     PLIANT_PT_fluid_sides,
+    PLIANT_PT_liquid_output,
     PLIANT_PT_fluid_solver,
     PLIANT_PT_fluid_source,
 ]

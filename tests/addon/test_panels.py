@@ -7,7 +7,7 @@ import pliant
 import pytest
 from pliant.addon.run import compiling, jobs
 from pliant.panels import sidebar
-from pliant.panels.roles import air, rigid, soft_body
+from pliant.panels.roles import air, fluids, rigid, soft_body
 
 
 class Layout:
@@ -129,3 +129,16 @@ def test_fix_finds_a_body_that_came_later(add, draw, shape, key):
     (text,) = [text for text in draw(sidebar.PLIANT_PT_bake).labels if "Choose one as its Body" in text]
     bpy.ops.pliant.fix(message=text)
     assert getattr(early.pliant, key).body == body
+
+
+@pytest.mark.parametrize(
+    ("switch", "panel"),
+    [("open_water", fluids.PLIANT_PT_open_water), ("whitewater", fluids.PLIANT_PT_liquid_whitewater)],
+)
+def test_a_tick_box_brings_its_panel(add, switch, panel):
+    settings = pliant.add_liquid_domain(add("cube"))
+    assert not panel.poll(bpy.context)
+    setattr(settings, switch, True)
+    assert panel.poll(bpy.context)
+    pliant.add_smoke_domain(bpy.context.object)
+    assert not panel.poll(bpy.context)
