@@ -37,6 +37,10 @@ class CoupledBody:
         # The hydrostatic pressure that fits the last solve best is density · (head + gravity · position).
         self.head = 0.0
 
+    @property
+    def is_wet(self) -> bool:
+        return self.patches is not None
+
     def apply_predicted_forces(self, dt: float) -> None:
         if dt and self.forces.any():
             self.solid.apply_impulses(self.forces.sum(axis=0) * dt)
@@ -190,9 +194,12 @@ class CoupledBody:
     def end_interval(self, dt: float) -> Array:
         """Predict the next interval's forces from the impulses of this one, and give those."""
         impulses = (dt * self.forces + self._corrections).sum(axis=0)
-        self.forces = np.zeros_like(self.forces) if self.patches is None else self.forces + self._corrections / dt
+        self.forces = self.forces + self._corrections / dt if self.is_wet else np.zeros_like(self.forces)
         self._corrections.fill(0)
         return impulses
 
     def state(self) -> State:
         return {"forces": self.forces.copy(), "head": np.array(self.head)}
+
+    def restore(self, state: State) -> None:
+        self.forces, self.head = state["forces"], float(state["head"])

@@ -16,6 +16,7 @@ from ..boundaries.walls import Walls
 from ..grid.layout import FRACTION
 from ..grid.mac_grid import MacGrid
 from .coupled_body import CoupledBody
+from .flotsam import Flotsam, is_flotsam
 from .one_way import OneWayCoupling, SweptMesh
 from .patches import find_patches
 
@@ -75,9 +76,10 @@ class TwoWayCoupling(OneWayCoupling):
             solid = old.solid if old else body.coupling_surface(unnest("wrapping", saved))
             if not solid.fits_body():
                 solid, previous = body.coupling_surface({}), {}
-            coupled = self._coupled_bodies[body] = CoupledBody(self._grid, solid)
+            kind = Flotsam if body.active and is_flotsam(self._grid, solid) else CoupledBody
+            coupled = self._coupled_bodies[body] = kind(self._grid, solid)
             if previous and previous["forces"].shape == coupled.forces.shape:
-                coupled.forces, coupled.head = previous["forces"], float(previous["head"])
+                coupled.restore(previous)
         self._saved = {}
 
     def accumulate(self, world: "World", substep: Substep) -> Substep | None:
@@ -85,12 +87,19 @@ class TwoWayCoupling(OneWayCoupling):
         return super().accumulate(world, substep)
 
     def _sweep_meshes(self, world: "World", interval: Substep) -> list[SweptMesh]:
-        ways = [(coupled.start, *coupled.solid.surface()) for coupled in self._coupled_bodies.values()]
+        ways = [(coupled.start, *coupled.solid.surface()) for coupled in self._resolved()]
         return [SweptMesh(*way, turning_surface(*way)) for way in ways]
+
+    def _resolved(self) -> list[CoupledBody]:
+        return [coupled for coupled in self._coupled_bodies.values() if not isinstance(coupled, Flotsam)]
+
+    def _flotsam(self) -> list[Flotsam]:
+        return [coupled for coupled in self._coupled_bodies.values() if isinstance(coupled, Flotsam)]
 
     def _by_obstacle_index(self) -> list[tuple[int, CoupledBody]]:
         """Bodies come last among the walls' obstacles."""
-        return list(enumerate(self._coupled_bodies.values(), self._walls.obstacle_count - len(self._coupled_bodies)))
+        resolved = self._resolved()
+        return list(enumerate(resolved, self._walls.obstacle_count - len(resolved)))
 
     def narrow_bands(self) -> list[NarrowBand]:
         return [self._walls.narrow_band(index) for index, _ in self._by_obstacle_index()]
@@ -107,6 +116,8 @@ class TwoWayCoupling(OneWayCoupling):
             if patches is not None:
                 flow[FRACTION].ravel()[patches.flooded_cells] = 1
             coupled.begin_fluid_substep(patches, flow, dt, density, gravity, by_cell)
+        for small in self._flotsam():
+            small.begin_fluid_substep(None, flow, dt, density, gravity)
         self.wet = [coupled for coupled in self._coupled_bodies.values() if coupled.patches is not None]
         self.set_wall_velocities()
 
@@ -129,6 +140,13 @@ class TwoWayCoupling(OneWayCoupling):
                 solid = body.coupling_surface(unnest("wrapping", saved))
             surfaces[body] = solid.surface() if solid.fits_body() else body.surface()
         return surfaces
+
+    def carry_flotsam(
+        self, flow: Array, dt: float, liquid: tuple[float, float], gravity: Array, by_cell: Array | None
+    ) -> None:
+        """Call once the flow is projected. `liquid` is the viscosity and the density that `by_cell` is relative to."""
+        for small in self._flotsam():
+            small.drift(flow, dt, liquid, gravity, by_cell)
 
     def end_fluid_substep(self) -> None:
         for coupled in self._coupled_bodies.values():

@@ -118,6 +118,8 @@ class LiquidStepper:
         self._apply_drag(step, settings)
         self.pouring.impose_velocities(step)
         yield from self._apply_pressure(step, settings)
+        liquid = settings.reference.thickest, settings.density
+        self._coupling.carry_flotsam(self._fields.flow, step.dt, liquid, step.gravity, by_cell)
         self._coupling.end_fluid_substep()
         self.pouring.constrain_plugs()
         self._walls.constrain_velocity(self._fields.runs, self._fields.flow, settings.no_slip)
