@@ -118,7 +118,7 @@ def test_a_hose_that_swings_gives_what_a_still_one_does(tank, depth):
 
 
 def test_an_inflow_stops_when_its_sealed_vessel_is_full_says_so_and_goes_on_once_there_is_room(tank, run):
-    world, liquid = tank((0.5, 0.5, 0.5), (0.5, 0.5, 0.4), resolution=12)
+    world, liquid = tank((0.5, 0.5, 0.5), (0.5, 0.5, 0.4), resolution=16)
     liquid.emit(*box((0.15, 0.15, 0), (0.35, 0.35, 0.1)), velocity=(0, 0, 1), name="Tap")
     run(world, 36)
     assert volume(liquid) == pytest.approx(0.125, rel=0.05)

@@ -22,6 +22,9 @@ from ...grid.runs import Runs
 
 _ASIDE = 0.05  # Cells off the surface.
 
+LEAST_ROOM = 8
+"""Cells. A smaller pocket of air in a corner may never close, however much is forced in."""
+
 
 class Plug(NamedTuple):
     faces: Array  # (f,) flat indices into three planes
@@ -91,28 +94,29 @@ class ClosedFaces:
 
 @lean_kernel
 def reaches_air(starts: Array, flow: Array, faces: Array, seen: Array, stack: Array, visited: Array) -> bool:
-    """Whether open `faces` lead from any of these cells through the liquid to a cell that has room.
+    """Whether open `faces` lead from any of these cells through the liquid to `LEAST_ROOM` cells of air.
 
-    `seen` is a flat plane of zeros, and is left so. `stack` and `visited` have a slot for each cell of liquid.
+    `seen` is a flat plane of zeros, and is left so. `stack` and `visited` have room for all that it visits.
     """
     width, size = flow.shape[3], len(seen)
     steps = 1, width, width * flow.shape[2]
-    count = top = 0
-    found = False
+    count = top = dry = 0
     for cell in starts:
-        found |= peek(flow, FRACTION * size + cell) <= SURFACE
-        if not (found or seen[cell]):
+        if dry < LEAST_ROOM and not seen[cell]:
+            dry += peek(flow, FRACTION * size + cell) <= SURFACE
             seen[cell], stack[top], visited[count] = 1, cell, cell
             count, top = count + 1, top + 1
-    while top and not found:
+    while top and dry < LEAST_ROOM:
         top -= 1
         cell = stack[top]
+        if not 2 * steps[2] <= cell < size - 2 * steps[2]:  # Past an open top or bottom.
+            dry = LEAST_ROOM
         for axis in range(3):
             for other in (cell - steps[axis], cell + steps[axis]):
-                if not found and not seen[other] and peek(faces, axis * size + max(cell, other)) > 0:
-                    found = peek(flow, FRACTION * size + other) <= SURFACE
+                if dry < LEAST_ROOM and not seen[other] and peek(faces, axis * size + max(cell, other)) > 0:
+                    dry += peek(flow, FRACTION * size + other) <= SURFACE
                     seen[other], stack[top], visited[count] = 1, other, other
                     count, top = count + 1, top + 1
     for index in range(count):
         seen[visited[index]] = 0
-    return found
+    return dry >= LEAST_ROOM

@@ -19,7 +19,7 @@ from ..particles import POSITION, LiquidParticles
 from . import conveyor
 from .draining import drained
 from .mouths import Mouths
-from .plug import ClosedFaces, Plug, plug_of, reaches_air
+from .plug import LEAST_ROOM, ClosedFaces, Plug, plug_of, reaches_air
 
 _MOST_IN_CELL = 24  # Particles that an inflow may press against a wall, before the rest are held back.
 _HELD_BACK_SHARE = 0.2  # Of a substep's births, past which that is said.
@@ -119,7 +119,7 @@ class Pouring:
         return self._grid.field(1, np.uint8).ravel()
 
     def _reaches_air(self, cells: Array) -> bool:
-        stack, visited = np.empty((2, LANES * len(self._fields.runs) + 1), np.int32)
+        stack, visited = np.empty((2, LANES * len(self._fields.runs) + LEAST_ROOM), np.int32)
         return bool(reaches_air(cells, self._fields.flow, self._walls.faces, self._seen, stack, visited))
 
     def impose_velocities(self, step: FluidSubstep) -> None:

@@ -11,6 +11,7 @@ from .links import REACH, SPARSE, find_links
 
 _GAP, _REST = 0.7, 0.55  # In cells: a wider gap than the first closes toward the second. Particles are seeded at 0.5.
 _PULL = 0.4  # The share of the way that a particle goes in a pass.
+_WEAKENING = 2.0  # The pull is strongest at 2.2 cells. A chain of longer links is unstable.
 _TAUT, _MOST_PASSES = 1.1, 6  # While a link is longer, another pass draws more particles into its thread.
 
 
@@ -31,7 +32,7 @@ def _pull_links(particles: LiquidParticles, walls: Walls) -> float:
     links, spans = links[is_clear], ends[is_clear, 1] - ends[is_clear, 0]
     sizes = np.maximum(lengths(spans), _REST)
     # The pull weakens toward the reach, so a thread parts at one place and its two ends draw back.
-    pulls = spans * (_PULL * np.minimum(sizes - _REST, (REACH - sizes) * 0.6) / sizes)[:, None]
+    pulls = spans * (_PULL * np.minimum(sizes - _REST, (REACH - sizes) * _WEAKENING) / sizes)[:, None]
     moved, rows = np.unique(links.T.ravel(), return_inverse=True)
     moves = np.zeros((len(moved), 4))
     np.add.at(moves, rows, np.vstack([pulls, -pulls]))

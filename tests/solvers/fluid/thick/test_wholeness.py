@@ -45,7 +45,7 @@ def test_a_thread_thinner_than_a_cell_falls_straight_and_whole(tank, viscosity):
     world, liquid = tank((0.02, 0.02, 0.12), resolution=48, **CREAM | {"viscosity": viscosity})
     liquid.set_side("-z", "open")
     liquid.emit(*spout(0.003, 0.11, (0.01, 0.01, 0)), velocity=(0, 0, -0.04))
-    for _ in range(14):
+    for _ in range(20):
         world.step()
         assert pieces(liquid) == 1
     low = liquid.positions[liquid.positions[:, 2] < 0.04]
