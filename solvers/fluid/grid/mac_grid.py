@@ -1,6 +1,7 @@
 """The marker-and-cell grid (Harlow and Welch 1965) of a domain. It imports no Numba, so panels may use it."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,24 @@ def cell_counts(extent: Array, resolution: int) -> tuple[int, ...]:
     return tuple(max(1, round(resolution * float(side / extent.max()))) for side in extent)
 
 
+def _is_too_fine(extent: Array, resolution: int) -> bool:
+    if resolution > MAX_CELLS:
+        return True
+    counts = cell_counts(extent, resolution)
+    return math.prod(counts) > MAX_CELLS or math.prod(padded_shape(counts)) > 2 * MAX_CELLS
+
+
+def _refuse_too_fine(extent: Array, resolution: int, name: str) -> None:
+    if not _is_too_fine(extent, resolution):
+        return
+    finest = bisect_left(range(1, MAX_CELLS + 1), True, key=lambda each: _is_too_fine(extent, each))
+    way_out = f"Lower its resolution to {finest:,}. For finer cells than that gives, make the box smaller."
+    refuse_past(MAX_CELLS, resolution, f"cells along {name}", way_out)
+    counts = cell_counts(extent, resolution)
+    refuse_past(MAX_CELLS, math.prod(counts), f"cells in {name}", way_out)
+    refuse_past(2 * MAX_CELLS, math.prod(padded_shape(counts)), f"cells in and around {name}", way_out)
+
+
 class MacGrid:
     """The box from `lower` to `upper`, in m, along the axes that are the columns of `rotation`.
 
@@ -45,11 +64,9 @@ class MacGrid:
         if not np.allclose(self.rotation.T @ self.rotation, np.eye(3), atol=1e-5) or np.linalg.det(self.rotation) < 0:
             raise PliantError(f"{name}'s rotation scales, shears or mirrors. Give a 3 x 3 rotation matrix.")
         resolution = checks.count(resolution, f"{name}'s resolution", least=2)
-        refuse_past(MAX_CELLS, resolution, f"cells along {name}", "Lower its resolution.")
+        _refuse_too_fine(extent, resolution, name)
         self.counts = cell_counts(extent, resolution)
-        refuse_past(MAX_CELLS, math.prod(self.counts), f"cells in {name}", "Lower its resolution.")
         self.shape = padded_shape(self.counts)
-        refuse_past(2 * MAX_CELLS, math.prod(self.shape), f"cells in and around {name}", "Lower its resolution.")
         self.sizes = np.array(self.shape, np.int64)
         self.spacing = extent / self.counts
         self.cell = float(extent.max()) / resolution

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from pliant import solvers as ps
 from pliant.solvers.core import system_memory
+from pliant.solvers.fluid.grid.mac_grid import MacGrid
 from pliant.solvers.geometry.primitives import box, sphere
 
 KINDS = ["Liquid", "Smoke"]
@@ -61,6 +63,7 @@ def test_the_result_is_the_same_on_one_thread_and_three():
     script = """
 import hashlib, numba
 from pliant import solvers as ps
+from pliant.solvers.fluid.grid.mac_grid import MacGrid
 from pliant.solvers.geometry.primitives import box
 for threads in (1, 3):
     numba.set_num_threads(threads)
@@ -157,6 +160,16 @@ def test_a_source_that_would_do_nothing_is_named(kind, mesh, words):
 def test_bad_settings_are_refused(kind, options, words):
     with pytest.raises(ps.PliantError, match=words):
         getattr(ps, kind)(**{"lower": (0, 0, 0), "upper": (1, 1, 1), "resolution": 8} | options)
+
+
+@pytest.mark.parametrize("upper", [(1, 1, 1), (8, 5, 4.6), (100, 100, 0.01)])
+def test_too_many_cells_are_refused_with_the_highest_resolution_that_fits(upper):
+    with pytest.raises(ps.PliantError, match="make the box smaller") as refusal:
+        MacGrid((0, 0, 0), upper, 10**6, None, "Pool")
+    finest = int(re.search(r"resolution to ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    assert max(MacGrid((0, 0, 0), upper, finest, None, "Pool").counts) == finest
+    with pytest.raises(ps.PliantError, match=f"resolution to {finest:,}"):
+        MacGrid((0, 0, 0), upper, finest + 1, None, "Pool")
 
 
 def test_more_than_the_computers_memory_is_refused(monkeypatch):
