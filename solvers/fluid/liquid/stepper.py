@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.checks import Array
 from ..boundaries.separation import separate
 from ..boundaries.walls import Walls
 from ..coupling.two_way import TwoWayCoupling
@@ -76,6 +77,10 @@ class LiquidStepper:
         self.pouring, self._crushing = Pouring(grid, particles, walls, self._fields), Crushing()
         self.open_water: OpenWater | None = None
 
+    @property
+    def _current(self) -> Array:
+        return self.open_water.current_in_box if self.open_water else np.zeros(2)
+
     def advance(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         self._walls.set_no_slip(settings.no_slip)
         if self.open_water:
@@ -88,7 +93,7 @@ class LiquidStepper:
             if self.open_water:
                 self.open_water.boundaries(self._fields.flow, ())
             self._admit_open_water(settings)
-            self._whitewater.advance(step, self._fields, settings.onset_speed)
+            self._whitewater.advance(step, self._fields, settings.onset_speed, self._current)
             return
         if settings.is_thick:
             close_gaps(self._particles, self._walls)
@@ -105,7 +110,7 @@ class LiquidStepper:
             coat.hold(self._particles)
         self._exchange_particles(step, settings)
         self._admit_open_water(settings)
-        self._whitewater.advance(step, self._fields, settings.onset_speed)
+        self._whitewater.advance(step, self._fields, settings.onset_speed, self._current)
         self._free_large_fields()
 
     def _solve_flow(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
@@ -229,14 +234,13 @@ class LiquidStepper:
 
     def _advect_particles(self, step: FluidSubstep, settings: LiquidParameters) -> Iterator[None]:
         spray = 0.0 if settings.is_thick else SPRAY_FRACTION
-        current = self.open_water.current_in_box if self.open_water else np.zeros(2)
         yield from self._fields.advect_particles(
             self._particles,
             step,
             spray,
             flip_blend=settings.flip_blend,
             is_quadratic=settings.is_quadratic,
-            current=current,
+            current=self._current,
         )
 
     def _exchange_particles(self, step: FluidSubstep, settings: LiquidParameters) -> None:

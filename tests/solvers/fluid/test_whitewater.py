@@ -4,6 +4,7 @@ from pliant import solvers as ps
 from pliant.solvers.geometry.primitives import box, sphere
 from pliant.solvers.geometry.queries.bvh import TriangleBvh
 from scipy.spatial.transform import Rotation
+from wave_tank import tank as flume
 
 FOAM, SPRAY, BUBBLE = range(3)
 
@@ -37,6 +38,28 @@ def test_fast_water_that_meets_nothing_makes_none(tank, run):
     liquid.fill(*sphere(0.35, centre=(0.5, 0.5, 3.5)), velocity=(0, 0, -4))
     run(world, 6)
     assert not len(liquid.whitewater)
+
+
+@pytest.mark.parametrize(
+    ("depth", "length", "height", "current", "breaks"),
+    [(9, 54, 3.2, 0, False), (16, 32, 3, 0, False), (8, 32, 1.2, 9, False), (7, 42, 4.5, 0, True)],
+)
+def test_only_a_wave_that_breaks_turns_white(run, depth, length, height, current, breaks):
+    world, liquid, _ = flume((72, 1), depth, wave_height=height, wave_length=length, current=(current, 0))
+    liquid.whitewater.enabled = True
+    run(world, 32)
+    assert cover(liquid) > 1 if breaks else not len(liquid.whitewater)
+
+
+@pytest.mark.parametrize("heading", [1, -1])
+def test_backed_up_water_makes_none_where_a_river_comes_in(heading):
+    world, liquid, _ = flume((64, 3), 6, dt=1 / 6, current=(5 * heading, 0))
+    world.add(ps.Collider(*box((28, -1, -1), (36, 4, 2.8))))
+    liquid.whitewater.enabled = True
+    for _ in range(60):
+        world.step()
+        assert (heading * (liquid.whitewater.positions[:, 0] - 32) > -28).all()
+    assert cover(liquid) > 1  # Behind the weir.
 
 
 def test_a_slow_pour_makes_next_to_none_and_honey_none(tank, splash, run):

@@ -16,6 +16,7 @@ from ...boundaries.sources import Outflow
 from ...boundaries.walls import Walls
 from ...grid.layout import PAD
 from ...grid.mac_grid import MacGrid, as_floats
+from ...open_water.zone import width_in_cells
 from ...substep import FluidSubstep
 from .. import advection, particle_kernels
 from ..fields import LiquidFields
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ....core.world import World
 
 _POINTS_PER_CHUNK = 4096
+_FAR = 1e9  # Cells.
 _GRAVITY = 9.81  # m/s²
 _WATER_TENSION = 7.2e-5  # m³/s²: its surface tension over its density.
 # Jets entrain air from about 1 m/s in water (Ervine et al. 1980), which is six times the capillary speed (σg/ρ)^¼.
@@ -177,8 +179,11 @@ class Whitewater(checks.Strict):
     def _edges(self) -> Array:
         return even_edges(self._count, _POINTS_PER_CHUNK)
 
-    def advance(self, step: FluidSubstep, fields: LiquidFields, onset_speed: float) -> None:
-        """Follow the liquid through a substep, whose flow is in `fields`. `onset_speed` is in m/s."""
+    def advance(self, step: FluidSubstep, fields: LiquidFields, onset_speed: float, current: Array) -> None:
+        """Follow the liquid through a substep, whose flow is in `fields`.
+
+        `onset_speed` and open water's (2,) `current` are in m/s.
+        """
         if not self.enabled:
             self._count, self._kept_share = 0, 1.0
             return
@@ -186,7 +191,7 @@ class Whitewater(checks.Strict):
         gravity, motion = float(np.linalg.norm(step.gravity)), fields.motion(step.dt, step.gravity)
         up = -step.gravity / gravity if gravity else np.array([0.0, 0.0, 1.0])
         drift.tally(self._points[POSITION], self._count, self._crowd, 1.0)
-        newborn, expected = self._plan_births(step, fields, up, onset_speed)
+        newborn, expected = self._plan_births(step, fields, up, onset_speed, current)
         if self._count:
             self._move(step, fields, motion, up, gravity)
             drift.tally(self._origins, self._count, self._crowd, -1.0)
@@ -203,7 +208,7 @@ class Whitewater(checks.Strict):
             self._count = drift.sweep(self._points, self._origins, self._count, self._box, 1.0)
 
     def _plan_births(
-        self, step: FluidSubstep, fields: LiquidFields, up: Array, onset_speed: float
+        self, step: FluidSubstep, fields: LiquidFields, up: Array, onset_speed: float, current: Array
     ) -> tuple[births.Births | None, float]:
         """What `add_clumps` needs, and how many points it would add."""
         if not (self.amount and len(fields.runs)):
@@ -211,7 +216,8 @@ class Whitewater(checks.Strict):
         runs, cell, cover = fields.runs, self._grid.cell, self._cover_per_point
         # Where things weigh next to nothing, a splash's own inertia makes it break.
         gravity = max(float(np.linalg.norm(step.gravity)), 0.1 * _GRAVITY)
-        limits = potentials.Thresholds(onset_speed, gravity, cell, step.dt, cover, as_floats([*up, 0]))
+        vectors = as_floats([*up, 0]), as_floats(current), self._zones()
+        limits = potentials.Thresholds(onset_speed, gravity, cell, step.dt, cover, *vectors)
         rates, sums = np.empty((len(runs), 2 * LANES), np.float32), np.empty(len(runs), np.float32)
         runs.apply(
             potentials.measure,
@@ -224,6 +230,15 @@ class Whitewater(checks.Strict):
         clumps_per_rate, head = step.dt / (cover * births.CLUMP), 1 / (2 * gravity * cell)
         plan = births.Births(runs.starts, rates, sums, clumps_per_rate, self._radius / cell, head, key)
         return plan, step.dt / cover * float(sums.sum(dtype=np.float64))
+
+    def _zones(self) -> Array:
+        """As `Thresholds` has them."""
+        counts, ends = self._grid.counts, []
+        for index, side in enumerate(self._walls.sides[:4]):
+            axis, is_upper = divmod(index, 2)
+            width = width_in_cells(counts, axis) if side.kind == "water" else -_FAR
+            ends.append(PAD + (counts[axis] - width if is_upper else width))
+        return as_floats(ends)
 
     def _thin(self, expected: float, dt: float) -> float:
         """Make room under the cap for `expected` more. Gives the share of old and new alike that is kept."""
