@@ -59,6 +59,10 @@ _SPRAYLESS_VISCOSITY = 1e-4  # m²/s. Past it, spray counts toward the CFL limit
 class LiquidSolver(DomainSolver):
     order = 20
 
+    def preparing(self) -> Iterator[None]:
+        for liquid in self.domains():
+            yield from liquid.fitting_sea_to_ground(self.world)
+
     def begin_step(self) -> None:
         for liquid in self.domains():
             liquid.begin_step(self.world)
@@ -125,6 +129,7 @@ class Liquid(Domain, AttributeCarrier):
             grid, self._particles, self._walls, self._projection, self._two_way, self._whitewater
         )
         self._tank, self.holds_bodies = Tank(grid, name), True
+        self._first_sea = slice(0)  # The particles that `flood` gave, until the first step sorts them.
         self._cell_means, self._unmixed_seconds = self._stepper.properties.means, 0.0
         self._begin_attributes(self._particles.attributes, mixing=2.0)
         self._world: World | None = None
@@ -142,6 +147,7 @@ class Liquid(Domain, AttributeCarrier):
     def begin_step(self, world: "World") -> None:
         if bodies := [body for body in world.things(Body) if not isinstance(body, Domain)]:
             self._tank.update_held_bodies(world, self, bodies, self._sides, bool(self.holds_bodies))
+        finished(self.fitting_sea_to_ground(world))
         if self.active:
             self._two_way.begin_step(world)
             if self.open_water:
@@ -388,13 +394,24 @@ class Liquid(Domain, AttributeCarrier):
         memory.require(needed, self.name, estimate.COARSER, emptied=True)
         particles.drop(np.flatnonzero(particles.positions[:, 2] < self._grid.to_cells(np.array([0, 0, level]))[2]))
         particles.reserve(count, self.name)
-        for positions, velocity in water.first_particles():
-            yield
-            particles.add(positions, velocity, self.name)
+        first = len(particles)
+        yield from self._adding_sea(water)
+        self._first_sea = slice(first, len(particles))
         self._stepper.open_water, self._has_new_fluid = water, True
         for side in SIDES[:UPRIGHT_SIDES]:
             self.set_side(side, "water")
         return water
+
+    def _adding_sea(self, water: OpenWater) -> Steps[None]:
+        for positions, velocity in water.first_particles():
+            yield
+            self._particles.add(positions, velocity, self.name)
+
+    def fitting_sea_to_ground(self, world: "World") -> Steps[None]:
+        """Lay open water's first particles again, once the colliders are known, if their waves must die away."""
+        if (water := self.open_water) and water.find_ground(self._colliders(world)):
+            self._particles.drop(np.arange(self.particle_count, dtype=np.int32)[self._first_sea])
+            yield from self._adding_sea(water)
 
     def _side_kinds(self, index: int) -> tuple[str, ...]:
         return super()._side_kinds(index) + ("water",) * bool(self.open_water and index < UPRIGHT_SIDES)

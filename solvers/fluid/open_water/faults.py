@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...core.checks import Array
-from .waves import SeaState, breaking_height
+from .waves import SeaState, breaking_height, steady_height
 
 CELLS_PER_WAVE = 20
 """A shorter wave is over 5% too slow, and fades as it crosses the box."""
@@ -48,9 +48,20 @@ def faults(name: str, sea: SeaState, extent: Array, cell: float, kinds: Sequence
             f"The waves of {name} are too steep to stand",
             f", and are made {highest:.3g} m high. Lower them, lengthen them, or deepen the water.",
         )
+    elif sea.height > (steady := steady_height(sea.length, sea.depth)):
+        yield (
+            f"The waves of {name} are too high for their length and depth to keep their shape",
+            f". Their crests will grow, and may break. Lower them to {_rounded_down(steady):g} m, or deepen the water.",
+        )
     heading = np.array([math.cos(sea.direction), math.sin(sea.direction)])
     if _meets_a_wall(-heading, kinds, both_ends=False):
         yield f"The waves of {name} come from a closed side", ". Make that side open water, or turn the waves."
+
+
+def _rounded_down(value: float) -> float:
+    """To two figures."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.floor(value / unit) * unit
 
 
 def _meets_a_wall(heading: Array, kinds: Sequence[str], *, both_ends: bool) -> bool:

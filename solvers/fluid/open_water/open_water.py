@@ -12,6 +12,7 @@ from ...core import checks
 from ...core.checks import Array, Checked, Strict
 from ...core.errors import PliantError
 from ...core.protocol import State, nest, unnest
+from ...scene.collider import Collider
 from ..boundaries.walls import Side, Walls
 from ..coupling.coupled_body import CoupledBody
 from ..grid.layout import PAD
@@ -21,8 +22,9 @@ from . import lattice, zone
 from .boundary import SeaBoundary
 from .edge_volumes import gather_at_edges
 from .faults import faults, tilt
+from .shoal import Shoal, ground_heights
 from .side import WaterSide
-from .waves import COMPONENTS, SeaState
+from .waves import COMPONENTS, Sea, SeaState
 
 if TYPE_CHECKING:
     from ...core.world import World
@@ -60,6 +62,7 @@ class OpenWater(Strict):
         self._sides: list[WaterSide] = []
         self._phases, self._given_current, self._has_started = np.zeros(COMPONENTS), np.zeros(2), False
         self._first_state, self._drift = self._sea_state(), np.full(2, lattice.NUDGE)
+        self._shoal: Shoal | None = None
 
     @property
     def name(self) -> str:
@@ -75,11 +78,23 @@ class OpenWater(Strict):
         """About how many fill the box."""
         return 4 * math.prod(self._grid.counts[:2]) * lattice.row_count(self._grid, self._sea_state().depth)
 
+    def _sea_of(self, state: SeaState, gravity: float) -> Sea:
+        return replace(state.sea(self._phases, gravity), fade=self._shoal.fade(state) if self._shoal else None)
+
+    def find_ground(self, colliders: Sequence[Collider]) -> bool:
+        """Look for shoals, unless the sea has started. Tells whether `first_particles` have changed."""
+        if self._has_started or self._shoal:
+            return False
+        if (heights := ground_heights(self._grid, colliders, self._first_state.depth)) is None:
+            return False
+        self._shoal = Shoal(self._grid, heights)
+        return self._first_state.height > 0
+
     def first_particles(self) -> Iterator[tuple[Array, Array]]:
         """Their (n, 3) positions in cells, and the current. The waves' speeds follow once gravity is known."""
-        state = self._first_state = self._sea_state()
+        state = self._first_state = self._first_state if self._shoal else self._sea_state()
         self._given_current = state.current
-        for positions in lattice.particles(self._grid, state.sea(self._phases, 1.0)):
+        for positions in lattice.particles(self._grid, self._sea_of(state, 1.0)):
             yield positions, np.append(state.current, 0)
 
     def notify_faults(self, world: "World", sides: Sequence[Side]) -> None:
@@ -93,7 +108,7 @@ class OpenWater(Strict):
 
     def begin_substep(self, step: FluidSubstep, sides: Sequence[Side]) -> None:
         self._dt, self._gravity, self._state = step.dt, max(-float(step.gravity[2]), 0.0), self._sea_state()
-        self._sea = self._state.sea(self._phases, self._gravity)
+        self._sea = self._sea_of(self._state, self._gravity)
         is_on = self._gravity > _LEAST_GRAVITY
         self._sides = [each for each in self._all_sides if is_on and sides[each.index].kind == "water"]
 
@@ -118,7 +133,7 @@ class OpenWater(Strict):
     def relax(self, flow: Array, markers: Array) -> None:
         """Act on the velocities that the particles gave the grid, which are those of half a substep ago."""
         if not self._has_started and self._first_state.height:
-            first = self._first_state.sea(self._phases, self._gravity)
+            first = self._sea_of(self._first_state, self._gravity)
             zone.add_waves(self._grid, first.later(-self._dt / 2), flow, markers)
         earlier = replace(self._sea.later(-self._dt / 2), current=self._given_current)
         for side in self._sides:
@@ -159,10 +174,13 @@ class OpenWater(Strict):
         }
         for side in self._all_sides:
             state |= nest(str(side.index), side.state())
-        return state
+        return state | ({"ground": self._shoal.heights.copy()} if self._shoal else {})
 
     def restore(self, state: State) -> None:
         self._phases, self._given_current = state["phases"].copy(), state["given current"].copy()
         self._has_started, self._drift = bool(state["started"]), state["drift"].copy()
+        self._shoal = (
+            Shoal(self._grid, state["ground"].reshape(self._grid.counts[1::-1])) if "ground" in state else None
+        )
         for side in self._all_sides:
             side.restore(unnest(str(side.index), state))

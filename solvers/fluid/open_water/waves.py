@@ -4,6 +4,7 @@ The formulas are those of Dean and Dalrymple, Water Wave Mechanics for Engineers
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +44,13 @@ def breaking_height(length: float, depth: float) -> float:
     return _MICHE * length * math.tanh(math.tau * depth / length)
 
 
+def steady_height(length: float, depth: float) -> float:
+    """The greatest, in m, that Stokes's second order holds. In shallow water its Ursell number is 26."""
+    number = math.tau / length
+    tanh = math.tanh(number * depth)
+    return 8 * _MOST_HARMONIC * tanh**3 / (number * (3 - tanh**2))
+
+
 def _side_waves() -> tuple[Array, Array, Array, Array]:
     """Their wavenumbers over the main one's, turns from its direction, shares of the energy, and first phases.
 
@@ -78,6 +86,7 @@ class Sea:
     frequencies: Array  # (c,) rad/s, as seen from the current
     phases: Array  # (c,)
     bernoulli: float  # m²/s²: the constant that keeps the mean level at `depth`
+    fade: Callable[[Array], Array] | None = None  # the share of the waves that is left at each place
 
     @property
     def crest(self) -> float:
@@ -99,7 +108,7 @@ class Sea:
 
     def surface(self, places: Array) -> Array:
         """(n,), its height."""
-        return self.depth + np.einsum("c,cn->n", self.amplitudes, np.cos(self._angles(places)))
+        return self.depth + np.einsum("c,cn->n", self.amplitudes, self._waves(np.cos, places))
 
     def velocity(self, axis: int, places: Array, heights: Array) -> Array:
         """(m, n) float32 in m/s: one component at each height over each place."""
@@ -114,10 +123,11 @@ class Sea:
 
     def pressure(self, places: Array, heights: Array) -> Array:
         """(m, n) over the density, in m²/s². It goes on falling, below zero, over the surface."""
-        pressure = self.gravity * (self.depth - heights)[:, None] + np.full(len(places), self.bernoulli)
+        shares = self.fade(places) if self.fade else np.ones(len(places))
+        pressure: Array = self.gravity * (self.depth - heights)[:, None] + self.bernoulli * shares**2
         if len(self.amplitudes):
             profile = (self.potentials * self.frequencies)[:, None] * self._profiles(heights)[0]
-            pressure += np.einsum("cm,cn->mn", profile, np.cos(self._angles(places)))
+            pressure += np.einsum("cm,cn->mn", profile, self._waves(np.cos, places))
             for axis, drift in enumerate((*self.current, 0)):
                 pressure -= (self.velocity(axis, places, heights) - drift) ** 2 / 2
         return pressure
@@ -129,14 +139,16 @@ class Sea:
         """
         numbers, (level, rise) = self._numbers, self._profiles(heights)
         radii = self.potentials * numbers / np.maximum(self.frequencies, 1e-30)
-        angles, sway = self._angles(places), -(radii / numbers)[:, None] * self.wavevectors
-        moves = [np.einsum("cm,cn->mn", sway[:, k, None] * level, np.sin(angles)) for k in range(2)]
-        lift = np.einsum("cm,cn->mn", radii[:, None] * rise, np.cos(angles))
+        sines, sway = self._waves(np.sin, places), -(radii / numbers)[:, None] * self.wavevectors
+        moves = [np.einsum("cm,cn->mn", sway[:, k, None] * level, sines) for k in range(2)]
+        lift = np.einsum("cm,cn->mn", radii[:, None] * rise, self._waves(np.cos, places))
         mean_lift = np.einsum("c,cm->m", radii**2 * numbers / 2, level * rise)  # It keeps the volume.
-        return np.stack([*moves, lift + mean_lift[:, None]], axis=-1)
+        return np.stack([*moves, lift + mean_lift[:, None] * (self.fade(places) ** 2 if self.fade else 1)], axis=-1)
 
-    def _angles(self, places: Array) -> Array:
-        return np.einsum("cd,nd->cn", self.wavevectors, places) - self.phases[:, None]
+    def _waves(self, shape: Callable[[Array], Array], places: Array) -> Array:
+        """(c, n): the sine or cosine of θ, faded."""
+        values = shape(np.einsum("cd,nd->cn", self.wavevectors, places) - self.phases[:, None])
+        return values * self.fade(places) if self.fade else values
 
     def _profiles(self, heights: Array) -> tuple[Array, Array]:
         """(c, m): cosh kz / cosh kh, and sinh kz / cosh kh."""
@@ -147,10 +159,10 @@ class Sea:
 
     def _factors(self, axis: int, places: Array, heights: Array) -> tuple[Array, Array]:
         """(c, m) and (c, n), whose products are the waves' velocities."""
-        (level, rise), angles = self._profiles(heights), self._angles(places)
+        level, rise = self._profiles(heights)
         if axis == 2:
-            return (self.potentials * self._numbers)[:, None] * rise, np.sin(angles)
-        return (self.potentials * self.wavevectors[:, axis])[:, None] * level, np.cos(angles)
+            return (self.potentials * self._numbers)[:, None] * rise, self._waves(np.sin, places)
+        return (self.potentials * self.wavevectors[:, axis])[:, None] * level, self._waves(np.cos, places)
 
 
 @dataclass(frozen=True)

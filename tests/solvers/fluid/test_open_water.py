@@ -140,6 +140,50 @@ def test_a_bed_and_a_moored_hull_that_cross_a_side_leave_it_still():
     assert np.abs(liquid.velocities).max() < 0.02
 
 
+def beach(kind, turn=0.0):
+    """A sea 6 deep, with a crest where a slope of 1 in 6 comes out of it, in the middle of its box."""
+    world = ps.World(dt=1 / 4)
+    liquid = world.add(ps.Liquid((-40, -2, -6), (40, 2, 4), resolution=80, rotation=turned(turn)))
+    liquid.flood(0, wave_height=2, wave_length=32, wave_direction=turn)
+    vertices, triangles = box((-42, -9, -30), (42, 9, 0))
+    triangles = triangles if kind == "solid" else triangles[(vertices[triangles, 2] == 0).all(axis=1)]
+    world.add(ps.Collider((vertices + np.outer(vertices[:, 0] / 6, (0, 0, 1))) @ turned(turn).T, triangles))
+    return world, liquid
+
+
+@pytest.mark.parametrize(("kind", "turn"), [("solid", 0), ("sheet", 2)])
+def test_no_wave_starts_on_dry_sand_or_comes_in_over_it(kind, turn):
+    world, liquid = beach(kind, turn)
+    list(world.preparing())
+    for _ in range(4):
+        x, _, z = (liquid.positions @ turned(turn)).T
+        assert x[z > x / 6 + 0.1].max() < 1 and z[x < -25].max() > 0.6
+        world.step()
+
+
+def test_a_sea_on_a_beach_is_the_same_prepared_restored_or_reset():
+    (world, liquid), (other, twin) = beach("solid"), beach("solid")
+    list(other.preparing())
+    run(world, 2)
+    run(other, 2)
+    assert np.array_equal(liquid.positions, twin.positions)
+    other, twin = beach("solid")
+    other.restore(world.state())
+    run(other, 2)
+    world.reset()
+    run(world, 4)
+    assert np.array_equal(liquid.positions, twin.positions)
+
+
+def test_neither_a_hull_nor_a_bridge_calms_the_first_waves():
+    world, liquid, _ = tank((24, 8), 6, wave_height=1, wave_length=24)
+    world.add(ps.Collider(*box((3, 2, 5), (9, 6, 6.2))))
+    world.add(ps.Collider(*box((14, -1, 7.5), (18, 9, 8.5))))
+    before = liquid.positions
+    list(world.preparing())
+    assert np.allclose(liquid.positions, before, atol=1e-5)
+
+
 def test_a_float_drifts_out_with_the_current():
     world, _, _ = tank((16, 10), 4, dt=1 / 15, current=(4, 0))
     raft = world.add(ps.RigidBody(*box((10, 3, 3), (14, 7, 5)), density=500))
@@ -168,6 +212,7 @@ def test_a_restored_sea_goes_on_bit_for_bit():
     [
         ({"wave_height": 0.3, "wave_length": 8}, "water", "too short for its cells.*20 m long.*resolution to 25"),
         ({"wave_height": 3, "wave_length": 20}, "water", "too steep.*2.41 m"),
+        ({"wave_height": 1.2, "wave_length": 40}, "water", "too high for their length and depth.* 0.81 m"),
         ({"wave_height": 0.3, "wave_length": 20}, "closed", "come from a closed side"),
         ({"current": (-1, 0)}, "slip", "current .* meets a closed side"),
         ({}, "open", "pours out"),
