@@ -54,8 +54,7 @@ class PLIANT_PT_bake(SidebarPanel):
         _draw_bake(layout, context, baked)
         _draw_kept(layout, context)
         if baked is not None:
-            foreseen = {problem.message for problem in problems}
-            _draw_notices(layout, context, [notice for notice in baked.notices if notice not in foreseen])
+            _draw_notices(layout, context, notices.without(baked.notices, (problem.message for problem in problems)))
         if compiling.busy():
             paragraph(layout, context, f"{compiling.STATUS}. You can go on working.", icon="TIME")
         elif compiling.failure:

@@ -4,6 +4,13 @@ import re
 from collections.abc import Iterable
 
 _PARTICULARS = re.compile(r""""[^"]*"|(?<![\w"])'[^']*'|\d[\d.,]*(?:e[-+]?\d+)?""")
+_FRAME = re.compile(r"\bframe -?\d+")
+
+
+def without(notices: Iterable[str], others: Iterable[str]) -> list[str]:
+    """The notices that `others` do not repeat, of the same frame or another."""
+    known = {_FRAME.sub("", other) for other in others}
+    return [notice for notice in notices if _FRAME.sub("", notice) not in known]
 
 
 def by_kind(notices: Iterable[str]) -> list[list[str]]:

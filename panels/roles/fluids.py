@@ -113,6 +113,8 @@ class PLIANT_PT_liquid_whitewater(_TickedPanel):
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         draw_props(layout, settings, *(f"whitewater_{name}" for name in (*whitewater.CONTROLS, "material")))
+        megabytes = math.ceil(whitewater.possible_bytes(settings) / 1e6)
+        layout.label(text=f"Up to {megabytes:,} MB more memory", icon="MEMORY")
 
 
 class PLIANT_PT_fluid_sides(RolePanel):

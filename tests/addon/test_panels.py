@@ -57,6 +57,15 @@ def test_like_notices_take_one_box_during_a_bake_and_after_it(jelly, draw):
         assert told == ['"Cube.0" was pinched on frame 1. There are 199 more like this.']
 
 
+def test_a_fault_that_the_bake_met_too_is_told_once_on_any_frame(add, scene, draw):
+    scene.frame_end = 2
+    pliant.add_liquid_domain(add("cube"), resolution=8, open_water=True, wave_height=0.05, wave_length=1)
+    pliant.bake()
+    for frame in (1, 2):
+        scene.frame_set(frame)
+        assert sum("too short" in text for text in draw(sidebar.PLIANT_PT_bake).labels) == 1
+
+
 def test_like_problems_take_one_box_and_one_fix(add, draw):
     for _ in range(3):
         cube = add("cube")
