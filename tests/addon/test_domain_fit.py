@@ -124,6 +124,17 @@ def test_a_spill_has_room_to_spread_and_open_sides(add, scene, pour, capfd, fram
     assert "Sides are Open" in capfd.readouterr().out
 
 
+def test_a_collider_too_far_below_is_named_and_reached_once_selected(add, scene, capfd):
+    scene.frame_end = 25
+    pliant.add_collider(floor := add("plane", size=10))
+    pliant.add_liquid(tap := add("cube", size=0.02, location=(0, 0, 1)), behaviour="INFLOW", velocity=(0, 0, -1))
+    lower, _, settings = fit(tap)
+    told = capfd.readouterr().out
+    assert lower[2] > 0.5 and "about 400 mL" in told and 'ends above "Plane"' in told
+    bpy.data.objects.remove(settings.id_data)
+    assert fit(tap, floor)[0][2] == pytest.approx(0, abs=1e-6) and "ends above" not in capfd.readouterr().out
+
+
 def test_a_long_pour_gets_no_more_room_than_its_tap_can_be_resolved_in(add, scene):
     scene.frame_end = 5000
     pliant.add_liquid(tap := add("cube", size=0.01, location=(0, 0, 0.1)), behaviour="INFLOW", velocity=(1, 0, 0))

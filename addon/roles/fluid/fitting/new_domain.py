@@ -58,8 +58,19 @@ def fit_domain(objects: list[Object], role: type[Role], source_key: str) -> Fit:
         needed = max(needed, math.ceil(box.cell(1) / cell - 1e-6))
         settings.open_left = settings.open_right = settings.open_front = settings.open_back = True
         note = (
-            f'No vessel holds about {1000 * sum(each.volume for each in spills):.2g} litres from "{spills[0].source}". '
+            f'No vessel holds about {_amount(sum(each.volume for each in spills))} from "{spills[0].source}". '
             f'So "{domain.name}" leaves it room to spread, and its four upright Sides are Open.'
         )
+        scenery = [each for each in selected if not each.feeds] + [each for each, _ in under]
+        colliders = [each for each, is_collider in under if is_collider]
+        if colliders and all(each.bounds[1, 2] < lower[2] - cell for each in scenery):
+            nearest = max(colliders, key=lambda each: each.bounds[1, 2])
+            note += f' It ends above "{nearest.name}". To reach that, select it too.'
     settings.resolution = max(settings.resolution, min(needed, MOST_RESOLUTION))
     return Fit(domain, resolution.too_narrow(name, domain.name, box, settings.resolution, width), note)
+
+
+def _amount(volume: float) -> str:
+    """A volume in m³, to two figures."""
+    number, unit = (1e6 * volume, "mL") if volume < 1e-3 else (1e3 * volume, "L")
+    return f"{float(f'{number:.2g}'):,.12g} {unit}"
