@@ -20,7 +20,7 @@ def _draw_name(layout: UILayout, settings: Settings, name: str, listing: str) ->
         layout.prop(settings, name)
 
 
-def _draw_given(layout: UILayout, settings: Settings) -> None:
+def _draw_given(layout: UILayout, settings: Settings, context: ActiveContext) -> None:
     layout.prop(settings, "color_from")
     if settings.color_from == "MESH":
         _draw_name(layout, settings, "color_attribute", "color_attributes")
@@ -28,13 +28,17 @@ def _draw_given(layout: UILayout, settings: Settings) -> None:
         row = layout.row()
         row.active = settings.color_from == "ONE"
         row.prop(settings, "color")
+    if settings.color_from != "NONE":
+        paragraph(layout, context, "To see it in Solid view, set the viewport's Color to Attribute.")
     _draw_name(layout, settings, "carried_attribute", "attributes")
     layout.prop(settings, "source_number")
 
 
 def _draw_written(layout: UILayout, settings: Settings, *, mixes: bool) -> None:
     if mixes:
-        layout.prop(settings, "mixing")
+        row = layout.row()
+        row.active = settings.write_color
+        row.prop(settings, "mixing")
     draw_props(layout.column(heading="Write"), settings, *WRITTEN)
 
 
@@ -46,8 +50,9 @@ class PLIANT_PT_liquid_source_attributes(RolePanel):
         if settings.behaviour == "OUTFLOW":
             paragraph(layout, context, "An outflow gives no liquid.")
             return
-        _draw_given(layout, settings)
+        _draw_given(layout, settings, context)
         layout.separator()
+        layout.label(text="At 0, these are the domain's:")
         draw_props(layout, settings, "own_density", "own_viscosity")
 
 
@@ -69,7 +74,7 @@ class PLIANT_PT_mpm_attributes(RolePanel):
                 layout, context, "Its own mesh keeps its colours and UVs. For others, show it as points or a surface."
             )
             return
-        _draw_given(layout, settings)
+        _draw_given(layout, settings, context)
         layout.separator()
         _draw_written(layout, settings, mixes=settings.behaviour == "GOO")
 

@@ -30,9 +30,9 @@ class ColliderSettings(bpy.types.PropertyGroup):
         subtype="FACTOR",
     )
     adhesion: FloatProperty(
-        name="Adhesion",
-        description="In Pa: how hard liquid, goo and snow cling to it. Each 10 Pa holds about 1 mm of them under a "
-        "ceiling. Soft and rigid bodies ignore it",
+        name="Adhesion (Pa)",
+        description="How hard liquid, goo and snow cling to it. Each 10 Pa holds about 1 mm of them under a ceiling. "
+        "Soft and rigid bodies ignore it",
         default=0,
         min=0,
         soft_max=10_000,

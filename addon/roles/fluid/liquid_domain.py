@@ -130,8 +130,8 @@ class LiquidDomainSettings(
         update=_switch_to_custom(2),
     )
     yield_stress: FloatProperty(
-        name="Yield Stress",
-        description="In Pa: the shear that it bears without flowing. Each 10 Pa keeps about 1 mm of it on a wall",
+        name="Yield (Pa)",
+        description="The shear that it bears without flowing. Each 10 Pa keeps about 1 mm of it on a wall",
         default=0,
         min=0,
         soft_max=500,
