@@ -78,7 +78,7 @@ class Flotsam(CoupledBody):
     def _level(self, flow: Array, centre: Array, up: Array, heights: Array) -> float:
         """The liquid's height over the centre, in m: where it last ends, on a line up through the body."""
         grid, step = self._grid, self._grid.cell / 4
-        places = np.arange(heights.min() - step, heights.max() + 2 * step, step)
+        places = np.arange(heights.min() - step, heights.max() + 2 * step, step, dtype=np.float64)
         points = grid.to_cells(centre + places[:, None] * up)
         cells, weights = self._stencil(points)
         is_inside = ((points >= PAD) & (points <= np.add(grid.counts, PAD))).all(axis=1)
