@@ -8,6 +8,7 @@ motion, and the share of the substeps that damping costs.
 SIZE_POWERS = {"young": 1.0, "yield_stress": 1.0, "cohesion": 1.0, "viscosity": 1.5, "stiffness_damping": 0.5}
 
 _COMMON: dict[str, object] = {"poisson": 0.3, "density": 1000, "damping": 0, "stiffness_damping": 0}
+_COMMON |= {"packing_pressure": 0, "tearing_stress": 0}
 
 # Each is a description and settings. Files store a preset by its place here, so add new ones at the end.
 PRESETS: dict[str, tuple[str, dict[str, object]]] = {
@@ -36,17 +37,18 @@ PRESETS: dict[str, tuple[str, dict[str, object]]] = {
     "MUD": (
         "Real mud, which keeps ruts a few centimetres deep and splatters. Give colliders an Adhesion for it to cling",
         _COMMON
-        | {"behaviour": "GOO", "young": 1e5, "poisson": 0.4, "density": 1700, "viscosity": 5, "yield_stress": 1200},
+        | {"behaviour": "GOO", "young": 1e5, "poisson": 0.4, "density": 1700}
+        | {"viscosity": 5, "yield_stress": 1200, "tearing_stress": 1000},
     ),
     "WET_SAND": (
         "Real damp sand, which stands in walls as high as a bucket",
         _COMMON | {"behaviour": "SAND", "young": 1e6, "density": 1800, "friction_angle": 35, "cohesion": 1000},
     ),
     "POWDER_SNOW": (
-        "Real fresh snow, which is light, packs underfoot and keeps a print",
+        "Real fresh snow, which is light, crumbles, packs underfoot and keeps a print",
         _COMMON
-        | {"behaviour": "SNOW", "young": 3e4, "poisson": 0.05, "density": 100}
-        | {"critical_compression": 0.03, "critical_stretch": 0.002, "hardening": 2},
+        | {"behaviour": "SAND", "young": 6e4, "poisson": 0, "density": 100}
+        | {"friction_angle": 60, "cohesion": 35, "packing_pressure": 150},
     ),
 }
 

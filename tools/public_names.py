@@ -92,8 +92,8 @@ ENGINE: Sections = {
         Name("ps.Muscle", "groups"),
         Name("ps.Plastic", "yield_stress"),
         Name("ps.Snow", "critical_compression critical_stretch hardening"),
-        Name("ps.Sand", "friction_angle cohesion"),
-        Name("ps.Goo", "viscosity yield_stress"),
+        Name("ps.Sand", "friction_angle cohesion packing_pressure"),
+        Name("ps.Goo", "viscosity yield_stress tearing_stress"),
     ],
     "Robotics": [
         Name("ps.RigidBody", "pose velocity angular_velocity inertia move_to"),

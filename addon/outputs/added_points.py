@@ -5,7 +5,7 @@ from bpy.types import NodeSocket, NodeTree, Object
 from ..core import modifier_stack
 from ..core.rna import dynamic
 from . import graph
-from .sequence import Sequence, as_cloud
+from .sequence import Sequence, as_cloud, as_instance, is_stretched
 
 
 class AddedPoints(Sequence):
@@ -19,7 +19,9 @@ class AddedPoints(Sequence):
         obj, material = self.target.get(), self._material() if self._material else None
         cloud = as_cloud(nodes, geometry, inverse)
         shaded = nodes.add("GeometryNodeSetMaterial", cloud, None, material, name=graph.OWN_RESULT_NODE)
-        join = nodes.node("GeometryNodeJoinGeometry", nodes.add("GeometryNodeGeometryToInstance", shaded))
+        choices = nodes.add("GeometryNodeGeometryToInstance", shaded), as_instance(nodes, shaded, inverse)
+        shown = nodes.add("GeometryNodeSwitch", is_stretched(nodes, inverse), *choices, input_type="GEOMETRY")
+        join = nodes.node("GeometryNodeJoinGeometry", shown)
         nodes.connect(join.inputs[0], nodes.input)
         added = modifier_stack.add_nodes(obj, nodes.close(join.outputs[0]))
         stack = dynamic(added.id_data).modifiers

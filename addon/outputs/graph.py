@@ -13,6 +13,8 @@ from .base import Slot
 FOLDER_NODE, STEM_NODE, SAMPLE_NODE, RANGE_NODE, PROXY_NODE = "Pliant Folder", "Stem", "Sample", "Range", "Proxy"
 OWN_RESULT_NODE = "Own Result"
 """In a group that adds to its input, the node that all of its own geometry enters, and no other."""
+ROUNDING_NODE = "Rounding"
+"""In a group that shows points, the node that they enter while they are still in the object's space."""
 _COLUMN_WIDTH, _ROW_HEIGHT = 200, 240
 
 

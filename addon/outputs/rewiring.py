@@ -100,9 +100,8 @@ class _Retiming(graph.Graph):
     def __init__(self, group: NodeTree) -> None:
         self.group, self._depths = group, defaultdict(int)
         self._frames = [node.outputs["Frame"] for node in group.nodes if node.type == "INPUT_SCENE_TIME"]
-        last = group.nodes.get(graph.OWN_RESULT_NODE) or next(
-            node for node in group.nodes if node.type == "GROUP_OUTPUT"
-        )
+        output = next(node for node in group.nodes if node.type == "GROUP_OUTPUT")
+        last = group.nodes.get(graph.OWN_RESULT_NODE) or group.nodes.get(graph.ROUNDING_NODE) or output
         self._result = last.inputs[0]
 
     def connect_clock(self, clock: Object, *, advances: bool) -> None:

@@ -17,7 +17,10 @@ from .base import Output, Slot
 
 _PLACEHOLDER = "placeholder"
 _NO_VERTICES_NODE = "No Vertices"
+_NO_STAND_INS_NODE = "No Stand-ins"
 _UNIT_DIAGONAL = (3**-0.5,) * 3
+_ASKEW = (0.48, 0.6, 0.64)  # A unit vector along which nobody stretches an object.
+_LEAST_STRETCH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,10 @@ class Sequence(Output):
         obj = self.target.get()
         geometry = _as_surface(nodes, geometry, obj) if is_mesh else _as_points(nodes, geometry, inverse)
         material = self._material() if self._material else next((slot.material for slot in obj.material_slots), None)
-        modifier_stack.add_nodes(obj, nodes.close(nodes.add("GeometryNodeSetMaterial", geometry, None, material)))
+        geometry = nodes.add("GeometryNodeSetMaterial", geometry, None, material)
+        if not is_mesh:
+            geometry = _kept_round(nodes, geometry, inverse)
+        modifier_stack.add_nodes(obj, nodes.close(geometry))
 
 
 def _from_columns(nodes: graph.Graph, geometry: NodeSocket, name: str, data_type: str, *, is_mesh: bool) -> NodeSocket:
@@ -146,8 +152,7 @@ def _as_surface(nodes: graph.Graph, mesh: NodeSocket, obj: Object) -> NodeSocket
 
 def as_cloud(nodes: graph.Graph, mesh: NodeSocket, inverse: NodeSocket) -> NodeSocket:
     """A point cloud of the vertices, whose "radius" is in world space."""
-    unit = nodes.add("FunctionNodeTransformDirection", _UNIT_DIAGONAL, inverse)
-    length = nodes.add("ShaderNodeVectorMath", unit, operation="LENGTH")
+    length = radius_scale(nodes, inverse)
     radius = nodes.add("ShaderNodeMath", nodes.attribute("radius"), length, operation="MULTIPLY")
     return nodes.add("GeometryNodeMeshToPoints", mesh, named={"Radius": radius})
 
@@ -163,16 +168,70 @@ def _as_points(nodes: graph.Graph, mesh: NodeSocket, inverse: NodeSocket) -> Nod
     return join.outputs[0]
 
 
+def radius_scale(nodes: graph.Graph, inverse: NodeSocket) -> NodeSocket:
+    """A point's radius in the object's space, over that in the world."""
+    unit = nodes.add("FunctionNodeTransformDirection", _UNIT_DIAGONAL, inverse)
+    return nodes.add("ShaderNodeVectorMath", unit, operation="LENGTH")
+
+
+def is_stretched(nodes: graph.Graph, inverse: NodeSocket) -> NodeSocket:
+    """Whether the object turns balls into ellipsoids. If it does not, Mᵀ M turns no vector."""
+    there = nodes.add("FunctionNodeTransformDirection", _ASKEW, inverse)
+    back = nodes.add("FunctionNodeTransformDirection", there, nodes.add("FunctionNodeTransposeMatrix", inverse))
+    direction = nodes.add("ShaderNodeVectorMath", back, operation="NORMALIZE")
+    turn = nodes.add("ShaderNodeVectorMath", direction, _ASKEW, operation="DISTANCE")
+    return nodes.add("ShaderNodeMath", turn, _LEAST_STRETCH, operation="GREATER_THAN")
+
+
+def as_instance(nodes: graph.Graph, cloud: NodeSocket, inverse: NodeSocket) -> NodeSocket:
+    """An instance of a cloud that is in the object's space. It undoes that, so its values are the world's."""
+    matrix = nodes.add("FunctionNodeInvertMatrix", inverse)
+    position = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition"), matrix)
+    cloud = nodes.add("GeometryNodeSetPosition", cloud, None, position)
+    velocity = nodes.add("GeometryNodeInputNamedAttribute", "velocity", data_type="FLOAT_VECTOR")
+    cloud = nodes.store(
+        cloud, "velocity", nodes.add("FunctionNodeTransformDirection", velocity, matrix), "FLOAT_VECTOR"
+    )
+    radius = nodes.add("ShaderNodeMath", nodes.attribute("radius"), radius_scale(nodes, inverse), operation="DIVIDE")
+    cloud = nodes.add("GeometryNodeSetPointRadius", cloud, named={"Radius": radius})
+    instance = nodes.add("GeometryNodeGeometryToInstance", cloud)
+    return nodes.add("GeometryNodeSetInstanceTransform", instance, named={"Transform": inverse})
+
+
+def _kept_round(nodes: graph.Graph, geometry: NodeSocket, inverse: NodeSocket) -> NodeSocket:
+    """A point cloud and a mesh, with the cloud `as_instance` if the object would stretch its points.
+
+    Scripts read the object's own cloud, so outside a render its points stay as stand-ins of no size.
+    """
+    parts = nodes.node("GeometryNodeSeparateComponents", geometry, name=graph.ROUNDING_NODE).outputs
+    cloud, in_render = (
+        parts["Point Cloud"],
+        nodes.add("FunctionNodeBooleanMath", nodes.add("GeometryNodeIsViewport"), operation="NOT"),
+    )
+    hidden = nodes.add("FunctionNodeBooleanMath", in_render, False, operation="OR", name=_NO_STAND_INS_NODE)
+    stand_ins = nodes.add("GeometryNodeSetPointRadius", cloud, named={"Radius": 0})
+    rounded = nodes.node("GeometryNodeJoinGeometry", as_instance(nodes, cloud, inverse))
+    nodes.connect(rounded.inputs[0], nodes.add("GeometryNodeSwitch", hidden, stand_ins, input_type="GEOMETRY"))
+    shown = nodes.add(
+        "GeometryNodeSwitch", is_stretched(nodes, inverse), cloud, rounded.outputs[0], input_type="GEOMETRY"
+    )
+    join = nodes.node("GeometryNodeJoinGeometry", shown)
+    nodes.connect(join.inputs[0], parts["Mesh"])
+    return join.outputs[0]
+
+
 def _guard_later_nodes(_: object, depsgraph: Depsgraph) -> None:
-    """The user's own nodes would instance on the loose vertices as well as the points, so there they are left out."""
+    """The user's own nodes would instance on loose vertices and stand-ins as well as points, so those are left out."""
     for update in depsgraph.updates:
         obj = present(update.id).original
         if isinstance(obj, bpy.types.Object) and obj.library is None and update.is_updated_geometry:
             later = [each for each in obj.modifiers[modifier_stack.boundary(obj) :] if each.type == "NODES"]
             groups = modifier_stack.node_groups(obj, modifier_stack.RESULT)
             wanted = not all(map(modifier_stack.purpose, later))
-            for nodes in [group.nodes for group in groups if _NO_VERTICES_NODE in group.nodes]:
-                switch = graph.input_of(nodes, _NO_VERTICES_NODE, 1)
+            names = _NO_VERTICES_NODE, _NO_STAND_INS_NODE
+            for switch in [
+                graph.input_of(each.nodes, name, 1) for each in groups for name in names if name in each.nodes
+            ]:
                 if switch.default_value != wanted and (wanted or switch.id_data.users == 1):  # A duplicate shares it.
                     switch.default_value = wanted
 

@@ -14,6 +14,8 @@ LATER_DEFAULTS: dict[str, object] = {
     "fineness": 1,
     "smallest_piece": 0,
     "cohesive": False,
+    "ready_material": False,
+    **dict.fromkeys(("packing_pressure", "tearing_stress"), 0),
     "tolerance": 1,
     "weightless": False,
     "whitewater": False,

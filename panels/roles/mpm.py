@@ -71,6 +71,8 @@ def draw_output_setting(layout: UILayout, settings: Settings, output: str) -> No
         row = layout.row()
         row.active = settings.fine_grains > 1
         row.prop(settings, "viewport_grains")
+    if output != "MESH" and not settings.ready_shading:
+        layout.prop(settings, "ready_material")
 
 
 class PLIANT_PT_mpm_body(MainRolePanel):

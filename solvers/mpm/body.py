@@ -221,6 +221,11 @@ class MpmBody(AttributeCarrier, PinnableBody):
         return elastic + np.maximum(-self._particles.read("swelling")[:, 0], 0)
 
     @property
+    def plastic_growth(self) -> Array:
+        """(n,) the share by which each particle's width has grown as it loosened, negative where it has packed."""
+        return np.expm1(self._particles.read("swelling")[:, 0] / 3)
+
+    @property
     def contact_force(self) -> Array:
         """(3,) in N, the mean over the last step of the total force of contacts and attachments on it."""
         return self.sensed_force(PARTICLES, TIES)

@@ -60,7 +60,8 @@ class BodyStepper:
         body = self.body
         body._absorb_edits()
         self._acceleration = body.gravity_scale * self._world.gravity + body.force / body.mass
-        self._keeps_volume = isinstance(body.material, Sand | Goo)
+        is_powder = isinstance(body.material, Sand) and body.material.packing_pressure > 0
+        self._keeps_volume = isinstance(body.material, Sand | Goo) and not is_powder
         if not self._keeps_volume:
             self._particles.channels.pop(VOLUME_ERRORS, None)
         self._pin_speed = particle_targets.pin_speed(body.targets, self._world.dt)

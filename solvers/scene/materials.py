@@ -140,6 +140,9 @@ class Sand(Elastic):
     """The angle of internal friction in degrees, from 0 to 75. The higher it is, the steeper a pile stands."""
     cohesion: NonNegative = 0.0
     """The shear stress that it bears under no pressure, in Pa. Dry sand has none."""
+    packing_pressure: NonNegative = 0.0
+    """The pressure past which it packs for good, as powder does, in Pa. That rises with the cube of its density. At 0
+    it never packs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,3 +161,6 @@ class Goo(Elastic):
     """The dynamic viscosity while it flows, in Pa·s."""
     yield_stress: NonNegative = 0.0
     """The von Mises stress below which it keeps its shape, in Pa. At 0 it always flows."""
+    tearing_stress: NonNegative = 0.0
+    """The pull along one axis past which it tears, in Pa. Below `yield_stress` it breaks off short, and above it draws
+    out first. At 0 it tears only when stretched by a tenth of its volume."""

@@ -4,10 +4,13 @@ import pliant
 import pytest
 from pliant.addon.core import compat, modifier_stack
 from pliant.addon.outputs.graph import Graph
+from pliant.addon.roles.common import assignment
 from pliant.addon.roles.mpm import fine_grains
+from pliant.addon.roles.mpm.mpm_body import MpmBody
 from pliant.addon.run import jobs
 from pliant.addon.run.run import Run
 from pliant.addon.scene import fingerprint
+from pliant.solvers.core.steps import finished
 
 pytestmark = pytest.mark.skipif(not compat.HAS_IMPORT_PLY, reason="Python reads no evaluated points before Blender 4.5")
 SPACING = 0.2
@@ -166,3 +169,51 @@ def test_a_real_material_is_the_same_at_every_size_and_brings_its_look(scene, ad
     assert (settings.fine_grains > 1) == (preset != "MUD") != settings.cohesive
     settings.preset = "SAND"
     assert settings.fine_grains == 1 and not settings.ready_shading
+
+
+@pytest.mark.parametrize(("scale", "count"), [((3, 1, 0.2), 1), ((-0.3, 2, 1), 1), ((3, 1, 0.2), 30)])
+def test_a_stretched_object_renders_as_if_its_transform_were_applied(scene, add, empty, silhouette, scale, count):
+    """Its parent's scale shears it. The motion blur is a unit long, and the bake is retimed."""
+    parent, cube = empty(), add("cube", size=2, rotation=(0.3, 0.6, 0.1))
+    parent.scale, cube.parent, scene.frame_end = scale, parent, 4
+    bpy.context.view_layer.update()
+    cube.data.transform(cube.matrix_world.inverted())
+    pliant.add_mpm_body(cube, spacing=0.7, velocity=(30, 0, 10), gravity_scale=0, fine_grains=count)
+    scene.render.use_motion_blur, scene.render.motion_blur_shutter, scene.pliant.playback.speed = True, 1, 0.7
+    pictures = []
+    for _ in range(2):
+        pliant.bake()
+        scene.frame_set(2)
+        pictures.append(silhouette(16))
+        pliant.free_bake()
+        cube.data.transform(cube.matrix_world)
+        cube.parent, cube.rotation_euler = None, (0, 0, 0)
+    assert pictures[1].sum() > 100 and np.abs(pictures[0] - pictures[1]).sum() < 0.03 * pictures[1].sum()
+
+
+def test_a_script_reads_the_points_of_a_stretched_object(cube, grains):
+    cube.scale = (1, 0.5, 0.25)
+    pliant.bake()
+    assert len(grains(cube, 2)["velocity"]) == 125
+    (radii,) = (
+        [point.radius for point in each.object.data.points]
+        for each in bpy.context.evaluated_depsgraph_get().object_instances
+        if each.object.type == "POINTCLOUD" and np.allclose(each.matrix_world, np.eye(4), atol=1e-5)
+    )
+    assert radii == pytest.approx([fine_grains.EQUAL_VOLUME_RADIUS * SPACING] * 125, rel=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["SNOW", "JELLY", "SAND", "GOO", "PLASTIC"])
+def test_a_click_gives_any_preset_a_ready_material_and_a_script_gets_none(scene, add, preset):
+    scene.frame_end = 2
+    scripted, clicked = add("cube"), add("cube", location=(4, 0, 0))
+    finished(assignment.assigning_by_click([clicked], MpmBody, scene))
+    names = []
+    for obj in (scripted, clicked):
+        pliant.add_mpm_body(obj, preset=preset, spacing=0.5, output="POINTS")
+    pliant.bake()
+    for obj in (scripted, clicked):
+        (group,) = modifier_stack.node_groups(obj, modifier_stack.RESULT)
+        material = next(node for node in group.nodes if node.type == "SET_MATERIAL").inputs["Material"].default_value
+        names.append(material and material.name)
+    assert names == [None, f"Pliant {preset.title()}"]

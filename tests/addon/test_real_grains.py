@@ -58,6 +58,61 @@ def test_a_print_in_powder_snow_keeps_its_depth_and_its_upright_walls(standing, 
         punch.move_to(punch.vertices + np.array([0, 0, rise]))
         world.step()
     across, heights = np.abs(snow.positions[:, 0]) - half_width, snow.positions[:, 2] + spacing / 2
-    assert heights[across < -spacing].max() == pytest.approx(deep - sunk, abs=0.6 * spacing)
-    assert heights[np.abs(across - spacing) < spacing].max() > deep - spacing
+    assert heights[across < -spacing].max() == pytest.approx(deep - sunk, abs=0.7 * spacing)
+    assert heights[np.abs(across - spacing) < spacing].max() > deep - 1.6 * spacing  # The rim is rounded.
     assert heights.max() < deep + 0.6 * spacing  # It packs, and heaves no rim.
+
+
+def move(world, collider, steps):
+    for step in steps:
+        collider.move_to(collider.vertices + np.array(step))
+        world.step()
+
+
+def test_a_blade_heaps_powder_snow_and_leaves_what_lies_ahead(standing):
+    world, snow = standing("POWDER_SNOW", primitives.box((0, 0, 0), (0.4, 0.024, 0.03)), 0.006, 0.5)
+    world.things(ps.Collider)[0].adhesion = 100
+    world.add(ps.Collider(*primitives.box((-1, 0, -0.5), (1, 0.024, 1)), friction=0))
+    before = snow.positions.copy()
+    move(world, world.add(ps.Collider(*primitives.box((-0.012, -1, 0), (0, 1, 0.1)))), [(0.02, 0, 0)] * 6)
+    assert np.abs(snow.positions - before)[before[:, 0] > 0.3].max() < 0.002
+    assert snow.positions[:, 2].max() > 0.05
+
+
+@pytest.mark.parametrize("pressure", [150, 600])
+def test_powder_packs_under_a_pressure_that_grows_with_the_cube_of_its_density(pressure):
+    points = ps.sample_volume(*primitives.box((0, 0, 0), (0.1,) * 3), 0.0125)
+    world = ps.World(dt=1 / 24, gravity=(0, 0, 0))
+    powder = world.add(ps.MpmBody(points, 0.0125**3, ps.Sand(young=1e5, density=100, packing_pressure=pressure)))
+    box = world.add(ps.Collider(*primitives.box((0, 0, 0), (0.1,) * 3), friction=0))
+    for _ in range(6):
+        box.move_to(box.vertices * 0.97)
+        world.step()
+    volumes = (1 + powder.plastic_growth) ** 3
+    assert volumes.mean() == pytest.approx(0.97**18, rel=0.2)
+    assert np.median(-np.einsum("nii->n", powder.stress_tensors) / 3 * volumes**3) == pytest.approx(pressure, rel=0.15)
+
+
+def test_a_ball_dipped_in_mud_comes_out_coated_and_draws_no_column(standing):
+    """In a quarter of a tray, whose sides are mirrors."""
+    world, mud = standing("MUD", primitives.box((0, 0, 0), (0.09, 0.09, 0.05)), 0.007, 0.5)
+    world.add(ps.Collider(*primitives.box((0, 0, -0.5), (0.09, 0.09, 1)), friction=0))
+    ball = world.add(ps.Collider(*primitives.sphere(0.055, centre=(0, 0, 0.106)), adhesion=2000))
+    move(world, ball, [(0, 0, -0.009)] * 4 + [(0, 0, 0.013)] * 10 + [(0, 0, 0)] * 3)
+    coats = np.linalg.norm(mud.positions - (0, 0, 0.2), axis=1) < 0.055 + 2 * mud.spacing
+    assert coats.sum() * mud.spacing**2 > 0.3 * (2 * np.pi * 0.055 * 0.035) / 4  # Of the area that was under.
+    assert (mud.positions[~coats, 2] > 0.09).sum() < 5
+
+
+@pytest.mark.parametrize("wall", [0, 0.002, 0.05])
+def test_the_surface_of_mud_stays_inside_its_tray(scene, add, shown, wall):
+    scene.frame_end, turned = 2, {"size": 0.2, "rotation": (0, 0, 0.4), "location": (1, 2, 3)}
+    tray, mud = add("cube", **turned), add("cube", **turned)
+    if wall:
+        solidify = tray.modifiers.new("Wall", "SOLIDIFY")
+        solidify.thickness, solidify.offset, solidify.use_even_offset = wall, 1, True
+    pliant.add_collider(tray)
+    pliant.add_mpm_body(mud, preset="MUD", spacing=0.0125)
+    pliant.bake()
+    for frame in (1, 2):
+        assert 0.098 < np.abs((shown(mud, frame) - tray.location) @ np.array(tray.matrix_world)[:3, :3]).max() < 0.1

@@ -13,6 +13,7 @@ from bpy.types import Context, NodesModifier, NodeSocket, NodeTree, Object
 from ...core import modifier_stack, registry
 from ...core.rna import Settings, Value, has_custom, present
 from ...outputs import graph, rewiring
+from ...outputs.sequence import radius_scale
 from ...scene import instances
 from ..common.objects import object_of
 
@@ -22,6 +23,8 @@ MOST_EACH = 1000
 MOST_IN_RENDER, MOST_IN_VIEWPORT = 10_000_000, 1_000_000
 """For one object. Past these each particle shows fewer, down to one."""
 RANDOM_ATTRIBUTE = "grain_random"
+LOOSENESS_ATTRIBUTE = "looseness"
+"""A powder's grains spread wider by this share: torn powder would show as equal puffs, and a print's floor as fuzz."""
 
 _SPREAD = 0.9  # In spacings: how far a grain may lie from its particle.
 _FULL_SPREAD_FROM = 50  # Fewer grains than this are large, and stay closer.
@@ -115,12 +118,13 @@ class _Grains(graph.Graph):
         direction, depth = self._place_in_ball(particle, number)
         inverse, is_held_back = self.world_to_object(), len(colliders) <= _MOST_COLLIDERS
         room = self._math("SUBTRACT", 1, self._math("POWER", count, -1 / 3))  # A lone grain is the particle itself.
-        widest = _SPREAD if is_held_back else _SAFE_SPREAD
+        loosened = self._math("MULTIPLY_ADD", self.attribute(LOOSENESS_ATTRIBUTE), _SPREAD, _SPREAD)
+        widest = loosened if is_held_back else _SAFE_SPREAD
         spread = self.add("ShaderNodeMapRange", room, 0, 1 - _FULL_SPREAD_FROM ** (-1 / 3), 0, widest)
         farthest = self._vector("SCALE", direction, self._math("MULTIPLY", spread, self._spacing(inverse)))
         farthest = self.add("FunctionNodeTransformDirection", farthest, inverse)
         if colliders and is_held_back:
-            depth = self._math("MULTIPLY", depth, self._clear_share(farthest, radius, colliders))
+            depth = self._math("MULTIPLY", depth, self._clear_share(farthest, radius, inverse, colliders))
         grains = self.add("GeometryNodeSetPosition", grains, named={"Offset": self._vector("SCALE", farthest, depth)})
         return self.add("GeometryNodeSetPointRadius", grains, named={"Radius": radius}, name=_LAST_NODE)
 
@@ -142,7 +146,9 @@ class _Grains(graph.Graph):
         direction = self.add("FunctionNodeRotateVector", (0, 0, 1), self.add("FunctionNodeEulerToRotation", angles))
         return direction, self._math("POWER", out, 1 / 3)
 
-    def _clear_share(self, offset: NodeSocket, radius: NodeSocket, colliders: list[Object]) -> NodeSocket:
+    def _clear_share(
+        self, offset: NodeSocket, radius: NodeSocket, inverse: NodeSocket, colliders: list[Object]
+    ) -> NodeSocket:
         """Of an offset from the particle, that along which a grain of this radius stays clear of the colliders."""
         join = self.node("GeometryNodeJoinGeometry")
         for collider in colliders:
@@ -153,7 +159,13 @@ class _Grains(graph.Graph):
         surfaces = self.add("GeometryNodeRealizeInstances", join.outputs[0])
         hit = self.node("GeometryNodeRaycast", surfaces, named=named).outputs
         cosine = self._math("ABSOLUTE", self._vector("DOT_PRODUCT", hit["Hit Normal"], direction))
-        clear = self._math("SUBTRACT", hit["Hit Distance"], self._math("DIVIDE", radius, cosine))
+        # In the object's space a round grain is an ellipsoid, which reaches this far along the normal.
+        normal = self.add(
+            "FunctionNodeTransformDirection", hit["Hit Normal"], self.add("FunctionNodeTransposeMatrix", inverse)
+        )
+        in_world = self._math("DIVIDE", radius, radius_scale(self, inverse))
+        reach = self._math("MULTIPLY", in_world, self._vector("LENGTH", normal))
+        clear = self._math("SUBTRACT", hit["Hit Distance"], self._math("DIVIDE", reach, cosine))
         share = self.add("ShaderNodeClamp", self._math("DIVIDE", clear, length), 0, 1)
         return self.add("GeometryNodeSwitch", hit["Is Hit"], 1, share, input_type="FLOAT")
 

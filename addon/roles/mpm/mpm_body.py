@@ -77,6 +77,7 @@ class FilledRole(particle_role.ParticleRole, Muscular):
 
     @classmethod
     def set_defaults(cls, obj: Object) -> None:
+        super().set_defaults(obj)
         options = cls.settings_of(obj)
         if not options.detail:
             options.detail = detail.auto_levels(obj, *solids.initial_surface(obj))

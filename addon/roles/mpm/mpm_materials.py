@@ -2,7 +2,7 @@
 
 import math
 
-from bpy.props import EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context
 
 from ....assets.particle_presets import PRESETS, REAL, SIZE_POWERS
@@ -19,8 +19,8 @@ BEHAVIOURS: dict[str, tuple[type[materials.Elastic], tuple[str, ...]]] = {
     "ELASTIC": (materials.Elastic, ()),
     "PLASTIC": (materials.Plastic, ("yield_stress",)),
     "SNOW": (materials.Snow, ("critical_compression", "critical_stretch", "hardening")),
-    "SAND": (materials.Sand, ("friction_angle", "cohesion")),
-    "GOO": (materials.Goo, ("viscosity", "yield_stress")),
+    "SAND": (materials.Sand, ("friction_angle", "cohesion", "packing_pressure")),
+    "GOO": (materials.Goo, ("viscosity", "yield_stress", "tearing_stress")),
 }
 """Each one's material, and the settings that it has beyond an elastic solid's."""
 _ELASTIC_FIELDS = ("young", "poisson", "density", "damping", "stiffness_damping")
@@ -83,6 +83,12 @@ class MaterialSettings(rubber.RubberSettings):
     )
     # The real material that was last chosen, whose shading outlasts a change to Custom.
     ready_shading: StringProperty(name="Ready Shading", options={"HIDDEN"})
+    ready_material: BoolProperty(
+        name="Auto Shading",
+        description="If the object has no material, bake with one that suits its Behaviour. Mud, Wet Sand and Powder "
+        "Snow always do",
+        options=set(),
+    )
     fine_grains: count_property(
         "Finer Grains", "How many grains each particle is rendered as. Changing it needs no new bake", 1
     )
@@ -119,6 +125,21 @@ class MaterialSettings(rubber.RubberSettings):
         "Pile Slope (°)", "The friction angle, which is about the slope of its piles", 35, max=75, step=100, precision=1
     )
     cohesion: _setting("Cohesion (Pa)", "How the grains cling, as when wet. 0 is dry", 0, step=1000, precision=0)
+    packing_pressure: _setting(
+        "Packs Under",
+        "In Pa: the pressure past which the grains pack for good, as powder does. At 0 they never do",
+        0,
+        step=1000,
+        precision=0,
+    )
+    tearing_stress: _setting(
+        "Tears At (Pa)",
+        "The pull that tears it. Below the Yield it breaks off short, and above it draws out first. At 0 it tears only "
+        "when stretched by a tenth of its volume",
+        0,
+        step=1000,
+        precision=0,
+    )
     critical_compression: _setting(
         "Packs At", "The share by which it can be squeezed before it packs", 0.025, max=0.9, step=0.1, precision=4
     )

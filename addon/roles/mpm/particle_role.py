@@ -27,7 +27,7 @@ from ..attributes.writing import AttributeWriter
 from ..common import assignment, detail
 from ..common.capabilities import ParticleBased
 from . import mpm_materials, preset_shading
-from .fine_grains import EQUAL_VOLUME_RADIUS
+from .fine_grains import EQUAL_VOLUME_RADIUS, LOOSENESS_ATTRIBUTE
 from .particle_sequence import ParticleSequence
 
 OUTPUTS = [
@@ -115,6 +115,10 @@ class ParticleRole(ParticleBased):
         mpm_materials.apply_preset(options)
 
     @classmethod
+    def set_defaults(cls, obj: Object) -> None:
+        cls.settings_of(obj).ready_material = True
+
+    @classmethod
     def assign(cls, obj: Object, values: dict[str, object]) -> rna.Settings:
         """As `assignment.assign`. The preset is scaled to the object before the other values override it."""
         require_object(obj)
@@ -200,7 +204,7 @@ class ParticleRole(ParticleBased):
         """Add the body, and its output unless that is the original mesh. `vertices` are as `measure` gives them."""
         options = getattr(props(self.obj), self.key)
         self._factors = mpm_materials.size_factors(options, mpm_materials.relative_size(vertices))
-        self.particles = points
+        self.particles, self._is_powder = points, options.behaviour == "SAND" and options.packing_pressure > 0
         kind, self.reader = self.output_kind(options), reading.SourceReader(self, [options])
         attributes = None if kind == "MESH" else self.reader.at_points(points)
         self.add(getattr(solvers, self.body_type)(points, spacing**3, self._material(), attributes=attributes))
@@ -226,20 +230,21 @@ class ParticleRole(ParticleBased):
         body = self.body
         radii = np.full(body.particle_count, EQUAL_VOLUME_RADIUS * body.spacing * self._grain_size)
         attributes = {"index": body.ids, "radius": radii, "strain": body.strain} | self._writer.on_points()
+        if self._is_powder:
+            attributes[LOOSENESS_ATTRIBUTE] = body.plastic_growth
         return Geometry(body.positions, body.velocities, attributes=attributes)
 
     def _surface(self) -> Steps[Geometry]:
+        from ....solvers.geometry.queries.confinement import CLEARANCE, NEAREST_PARTICLE, confine
         from ....solvers.geometry.surfacing.particle_surface import surfacing
 
-        body = self.body
-        surface = yield from surfacing(
-            body.positions,
-            body.spacing,
-            body.velocities,
-            bounds=None,
-            **self._controls,
-            **self._writer.carried(),
-        )
+        body, world, carried = self.body, self.run.world, self._writer.carried()
+        carried["nearest"][NEAREST_PARTICLE] = np.arange(body.particle_count, dtype=np.int32)
+        points = body.positions
+        surface = yield from surfacing(points, body.spacing, body.velocities, bounds=None, **self._controls, **carried)
+        yield
+        walls = [each.surface() for each in world.things(solvers.Collider) if world.touching(body, each)]
+        confine(surface.vertices, points[surface.values.pop(NEAREST_PARTICLE)], walls, CLEARANCE * body.spacing)
         return Geometry(surface.vertices, surface.velocities, surface.triangles, self._writer.on_surface(surface))
 
 

@@ -39,7 +39,7 @@ class ParticleSequence(Sequence):
 
     def _shown_material(self) -> Material | None:
         obj = self.target.get()
-        material = preset_shading.shown_material(obj, self._settings_of(obj).ready_shading)
+        material = preset_shading.shown_material(obj, self._settings_of(obj))
         if not self._writer.has_color:
             return material
         return color_shading.ready(material if material and is_stock(material) else preset_shading.own_material(obj))

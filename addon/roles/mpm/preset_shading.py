@@ -1,18 +1,23 @@
-"""Ready shading materials for the presets of real materials. They are ordinary ones, for the user to edit."""
+"""Ready shading materials for the presets. They are ordinary ones, for the user to edit."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from bpy.types import Material, NodeSocket, Object
 
 from ...core import compat
-from ...core.rna import Value, dynamic
+from ...core.rna import Settings, Value, dynamic
 from ..common import shading
 from .fine_grains import RANDOM_ATTRIBUTE
 
 _LEFT = -260.0  # The step between nodes in the editor.
+_PRESET_OF = {"ELASTIC": "JELLY", "PLASTIC": "PLASTIC", "SNOW": "SNOW", "SAND": "SAND", "GOO": "GOO"}  # By behaviour.
 
 
-def shown_material(obj: Object, preset: str) -> Material | None:
+def shown_material(obj: Object, settings: Settings) -> Material | None:
     """The object's first material. If it has none that was ever set up, the preset's, made if the file lacks it."""
+    preset = settings.ready_shading or (_PRESET_OF[settings.behaviour] if settings.ready_material else "")
     if preset in _SHADERS and own_material(obj) is None:
         return shading.stock_material(preset, _SHADERS[preset])
     return next((slot.material for slot in obj.material_slots), None)
@@ -40,17 +45,16 @@ def _shade_mud(material: Material) -> None:
     compat.shader_nodes(material).links.new(bump, shader["Normal"])
 
 
-def _shade_wet_sand(material: Material) -> None:
+def _shade_sand(material: Material, colour: tuple[float, float, float], roughness: float) -> None:
     """Each finer grain is a little lighter or darker."""
-    colour = (0.3, 0.19, 0.095)
-    shader = _surface(material, colour, {"Roughness": 0.35, "IOR": 1.33})
+    shader = _surface(material, colour, {"Roughness": roughness, "IOR": 1.33})
     random = _node(material, "ShaderNodeAttribute", 3, {}, attribute_name=RANDOM_ATTRIBUTE)[2]
     lightness = _node(material, "ShaderNodeMath", 2, {0: random, 1: 0.4, 2: 1}, operation="MULTIPLY_ADD")[0]
     varied = _node(material, "ShaderNodeHueSaturation", 1, {"Color": (*colour, 1), "Value": lightness})[0]
     compat.shader_nodes(material).links.new(varied, shader["Base Color"])
 
 
-def _shade_powder_snow(material: Material) -> None:
+def _shade_snow(material: Material) -> None:
     """Light passes through the grains as well as off them. Were they opaque, the gaps between would be grey."""
     colour = (0.95, 0.96, 0.98)
     _surface(material, colour, {"Roughness": 0.25, "IOR": 1.31})
@@ -83,4 +87,13 @@ def _node(material: Material, kind: str, column: int, inputs: dict[Value, Value]
     return node.outputs
 
 
-_SHADERS = {"MUD": _shade_mud, "WET_SAND": _shade_wet_sand, "POWDER_SNOW": _shade_powder_snow}
+_SHADERS: dict[str, Callable[[Material], None]] = {
+    "MUD": _shade_mud,
+    "WET_SAND": partial(_shade_sand, colour=(0.3, 0.19, 0.095), roughness=0.35),
+    "SAND": partial(_shade_sand, colour=(0.6, 0.44, 0.24), roughness=0.8),
+    "POWDER_SNOW": _shade_snow,
+    "SNOW": _shade_snow,
+    "JELLY": partial(_surface, colour=(0.8, 0.03, 0.05), values={"Roughness": 0.1, "Transmission Weight": 0.7}),
+    "GOO": partial(_surface, colour=(0.15, 0.55, 0.05), values={"Roughness": 0.15}),
+    "PLASTIC": partial(_surface, colour=(0.5, 0.17, 0.08), values={"Roughness": 0.6}),
+}

@@ -4,6 +4,7 @@ import numpy as np
 
 from .... import solvers
 from ....solvers.geometry import primitives
+from ....solvers.geometry.queries.confinement import confine
 from ....solvers.geometry.sampling import nozzle
 from ....solvers.mapping.particle_pins import pinned_particles
 from ....solvers.mpm import sleep
@@ -33,6 +34,7 @@ def warm() -> None:
     jelly.surface_attribute("color")
     jelly.surface()  # The mouse picks by it, whatever is shown.
     solvers.surface_particles(points, spacing / 20, points, cohesive=True)
+    confine(points - 1, points, [floor], spacing)
     nozzle.crossing(*floor, points, points - 1)
     Sink(vertices, triangles).catches(points, points - 1, 0, 1, spacing)
     _warm_cut()

@@ -25,7 +25,7 @@ class SolidMesh:
 
     def __init__(self, grid: MacGrid, vertices: Array, triangles: Array, *, is_body: bool) -> None:
         self._grid, self._given, self._is_body = grid, (vertices.copy(), triangles), is_body
-        self.vertices, self._triangles = grid.mesh_to_cells(vertices), triangles
+        self.vertices, self.triangles = grid.mesh_to_cells(vertices), triangles
 
     def matches(self, vertices: Array, triangles: Array) -> bool:
         return all(map(np.array_equal, self._given, (vertices, triangles)))
@@ -33,17 +33,17 @@ class SolidMesh:
     @cached_property
     def cells(self) -> Array:
         """The flat indices of those that are near it."""
-        return band_cells(self._grid, self.vertices, self._triangles)
+        return band_cells(self._grid, self.vertices, self.triangles)
 
     @cached_property
     def interior(self) -> CappedMesh | None:
-        return (CappedMesh if self._is_body else closed_interior)(self.vertices, self._triangles)
+        return (CappedMesh if self._is_body else closed_interior)(self.vertices, self.triangles)
 
     @cached_property
     def _searched(self) -> tuple[TriangleBvh, Array, Array]:
         if shell := self.interior:
             return shell.tree, shell.closed_vertices, shell.closed_triangles
-        return TriangleBvh(self.vertices, self._triangles), self.vertices, self._triangles
+        return TriangleBvh(self.vertices, self.triangles), self.vertices, self.triangles
 
     def contains(self, places: Array) -> Array:
         return self.interior.contains(places) if len(places) and self.interior else np.zeros(len(places), bool)

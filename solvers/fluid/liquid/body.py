@@ -273,10 +273,9 @@ class Liquid(Domain, AttributeCarrier):
         bodies, colliders, options = [], [], {"cohesive": self._is_thick} | options
         if overlap and (world := self._world) and self.particle_count:
             bodies = self._body_meshes.of(self._two_way.nearby_surfaces(world))
-            coated = self._colliders(world) if self._is_thick else []
-            near = (each for each in coated if self._two_way.reaches(each.vertices))
+            near = (each for each in self._colliders(world) if self._two_way.reaches(each.vertices))
             colliders = self._collider_meshes.of({each: each.surface() for each in near})
-        return meshing_liquid(self._grid, self._particles, bodies, colliders, **options)
+        return meshing_liquid(self._grid, self._particles, bodies, colliders, coats=self._is_thick, **options)
 
     def cell_means(self, name: str) -> tuple[Array, Array, Array]:
         """In a box of cells round the liquid: its first cell, an attribute's (x, y, z, 3) means, and the fullness."""

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from ...core.checks import Array
 from ...core.steps import Steps
+from ...geometry.queries.confinement import CLEARANCE, NEAREST_PARTICLE, confine
 from ...geometry.surfacing.bins import CHUNK, Ghosts
 from ...geometry.surfacing.controls import MeshingControls
 from ...geometry.surfacing.particle_surface import Carried, ParticleSurface, surfacing_in_place
@@ -29,36 +30,44 @@ def meshing_liquid(
     bodies: Sequence[SolidMesh],
     colliders: Sequence[SolidMesh],
     *,
+    coats: bool,
     blended: Mapping[str, Array] | None = None,
     nearest: Mapping[str, Array] | None = None,
     **controls: Any,
 ) -> Steps[ParticleSurface]:
-    """The surface in world space. It reaches into `bodies`, and coats `colliders`.
+    """The surface in world space. It reaches into `bodies`, never through `colliders`, and if it `coats`, into those.
 
     The reach into a body stays deep, since the mesh that a body touches with may lie outside the one that it shows.
     The other keywords are as for `surfacing`, with rows in the order in which the particles are stored.
     """
     checked, points = MeshingControls(**controls), particles.data[POSITION, : len(particles)]
-    ghosts, coats = [], []
+    ghosts, coatings, coated = [], [], colliders if coats else []
     for body, contacts in zip(bodies, contacts_with(grid, points, bodies), strict=True):
         yield
         ghosts.append(_mirrored(grid, body, contacts)[0])
-    points = points.copy() if colliders else points
-    for collider, contacts in zip(colliders, contacts_with(grid, points, colliders), strict=True):
+    points = points.copy() if coated else points
+    for collider, contacts in zip(coated, contacts_with(grid, points, coated), strict=True):
         yield
         shown, patches = even_out_film(grid, collider, contacts)
         points[shown.sources, :3] = shown.places
         ghosts.append(Ghosts(patches.places, patches.sources, patches.weights, np.zeros_like(patches.weights)))
         images, mirrors = _mirrored(grid, collider, shown.joined(patches))
         ghosts.append(images)
-        coats += [(collider, mirrors)] if len(mirrors.sources) else []
+        coatings += [(collider, mirrors)] if len(mirrors.sources) else []
     # It is made in cells, where the box is upright.
-    carried = Carried(particles.data[VELOCITY, : len(particles)], blended or {}, nearest or {})
+    numbers = {NEAREST_PARTICLE: np.arange(len(points), dtype=np.int32)} if colliders else {}
+    carried = Carried(particles.data[VELOCITY, : len(particles)], blended or {}, {**(nearest or {}), **numbers})
     bounds = np.full(3, PAD, np.int64), np.add(grid.counts, PAD)
     surface = yield from surfacing_in_place(points, 0.5, carried, bounds, checked, ghosts)
-    for collider, mirrors in coats:
+    for collider, mirrors in coatings:
         yield
         _flatten_inside(surface.vertices, collider, mirrors)
+    if colliders:
+        yield
+        sheets = [(each.vertices, each.triangles) for each in colliders if not each.interior]
+        solids = [(shell.closed_vertices, shell.closed_triangles) for each in colliders if (shell := each.interior)]
+        homes = points[surface.values.pop(NEAREST_PARTICLE), :3].astype(np.float64)
+        confine(surface.vertices, homes, sheets, 0.5 * CLEARANCE, solids)
     matrices = np.zeros((2, 4, 4))
     matrices[0, :3, :3], matrices[1, :3, :3] = (grid.rotation * grid.spacing).T, grid.rotation.T
     matrices[0, 3, :3] = grid.to_world(np.zeros(3))

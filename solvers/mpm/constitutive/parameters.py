@@ -17,6 +17,7 @@ MAX_HARDENING = 2.3  # As an exponent: packed snow is at most 10 times stiffer, 
 ELASTIC_STRETCHES = (0.05, 5.0)  # Past these a solid gives way, which bounds the substeps at a tear.
 _MOST_RUBBER_STRETCH = 10.0  # The softest silicones break there.
 GOO_TENSION_LIMIT = 0.1
+_LOOSEST_POWDER = 0.45  # The logarithm of the most volume that stirring fluffs it up to. It loses half its cohesion.
 LOOSE_VOLUME = 0.2  # Sand and goo have lost their cohesion once they have gained this much volume.
 _MODELS = {"stable_neohookean": STABLE_NEOHOOKEAN, "neohookean": NEOHOOKEAN, "corotated": COROTATED}
 
@@ -37,6 +38,9 @@ class Parameters(NamedTuple):
     tension_limit: float = 0.0  # the volumetric strain past which it gains volume
     cohesion_loss: float = 0.0  # the share of both that is lost for each unit of volume gained
     relaxation_time: float = 0.0  # s; viscosity over the shear modulus
+    packing_strain: float = 0.0  # the volumetric strain past which fresh powder packs, or 0 for none
+    dilatancy: float = 0.0  # the volume that fresh powder gains for each unit of shear
+    loosest: float = 0.0  # the volume gain up to which powder bears weight
     # Those of a `RubberLaw`:
     c10: float = 0.0
     c20: float = 0.0
@@ -83,24 +87,33 @@ def _rubber(material: Rubber) -> dict[str, Any]:
 
 
 def _plasticity(material: Elastic) -> dict[str, float]:
-    mu, lam = material.shear_modulus, material.lame_lambda
+    mu = material.shear_modulus
+    bulk = material.lame_lambda + 2 * mu / 3
     if isinstance(material, Snow):
         least, most = 1 - material.critical_compression, 1 + material.critical_stretch
         return {"model": SNOW, "hardening": material.hardening, "least_stretch": least, "most_stretch": most}
     if isinstance(material, Sand):
         # Flow keeps volume, so in plane strain the middle stress is the mean, and √J₂ = p sin φ + c cos φ.
-        angle, bulk = math.radians(material.friction_angle), lam + 2 * mu / 3
+        angle = math.radians(material.friction_angle)
         strength, slope = material.cohesion * math.cos(angle), bulk * math.sin(angle)
-        return {
+        grains = {
             "model": HENCKY_PLASTIC,
             "yield_strain": strength / (math.sqrt(2) * mu),
             "cone_slope": slope / (math.sqrt(2) * mu),
             "tension_limit": min(strength / max(slope, 1e-30), GOO_TENSION_LIMIT),
             "cohesion_loss": 1 / LOOSE_VOLUME,
         }
+        powder = {
+            "packing_strain": min(material.packing_pressure / bulk, 10.0),
+            "dilatancy": math.sqrt(2) * math.sin(angle),  # Flow is normal to the cone.
+            "loosest": _LOOSEST_POWDER,
+            "cohesion_loss": 0.5 / _LOOSEST_POWDER,
+        }
+        return grains | powder if material.packing_pressure else grains
     if isinstance(material, Goo):
         time = min(material.viscosity / mu, 1e30)
-        fluid = {"tension_limit": GOO_TENSION_LIMIT, "cohesion_loss": 1 / LOOSE_VOLUME, "relaxation_time": time}
+        limit = min(material.tearing_stress / (3 * bulk) or math.inf, GOO_TENSION_LIMIT)
+        fluid = {"tension_limit": limit, "cohesion_loss": 1 / LOOSE_VOLUME, "relaxation_time": time}
         return _von_mises(material) | fluid
     return _von_mises(material) if isinstance(material, Plastic) else {}
 

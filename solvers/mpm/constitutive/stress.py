@@ -26,6 +26,7 @@ from . import rubber
 from .parameters import COROTATED, HENCKY_PLASTIC, MAX_HARDENING, NEOHOOKEAN, RUBBER, SNOW, Parameters
 
 CRUSHED = 0.6  # The share of its volume below which a solid gets a barrier.
+MOST_COMPRESSION = 6.0  # As a volumetric strain.
 MAX_VOLUME_GAIN = 2.0  # The logarithm of the most volume that loose material remembers having gained.
 
 
@@ -73,6 +74,21 @@ def _clamped_elastic(stretches: Any, volume_gain: Any, material: Parameters) -> 
 
 
 @inlined
+def _powder_volume_strain(trace: Any, shear: Any, volume_gain: Any, intact: Any, material: Parameters) -> Any:
+    """The elastic part of it. The cone has a cap, which rises as the powder packs (DiMaggio and Sandler 1971).
+
+    Shear fluffs it up, towards a critical looseness. Without that, the grid would drag down the rim of a print.
+    """
+    bearing = minimum(volume_gain, material.loosest)
+    elastic = minimum(trace + (volume_gain - bearing), intact * material.tension_limit)
+    excess = maximum(shear - (intact * material.yield_strain - elastic * material.cone_slope), 0.0)
+    dilatancy = minimum(1.0 - bearing / material.loosest, 1.0) * material.dilatancy
+    elastic = elastic - excess * dilatancy / (dilatancy * material.cone_slope + 1.0)
+    # Kirchhoff's stress goes with the square of the density where Cauchy's goes with the cube.
+    return maximum(elastic, maximum(exp(bearing * -2.0) * -material.packing_strain, -MOST_COMPRESSION))
+
+
+@inlined
 def _hencky_return_mapping(stretches: Any, volume_gain: Any, material: Parameters, dt: Any) -> Any:
     """Returns the strain to Drucker-Prager's cone (Klár 2016) or von Mises' cylinder, at once or by viscous flow.
 
@@ -82,10 +98,14 @@ def _hencky_return_mapping(stretches: Any, volume_gain: Any, material: Parameter
     trace = a + b + c
     a, b, c = a - trace * (1 / 3), b - trace * (1 / 3), c - trace * (1 / 3)
     intact = maximum(1.0 - volume_gain * material.cohesion_loss, 0.0)
-    elastic = clamp(trace + volume_gain, -6.0, intact * material.tension_limit)
-    volume_gain = clamp(trace + volume_gain - elastic, 0.0, MAX_VOLUME_GAIN)
-    strength = maximum(intact * material.yield_strain - elastic * material.cone_slope, 0.0)
     size = sqrt(a * a + b * b + c * c + 1e-30)
+    if material.packing_strain > 0:
+        elastic = _powder_volume_strain(trace, size, volume_gain, intact, material)
+        volume_gain = clamp(trace + volume_gain - elastic, -MOST_COMPRESSION, MAX_VOLUME_GAIN)
+    else:
+        elastic = clamp(trace + volume_gain, -MOST_COMPRESSION, intact * material.tension_limit)
+        volume_gain = clamp(trace + volume_gain - elastic, 0.0, MAX_VOLUME_GAIN)
+    strength = maximum(intact * material.yield_strain - elastic * material.cone_slope, 0.0)
     unrelaxed = material.relaxation_time / (material.relaxation_time + dt)
     kept = minimum(select(size > strength, strength + (size - strength) * unrelaxed, size), 2.0) / size
     a, b, c = a * kept + elastic * (1 / 3), b * kept + elastic * (1 / 3), c * kept + elastic * (1 / 3)

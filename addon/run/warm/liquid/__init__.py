@@ -2,6 +2,7 @@
 
 from ..... import solvers
 from .....solvers.geometry.primitives import box, sphere
+from .....solvers.geometry.queries.confinement import confine
 
 
 def warm(kernel: str = "linear") -> None:
@@ -17,4 +18,5 @@ def warm(kernel: str = "linear") -> None:
         world.step()
         tank.viscosity = 0
         tank.moving_surface(overlap=True)
-        tank.particles()
+        points = tank.particles()[0]
+    confine(points - 1, points, [box((0, 0, 0), (1, 1, 1))], 0.01)
