@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -186,7 +187,7 @@ def test_with_no_child_to_be_had_there_is_no_wait(monkeypatch):
 
 def test_the_groups_name_each_module_at_most_once():
     names = [name for group in warm.GROUPS for name in group]
-    assert len(names) == len(set(names)) and set(names) <= {file.stem for file in Path(warm.__file__).parent.iterdir()}
+    assert len(names) == len(set(names)) and all(find_spec(f"{warm.__name__}.{name}") for name in names)
 
 
 SOURCE = """

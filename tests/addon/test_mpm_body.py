@@ -284,7 +284,7 @@ def test_a_plane_and_an_unknown_preset_are_refused(add, census):
     with pytest.raises(pliant.PliantError, match="encloses no volume"):
         pliant.add_mpm_body(plane)
     with pytest.raises(pliant.PliantError, match="Choose from"):
-        pliant.add_mpm_body(cube, preset="MUD")
+        pliant.add_mpm_body(cube, preset="LAVA")
     assert census() == before
 
 

@@ -42,6 +42,7 @@ from ..substep import FluidSubstep
 from ..viscosity.solver import no_slip_weight
 from . import seeding
 from .particles import POSITION, VELOCITY, LiquidParticles
+from .pouring import impacts
 from .stepper import SPRAY_FRACTION, LiquidParameters, LiquidStepper
 from .surface import meshing_liquid
 from .transfers import AFFINE_PLANES, PARTICLES_PER_CELL, POLYNOMIAL_PLANES
@@ -468,6 +469,8 @@ class Liquid(Domain, AttributeCarrier):
         cell, g = float(self._grid.spacing.min()), float(np.linalg.norm(gravity))
         max_speed = max(max_speed, self.open_water.speed(g)) if self.open_water else max_speed
         limits = [self._cfl_limit(max_speed, g), 0.8 * math.sqrt(cell / max(g, 1e-30))]
+        if max_speed and (self._stepper.impacts.remaining or self._has_new_fluid):
+            limits.append(impacts.STRIDE * cell / max_speed)
         if self.surface_tension:
             lightest = extremes(self._attribute_table, DENSITY, self.density)[0]
             limits.append(math.sqrt(lightest * cell**3 / (math.pi * self.surface_tension)))
@@ -509,7 +512,7 @@ class Liquid(Domain, AttributeCarrier):
         return (
             super().state()
             | nest("particles", self._particles.state())
-            | {"pours": pours}
+            | {"pours": pours, "impact": np.array(self._stepper.impacts.remaining)}
             | water
             | nest("whitewater", self._whitewater.state())
         )
@@ -520,4 +523,5 @@ class Liquid(Domain, AttributeCarrier):
         if self.open_water:
             self.open_water.restore(unnest("open water", state))
         self._whitewater.restore(unnest("whitewater", state))
+        self._stepper.impacts.remaining = float(state.get("impact", 0))
         self._stepper.pouring.top_ups, self._unmixed_seconds = int(state["pours"]), 0.0

@@ -21,6 +21,7 @@ from . import seeding
 from .fields import LiquidFields
 from .particles import POSITION, LiquidParticles
 from .pouring.crushing import Crushing
+from .pouring.impacts import Impacts
 from .pouring.pouring import Pouring
 from .thick.cohesion import close_gaps
 from .thick.flow import ThickFlow
@@ -75,6 +76,7 @@ class LiquidStepper:
         self.properties = VaryingProperties(grid, walls)
         self._thick = ThickFlow(grid, walls, self._fields, self._viscosity)
         self.pouring, self._crushing = Pouring(grid, particles, walls, self._fields), Crushing()
+        self.impacts = Impacts(grid)
         self.open_water: OpenWater | None = None
 
     @property
@@ -99,6 +101,7 @@ class LiquidStepper:
             close_gaps(self._particles, self._walls)
         yield from self._particles_to_grid(step, settings)
         self._crushing.watch(step, self._fields, len(self._particles), settings.name)
+        self.impacts.watch(step, self._fields)
         with self.pouring.plugged(step):
             yield from self._solve_flow(step, settings)
         coat = self._thick.find_coat(self._particles, step, settings.density)

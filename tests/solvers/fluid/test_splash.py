@@ -40,9 +40,7 @@ def test_the_crown_is_round_and_the_jet_upright(kind, radius, speed, measured):
     jet = points[(np.hypot(*points[:, :2].T) < 0.15) & (points[:, 2] > DEPTH + tank.cell_size)]
     top = jet[jet[:, 2] > np.percentile(jet[:, 2], 70)].mean(axis=0) - (0, 0, DEPTH)
     assert heights.min() > 0.6 * radius and top[2] > radius
-    # Liquid crosses three cells in a substep where a solid crosses one, so its impact is coarser.
-    slack = 1.5 if kind == "liquid" else 1
     for name, values, most in (("radius", radii, 6), ("height", heights, 12)):
         spread = 50 * np.ptp(values) / values.mean()
-        measured(f"Crown of a {kind} ball, its {name} by angle, either way", spread, "%", at_most=slack * most)
+        measured(f"Crown of a {kind} ball, its {name} by angle, either way", spread, "%", at_most=most)
     measured(f"Jet of a {kind} ball, its lean", np.degrees(np.arctan2(np.hypot(*top[:2]), top[2])), "°", at_most=6)
