@@ -45,10 +45,10 @@ def shares_under(world, liquid, body, density, frames):
 @pytest.mark.parametrize("kind", ["rigid", "FEM"])
 def test_a_slab_of_density_500_floats_half_under(pool, kind, measured, plotted):
     world, liquid = pool()
-    under = shares_under(world, liquid, world.add(slab(kind, 500, DEPTH - 0.03)), 500, 72)
+    under = shares_under(world, liquid, world.add(slab(kind, 500, DEPTH - 0.03)), 500, 96)
     measured(f"Floating {kind} slab of density 500: share under water", under[36:].mean(), at_least=0.4, at_most=0.6)
-    assert np.ptp(under[48:]) < 0.5 * np.ptp(under[:24])
-    curves = {f"Pliant, {kind}": (np.arange(1, 73) / 30, under), "Archimedes": ([0, 2.4], [0.5, 0.5])}
+    assert np.ptp(under[72:]) < 0.5 * np.ptp(under[:24])
+    curves = {f"Pliant, {kind}": (np.arange(1, 97) / 30, under), "Archimedes": ([0, 3.2], [0.5, 0.5])}
     plotted(f"A floating {kind} slab of density 500", "time (s)", "share under water", curves)
 
 
