@@ -1,11 +1,13 @@
-"""Smoke as a Volume object: one VDB file a frame. Its preview is built by nodes, and needs no OpenVDB."""
+"""Smoke or a liquid's colour as a Volume object: one VDB file a frame. Smoke's preview needs only nodes."""
 
 import os
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import ClassVar, NamedTuple
 
 import bpy
 import numpy as np
@@ -16,7 +18,7 @@ from ...solvers.core.checks import Array
 from ...solvers.core.errors import PliantError
 from ..cache import cache_folder as files
 from ..cache import paths
-from ..cache.vdb import openable
+from ..cache import vdb as vdb_files
 from ..core import modifier_stack
 from ..core.rna import has_custom, mesh_data, present
 from ..scene import fluid_box, meshes
@@ -94,44 +96,59 @@ def remove_volume(domain: Object) -> None:
         bpy.data.batch_remove([volume, volume_data(volume)] if volume_data(volume).users == 1 else [volume])
 
 
-class Volume(Output):
-    """`matrix` is (4, 4), from the domain object's own coordinates to metres. `material` is called when needed."""
+def set_material(domain: Object, material: Material | None) -> None:
+    if (shown := volume_of(domain)) is not None and not modifier_stack.is_internal(domain):
+        volume_data(shown).materials.clear()
+        volume_data(shown).materials.append(material)
 
-    def __init__(self, obj: Object, smoke: "solvers.Smoke", matrix: Array, material: Callable[[], Material]) -> None:
+
+def why_unreadable(what: str) -> Iterator[str]:
+    """A warning, if this program could not play a volume from where the bakes go."""
+    if not vdb_files.blender_can_read(paths.bakes_folder()):
+        yield (
+            f'{what} is baked, but this program cannot show it from "{paths.bakes_folder()}". Open the file in '
+            "Blender itself, on Windows 10 1903 or later, or save it under a path of only English letters."
+        )
+
+
+class Grids(NamedTuple):
+    fields: dict[str, Array]  # (x, y, z) or (x, y, z, 3)
+    first: Sequence[int]  # the cell that they start at
+    matrix: Array  # (4, 4), from a cell's indices to its centre in m
+    backgrounds: Mapping[str, tuple[float, ...]]  # a vector's value all round, where that is not zero
+
+
+class VolumeSequence(Output):
+    """`material` is called when needed."""
+
+    label: ClassVar[str]
+    """The Volume object is named after its domain and this."""
+    display_density: ClassVar[float]
+
+    def __init__(self, obj: Object, material: Callable[[], Material]) -> None:
         super().__init__(obj)
-        self._smoke, self._material = smoke, material
-        self._cells_to_object = np.linalg.inv(matrix) @ smoke.cell_transform
-        # Nodes cannot mirror a volume, so the preview's cells are listed the object's way round.
-        self._along_x = 1 if self._cells_to_object[0, 0] > 0 else -1
-        if self._along_x < 0:
-            self._cells_to_object[:, 3] += (smoke.shape[0] - 1) * self._cells_to_object[:, 0]
-            self._cells_to_object[:, 0] *= -1
-        self._hidden = False
+        self._material, self._hidden = material, False
+
+    @abstractmethod
+    def grids(self, scale: float) -> Grids:
+        """Those of the present frame, with values in Blender units of `scale` m."""
 
     def write(self, slot: Slot, index: int) -> None:
         vdb = openvdb()
         if vdb is None:
             raise PliantError(NO_OPENVDB)
-        density = self._smoke.density
-        seen = density > _DENSITY_CUTOFF * density.max()
-        spans = [np.flatnonzero(seen.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-        crop = tuple(slice(span[0], span[-1] + 1) if len(span) else slice(0, 1) for span in spans)
-        seen, matrix = seen[crop], self._smoke.cell_transform
-        matrix[:3] /= slot.scale
-        fields = {
-            "density": density[crop] * seen,
-            "temperature": self._smoke.temperature[crop] * seen,
-            "velocity": self._smoke.velocities[crop] * seen[..., None] / np.float32(slot.scale),
-        }
+        fields, first, matrix, backgrounds = self.grids(slot.scale)
+        matrix = matrix / np.array([[slot.scale]] * 3 + [[1.0]])
         grids = []
         for name, values in fields.items():
-            grid = vdb.Vec3SGrid() if name == "velocity" else vdb.FloatGrid()
-            grid.copyFromArray(np.ascontiguousarray(values, np.float32), ijk=tuple(int(part.start) for part in crop))
+            is_vector = values.ndim == 4
+            grid = vdb.Vec3SGrid(backgrounds.get(name, (0.0, 0.0, 0.0))) if is_vector else vdb.FloatGrid()
+            grid.copyFromArray(np.ascontiguousarray(values, np.float32), ijk=tuple(map(int, first)))
             grid.name, grid.transform = name, vdb.createLinearTransform(matrix.T.tolist())
-            grid.gridClass = vdb.GridClass.UNKNOWN if name == "velocity" else vdb.GridClass.FOG_VOLUME
+            grid.gridClass = vdb.GridClass.UNKNOWN if is_vector else vdb.GridClass.FOG_VOLUME
             grids.append(grid)
         with files.replacing(slot.frame_path(index, ".vdb")) as file:
-            with openable(Path(file.name)) as name:
+            with vdb_files.openable(Path(file.name)) as name:
                 vdb.write(name, grids=grids)
             size = file.seek(0, os.SEEK_END)  # OpenVDB says nothing of a full disk, so see if there is still room.
             file.write(bytes(_PROBE_BYTES))
@@ -139,13 +156,13 @@ class Volume(Output):
 
     def attach(self, slot: Slot) -> None:
         domain = self.target.get()
-        name = f"{domain.name} Smoke"
+        name = f"{domain.name} {self.label}"
         data = bpy.data.volumes.new(name)
         data.filepath = paths.blender_path(slot.frame_path(0, ".vdb"))
         data.is_sequence, data.sequence_mode = True, "EXTEND"
         data.frame_start, data.frame_duration, data.frame_offset = slot.first_frame, slot.frames, -1
         data.velocity_unit = "SECOND"
-        present(data.display).density = 5
+        present(data.display).density = self.display_density
         data.materials.append(self._material())
         volume = bpy.data.objects.new(name, data)
         volume[modifier_stack.MARK] = _PURPOSE
@@ -159,6 +176,46 @@ class Volume(Output):
         hold_last_frame(self.target.get(), slot.frames)
 
     def preview(self, scale: float) -> None:
+        """Hide the bake."""
+        if not self._hidden and (volume := volume_of(self.target.get())) is not None and not volume.hide_viewport:
+            volume.hide_viewport = self._hidden = True
+
+    def end_preview(self) -> None:
+        domain = self.target.find()
+        if self._hidden and domain is not None and (volume := volume_of(domain)) is not None:
+            volume.hide_viewport = self._hidden = False
+
+
+class Volume(VolumeSequence):
+    """Smoke. `matrix` is (4, 4), from the domain object's own coordinates to metres."""
+
+    label = "Smoke"
+    display_density = 5.0
+
+    def __init__(self, obj: Object, smoke: "solvers.Smoke", matrix: Array, material: Callable[[], Material]) -> None:
+        super().__init__(obj, material)
+        self._smoke = smoke
+        self._cells_to_object = np.linalg.inv(matrix) @ smoke.cell_transform
+        # Nodes cannot mirror a volume, so the preview's cells are listed the object's way round.
+        self._along_x = 1 if self._cells_to_object[0, 0] > 0 else -1
+        if self._along_x < 0:
+            self._cells_to_object[:, 3] += (smoke.shape[0] - 1) * self._cells_to_object[:, 0]
+            self._cells_to_object[:, 0] *= -1
+
+    def grids(self, scale: float) -> Grids:
+        density = self._smoke.density
+        seen = density > _DENSITY_CUTOFF * density.max()
+        spans = [np.flatnonzero(seen.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        crop = tuple(slice(span[0], span[-1] + 1) if len(span) else slice(0, 1) for span in spans)
+        seen = seen[crop]
+        fields = {
+            "density": density[crop] * seen,
+            "temperature": self._smoke.temperature[crop] * seen,
+            "velocity": self._smoke.velocities[crop] * seen[..., None] / np.float32(scale),
+        }
+        return Grids(fields, [part.start for part in crop], self._smoke.cell_transform, {})
+
+    def preview(self, scale: float) -> None:
         domain, density = self.target.get(), self._smoke.density[:: self._along_x].ravel(order="F")
         proxy = graph.preview_proxy(domain)
         if proxy is None:
@@ -166,15 +223,9 @@ class Volume(Output):
             mesh_data(proxy).vertices.add(len(density))
             modifier_stack.add_nodes(domain, self._preview_nodes(proxy))
             fluid_box.show_fluid(domain, True)
-            if (volume := volume_of(domain)) is not None and not volume.hide_viewport:
-                volume.hide_viewport = self._hidden = True
+            super().preview(scale)
         meshes.set_attribute(mesh_data(proxy), "density", density)
         mesh_data(proxy).update_tag()
-
-    def end_preview(self) -> None:
-        domain = self.target.find()
-        if self._hidden and domain is not None and (volume := volume_of(domain)) is not None:
-            volume.hide_viewport = self._hidden = False
 
     def _preview_nodes(self, proxy: Object) -> NodeTree:
         nodes, counts = graph.Graph(modifier_stack.PREVIEW), np.array(self._smoke.shape, np.int64)

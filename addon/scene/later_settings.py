@@ -59,6 +59,7 @@ LATER_DEFAULTS: dict[str, object] = {
     "mixing": 2,
     "LiquidDomainSettings.yield_stress": 0,
     "write_color": True,
+    "inner_color": False,
     **dict.fromkeys(("color_attribute", "carried_attribute"), ""),
     **dict.fromkeys(("write_uv", "write_age", "write_source", "write_speed", "write_vorticity"), False),
     **dict.fromkeys(("source_number", "own_density", "own_viscosity"), 0),

@@ -62,6 +62,9 @@ class PLIANT_PT_liquid_attributes(RolePanel):
 
     def draw_settings(self, layout: UILayout, settings: Settings, context: ActiveContext) -> None:
         _draw_written(layout, settings, mixes=True)
+        layout.prop(settings, "inner_color")
+        if settings.inner_color:
+            layout.prop(settings, "inner_material")
 
 
 class PLIANT_PT_mpm_attributes(RolePanel):

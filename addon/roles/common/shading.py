@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Material, Node, World
 
 from ...core import compat
-from ...core.rna import dynamic, has_custom
+from ...core.rna import Settings, dynamic, has_custom
 
 _STOCK_KIND = "pliant_material"
 
@@ -30,6 +30,17 @@ def stock_material(kind: str, shade: Callable[[Material], None]) -> Material:
     material[_STOCK_KIND] = kind
     shade(material)
     return material
+
+
+def offer_stock(settings: Settings, name: str, make: Callable[[], Material], *, is_wanted: bool) -> None:
+    """Give a setting a stock material if it has none, or take that away. One of the user's own stays."""
+    old = getattr(settings, name)
+    if is_wanted and old is None:
+        setattr(settings, name, make())
+    elif not is_wanted and old is not None and is_stock(old):
+        setattr(settings, name, None)
+        if not old.users:
+            bpy.data.materials.remove(old)
 
 
 def is_stock(material: Material) -> bool:

@@ -15,6 +15,7 @@ from ....solvers.fluid.grid.mac_grid import SIDES
 from ...core import modifier_stack, registry, units
 from ...core.rna import Value, props
 from ...core.role import Diagnostic, MemoryNeed, Role, Work
+from ...outputs.volume import VolumeSequence
 from ...run.run import Run
 from ...scene import fluid_box, geometry, instancing, still
 from ...scene.animated_collider import DISTANT_TRIANGLE
@@ -175,6 +176,9 @@ class DomainRole(Enclosing):
     def close(self) -> None:
         if (obj := self.ref.find()) is not None and props(obj).role == self.key:
             fluid_box.show_fluid(obj, bool(modifier_stack.with_purpose(obj, modifier_stack.RESULT)))
+        for output in self.outputs:
+            if isinstance(output, VolumeSequence):
+                output.end_preview()
 
 
 def _behaviour(source: Object) -> str:

@@ -17,6 +17,7 @@ from ....solvers.fluid.grid import estimate
 from ...core import modifier_stack
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, MemoryNeed, Phase
+from ...outputs import volume
 from ...outputs.added_points import AddedPoints, adds_points
 from ...outputs.base import Slot
 from ...outputs.sequence import Geometry, Sequence
@@ -29,7 +30,7 @@ from ..collider.collider import Collider
 from ..common import assignment
 from ..common.objects import object_of
 from ..common.shading import is_stock, set_inputs
-from . import fluid_materials, fluids, liquid_amounts, open_water, whitewater
+from . import fluid_materials, fluids, inner_color, liquid_amounts, open_water, whitewater
 from .fluids import open_side
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def _may_be_thick_or_held(obj: Object) -> bool:
 class LiquidDomainSettings(
     fluids.DomainSettings,
     WrittenSettings,
+    inner_color.InnerColorSettings,
     surface_controls.SurfaceSettings,
     whitewater.WhitewaterSettings,
     open_water.OpenWaterSettings,
@@ -223,6 +225,7 @@ class LiquidDomain(fluids.DomainRole):
         is_colored = any(props(each).liquid.color_from != "NONE" for each in cls.feeding_sources(scene))
         if is_colored and cls.settings_of(obj).write_color:
             yield from color_shading.check(obj, cls.settings_of(obj).material)
+        yield from inner_color.check(obj, cls.settings_of(obj), cls.feeding_sources(scene))
         start, poured = cls._particle_counts(obj, scene)
         if cls.settings_of(obj).output == "SURFACE":
             yield from surface_controls.check(obj, cls.settings_of(obj), start)
@@ -271,16 +274,19 @@ class LiquidDomain(fluids.DomainRole):
         if settings.material is None:
             fluid_materials.set_stock(settings, settings.preset if settings.preset in PRESETS else "WATER")
         whitewater.set_stock(settings, is_wanted=settings.whitewater)
+        inner_color.set_stock(settings, is_wanted=settings.inner_color)
 
     @classmethod
     def on_remove(cls, obj: Object) -> None:
         super().on_remove(obj)
         whitewater.set_stock(cls.settings_of(obj), is_wanted=False)
+        inner_color.set_stock(cls.settings_of(obj), is_wanted=False)
 
     @classmethod
     def free(cls, obj: Object) -> None:
         super().free(obj)
         fluid_box.show_fluid(obj, False)
+        volume.remove_volume(obj)
 
     def build(self) -> Iterator[None]:
         settings = self.settings
@@ -293,6 +299,10 @@ class LiquidDomain(fluids.DomainRole):
         if settings.whitewater:
             self.outputs.append(
                 AddedPoints(self.obj, self._whitewater, material=lambda: self.settings_of(self.obj).whitewater_material)
+            )
+        if inner_color.is_written(settings, self.feeding_sources(self.run.scene)):
+            self.outputs.append(
+                inner_color.InnerColor(self.obj, self.body, lambda: self.settings_of(self.obj).inner_material)
             )
         if settings.open_water:
             yield from self.body.flooding(**open_water.engine_values(settings, self.stage.scale))

@@ -9,8 +9,6 @@ from bpy.types import Object, Scene
 
 from .... import solvers
 from ....solvers.fluid.grid import estimate
-from ...cache import paths, vdb
-from ...core import modifier_stack
 from ...core.rna import Settings, props
 from ...core.role import Diagnostic, Phase
 from ...outputs import volume
@@ -26,10 +24,7 @@ PROPERTIES = ("buoyancy", "weight", "vorticity", "dissipation", "cooling", "visc
 
 
 def _show_material(settings: Settings, _: object) -> None:
-    shown = volume.volume_of(object_of(settings))
-    if shown is not None and not modifier_stack.is_internal(object_of(settings)):
-        shown.data.materials.clear()
-        shown.data.materials.append(settings.material)
+    volume.set_material(object_of(settings), settings.material)
 
 
 class SmokeDomainSettings(fluids.DomainSettings, bpy.types.PropertyGroup):
@@ -93,12 +88,8 @@ class SmokeDomain(fluids.DomainRole):
         yield from super().check(obj, scene)
         if volume.openvdb() is None:
             yield Diagnostic(volume.NO_OPENVDB, blocking=False)
-        elif not vdb.blender_can_read(paths.bakes_folder()):
-            yield Diagnostic(
-                f'Smoke is baked, but this program cannot show it from "{paths.bakes_folder()}". Open the file in '
-                "Blender itself, on Windows 10 1903 or later, or save it under a path of only English letters.",
-                blocking=False,
-            )
+        else:
+            yield from (Diagnostic(message, blocking=False) for message in volume.why_unreadable("Smoke"))
 
     @classmethod
     def phase(cls, obj: Object) -> Phase:
@@ -128,12 +119,6 @@ class SmokeDomain(fluids.DomainRole):
         self.update_domain(
             {name: getattr(settings, name) for name in PROPERTIES} | {"advection": settings.advection.lower()}
         )
-
-    def close(self) -> None:
-        super().close()
-        for output in self.outputs:
-            if isinstance(output, volume.Volume):
-                output.end_preview()
 
 
 ROLE = SmokeDomain

@@ -15,7 +15,7 @@ from ...outputs import graph
 from ...outputs.added_points import adds_points
 from ...outputs.sequence import Geometry
 from ..common.objects import object_of
-from ..common.shading import find_node, is_stock, set_inputs, stock_material
+from ..common.shading import find_node, offer_stock, set_inputs, stock_material
 
 if TYPE_CHECKING:
     from ....solvers.fluid.liquid.whitewater.points import Whitewater
@@ -35,14 +35,7 @@ _NODE_PLACES = {
 
 
 def set_stock(settings: Settings, *, is_wanted: bool) -> None:
-    """Give the settings the stock material if they have none, or take it away. One of the user's own stays."""
-    old = settings.whitewater_material
-    if is_wanted and old is None:
-        settings.whitewater_material = stock_material("WHITEWATER", _shade)
-    elif not is_wanted and old is not None and is_stock(old):
-        settings.whitewater_material = None
-        if not old.users:
-            bpy.data.materials.remove(old)
+    offer_stock(settings, "whitewater_material", lambda: stock_material("WHITEWATER", _shade), is_wanted=is_wanted)
 
 
 def _switch(settings: Settings, _: object) -> None:

@@ -245,7 +245,7 @@ def test_each_instance_of_an_inflow_pours_the_paint_of_its_mesh(add, played, sce
 def test_a_settled_liquid_keeps_its_colours_and_says_when_they_have_changed(tank, monkeypatch):
     monkeypatch.setattr(settling, "MAX_SECONDS", 0.1)
     domain, left, _ = tank
-    left.pliant.liquid.color = RED
+    left.pliant.liquid.color, domain.pliant.liquid_domain.output = RED, "PARTICLES"
     pliant.use_settled_state()
     with pliant.simulate() as simulation:
         body = simulation[domain]
