@@ -44,11 +44,9 @@ class Runs:
     def layer(self, axis: int, coordinate: int) -> Array:
         """The flat indices of its cells that have this coordinate along an axis."""
         if (axis, coordinate) not in self._layers:
-            lane = 0 if axis else coordinate % LANES
-            cells = self.starts[self.coordinates[axis] == coordinate - lane] + lane
-            if axis and len(cells):
-                cells = (cells[:, None] + np.arange(LANES, dtype=np.int64)).ravel()
-            self._layers[axis, coordinate] = cells
+            cells = np.empty(LANES * len(self), np.int64)
+            count = _list_layer(self.starts, self.coordinates[axis], coordinate, axis > 0, cells)
+            self._layers[axis, coordinate] = cells[:count].copy()
         return self._layers[axis, coordinate]
 
     def contains(self, cells: Array) -> Array:
@@ -98,6 +96,17 @@ def _find_coordinates(starts: Array, width: int, rows: int, coordinates: Array) 
             row = starts[index] // width
             row_start, y, z = row * width, row % rows, row // rows
         coordinates[0, index], coordinates[1, index], coordinates[2, index] = starts[index] - row_start, y, z
+
+
+@lean_kernel
+def _list_layer(starts: Array, coordinates: Array, wanted: int, is_along_runs: bool, cells: Array) -> int:
+    lane, count = 0 if is_along_runs else wanted % LANES, 0
+    for index in range(len(starts)):
+        if coordinates[index] == wanted - lane:
+            for step in range(LANES if is_along_runs else 1):
+                cells[count] = starts[index] + lane + step
+                count += 1
+    return count
 
 
 @lean_kernel

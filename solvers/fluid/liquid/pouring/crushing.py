@@ -1,8 +1,9 @@
 """Watches for liquid that has no room. Its particles are kept, but its volume is as good as lost."""
 
-import numpy as np
-
-from ....core.lane_counts import LANES
+from ....core.checks import Array
+from ....kernels.simd import select, total
+from ....kernels.simd_grids import run_at, strides, zeros
+from ....kernels.threads import threaded
 from ...substep import FluidSubstep
 from ..fields import LiquidFields
 from ..transfers import PARTICLES_PER_CELL
@@ -21,9 +22,7 @@ class Crushing:
         """Call once the fluid fractions of `count` particles are known. It looks once in a step."""
         if step.end < 1:
             return
-        rows = fields.runs.starts // LANES
-        excess, room = (fields.volumes[plane].reshape(-1, LANES)[rows] for plane in (GATHERED, TOTAL_CAPACITY))
-        lost = float(excess.sum(where=(excess > -0.25) & (room > 0), dtype=np.float64))
+        lost = sum(fields.runs.apply(_lost_volume, fields.volumes))
         share = lost * PARTICLES_PER_CELL / count
         self._steps = self._steps + 1 if share > _CRUSHED and lost > _LEAST_CELLS else 0
         if self._steps == _STEPS:
@@ -31,3 +30,13 @@ class Crushing:
                 f": about {share:.0%} of it has no room, and seems to vanish. Leave it a way out of what squeezes it."
             )
             step.notify(f"The liquid of {name} is crushed", sequel)
+
+
+@threaded()
+def _lost_volume(first: int, last: int, runs: Array, volumes: Array) -> float:
+    """In cells: the excess in all those that are about full."""
+    size, lost = strides(volumes)[3], zeros(volumes)
+    for at in runs[first:last]:
+        excess, room = run_at(volumes, GATHERED * size + at), run_at(volumes, TOTAL_CAPACITY * size + at)
+        lost = lost + select((excess > -0.25) & (room > 0.0), excess, 0.0)
+    return total(lost)
