@@ -150,26 +150,22 @@ class LiquidParticles:
         self._sorts += 1
         return tiling
 
-    def _snapshot(self) -> Array:
-        """The planes as they are now. Many particles are copied only if this is still in use when they next are."""
-        if len(self) < _LEAST_LENT:
-            return self._data[:, : len(self)].copy()
+    def _lent_planes(self) -> Array:
+        """The planes as they are now. They are copied only if this is still in use when they next are."""
         lent = np.frombuffer(self._data.data.toreadonly(), np.float32)  # Every view of it keeps this one alive.
         self._lent.append(weakref.ref(lent))
         return lent.reshape(self._data.shape)[:, : len(self)]
 
     def state(self) -> State:
         """Planes of zeros, as at the start, are left out: at 256³ each is 400 MB."""
-        planes = self._snapshot()
-        state = {"plane 0": planes[POSITION, :, :3]}
+        is_lent = len(self) >= _LEAST_LENT
+        planes = self._lent_planes() if is_lent else self._data[:, : len(self)]
+        state = {"plane 0": planes[POSITION, :, :3], "fractions": planes[VELOCITY, :, 3]}
         for k in (k for k in range(VELOCITY, len(planes)) if planes[k, :, :3].any()):
             state[_saved_name(k)] = planes[k].view(np.int32) if k == DERIVATIVES else planes[k, :, :3]
+        state = state if is_lent else {name: values.copy() for name, values in state.items()}
         state |= nest("attributes", self.attributes.state())
-        return state | {
-            "fractions": planes[VELOCITY, :, 3],
-            "ranks": self.birth_order.copy(),
-            "sorts": np.array(self._sorts, np.int64),
-        }
+        return state | {"ranks": self.birth_order.copy(), "sorts": np.array(self._sorts, np.int64)}
 
     def restore(self, state: State, name: str) -> None:
         positions, birth_order = state["plane 0"], state["ranks"]
