@@ -24,7 +24,7 @@ def against_taichi() -> None:
     theirs = peer("taichi_mpm")
     for model, scene in ended.items():
         ours = mean_seconds(partial(falling_block, model=model), RUNS) / BLOCK_STEPS
-        speedup(f"MPM {model}, one step", ours, theirs.get(model), at_least=4)
+        speedup(f"MPM {model}, one step", ours, theirs.get(model), at_least=10)
         heights = scene.body.positions[:, 2]
         if theirs:
             error = abs(heights.mean() - theirs[f"{model}_mean_z"])
