@@ -1,6 +1,6 @@
 """Sets up the nodes of shading materials."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import bpy
 from bpy.types import Material, Node, World
@@ -41,6 +41,12 @@ def offer_stock(settings: Settings, name: str, make: Callable[[], Material], *, 
         setattr(settings, name, None)
         if not old.users:
             bpy.data.materials.remove(old)
+
+
+def remove_unused_stock(kinds: Collection[str]) -> None:
+    for material in list(bpy.data.materials):
+        if material.get(_STOCK_KIND) in kinds and not material.users:
+            bpy.data.materials.remove(material)
 
 
 def is_stock(material: Material) -> bool:

@@ -84,6 +84,7 @@ class FilledRole(particle_role.ParticleRole, Muscular):
 
     @classmethod
     def on_remove(cls, obj: Object) -> None:
+        super().on_remove(obj)
         cls.settings_of(obj).detail = 0
 
     def adding_mesh_output(self, particles: Array, vertices: Array) -> Iterator[None]:

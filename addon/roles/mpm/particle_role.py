@@ -94,6 +94,10 @@ class ParticleRole(ParticleBased):
     to_save_memory = "Give it fewer particles."
 
     @classmethod
+    def on_remove(cls, obj: Object) -> None:
+        preset_shading.remove_unused()
+
+    @classmethod
     def measure(cls, obj: Object) -> tuple[Array, float]:
         """The vertices, in m, whose size scales the presets, and the volume (m³) or area (m²) that particles fill."""
         raise NotImplementedError

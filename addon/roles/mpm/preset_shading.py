@@ -23,6 +23,10 @@ def shown_material(obj: Object, settings: Settings) -> Material | None:
     return next((slot.material for slot in obj.material_slots), None)
 
 
+def remove_unused() -> None:
+    shading.remove_unused_stock(_SHADERS)
+
+
 def own_material(obj: Object) -> Material | None:
     """Its first material, if that was ever set up."""
     first = next((slot.material for slot in obj.material_slots), None)

@@ -107,6 +107,6 @@ def test_a_source_that_never_acts_is_named_at_the_end(add, key, fluid):
 
 def test_an_inflow_under_water_with_no_velocity_is_named(add):
     domain_of("liquid", add)
-    pliant.add_liquid(add("cube", size=2, location=(0, 0, -0.5)))
+    pliant.add_liquid(add("cube", size=2, location=(0, 0, -0.1)))
     inflow("liquid", add("cube", size=0.6, location=(0, 0, -0.5)))
     assert ["needs a Velocity" in notice for notice in pliant.bake()] == [True]

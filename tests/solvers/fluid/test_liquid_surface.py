@@ -49,7 +49,7 @@ def test_a_coat_is_not_carried_through_a_thin_plate(thickness):
     layers = (np.indices((24, 24, 2)).reshape(3, -1).T + 0.5) / 64 + (0.3, 0.3, 0.51)
     tank = holding(layers, (vertices, triangles if thickness else top), viscosity=5)
     lowest, plain = tank.moving_surface(overlap=True)[0][:, 2].min(), tank.surface()[0][:, 2].min()
-    assert lowest == pytest.approx(plain, abs=0.02 / 32)
+    assert lowest == pytest.approx(plain if thickness else 0.51, abs=0.02 / 32)  # A sheet holds it back altogether.
 
 
 def cup(thickness):
