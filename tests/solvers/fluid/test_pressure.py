@@ -77,10 +77,9 @@ def test_a_still_tank_stays_still_with_hydrostatic_pressure(tank, run, floor, le
     measured("Still tank, on flat and sloping floors: error of the pressure head", 1000 * error, "mm", at_most=1)
 
 
-def test_a_beach_stays_still(tank, run):
+def test_a_beach_stays_still(tank):
     world, liquid = tank((1, 0.25, 1), (1, 0.25, 0.47), resolution=24)
     world.add(ps.Collider(*slope(0.02, 0.8)))
-    run(world, 24)
     top_speeds = []
     for _ in range(48):
         world.step()
