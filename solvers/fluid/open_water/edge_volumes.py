@@ -30,7 +30,10 @@ def _weight(position: float, cell: int, count: int, lower: bool, upper: bool) ->
 
 @lean_kernel
 def gather_at_edges(positions: Array, counts: Array, is_water: Array, gathered: Array) -> None:
-    """Add the (n, 4) particles to the edge cells of the (z, y, x) plane. `is_water` is (4,), by side."""
+    """Add the (n, 4) particles to the edge cells of the (z, y, x) plane. `is_water` is (4,), by side.
+
+    The edges run on a cell past the other sides, since a closed one mirrors what lies there.
+    """
     left, right, front, back = is_water[0], is_water[1], is_water[2], is_water[3]
     width, breadth = counts[0], counts[1]
     for index in range(len(positions)):
@@ -40,9 +43,9 @@ def gather_at_edges(positions: Array, counts: Array, is_water: Array, gathered: 
         ):
             continue
         z = positions[index, 2] - PAD
-        for j in range(max(int(y + 0.5) - 1, 0), min(int(y + 0.5) + 1, breadth)):
-            for i in range(max(int(x + 0.5) - 1, 0), min(int(x + 0.5) + 1, width)):
+        for j in range(max(int(y + 0.5) - 1, int(front) - 1), min(int(y + 0.5) + 1, breadth + 1 - int(back))):
+            for i in range(max(int(x + 0.5) - 1, int(left) - 1), min(int(x + 0.5) + 1, width + 1 - int(right))):
                 if _is_edge(i, width, left, right) or _is_edge(j, breadth, front, back):
                     share = _PARTICLE * _weight(x, i, width, left, right) * _weight(y, j, breadth, front, back)
-                    for k in range(max(int(z + 0.5) - 1, 0), min(int(z + 0.5) + 1, counts[2])):
+                    for k in range(int(z + 0.5) - 1, int(z + 0.5) + 1):
                         gathered[PAD + k, PAD + j, PAD + i] += share * (1 - abs(z - k - 0.5))

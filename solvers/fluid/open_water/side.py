@@ -58,9 +58,11 @@ class WaterSide:
         return places_of(self._grid, *(pair[::-1] if self.axis else pair))
 
     def clear(self, plane: Array) -> None:
-        """Make its cells zero, and touch no memory where they are."""
-        values = plane.ravel()
-        values[self._cells[values[self._cells] != 0]] = 0
+        """Make its cells zero, and one more all round. It touches no memory where they are."""
+        values, strides = plane.ravel(), self._grid.strides
+        up, along = (np.arange(-1, count + 1, dtype=np.int64) for count in self._cells.shape)
+        cells = self._cells[0, 0] + up[:, None] * strides[2] + along * strides[1 - self.axis]
+        values[cells[values[cells] != 0]] = 0
 
     def begin_substep(self, sea: Sea, flow: Array, dt: float) -> None:
         """Find its wet `cells` and their `compliance`, as a `CompliantBoundary` has them."""
