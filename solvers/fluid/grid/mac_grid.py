@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,12 +76,17 @@ class MacGrid:
         self.strides = np.array([1, self.shape[2], self.shape[2] * self.shape[1]], np.int64)
         self.interior = tuple(slice(PAD, PAD + count) for count in self.counts[::-1])
 
-    def contains(self, cells: Array) -> Array:
-        """Which flat indices are not in the padding."""
-        slab = self.shape[2] * self.shape[1]
+    @cached_property
+    def _is_inside_layer(self) -> Array:
+        """Flat, for the cells of one z layer."""
         is_inside = np.zeros(self.shape[1:], bool)
         is_inside[self.interior[1:]] = True
-        return is_inside.ravel()[cells % slab] & (cells >= PAD * slab) & (cells < (PAD + self.counts[2]) * slab)
+        return is_inside.ravel()
+
+    def contains(self, cells: Array) -> Array:
+        """Which flat indices are not in the padding."""
+        slab = len(self._is_inside_layer)
+        return self._is_inside_layer[cells % slab] & (cells >= PAD * slab) & (cells < (PAD + self.counts[2]) * slab)
 
     def field(self, planes: int, dtype: type = np.float32) -> Array:
         """Zeros, which take memory only where they are written."""
@@ -110,10 +116,6 @@ class MacGrid:
     def layer_coordinate(self, side: int, depth: int) -> int:
         """That of the layer of cells `depth` beyond one of `SIDES`; 0 is the last layer inside."""
         return PAD + self.counts[side // 2] - 1 + depth if side % 2 else PAD - depth
-
-    def layer(self, side: int, depth: int) -> tuple[slice | int, ...]:
-        """Indexes that layer in a plane."""
-        return tuple(self.layer_coordinate(side, depth) if 2 - k == side // 2 else slice(None) for k in range(3))
 
 
 def as_floats(values: ArrayLike) -> Array:
